@@ -1,0 +1,1 @@
+"""Other structure learners and controls, behind the same interface."""

@@ -1,0 +1,1 @@
+"""What was observed: relations, tables and background knowledge."""

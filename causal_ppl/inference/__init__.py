@@ -1,0 +1,1 @@
+"""Samplers and searches, and the driver that runs their chains."""

@@ -1,0 +1,75 @@
+"""The one driver: runs chains on every core, shows progress, and stops cleanly."""
+
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+import jax
+import psutil
+from tqdm.auto import tqdm
+
+from causal_ppl.errors import positive
+
+Job = Iterator[int]
+"""A generator that does a second or less of work at a time, and yields how many steps that was."""
+
+
+def cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
+
+
+class Driver:
+    """Runs jobs in turn on a pool of threads, in float64. After Ctrl-C or `max_seconds`, `stopped` says why."""
+
+    def __init__(self, label: str, *, max_seconds: float | None = None, progress: bool | None = None) -> None:
+        self.stopped: str | None = None
+        self._deadline = None if max_seconds is None else time.monotonic() + positive("max_seconds", max_seconds)
+        if progress is None:
+            progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._bar = tqdm(desc=label, total=0, unit="step", unit_scale=True, leave=False, disable=not progress)
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> "Driver":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def run(self, jobs: Iterable[Job], steps: int) -> None:
+        """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to."""
+        queue = deque(jobs)
+        self._bar.total += steps
+        with ThreadPoolExecutor(cores()) as pool:
+            try:
+                workers = [pool.submit(self._work, queue) for _ in range(min(cores(), len(queue)))]
+                # A timed wait, because a signal does not wake an untimed one on every platform.
+                while wait(workers, timeout=0.2, return_when=FIRST_EXCEPTION).not_done and not self.stopped:
+                    pass
+            except KeyboardInterrupt:
+                self.stopped = "it was interrupted"
+                return
+        for worker in workers:
+            worker.result()
+
+    def _work(self, queue: deque[Job]) -> None:
+        with jax.enable_x64(True):  # The setting is per thread.
+            while not self.stopped:
+                with self._lock:
+                    if not queue:
+                        return
+                    job = queue.popleft()
+                try:
+                    done = next(job, None)
+                except BaseException:
+                    self.stopped = "a chain failed"
+                    raise
+                if done is not None:
+                    with self._lock:
+                        queue.append(job)
+                        self._bar.update(done)
+                    if self._deadline is not None and time.monotonic() > self._deadline:
+                        self.stopped = "it reached max_seconds"

@@ -1,0 +1,1 @@
+"""The priors, the scores of a table, and the generative model."""

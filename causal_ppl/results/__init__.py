@@ -1,0 +1,1 @@
+"""The one result type, with its summaries, diagnostics and storage."""

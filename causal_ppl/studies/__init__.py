@@ -1,0 +1,1 @@
+"""Generators, metrics, the study runner and the paper's experiment."""
