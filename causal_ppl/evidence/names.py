@@ -1,0 +1,62 @@
+"""Node names: text or whole numbers, kept exactly as given."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError
+
+Name = str | int
+
+
+def listing(items: Iterable[Any], most: int = 8) -> str:
+    """The first few items, quoted, for a message."""
+    items = list(items)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(repr, items[:most])) + more
+
+
+def as_name(value: Any) -> Name:
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    raise InputError(f"A node's name must be text or a whole number, not {value!r}. Convert the names with str.")
+
+
+def as_names(values: Iterable[Any], what: str = "node") -> tuple[Name, ...]:
+    """The values as names, which must differ even when written as text."""
+    names = tuple(map(as_name, values))
+    if repeated := [name for name, count in Counter(map(str, names)).items() if count > 1]:
+        raise InputError(f"Duplicate {what} names: {listing(repeated)}. Give each {what} a name of its own.")
+    return names
+
+
+def locate(names: Sequence[Name], wanted: Iterable[Any], where: str) -> np.ndarray:
+    """The position of each wanted name."""
+    if isinstance(wanted, str) or not isinstance(wanted, Iterable):
+        raise InputError(f"{where} must be a list of node names, not {wanted!r}.")
+    position = {name: i for i, name in enumerate(names)}
+    wanted = [as_name(name) for name in wanted]
+    if unknown := [name for name in dict.fromkeys(wanted) if name not in position]:
+        raise InputError(f"{where} names the unknown node {listing(unknown)}. The nodes are {listing(names)}.")
+    return np.array([position[name] for name in wanted], dtype=np.int64)
+
+
+def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
+    """The positions of (source, target) pairs, given as a list or as a DataFrame's columns."""
+    if isinstance(pairs, pd.DataFrame):
+        chosen = pairs[["source", "target"]] if {"source", "target"} <= set(pairs.columns) else pairs
+        pairs = chosen.itertuples(index=False, name=None)
+    if not isinstance(pairs, Iterable):
+        raise InputError(f"{where} must be a list of (source, target) pairs, not {pairs!r}.")
+    flat: list[Any] = []
+    for pair in pairs:
+        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+            raise InputError(f"{where} must be a list of (source, target) pairs, and holds {pair!r}.")
+        flat.extend(pair)
+    return locate(names, flat, where).reshape(-1, 2)

@@ -1,0 +1,98 @@
+"""`fit`, and the table from a method's name to its function."""
+
+import difflib
+import inspect
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pandas as pd
+
+from causal_ppl.errors import InputError, whole
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.table import Table
+from causal_ppl.results.build import onto
+from causal_ppl.results.result import Result
+from causal_ppl.results.storage import plain
+
+Method = Callable[..., Result]
+GROUP = "causal_ppl.methods"
+TABLE_OPTIONS = ("targets", "exclude", "missing", "kind")
+
+
+def registered() -> dict[str, EntryPoint]:
+    """Every installed method. Ours come last, so that another package cannot replace one unnoticed."""
+    points = sorted(entry_points(group=GROUP), key=lambda point: point.module.startswith("causal_ppl."))
+    return {point.name: point for point in points}
+
+
+def find(method: str | Method) -> Method:
+    if callable(method):
+        return method
+    points = registered()
+    if not isinstance(method, str) or method not in points:
+        raise InputError(f"There is no method {method!r}. The methods are {', '.join(sorted(points))}.")
+    return points[method].load()
+
+
+def check_options(name: str, function: Method, options: dict[str, Any]) -> None:
+    """Refuse any option that the method does not take."""
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        return
+    taken = [parameter.name for parameter in parameters if parameter.name != "seed"]
+    for option in options:
+        if option not in taken:
+            close = difflib.get_close_matches(option, taken, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Its options are: {', '.join(taken) or 'none'}."
+            raise InputError(f"Method {name!r} cannot honour the option {option!r}. {hint}")
+
+
+def _evidence(given: Any, options: dict[str, Any]) -> Evidence:
+    reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
+    if isinstance(given, pd.DataFrame):
+        if len(given) > 1 and len(given) == given.shape[1] and set(given.index) == set(given.columns):
+            if not isinstance(given.index, pd.RangeIndex):
+                raise InputError(
+                    "This DataFrame has the same labels on rows and columns. Wrap it in Relation.from_matrix if it is"
+                    " an adjacency matrix, or in Table if it holds measurements."
+                )
+        elif {"source", "target"} <= set(given.columns) <= {"source", "target", "value"}:
+            raise InputError("This DataFrame looks like a list of edges. Wrap it in Relation.from_edges, or in Table.")
+        return Table(given, **reading)
+    if not isinstance(given, Relation | Table):
+        raise InputError(
+            f"Evidence is a Relation, a Table or a DataFrame, not a {type(given).__name__}. Use Table(array),"
+            " Relation.from_matrix, Relation.from_networkx, or read_table and read_edges for a file."
+        )
+    if reading:
+        raise InputError(f"{', '.join(reading)} can only go with a DataFrame. Pass them to Table or read_table.")
+    return given
+
+
+def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, seed: int = 0, **options: Any) -> Result:
+    """Learn from a relation or a table. A DataFrame is read as a `Table`, and takes that class's options too.
+
+    `method` is a registered name or any `f(evidence, *, seed, **options) -> Result`. An option that the method
+    cannot honour is refused. The same seed gives the same result.
+    """
+    started = time.perf_counter()
+    options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
+    asked = plain({key: value for key, value in options.items() if key != "progress"})
+    function, seed = find(method), whole("seed", seed, 0)
+    name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
+    evidence = _evidence(evidence, options)
+    check_options(name, function, options)
+    result = function(evidence, seed=seed, **options)
+    if not isinstance(result, Result):
+        raise InputError(f"Method {name!r} returned a {type(result).__name__}. Wrap it with Result.from_graph.")
+    return replace(
+        onto(result, evidence),
+        method=name,
+        settings={"seed": seed} | asked | plain(result.settings),
+        seconds=time.perf_counter() - started,
+        notices=tuple(dict.fromkeys((*result.notices, *evidence.notices))),
+    )

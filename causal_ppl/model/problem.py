@@ -1,0 +1,103 @@
+"""Evidence, prior, score and knowledge, checked against one another once for every Bayesian method."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.knowledge import Evidence, Knowledge
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.table import Table
+from causal_ppl.model import priors, scores
+from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
+from causal_ppl.model.scores import BGe, Moments, Score
+
+_ALLOW_CYCLES = (
+    "The strict model (leak=0) allows none. Use method mcmc with the leak left out or above 0 (--leak),"
+    " or BlockPrior(ordered=False) (--unordered)."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What a method is asked. In `prior` and `score`, None marks exactly what is to be inferred."""
+
+    evidence: Evidence  # A relation already holds the forbidden and required pairs as observations.
+    prior: Prior
+    score: Score | None  # None for a relation
+    knowledge: Knowledge
+    shapes: np.ndarray | None  # [label, label, 2] when beta is given for each pair of known classes
+    start: np.ndarray  # [d] classes of nonzero probability; longest-path depths under the strict model
+
+    @classmethod
+    def pose(
+        cls, evidence: Evidence, *, search: bool, prior: Prior | None, score: Score | None = None, **knowledge: Any
+    ) -> "Problem":
+        """`knowledge` is forbidden, required, tiers and classes. A search takes the paper's numbers by default."""
+        prior = (priors.for_search if search else priors.for_sampling)(prior, table=isinstance(evidence, Table))
+        known = Knowledge.resolve(evidence, **knowledge)
+        if isinstance(prior, SparsePrior) and known.labels:
+            raise InputError("SparsePrior has no classes, so it cannot honour classes=. Use tiers, or BlockPrior.")
+        if isinstance(evidence, Table):
+            score = scores.score_for(evidence, score)
+            if search and isinstance(score, BGe) and score.scale is None:
+                score = BGe(scale=scores.SEARCH_SCALE)
+            edges = known.required
+        else:
+            if score is not None:
+                raise InputError("A score such as BGe or BDeu is for tables; a relation observes its edges directly.")
+            evidence = known.observe(evidence)
+            assert isinstance(prior, BlockPrior)
+            edges = evidence.present if prior.ordered and prior.leak == 0 else np.zeros((0, 2), int)
+        shapes = None
+        if isinstance(prior, BlockPrior) and isinstance(prior.beta, Mapping):
+            if not prior.ordered:
+                raise InputError("beta can be given for each pair of classes only in the ordered model.")
+            all_known = bool((known.known >= 0).all())
+            shapes = priors.shapes_by_label(
+                prior.beta, known.labels, all_known=all_known, forward_only=known.order_known
+            )
+        return cls(evidence, prior, score, known, shapes, known.layering(edges, _ALLOW_CYCLES))
+
+    @property
+    def relation(self) -> Relation:
+        assert isinstance(self.evidence, Relation)
+        return self.evidence
+
+    @property
+    def table(self) -> Table:
+        assert isinstance(self.evidence, Table)
+        return self.evidence
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.table)
+
+    @property
+    def hyperparameters(self) -> dict[str, float | None]:
+        """Those of alpha, b1, b2, leak and scale that this model has, with None for the inferred ones."""
+        found: dict[str, float | None] = {}
+        if isinstance(self.prior, BlockPrior):
+            found = {"alpha": self.prior.alpha, "leak": self.prior.leak}
+        if not isinstance(self.prior.beta, Mapping):
+            found["b1"], found["b2"] = self.prior.beta or (None, None)
+        if isinstance(self.score, BGe):
+            found["scale"] = self.score.scale
+        return found
+
+    def family_score(self, node: int, parents: np.ndarray, scale: float | None = None) -> float:
+        """log p(a table's column | its parents), at `scale` if BGe's is inferred."""
+        if isinstance(self.score, BGe):
+            scale = self.score.scale if scale is None else scale
+            assert scale is not None
+            return scores.bge(self.moments, node, parents, scale)
+        assert self.score is not None
+        return scores.bdeu(self.table, node, parents, self.score.sample_size)
+
+    def settings(self) -> dict[str, Any]:
+        """The prior and the score as they were used."""
+        parts = {"prior": self.prior, "score": self.score}
+        return {key: {"type": type(part).__name__, **asdict(part)} for key, part in parts.items() if part is not None}

@@ -1,0 +1,171 @@
+"""How methods turn what they computed into a Result."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from causal_ppl.errors import ConvergenceWarning, InputError, one_of
+from causal_ppl.evidence.knowledge import Evidence, Knowledge
+from causal_ppl.evidence.names import as_names, locate
+from causal_ppl.evidence.relation import Relation, square
+from causal_ppl.evidence.table import Table
+from causal_ppl.model.priors import BlockPrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import BGe
+from causal_ppl.results import diagnostics, graphs
+from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.result import Result
+
+_ESTIMATES = ("dag", "cpdag", "probabilities")
+
+
+def _settled(table: Table, knowledge: Knowledge) -> np.ndarray:
+    """[d, d] bool: if i -> j is an edge, its direction is fixed by an intervention on one end only or by knowledge."""
+    experiments = np.unique(table.intervened[table.intervened.any(axis=1)], axis=0).astype(float)
+    apart = experiments.T @ (1 - experiments) > 0
+    settled = apart | apart.T | ~knowledge.allowed().T | knowledge.needed()
+    if knowledge.order_known:
+        settled |= (knowledge.known[:, None] >= 0) & (knowledge.known[:, None] < knowledge.known)
+    return settled
+
+
+def from_estimate(
+    evidence: Evidence,
+    matrix: np.ndarray,
+    *,
+    kind: str,
+    knowledge: Knowledge | None = None,
+    weights: np.ndarray | None = None,
+    details: dict[str, Any] | None = None,
+    notices: Sequence[str] = (),
+) -> Result:
+    """A point estimate: a "dag" or "cpdag" (both entries for an undirected edge) in 0 and 1, or "probabilities".
+
+    For a relation, pass the model's own values for every pair; the result overlays the observed ones. With
+    details["acyclic"] set, a relation's `graph()` leaves out the weakest edges that would close a cycle.
+    """
+    matrix = np.array(matrix, float)
+    if one_of("kind", kind, _ESTIMATES) == "cpdag":
+        matrix = np.where(matrix.T > 0, matrix / 2, matrix)
+    arrays = {"edges": matrix} if weights is None else {"edges": matrix, "weights": np.array(weights, float)}
+    if isinstance(evidence, Table):
+        arrays["settled"] = _settled(evidence, knowledge or Knowledge.resolve(evidence))
+    relation = evidence if isinstance(evidence, Relation) else None
+    return Result(
+        names=evidence.names,
+        kind=kind,
+        details=details or {},
+        notices=tuple(notices),
+        _relation=relation,
+        _arrays=arrays,
+    )
+
+
+def from_outside(graph: Any, kind: str) -> Result:
+    one_of("kind", kind, _ESTIMATES)
+    if isinstance(graph, nx.Graph):
+        weight = "probability" if kind == "probabilities" else None
+        names, cells = as_names(graph.nodes), nx.to_numpy_array(graph, weight=weight, multigraph_weight=max)
+    else:
+        names, cells = square(graph)
+    try:
+        matrix = cells.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A graph's matrix must hold numbers: {error}.") from error
+    if kind == "probabilities" and not ((matrix >= 0) & (matrix <= 1)).all():
+        raise InputError("Edge probabilities must lie between 0 and 1.")
+    if kind != "probabilities" and not np.isin(matrix, (0, 1)).all():
+        raise InputError(f"A {kind} is a matrix of 0 and 1. For a matrix of weights, pass `weights != 0`.")
+    if matrix.diagonal().any():
+        raise InputError(f"The graph has a self-loop at {names[matrix.diagonal().argmax()]!r}.")
+    if kind == "dag" and not graphs.is_acyclic(matrix):
+        cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(matrix))]
+        path = " -> ".join(map(repr, cycle + cycle[:1]))
+        raise InputError(f'A "dag" has no cycle, and this has {path}. For undirected edges pass kind="cpdag".')
+    if kind == "cpdag":
+        matrix = np.where(matrix.T > 0, matrix / 2, matrix)
+    return Result(names=names, kind=kind, _arrays={"edges": matrix})
+
+
+def onto(result: Result, evidence: Evidence) -> Result:
+    """An outside method's answer, over the evidence's nodes in their order. A bare matrix is read by position."""
+    if result._draws is not None or result._relation is not None or "settled" in result._arrays:
+        return result
+    size = len(evidence.names)
+    if result.names == tuple(range(size)) and set(evidence.names) != set(result.names):
+        at = np.arange(size)
+    else:
+        at = locate(evidence.names, result.names, "The method's graph")
+    matrix = np.zeros((size, size))
+    matrix[np.ix_(at, at)] = result._arrays["edges"]
+    relation = evidence if isinstance(evidence, Relation) else None
+    return replace(result, names=evidence.names, _relation=relation, _arrays={"edges": matrix})
+
+
+def described(problem: Problem, draws: Draws) -> Draws:
+    """The draws, with the part of the model that is needed to read them."""
+    return replace(
+        draws,
+        given={name: value for name, value in problem.hyperparameters.items() if value is not None},
+        ordered=not isinstance(problem.prior, BlockPrior) or problem.prior.ordered,
+        known=problem.knowledge.known if problem.knowledge.labels else None,
+        shapes=problem.shapes,
+    )
+
+
+def diagnosed(problem: Problem, draws: Draws) -> Diagnosis:
+    relation = problem.evidence if isinstance(problem.evidence, Relation) else None
+    return diagnostics.diagnose(described(problem, draws), relation)
+
+
+def from_draws(
+    problem: Problem,
+    draws: Draws,
+    *,
+    kind: str,
+    settings: dict[str, Any],
+    diagnosis: Diagnosis | None = None,
+    arrays: dict[str, np.ndarray] | None = None,
+    stopped: str | None = None,
+    notices: Sequence[str] = (),
+) -> Result:
+    """A "posterior", or a "search" with each chain's best pair as its one draw.
+
+    A sampler passes its `diagnosis`, from `diagnosed`. `arrays` holds what is known outright: a search's "trace",
+    or enumeration's "edges", "same_class" and "ancestors" beside independent draws. `stopped` is the driver's.
+    """
+    evidence, arrays, said = problem.evidence, dict(arrays or {}), list(notices)
+    if isinstance(evidence, Table):
+        arrays["settled"] = _settled(evidence, problem.knowledge)
+    if diagnosis is not None and draws.shape[0] == 1:
+        said.append("With one chain, only its two halves could be compared. Run several to detect a missed mode.")
+    warning = None
+    if stopped:
+        warning = f"The run is incomplete: {stopped}. The result holds what had been found by then."
+    elif diagnosis is not None and not diagnosis.converged:
+        more = f", and {len(diagnosis.problems) - 3} more checks fail" if len(diagnosis.problems) > 3 else ""
+        longer = f" (this run had {settings['iterations']:,})" if settings.get("iterations") else ""
+        warning = (
+            f"The chains have not converged: {'; '.join(diagnosis.problems[::-1][:3])}{more}. Do not report these"
+            f" probabilities yet. Run with more iterations{longer}, or add what you know through tiers or classes."
+        )
+    if warning:
+        said.insert(0, warning)
+        warnings.warn(warning, ConvergenceWarning, stacklevel=4)
+    return Result(
+        names=evidence.names,
+        kind=kind,
+        settings=settings | problem.settings(),
+        notices=tuple(said),
+        complete=stopped is None,
+        _relation=evidence if isinstance(evidence, Relation) else None,
+        _moments=problem.moments if isinstance(problem.score, BGe) and kind == "posterior" else None,
+        _draws=described(problem, draws),
+        _diagnosis=diagnosis,
+        _arrays=arrays,
+    )

@@ -1,0 +1,104 @@
+"""Whether a sampler's chains agree."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.results import summaries
+from causal_ppl.results.draws import Draws
+
+MOST_R_HAT = 1.05
+LEAST_ESS = 100
+MOST_EDGE_GAP = 0.2
+MOST_CLASS_GAP = 0.3
+_ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
+_SAMPLED_PAIRS = 20_000
+
+
+def arviz() -> Any:
+    """The ArviZ module, imported late because that takes seconds."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces version 1 once a day.
+        import arviz
+
+    return arviz
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    quantities: dict[str, dict[str, Any]]  # name -> r_hat, ess and status: "ok", "constant", "stuck" or "unmixed"
+    edge_gap: float | None  # the largest difference between two chains in any edge's probability
+    class_gap: float | None  # the same for sharing a class
+    problems: list[str]
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+
+def chain_parts(draws: Draws) -> list[Draws]:
+    """The chains, or the halves of a lone chain."""
+    chains, length = draws.shape
+    if chains > 1:
+        return [draws.select(slice(i, i + 1)) for i in range(chains)]
+    return [draws.select(draws=slice(start, start + length // 2)) for start in (0, length - length // 2)]
+
+
+def compared_pairs(relation: Relation | None) -> np.ndarray | None:
+    """None for all pairs; for a large relation, a sample of the listed pairs and of the others."""
+    if relation is None or len(relation.names) <= _ALL_PAIRS_UP_TO:
+        return None
+    rng = np.random.default_rng(0)
+    listed = relation.pairs[rng.permutation(len(relation.pairs))[: _SAMPLED_PAIRS // 2]]
+    return np.concatenate([listed, rng.integers(len(relation.names), size=(_SAMPLED_PAIRS // 2, 2))])
+
+
+def chain_edges(draws: Draws, relation: Relation | None) -> np.ndarray:
+    """[chain, pair] edge probabilities. For a relation they are the model's rates, so observed pairs count too."""
+    pairs = compared_pairs(relation)
+    if relation is None:
+        found = [summaries.edge_frequencies(part) for part in chain_parts(draws)]
+    else:
+        found = [summaries.expected_rates(part, relation, pairs) for part in chain_parts(draws)]
+    if pairs is None:
+        return np.array([matrix[~np.eye(len(matrix), dtype=bool)] for matrix in found])
+    return np.array(found)
+
+
+def _quantity(values: np.ndarray) -> dict[str, Any]:
+    rounding = 1e-9 * max(1.0, np.abs(values).max())  # A score that is kept up to date drifts in its last digits.
+    if np.ptp(values, axis=1).max() <= rounding:
+        return {"r_hat": None, "ess": None, "status": "constant" if np.ptp(values) <= rounding else "stuck"}
+    with np.errstate(all="ignore"):
+        r_hat = float(np.fmax(*(arviz().rhat(values, method=method) for method in ("z_scale", "folded"))))
+        ess = float(arviz().ess(values, method="bulk"))
+    status = "ok" if r_hat <= MOST_R_HAT and ess >= LEAST_ESS else "unmixed"
+    return {"r_hat": r_hat if np.isfinite(r_hat) else None, "ess": ess, "status": status}
+
+
+def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
+    parts = chain_parts(draws)
+    if parts[0].shape[1] < 4:
+        return Diagnosis({}, None, None, ["there are too few draws to compare"])
+    quantities = {
+        name: _quantity(np.concatenate([part.scalars[name] for part in parts]).astype(float)) for name in draws.scalars
+    }
+    problems = []
+    for name, row in quantities.items():
+        if row["status"] == "stuck":
+            problems.append(f"each chain is stuck at its own value of {name}")
+        elif row["status"] == "unmixed":
+            problems.append(f"{name} has R-hat {row['r_hat'] or np.inf:.2f} and ESS {row['ess']:.0f}")
+    edge_gap = float(np.ptp(chain_edges(draws, relation), axis=0).max())
+    if edge_gap > MOST_EDGE_GAP:
+        problems.append(f"an edge's probability differs by {edge_gap:.2f} between chains")
+    class_gap = None
+    if draws.classes is not None:
+        pairs = compared_pairs(relation)
+        class_gap = float(np.ptp([summaries.same_class(part, pairs) for part in parts], axis=0).max())
+        if class_gap > MOST_CLASS_GAP:
+            problems.append(f"a same-class probability differs by {class_gap:.2f} between chains")
+    return Diagnosis(quantities, edge_gap, class_gap, problems)

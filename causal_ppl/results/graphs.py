@@ -1,0 +1,70 @@
+"""Algorithms on adjacency matrices, where graph[i, j] means i -> j and an undirected edge has both entries."""
+
+import numpy as np
+from scipy.sparse import csgraph, csr_array
+
+
+def is_acyclic(graph: np.ndarray) -> bool:
+    strong = csgraph.connected_components(csr_array(graph != 0), connection="strong")[0]
+    return strong == len(graph) and not graph.diagonal().any()
+
+
+def closure(graphs: np.ndarray) -> np.ndarray:
+    """[..., d, d] bool: whether a directed path leads from i to j."""
+    reach = graphs != 0
+    while True:
+        steps = reach.astype(np.float32)
+        wider = reach | (steps @ steps > 0)
+        if (wider == reach).all():
+            return reach
+        reach = wider
+
+
+def greedy_dag(strength: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The wanted edges, added from the strongest down, without any that would close a cycle."""
+    dag, reach = np.zeros(wanted.shape, bool), np.eye(len(wanted), dtype=bool)
+    edges = np.argwhere(wanted)
+    for i, j in edges[np.argsort(-strength[wanted], kind="stable")]:
+        if not reach[j, i]:
+            dag[i, j] = True
+            reach[reach[:, i]] |= reach[j]
+    return dag
+
+
+def summary_dag(probabilities: np.ndarray, threshold: float) -> np.ndarray:
+    """Pairs whose two directions together pass the threshold, each in the likelier direction that adds no cycle."""
+    pairs = probabilities + probabilities.T > threshold
+    return greedy_dag(probabilities, pairs & (probabilities > 0))
+
+
+def meek(pdag: np.ndarray) -> np.ndarray:
+    """Direct every undirected edge that Meek's four rules (1995) force."""
+    pdag = pdag.astype(bool)
+    apart = ~(pdag | pdag.T | np.eye(len(pdag), dtype=bool))
+    changed = True
+    while changed:
+        changed = False
+        for a, b in np.argwhere(pdag & pdag.T):
+            if pdag[a, b] and pdag[b, a] and _forced(pdag, apart, a, b):
+                pdag[b, a], changed = False, True
+    return pdag
+
+
+def _forced(pdag: np.ndarray, apart: np.ndarray, a: int, b: int) -> bool:
+    into_a, out_of_a, beside_a = pdag[:, a] & ~pdag[a], pdag[a] & ~pdag[:, a], pdag[a] & pdag[:, a]
+    into_b = pdag[:, b] & ~pdag[b]
+    if (into_a & apart[b]).any() or (out_of_a & into_b).any():
+        return True
+    middle, far = beside_a & into_b, beside_a & apart[b]
+    last = into_b & ~apart[a]
+    return bool(apart[np.ix_(middle, middle)].any() or (pdag[np.ix_(far, last)] & ~pdag[np.ix_(last, far)].T).any())
+
+
+def to_cpdag(dag: np.ndarray, settled: np.ndarray | None = None) -> np.ndarray:
+    """The DAG's equivalence class. An edge marked in `settled` keeps its direction, with all that follows from it."""
+    dag = dag != 0
+    apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
+    fixed = apart.astype(np.float32) @ dag.astype(np.float32) > 0  # i -> j, and j has a parent not adjacent to i
+    if settled is not None:
+        fixed |= settled
+    return meek(dag | (dag & ~fixed).T)

@@ -1,0 +1,108 @@
+"""Summaries of draws that do not depend on how a draw happens to number its classes."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.results.draws import Draws, Spot
+from causal_ppl.results.graphs import closure
+
+BlockValues = Callable[[Spot], np.ndarray]  # a draw's [K, K] value for each pair of classes
+
+
+def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None) -> np.ndarray:
+    """The mean over draws of values[z_i, z_j], for the given pairs or as a d x d matrix."""
+    assert draws.classes is not None
+    spots, size = draws.spots(), draws.classes.shape[-1]
+    total = np.zeros((size, size) if pairs is None else len(pairs))
+    if pairs is not None:
+        source, target = np.ascontiguousarray(pairs.T)
+        for spot in spots:
+            classes, block = draws.classes[spot].astype(np.intp), values(spot)
+            total += block.ravel()[classes[source] * len(block) + classes[target]]
+        return total / len(spots)
+    # The sum of Z V Z' over a batch of draws is one matrix product.
+    for start in range(0, len(spots), 64):
+        parts = [(draws.classes[spot], values(spot)) for spot in spots[start : start + 64]]
+        left = np.concatenate([block[classes] for classes, block in parts], axis=1)
+        right = np.concatenate([np.arange(len(block))[:, None] == classes for classes, block in parts])
+        total += left @ right.astype(float)
+    return total / len(spots)
+
+
+def expected_rates(draws: Draws, relation: Relation, pairs: np.ndarray | None = None) -> np.ndarray:
+    """The posterior mean rate of each pair, which for an unknown pair is its probability."""
+    return _block_mean(draws, lambda spot: draws.rates(spot, relation), pairs)
+
+
+def same_class(draws: Draws, pairs: np.ndarray | None = None) -> np.ndarray:
+    classes = draws.classes
+    assert classes is not None
+    return _block_mean(draws, lambda spot: np.eye(int(classes[spot].max()) + 1), pairs)
+
+
+def edge_frequencies(draws: Draws) -> np.ndarray:
+    return sum(batch.sum(axis=0) for batch in draws.graph_batches()) / np.prod(draws.shape)
+
+
+def ancestor_frequencies(draws: Draws) -> np.ndarray:
+    return sum(closure(batch).sum(axis=0) for batch in draws.graph_batches()) / np.prod(draws.shape)
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How many nodes each class of one partition shares with each class of another."""
+    rows, columns = int(first.max()) + 1, int(second.max()) + 1
+    return np.bincount(first.astype(np.intp) * columns + second, minlength=rows * columns).reshape(rows, columns)
+
+
+def _distance(first: np.ndarray, second: np.ndarray, ordered: bool) -> float:
+    """Pairs of nodes that only one partition keeps together, plus pairs that the two put in opposite order."""
+    shared = _overlap(first, second).astype(float)
+    split = ((shared.sum(0) ** 2).sum() + (shared.sum(1) ** 2).sum()) / 2 - (shared**2).sum()
+    earlier_then_later = shared[:, ::-1].cumsum(0).cumsum(1)[:, ::-1]
+    return split + ordered * (shared[1:, :-1] * earlier_then_later[:-1, 1:]).sum()
+
+
+def partition(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+    """The summary partition, and for each node the share of draws that agree on its class.
+
+    The draw closest to the others gives the classes and their order. Each draw then matches its own classes to
+    those by overlap and votes on every node, which removes the noise of taking one draw.
+    """
+    classes = draws.classes
+    assert classes is not None
+    size = classes.shape[-1]
+    others = [classes[spot] for spot in draws.spots(100 if size < 5000 else 20)]
+    centre = min(others, key=lambda z: sum(_distance(z, other, draws.ordered) for other in others))
+    nodes, voters = np.arange(size), draws.spots(1000)
+    votes = np.zeros((size, int(centre.max()) + 1))
+    for spot in voters:
+        votes[nodes, _overlap(classes[spot], centre).argmax(axis=1)[classes[spot]]] += 1
+    stays = votes[nodes, centre] == votes.max(axis=1)
+    confidence = votes / len(voters)
+    if draws.known is not None:
+        stays |= draws.known >= 0
+        confidence[draws.known >= 0] = 1
+    chosen = np.where(stays, centre, votes.argmax(axis=1))
+    return np.unique(chosen, return_inverse=True)[1], confidence[nodes, chosen]
+
+
+def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.DataFrame:
+    """For each pair of summary classes, the mean edge rate of its pairs of nodes, with a central 95% interval."""
+    assert draws.classes is not None
+    rng, sizes = np.random.default_rng(0), np.bincount(summary)
+    pairs = np.outer(sizes, sizes) - np.diag(sizes)
+    spots = draws.spots(1000 if len(summary) < 5000 else 100)
+    means, samples = [], []
+    for spot in spots:
+        shared = _overlap(summary, draws.classes[spot])
+        rates = [draws.rates(spot, relation, rng) for _ in range(1000 // len(spots) if len(summary) < 5000 else 4)]
+        totals = [shared @ m @ shared.T - np.diag(shared @ m.diagonal()) for m in (draws.rates(spot, relation), *rates)]
+        means.append(totals[0][pairs > 0])
+        samples += [total[pairs > 0] for total in totals[1:]]
+    lower, upper = np.quantile(samples, [0.025, 0.975], axis=0) / pairs[pairs > 0]
+    index = pd.MultiIndex.from_arrays(np.nonzero(pairs), names=["source_class", "target_class"])
+    rate = np.mean(means, axis=0) / pairs[pairs > 0]
+    return pd.DataFrame({"rate": rate, "lower": lower, "upper": upper, "pairs": pairs[pairs > 0]}, index).reset_index()
