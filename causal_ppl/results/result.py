@@ -256,7 +256,7 @@ class Result:
         return self._arrays["same_class"] if "same_class" in self._arrays else summaries.same_class(self._classed)
 
     def _rates(self, pairs: np.ndarray) -> np.ndarray:
-        if self._summarised is None:
+        if self._summarised is None or "edges" in self._arrays:
             return self._arrays["edges"][tuple(pairs.T)]
         assert self._relation is not None
         many = len(pairs) > len(self.names) ** 2 / 4

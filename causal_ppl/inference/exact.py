@@ -1,0 +1,223 @@
+"""The posterior by enumeration: the truth that every sampler is tested against."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
+from causal_ppl.model import joint
+from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import Score
+from causal_ppl.results.build import from_draws
+from causal_ppl.results.draws import Draws, pack
+from causal_ppl.results.graphs import closure
+from causal_ppl.results.result import Result
+
+MOST_NODES = 8  # 545,835 ordered partitions
+MOST_COLUMNS = 5  # 332,161 pairs of a graph and its classes
+_BATCH = 20_000
+
+
+class States(NamedTuple):
+    """Every state of nonzero prior. A relation's states are classes alone: its unknown entries sum out."""
+
+    log_joint: np.ndarray  # [state]
+    classes: np.ndarray  # [state, d]; under SparsePrior, each node's place in the order
+    graphs: np.ndarray | None = None  # [state, d, d]
+
+
+def exact(
+    evidence: Evidence,
+    *,
+    seed: int,
+    prior: Prior | None = None,
+    score: Score | None = None,
+    draws: int = 4000,
+    classes: Any = None,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+) -> Result:
+    """The exact posterior of a relation of up to 8 nodes or a table of up to 5 columns.
+
+    The prior's and the score's numbers must all be given. `edges`, `same_class` and a table's `ancestors` are exact;
+    the other summaries are read from `draws` independent draws. `details["log_evidence"]` is the log of the joint
+    probability summed over all that the evidence and the knowledge allow.
+    """
+    is_relation = isinstance(evidence, Relation)
+    limit = MOST_NODES if is_relation else MOST_COLUMNS
+    within_limit("exact", len(evidence.names), limit, "the states are too many to list. Use method mcmc")
+    knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
+    problem = Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge)
+    _need_all_given(problem)
+    draws = whole("draws", draws)
+
+    states = enumerate_states(problem)
+    weights = softmax(states.log_joint)
+    chosen = np.random.default_rng(seed).choice(len(weights), (1, draws), p=weights)
+    result = from_draws(
+        problem,
+        _drawn(problem, states, chosen),
+        kind="posterior",
+        settings={"draws": draws},
+        arrays=_marginals(problem, states, weights),
+    )
+    return replace(result, details={"log_evidence": float(logsumexp(states.log_joint))})
+
+
+def _need_all_given(problem: Problem) -> None:
+    missing = [name for name, value in problem.hyperparameters.items() if value is None]
+    if missing:
+        names = ", ".join(dict.fromkeys("beta" if name in ("b1", "b2") else name for name in missing))
+        raise InputError(
+            f"Method 'exact' infers no hyperparameter, so give {names}: for example"
+            " prior=BlockPrior(alpha=1, beta=(1, 1), leak=0), and for continuous columns score=BGe(scale=0.5)."
+        )
+
+
+def partitions(nodes: int, *, ordered: bool = True) -> np.ndarray:
+    """[partition, node]: every way to put the nodes in classes 0 to K - 1."""
+    found = np.zeros((1, 1), np.int8)
+    for size in range(1, nodes):
+        count = found.max(axis=1) + 1
+        grown = []
+        for label in range(size + 1):
+            joined = found[count > label]
+            opened = found[count >= label if ordered else count == label]
+            both = np.concatenate([joined, opened + (opened >= label)])
+            grown.append(np.pad(both, ((0, 0), (0, 1)), constant_values=label))
+        found = np.concatenate(grown)
+    return found
+
+
+def _allowed_partitions(problem: Problem) -> np.ndarray:
+    known, nodes = problem.knowledge.known, len(problem.evidence.names)
+    if isinstance(problem.prior, SparsePrior):
+        found = partitions(nodes)
+        return found[found.max(axis=1) == nodes - 1]
+    found = partitions(nodes, ordered=problem.prior.ordered)
+    labels, given = known[known >= 0], found[:, known >= 0]
+    compare = np.less if problem.knowledge.order_known and problem.prior.ordered else np.equal
+    agrees = compare(given[:, :, None], given[:, None, :]) == compare(labels[:, None], labels)
+    return found[agrees.all(axis=(1, 2))]
+
+
+def _members(classes: np.ndarray) -> np.ndarray:
+    """[..., node, class] as 0 and 1."""
+    return (classes[..., None] == np.arange(classes.shape[-1])).astype(float)
+
+
+def _counts(members: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    return members.swapaxes(-1, -2) @ marked @ members
+
+
+def _shapes(problem: Problem, members: np.ndarray) -> np.ndarray:
+    """The Beta shapes: [2] if shared, or else [..., class, class, 2]."""
+    if problem.shapes is None:
+        return np.array(problem.prior.beta)
+    label = problem.knowledge.known[members.argmax(axis=-2)]
+    return problem.shapes[label[..., :, None], label[..., None, :]]
+
+
+def _log_prior(problem: Problem, classes: np.ndarray, present: np.ndarray, absent: np.ndarray) -> np.ndarray:
+    """log P(classes, these entries present, those absent)."""
+    if isinstance(problem.prior, SparsePrior):
+        return joint.log_sparse(present.sum(axis=(-2, -1)), len(classes), problem.prior)
+    members = _members(classes)
+    counts = _counts(members, present), _counts(members, absent)
+    blocks = joint.log_blocks(*counts, _shapes(problem, members), problem.prior)
+    return joint.log_classes(members.sum(axis=-2), problem.prior) + blocks
+
+
+def _observed(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
+    seen = relation.dense()
+    return seen == PRESENT, (seen == ABSENT) & ~np.eye(len(seen), dtype=bool)
+
+
+def _batches(count: int) -> Iterator[slice]:
+    return (slice(start, start + _BATCH) for start in range(0, count, _BATCH))
+
+
+def _subsets(count: int) -> np.ndarray:
+    """[2^count, count] bool: row n holds the bits of n."""
+    return (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
+
+
+def _graphs_for(classes: np.ndarray, allowed: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    forward = classes[:, None] < classes
+    if (needed & ~forward).any():
+        return np.zeros((0, *needed.shape), bool)
+    free = forward & allowed & ~needed
+    graphs = np.repeat(needed[None], 2 ** free.sum(), axis=0)
+    graphs[:, free] = _subsets(free.sum())
+    return graphs
+
+
+def enumerate_states(problem: Problem) -> States:
+    found, nodes = _allowed_partitions(problem), len(problem.evidence.names)
+    if isinstance(problem.evidence, Relation):
+        seen = _observed(problem.evidence)
+        log_joint = np.concatenate([_log_prior(problem, found[rows], *seen) for rows in _batches(len(found))])
+        return States(log_joint[log_joint > -np.inf], found[log_joint > -np.inf])
+
+    families = np.array(
+        [
+            [
+                np.nan if chosen[node] else problem.family_score(node, np.flatnonzero(chosen))
+                for chosen in _subsets(nodes)
+            ]
+            for node in range(nodes)
+        ]
+    )
+    allowed, needed, parts = problem.knowledge.allowed(), problem.knowledge.needed(), []
+    for classes in found:
+        graphs = _graphs_for(classes, allowed, needed)
+        likelihood = families[np.arange(nodes), (1 << np.arange(nodes)) @ graphs].sum(axis=1)
+        log_prior = _log_prior(problem, classes, graphs, ~graphs & ~np.eye(nodes, dtype=bool))
+        parts.append((log_prior + likelihood, np.tile(classes, (len(graphs), 1)), graphs))
+    return States(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _rates(problem: Problem, classes: np.ndarray) -> np.ndarray:
+    """[state, d, d]: each pair's posterior mean rate given the classes."""
+    assert isinstance(problem.prior, BlockPrior)
+    members = _members(classes)
+    present, absent = (_counts(members, marked) for marked in _observed(problem.relation))
+    shapes = _shapes(problem, members)
+    rates = (shapes[..., 0] + present) / (shapes.sum(axis=-1) + present + absent)
+    if problem.prior.ordered:
+        rates[:, np.tri(classes.shape[-1], dtype=bool)] = problem.prior.leak
+    return members @ rates @ members.swapaxes(-1, -2)
+
+
+def _marginals(problem: Problem, states: States, weights: np.ndarray) -> dict[str, np.ndarray]:
+    totals: dict[str, Any] = {}
+    for rows in _batches(len(weights)):
+        classes = states.classes[rows]
+        if states.graphs is None:
+            values = {"edges": _rates(problem, classes)}
+        else:
+            values = {"edges": states.graphs[rows], "ancestors": closure(states.graphs[rows])}
+        if isinstance(problem.prior, BlockPrior):
+            values["same_class"] = classes[:, :, None] == classes[:, None, :]
+        for name, value in values.items():
+            totals[name] = totals.get(name, 0) + np.tensordot(weights[rows], value, 1)
+    # Rounding aside, what is certain should read as exactly 1.
+    return {name: total.round(12) for name, total in totals.items()}
+
+
+def _drawn(problem: Problem, states: States, chosen: np.ndarray) -> Draws:
+    scalars, classes, graphs = {"log_joint": states.log_joint[chosen]}, None, None
+    if isinstance(problem.prior, BlockPrior):
+        classes = states.classes[chosen]
+        scalars["n_classes"] = classes.max(axis=-1) + 1
+    if states.graphs is not None:
+        graphs = pack(states.graphs[chosen])
+        scalars["n_edges"] = states.graphs[chosen].sum(axis=(-2, -1))
+    return Draws(scalars, classes, graphs)
