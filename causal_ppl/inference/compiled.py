@@ -35,7 +35,7 @@ def sealed(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Jit `function` as one native loop. Keyword arguments are static. Sorts and LAPACK calls cannot be inside."""
+    """Jit `function` as one native loop. Keyword arguments are static. No sort, scatter or LAPACK call fits in."""
 
     @wraps(function)
     def whole(*args: Any, static: tuple[tuple[str, Any], ...]) -> Any:
@@ -69,6 +69,11 @@ def put(array: Array, index: Index | tuple[Index, ...], value: Any) -> Array:
     tail = array.shape[len(index) :]
     update = jnp.broadcast_to(jnp.asarray(value, array.dtype), (1,) * len(index) + tail)
     return lax.dynamic_update_slice(array, update, _start(array, index), allow_negative_indices=False)
+
+
+def bump(array: Array, index: Index | tuple[Index, ...], change: Any) -> Array:
+    """`array` with `array[index] += change`."""
+    return put(array, index, get(array, *(index if isinstance(index, tuple) else (index,))) + change)
 
 
 def loop(count: Index, body: Callable[[Array, Any], Any], carry: Any, start: Index = 0) -> Any:
