@@ -61,10 +61,34 @@ def _forced(pdag: np.ndarray, apart: np.ndarray, a: int, b: int) -> bool:
 
 
 def to_cpdag(dag: np.ndarray, settled: np.ndarray | None = None) -> np.ndarray:
-    """The DAG's equivalence class. An edge marked in `settled` keeps its direction, with all that follows from it."""
+    """The DAG's equivalence class. An edge marked in `settled` keeps its direction, with all that follows from it.
+
+    A partly directed graph stands for the DAGs that extend it without a new collider.
+    """
     dag = dag != 0
     apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
-    fixed = apart.astype(np.float32) @ dag.astype(np.float32) > 0  # i -> j, and j has a parent not adjacent to i
+    # i -> j, and j has a parent not adjacent to i
+    fixed = apart.astype(np.float32) @ (dag & ~dag.T).astype(np.float32) > 0
     if settled is not None:
         fixed |= settled
     return meek(dag | (dag & ~fixed).T)
+
+
+def member(pdag: np.ndarray) -> np.ndarray | None:
+    """A DAG that directs the undirected edges without a new collider, if there is one (Dor and Tarsi 1992)."""
+    left, dag, nodes = pdag != 0, np.zeros(pdag.shape, bool), list(range(len(pdag)))
+
+    def can_be_last(node: int) -> bool:
+        into, out = left[:, node], left[node]
+        if (out & ~into).any():
+            return False
+        linked = left[np.ix_(out, into)] | left[np.ix_(into, out)].T
+        return bool((linked.sum(axis=1) == into.sum() - 1).all())
+
+    while nodes:
+        if (last := next(filter(can_be_last, nodes), None)) is None:
+            return None
+        nodes.remove(last)
+        dag[:, last] = left[:, last]
+        left[last] = left[:, last] = False
+    return dag

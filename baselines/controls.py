@@ -1,0 +1,129 @@
+"""Controls: what can be had without learning structure, and so what any method must beat."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causal_ppl.baselines.families import PENALTY, GaussianBIC, Parents
+from causal_ppl.baselines.inputs import DENSE, need_full_rank, relation_for, table_for
+from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.evidence.columns import standardised
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.evidence.table import Table
+from causal_ppl.results.build import from_estimate
+from causal_ppl.results.result import Result
+
+_SORTING = (2_000, "it regresses every column on all earlier ones")
+_LOW_RANK = (2_000, "each of its steps works on every pair")
+
+
+def _guess(evidence: Evidence, pairs: np.ndarray) -> Result:
+    matrix = np.zeros((len(evidence.names),) * 2)
+    matrix[tuple(pairs.T)] = 1
+    return from_estimate(evidence, matrix, kind="dag" if isinstance(evidence, Table) else "probabilities")
+
+
+def empty(evidence: Evidence, *, seed: int) -> Result:
+    """No edges, beyond those that a relation observes."""
+    within_limit("empty", len(evidence.names), *DENSE)
+    return _guess(evidence, np.zeros((0, 2), int))
+
+
+def random(evidence: Evidence, *, seed: int, edges: int | None = None) -> Result:
+    """A given number of `edges`, chosen uniformly.
+
+    On a table they follow a random order, and there is one a node by default. On a relation they fall among the
+    unknown pairs, by default at the rate of the known ones.
+    """
+    within_limit("random", len(evidence.names), *DENSE)
+    rng = np.random.default_rng(seed)
+    if isinstance(evidence, Relation):
+        pairs = np.argwhere(evidence.dense() == UNKNOWN)
+        usual = round(_rate(evidence) * len(pairs))
+    else:
+        order = rng.permutation(np.flatnonzero(~evidence.constant))
+        pairs = order[np.column_stack(np.triu_indices(len(order), 1))]
+        usual = min(len(order), len(pairs))
+    count = usual if edges is None else whole("edges", edges, 0)
+    if count > len(pairs):
+        raise InputError(f"edges must be at most {len(pairs):,}, the number of pairs that can take one, not {count:,}.")
+    return replace(_guess(evidence, rng.choice(pairs, count, replace=False)), settings={"edges": count})
+
+
+def sort_variance(evidence: Evidence, *, seed: int, penalty: float = PENALTY) -> Result:
+    """Order the columns by rising variance, and choose each one's parents among the earlier ones by BIC."""
+    table = table_for("sort_variance", evidence, _SORTING, continuous=True)
+    return _regress_in_order(table, np.log(standardised(table.values)[1]), GaussianBIC(table, penalty), penalty, seed)
+
+
+def sort_r2(evidence: Evidence, *, seed: int, penalty: float = PENALTY) -> Result:
+    """The same as `sort_variance`, by each column's R² given all the others."""
+    table = table_for("sort_r2", evidence, _SORTING, continuous=True)
+    need_full_rank("sort_r2", table)
+    families = GaussianBIC(table, penalty)
+    # The precision's diagonal is 1 / (1 - R²).
+    return _regress_in_order(table, np.log(np.linalg.inv(families.correlation).diagonal()), families, penalty, seed)
+
+
+def _regress_in_order(table: Table, key: np.ndarray, families: GaussianBIC, penalty: float, seed: int) -> Result:
+    # Neither rounding noise nor the order of the columns may break a tie.
+    key, shuffled = key.round(9), np.random.default_rng(seed).permutation(np.flatnonzero(~table.constant))
+    order = shuffled[np.argsort(key[shuffled], kind="stable")].tolist()
+    tied = len(order) > len(set(key[order]))
+    weights, spread = np.zeros(families.correlation.shape), standardised(table.values)[1]
+    for at, node in enumerate(order):
+        parents = sorted(_stepwise(families, node, order[:at]))
+        slopes = np.linalg.solve(families.correlation[np.ix_(parents, parents)], families.correlation[parents, node])
+        weights[parents, node] = slopes * spread[node] / spread[parents]
+    notices = ["Some columns tie in the sorting, so the seed chose their order."] if tied else []
+    result = from_estimate(table, weights != 0, kind="dag", weights=weights, notices=notices)
+    return replace(result, settings={"penalty": penalty})
+
+
+def _stepwise(families: GaussianBIC, node: int, candidates: list[int]) -> Parents:
+    """Add the best parent while that helps, then drop the worst while that helps."""
+    parents: Parents = frozenset()
+    while rest := [other for other in candidates if other not in parents]:
+        gains = families.gains(node, parents)[rest]
+        if gains.max() <= 0:
+            break
+        parents |= {rest[gains.argmax()]}
+    while True:
+        best = max([parents, *(parents - {other} for other in parents)], key=lambda kept: families.score(node, kept))
+        if best == parents:
+            return parents
+        parents = best
+
+
+def _rate(relation: Relation) -> float:
+    """The edge rate of the known pairs, with one more of each value."""
+    return (relation.count(PRESENT) + 1) / (relation.count(PRESENT) + relation.count(ABSENT) + 2)
+
+
+def degree(evidence: Evidence, *, seed: int) -> Result:
+    """1 - exp(-out_i * in_j / rate), from each node's edge rate among its known pairs."""
+    relation = relation_for("degree", evidence, DENSE)
+    seen, rate = relation.dense(), _rate(relation)
+    # The diagonal counts as known, and stands for one more pair at the overall rate.
+    out, into = (((seen == PRESENT).sum(axis) + rate) / (seen != UNKNOWN).sum(axis) for axis in (1, 0))
+    rates = -np.expm1(-np.outer(out, into) / rate)
+    np.fill_diagonal(rates, 0)
+    return from_estimate(relation, rates, kind="probabilities")
+
+
+def low_rank(evidence: Evidence, *, seed: int, rank: int | None = None, ridge: float | None = None) -> Result:
+    """Logistic matrix completion: the model of `notears` on a relation, without its constraint."""
+    # The other controls should not wait for JAX to load.
+    from causal_ppl.baselines import descent, factors
+
+    relation = relation_for("low_rank", evidence, _LOW_RANK)
+    rank, ridge = factors.RANK if rank is None else rank, factors.RIDGE if ridge is None else ridge
+    entries = factors.Entries.of(relation, ridge)
+    found = descent.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
+    details, notices = descent.account([found], "converged")
+    rates = factors.probabilities(found.x, entries)
+    result = from_estimate(
+        relation, rates, kind="probabilities", details={"status": details["status"]}, notices=notices
+    )
+    return replace(result, settings={"rank": rank, "ridge": ridge})

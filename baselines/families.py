@@ -1,0 +1,66 @@
+"""Cached scores of a column given a set of parents, for the greedy searches."""
+
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from causal_ppl.errors import positive
+from causal_ppl.evidence.columns import standardised
+from causal_ppl.evidence.table import Table
+from causal_ppl.model.scores import bdeu
+
+PENALTY = 2.0
+# Added to the correlations' diagonal, so that an exact fit has a finite score.
+_JITTER = 1e-12
+
+Parents = frozenset[int]
+
+
+class Families(Protocol):
+    def score(self, node: int, parents: Parents, /) -> float: ...
+
+    def gains(self, node: int, parents: Parents, /) -> np.ndarray:
+        """[d] the change in score from each further parent. Entries for the family's own members mean nothing."""
+        ...
+
+
+class GaussianBIC:
+    """-n/2 log(residual variance) - penalty/2 log(n) for each parent, on the standardised columns."""
+
+    def __init__(self, table: Table, penalty: float) -> None:
+        values = standardised(table.values)[0]
+        self.rows = len(values)
+        self.cost = positive("penalty", penalty) * np.log(self.rows) / 2
+        self.correlation = values.T @ values / self.rows + _JITTER * np.eye(len(table.names))
+        self.score, self.gains = cache(self._score), cache(self._gains)
+
+    def _root(self, members: list[int]) -> np.ndarray:
+        return np.linalg.cholesky(self.correlation[np.ix_(members, members)])
+
+    def unexplained(self, node: int, parents: Parents) -> float:
+        """The share of the node's variance that is left."""
+        return float(self._root([*parents, node])[-1, -1] ** 2)
+
+    def _score(self, node: int, parents: Parents) -> float:
+        return -self.rows / 2 * np.log(self.unexplained(node, parents)) - self.cost * len(parents)
+
+    def _gains(self, node: int, parents: Parents) -> np.ndarray:
+        """A further parent multiplies the residual variance by 1 - r^2, with r its partial correlation."""
+        members = list(parents)
+        explained = solve_triangular(self._root(members), self.correlation[members], lower=True, check_finite=False)
+        variance = np.maximum(self.correlation.diagonal() - (explained**2).sum(axis=0), _JITTER)
+        covariance = self.correlation[node] - explained[:, node] @ explained
+        left = np.maximum(variance[node] - covariance**2 / variance, _JITTER)
+        return self.rows / 2 * np.log(variance[node] / left) - self.cost
+
+
+class CategoricalBDeu:
+    def __init__(self, table: Table, sample_size: float) -> None:
+        self.nodes = range(len(table.names))
+        self.score = cache(lambda node, parents: bdeu(table, node, sorted(parents), sample_size))
+
+    def gains(self, node: int, parents: Parents) -> np.ndarray:
+        wider = [self.score(node, (parents | {other}) - {node}) for other in self.nodes]
+        return np.array(wider) - self.score(node, parents)

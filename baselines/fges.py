@@ -1,0 +1,160 @@
+"""Greedy equivalence search (Chickering 2002), with each node's operators kept until its surroundings change.
+
+Unlike some fast variants, it does not assume that a parent is marginally dependent on its child, and it bounds
+no degree: every step takes the best valid operator, as plain GES does.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causal_ppl.baselines.families import PENALTY, CategoricalBDeu, Families, GaussianBIC, Parents
+from causal_ppl.baselines.inputs import refuse_options, table_for
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.model.scores import BDeu, score_for
+from causal_ppl.results import graphs
+from causal_ppl.results.build import from_estimate
+from causal_ppl.results.result import Result
+
+LIMIT = (1_000, "it rebuilds the equivalence class after every step")
+_LEAST_GAIN = 1e-9  # Anything less is rounding.
+
+
+class _Operator(NamedTuple):
+    """Add or remove the edge source -> target, while the target's neighbours in `clique` act as its parents."""
+
+    loss: float
+    target: int
+    source: int
+    clique: tuple[int, ...]
+
+
+_Proposer = Callable[[np.ndarray, int, Families], Iterator[_Operator]]
+
+
+def fges(evidence: Evidence, *, seed: int, penalty: float | None = None, score: BDeu | None = None) -> Result:
+    """The CPDAG at which no insertion, and then no deletion, improves the score.
+
+    Continuous columns are scored by BIC, with its cost of a parameter multiplied by `penalty` (2).
+    Categorical ones are scored by `score`, a BDeu.
+    """
+    table = table_for("fges", evidence, LIMIT)
+    families: Families
+    settings: dict[str, Any]
+    if table.kind == "continuous":
+        refuse_options("fges", "continuous columns", score=score)
+        settings = {"penalty": PENALTY if penalty is None else penalty}
+        families = GaussianBIC(table, **settings)
+    else:
+        refuse_options("fges", "categorical columns", penalty=penalty)
+        prior = asdict(score_for(table, score))
+        families, settings = CategoricalBDeu(table, **prior), {"score": {"type": "BDeu", **prior}}
+    cpdag = np.zeros((len(table.names),) * 2, bool)
+    cpdag = _climb(cpdag, families, _insertions, _insert_best)
+    cpdag = _climb(cpdag, families, _deletions, _delete_best)
+    notices = []
+    crowded = int(((cpdag & ~cpdag.T).sum(axis=0) > len(table.values) / 2).sum())
+    if crowded and table.kind == "continuous":
+        notices.append(
+            f"{crowded} of the nodes have more parents than half the number of rows, where BIC rewards fitting noise."
+            " Raise penalty, or use mcmc."
+        )
+    return replace(from_estimate(table, cpdag, kind="cpdag", notices=notices), settings=settings)
+
+
+def _climb(
+    cpdag: np.ndarray,
+    families: Families,
+    propose: _Proposer,
+    apply_best: Callable[[np.ndarray, Iterator[_Operator]], np.ndarray | None],
+) -> np.ndarray:
+    operators: list[list[_Operator]] = [[] for _ in cpdag]
+    stale = np.ones(len(cpdag), bool)
+    while True:
+        for target in np.flatnonzero(stale).tolist():
+            operators[target] = sorted(propose(cpdag, target, families))
+        if (changed := apply_best(cpdag, heapq.merge(*operators))) is None:
+            return cpdag
+        before, cpdag = cpdag, graphs.to_cpdag(changed)
+        # A node's operators depend on its own edges, and on who is adjacent to its neighbours.
+        ends = ((before | before.T) != (cpdag | cpdag.T)).any(axis=0)
+        stale = ((before != cpdag) | (before != cpdag).T).any(axis=0) | (cpdag & cpdag.T)[ends].any(axis=0)
+
+
+def _around(cpdag: np.ndarray, node: int) -> tuple[Parents, list[int]]:
+    """The node's parents, and its neighbours by undirected edges."""
+    into, out = cpdag[:, node], cpdag[node]
+    return frozenset(np.flatnonzero(into & ~out).tolist()), np.flatnonzero(into & out).tolist()
+
+
+def _adjacent(cpdag: np.ndarray, nodes: list[int]) -> np.ndarray:
+    return cpdag[nodes].any(axis=0) | cpdag[:, nodes].any(axis=1)
+
+
+def _cliques(cpdag: np.ndarray, nodes: list[int]) -> Iterator[tuple[int, ...]]:
+    yield ()
+    for at, first in enumerate(nodes):
+        later = [other for other in nodes[at + 1 :] if cpdag[first, other] or cpdag[other, first]]
+        yield from ((first, *rest) for rest in _cliques(cpdag, later))
+
+
+def _insertions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[_Operator]:
+    """Chickering's Insert(X, Y, T), with the clique NA(Y, X) ∪ T. One clique is scored for every X at once."""
+    parents, neighbours = _around(cpdag, target)
+    for clique in _cliques(cpdag, neighbours):
+        sources = ~_adjacent(cpdag, [target, *(other for other in neighbours if other not in clique)])
+        sources[target] = False
+        if sources.any():
+            gains = families.gains(target, parents.union(clique))
+            for source in np.flatnonzero(sources & (gains > _LEAST_GAIN)).tolist():
+                yield _Operator(-float(gains[source]), target, source, clique)
+
+
+def _insert_best(cpdag: np.ndarray, operators: Iterator[_Operator]) -> np.ndarray | None:
+    """Apply the first insertion whose clique blocks every semi-directed path from its target to its source."""
+
+    @cache
+    def reached(target: int, clique: tuple[int, ...]) -> np.ndarray:
+        seen = np.zeros(len(cpdag), bool)
+        seen[[target, *clique]] = True
+        front = cpdag[target]
+        while (front := front & ~seen).any():
+            seen |= front
+            front = cpdag[front].any(axis=0)
+        return seen
+
+    for _, target, source, clique in operators:
+        if not reached(target, clique)[source]:
+            changed = cpdag.copy()
+            changed[source, target] = True
+            changed[target, [other for other in clique if not _adjacent(cpdag, [source])[other]]] = False
+            return changed
+    return None
+
+
+def _deletions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[_Operator]:
+    """Chickering's Delete(X, Y, H), with the clique NA(Y, X) without H."""
+    parents, neighbours = _around(cpdag, target)
+    for source in [*parents, *neighbours]:
+        beside = _adjacent(cpdag, [source])
+        for clique in _cliques(cpdag, [other for other in neighbours if beside[other]]):
+            family = parents.union(clique, [source])
+            if (gain := families.score(target, family - {source}) - families.score(target, family)) > _LEAST_GAIN:
+                yield _Operator(-gain, target, source, clique)
+
+
+def _delete_best(cpdag: np.ndarray, operators: Iterator[_Operator]) -> np.ndarray | None:
+    if (best := next(operators, None)) is None:
+        return None
+    _, target, source, clique = best
+    beside, changed = _adjacent(cpdag, [source]), cpdag.copy()
+    changed[source, target] = changed[target, source] = False
+    for other in _around(cpdag, target)[1]:
+        if beside[other] and other not in clique:
+            changed[other, target] = False
+            changed[other, source] &= not cpdag[source, other]
+    return changed

@@ -1,0 +1,69 @@
+"""What a baseline asks of its evidence and options, checked before any work starts."""
+
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.errors import InputError, within_limit
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.table import Table
+
+Limit = tuple[int, str]  # the most nodes, and why
+DENSE: Limit = (5_000, "it holds several matrices over all pairs")
+
+
+def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool = False) -> Table:
+    """The evidence, if it is a table of observations that the method can take."""
+    if not isinstance(evidence, Table):
+        raise InputError(f"Method {method!r} is for tables. For a relation, use mcmc, notears or low_rank.")
+    within_limit(method, len(evidence.names), *limit)
+    if evidence.intervened.any():
+        raise InputError(
+            f"Method {method!r} cannot honour interventions (targets). Give it the rows without one, or use mcmc."
+        )
+    if continuous and evidence.kind != "continuous":
+        raise InputError(
+            f"Method {method!r} fits a linear model, and this table is categorical. Use mcmc, fges or pc, or, if"
+            ' its columns are measurements, pass kind="continuous".'
+        )
+    return evidence
+
+
+def relation_for(method: str, evidence: Evidence, limit: Limit) -> Relation:
+    if not isinstance(evidence, Relation):
+        raise InputError(f"Method {method!r} is for relations. For a table, use sort_variance or sort_r2 as a control.")
+    within_limit(method, len(evidence.names), *limit)
+    return evidence
+
+
+def refuse_options(method: str, evidence: str, **options: Any) -> None:
+    """Refuse those of the options that were given: they mean nothing for this kind of evidence."""
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"On {evidence}, method {method!r} cannot honour {listing(given)}. Leave that out.")
+
+
+def refuse_dependence(method: str, table: Table) -> None:
+    if table.dependent:
+        raise InputError(
+            f"Method {method!r} cannot take the columns {listing(table.dependent[0])}, which are exact linear"
+            " functions of one another. Leave one out with exclude."
+        )
+
+
+def need_full_rank(method: str, table: Table) -> None:
+    refuse_dependence(method, table)
+    rows, columns = len(table.values), int((~table.constant).sum())
+    if table.kind == "continuous" and rows <= columns:
+        raise InputError(
+            f"Method {method!r} needs more rows than columns, and this table has {rows:,} and {columns:,}."
+            " Use mcmc, or fges with a high penalty."
+        )
+
+
+def among_varying(table: Table, matrix: np.ndarray) -> np.ndarray:
+    """A matrix over the columns that vary, as one over all columns."""
+    whole = np.zeros((len(table.names),) * 2, matrix.dtype)
+    whole[np.ix_(~table.constant, ~table.constant)] = matrix
+    return whole
