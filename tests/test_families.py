@@ -48,5 +48,7 @@ def test_toggles_match_the_plain_score_for_any_number_of_parents(kind):
             members = set(np.flatnonzero(parents))
             assert found == pytest.approx(problem.family_score(node, sorted(members)), abs=1e-7)
             for other in set(range(7)) - {node}:
-                scores = [problem.family_score(node, sorted(chosen)) for chosen in (members | {other}, members - {other})]
+                scores = [
+                    problem.family_score(node, sorted(chosen)) for chosen in (members | {other}, members - {other})
+                ]
                 assert np.asarray(gains)[other] == pytest.approx(scores[0] - scores[1], abs=1e-7)

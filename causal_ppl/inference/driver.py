@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import jax
 import psutil
@@ -25,6 +25,8 @@ def cores() -> int:
 class Driver:
     """Runs jobs in turn on a pool of threads, in float64. After Ctrl-C or `max_seconds`, `stopped` says why."""
 
+    INTERRUPTED = "it was interrupted"
+
     def __init__(self, label: str, *, max_seconds: float | None = None, progress: bool | None = None) -> None:
         self.stopped: str | None = None
         self._deadline = None if max_seconds is None else time.monotonic() + positive("max_seconds", max_seconds)
@@ -43,15 +45,18 @@ class Driver:
         """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to."""
         queue = deque(jobs)
         self._bar.total += steps
-        with ThreadPoolExecutor(cores()) as pool:
-            try:
-                workers = [pool.submit(self._work, queue) for _ in range(min(cores(), len(queue)))]
-                # A timed wait, because a signal does not wake an untimed one on every platform.
-                while wait(workers, timeout=0.2, return_when=FIRST_EXCEPTION).not_done and not self.stopped:
-                    pass
-            except KeyboardInterrupt:
-                self.stopped = "it was interrupted"
-                return
+        pool, workers = ThreadPoolExecutor(cores()), []
+        try:
+            workers += (pool.submit(self._work, queue) for _ in range(min(cores(), len(queue))))
+            # A timed wait, because a signal does not wake an untimed one on every platform.
+            while wait(workers, timeout=0.2).not_done:
+                pass
+        except KeyboardInterrupt:
+            self.stopped = self.INTERRUPTED
+            if wait(workers, timeout=3).not_done:  # Still compiling, so there is nothing to keep.
+                raise
+        finally:
+            pool.shutdown(wait=False)
         for worker in workers:
             worker.result()
 

@@ -67,7 +67,9 @@ class Gaussian(NamedTuple):
         def absorb(t: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
             work, spread, cross, log_det = carry
             new = get(members, t)
-            row = loop(t, lambda s, row: row - get(self.scatter, group, new, get(members, s)) * get(work, s), row_of(new))
+            row = loop(
+                t, lambda s, row: row - get(self.scatter, group, new, get(members, s)) * get(work, s), row_of(new)
+            )
             pivot, shared = get(row, new), get(row, node)
             weights = sealed(lambda row, pivot: row * (1 / pivot), row, pivot)
             # For a parent, `spread` is its diagonal entry in the inverse of R_PP and `cross` its weight for the node.
@@ -210,18 +212,35 @@ class Categorical(NamedTuple):
             keys = keys - get(self.codes, node)[source]
             return cells, keys, source, sums, total, answer + jnp.where(second, -terms, terms)
 
-        first = (jnp.arange(len(keys), dtype=jnp.int32), get(self.repeats, node), self.rows, jnp.zeros(len(parents) + 1))
+        first = (
+            jnp.arange(len(keys), dtype=jnp.int32),
+            get(self.repeats, node),
+            self.rows,
+            jnp.zeros(len(parents) + 1),
+        )
         cells, *_, answer = loop(2, one_pass, (cells, keys, *first))
         return cells, jnp.append(jnp.where(parents, -1, 1) * (answer[:-1] - answer[-1]), answer[-1])
 
     def _terms(
-        self, cells: Array, keys: Array, source: Array, sums: Array, total: Array, start: Array, members: Array, count: Array
+        self,
+        cells: Array,
+        keys: Array,
+        source: Array,
+        sums: Array,
+        total: Array,
+        start: Array,
+        members: Array,
+        count: Array,
     ) -> Array:
         """The sum of log Gamma(start + n) / Gamma(start) over the groups: with each node toggled, and last with none."""
         starts = start / self.levels[self.owner]
         empty = log_gamma(starts)
-        added = loop(total, lambda g, added: added + (log_gamma(starts + get(cells, g)) - empty), jnp.zeros_like(starts))
-        terms = loop(len(added), lambda i, terms: bump(terms, get(self.owner, i), get(added, i)), jnp.zeros(len(self.levels) + 1))
+        added = loop(
+            total, lambda g, added: added + (log_gamma(starts + get(cells, g)) - empty), jnp.zeros_like(starts)
+        )
+        terms = loop(
+            len(added), lambda i, terms: bump(terms, get(self.owner, i), get(added, i)), jnp.zeros(len(self.levels) + 1)
+        )
 
         def drop(t: Array, terms: Array) -> Array:
             parent, real = get(members, t), t < count

@@ -28,7 +28,9 @@ def log_gamma(x: Array) -> Array:
     pair, y = x * (x + 7), x + 8
     r = 1 / (y * y)
     tail = (1 / 12 + r * (-1 / 360 + r * (1 / 1260 + r * (-1 / 1680 + r / 1188)))) / y
-    return (y - 0.5) * log(y) - y + 0.5 * math.log(2 * math.pi) + tail - log(pair * (pair + 6) * (pair + 10) * (pair + 12))
+    return (
+        (y - 0.5) * log(y) - y + 0.5 * math.log(2 * math.pi) + tail - log(pair * (pair + 6) * (pair + 10) * (pair + 12))
+    )
 
 
 def log_beta(a: Array, b: Array) -> Array:

@@ -1,0 +1,155 @@
+"""The kernel for a table: classes, graph, hyperparameters and BGe's scale, with the edge rates integrated out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from causal_ppl.inference import blocks as bl
+from causal_ppl.inference import class_moves, edge_moves
+from causal_ppl.inference.chain import Chain, Record, recorded
+from causal_ppl.inference.compiled import fold, get, kernel, loop, padded, sealed
+from causal_ppl.inference.driver import Job
+from causal_ppl.inference.edge_moves import Graph, Model, State, Target
+from causal_ppl.inference.families import families_for
+from causal_ppl.inference.reinsertion import reinsert
+from causal_ppl.inference.special import log
+from causal_ppl.model.priors import SparsePrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import SCALE_BOUNDS, SEARCH_SCALE
+from causal_ppl.results.draws import pack
+
+
+def _sweep(key: Array, model: Model, state: State) -> State:
+    rules, target = model.rules, model.target
+    untabled = state.weights._replace(tabled=jnp.int32(0))
+
+    def likelihood(hyper: Array) -> Array:
+        return edge_moves.log_prior(model, untabled._replace(hyper=hyper), state.blocks, state.edges)
+
+    hyper = class_moves.redraw_hyper(fold(key, 0), rules, untabled.hyper, likelihood)
+    weights = bl.tabulated(
+        rules, state.weights._replace(hyper=hyper), state.blocks, (hyper != untabled.hyper)[1:].any()
+    )
+    state = state._replace(weights=weights)
+
+    def parents(node: Array, state: State) -> State:
+        return edge_moves.redraw_parents(fold(fold(key, 1), node), model, state, node, rank)
+
+    def places(i: Array, state: State) -> State:
+        return reinsert(fold(fold(key, 2), i), model, state, i >> 1, (i & 1) == 1)
+
+    def whole(i: Array, state: State) -> State:
+        return edge_moves.redraw_globally(fold(fold(key, 3), i), model, state, i == 1)
+
+    rank = bl.ranks(state.blocks)
+    state = loop(rules.size, parents, state)
+    state = loop(2 * rules.size, places, state)
+    state = loop(1 + model.scale_inferred, whole, state)
+
+    def links(z: Array, node: Array) -> Array:
+        matrix = state.graph.parents
+        return edge_moves.links_of(state.blocks, z, rules.size, edge_moves.column(matrix, node), get(matrix, node))
+
+    def classes(_: Array, blocks: bl.Blocks) -> bl.Blocks:
+        context = class_moves.Context(rules, weights, target.power, links)
+        return class_moves.sweep_classes(fold(key, 4), context, blocks, jnp.clip(rules.size // 8, 2, 8))
+
+    return state._replace(blocks=loop(~target.sparse, classes, state.blocks))
+
+
+@kernel
+def _sweeps(state: State, model: Model, plan: Array, key: Array) -> Any:
+    def rescore(node: Array, graph: Graph) -> Graph:
+        return edge_moves.with_parents(model, graph, state.scale, node, sealed(get, graph.parents, node))
+
+    def observe(state: State) -> dict[str, Array]:
+        prior = edge_moves.log_prior(model, state.weights, state.blocks, state.edges)
+        scale = jnp.where(model.scale_inferred, -log(state.scale * np.log(SCALE_BOUNDS[1] / SCALE_BOUNDS[0])), 0)
+        return {
+            "log_joint": prior + state.graph.scores.sum() + bl.hyper_score(model.rules, state.weights.hyper) + scale,
+            "classes": bl.ranks(state.blocks)[state.blocks.z].astype(jnp.int16),
+            "parents": state.graph.parents,
+            "hyper": state.weights.hyper,
+            "scale": state.scale,
+        }
+
+    # The host hands over a new graph without its scores.
+    state = state._replace(graph=loop(model.rules.size * jnp.isnan(state.graph.scores[0]), rescore, state.graph))
+    return recorded(lambda key, state: _sweep(key, model, state), observe, state, plan, key)
+
+
+class TableChain(Chain):
+    @classmethod
+    def factory(cls, problem: Problem, *, maximise: bool) -> Callable[[np.uint64], Chain]:
+        """Chains that share one copy of the data."""
+        size, knowledge = len(problem.start), problem.knowledge
+        nodes = padded(size)
+        status = np.pad((knowledge.allowed().astype(np.int8) + knowledge.needed()).T, (0, nodes - size))
+        target = Target(np.float64(1), np.float64(1), np.float64(0), np.bool(isinstance(problem.prior, SparsePrior)))
+        inferred = np.bool(problem.hyperparameters.get("scale", 1) is None)
+        rules = bl.rules_for(problem, nodes, maximise=False)
+        model = Model(rules, families_for(problem, nodes), jnp.asarray(status), jnp.asarray(inferred), target)
+        return lambda key: cls(key, problem, model)
+
+    def __init__(self, key: np.uint64, problem: Problem, model: Model) -> None:
+        super().__init__(key)
+        self._problem, self._model, self._given = problem, model, problem.hyperparameters
+        self._size, self._nodes = len(problem.start), len(model.status)
+        self._sparse = isinstance(problem.prior, SparsePrior)
+        graph = Graph(None, None, jnp.zeros(model.status.shape), model.families.workspace())
+        scale = jnp.asarray(np.float64(self._given.get("scale") or SEARCH_SCALE))
+        self._state = State(None, bl.first_weights(problem, self._nodes), graph, None, scale)
+        self._place(problem.knowledge.needed(), self._sparse)
+
+    def _place(self, graph: np.ndarray, sparse: bool) -> None:
+        """Start from `graph`: in the fewest classes, or in a random order that it allows."""
+        edges, knowledge = np.argwhere(graph), self._problem.knowledge
+        classes = knowledge.layering(edges, "")
+        if sparse:
+            classes = np.argsort(np.lexsort((self.rng.random(self._size), classes)))
+        blocks = bl.arranged(classes, knowledge.known, edges, np.zeros(len(edges), int), self._nodes, self._nodes + 2)
+        parents = jnp.asarray(np.pad(graph.T, (0, self._nodes - self._size)))
+        scores = jnp.asarray(np.where(np.arange(self._nodes) < self._size, np.nan, 0))
+        scored = self._state.graph._replace(parents=parents, scores=scores)
+        self._state = self._state._replace(blocks=blocks, graph=scored, edges=jnp.int32(len(edges)))
+        self._ordering = sparse
+
+    def advance(self, plan: np.ndarray, **conditions: float) -> Record:
+        sparse = bool(conditions.pop("sparse", self._sparse))
+        if sparse != self._ordering:
+            self._place(self.graph, sparse)
+        numbers = {name: np.float64(value) for name, value in conditions.items()}
+        target = self._model.target._replace(**numbers, sparse=np.bool(sparse))
+        model = self._model._replace(target=target)
+        if target.heat < 1:  # A weakened likelihood would say nothing true about the scale.
+            model = model._replace(scale_inferred=jnp.asarray(np.bool(False)))
+        self._state, found = _sweeps(self._state, model, plan, self.key)
+        found = {name: np.asarray(values)[: plan[1]] for name, values in found.items()}
+        graphs = found["parents"][:, : self._size, : self._size].transpose(0, 2, 1)
+        record = {"log_joint": found["log_joint"].copy(), "graphs": pack(graphs), "n_edges": graphs.sum(axis=(1, 2))}
+        if not self._sparse:
+            classes = found["classes"][:, : self._size].copy()
+            record |= {"classes": classes, "n_classes": classes.max(axis=1) + 1.0}
+        values = dict(zip(bl.HYPER, found["hyper"].T, strict=True)) | {"scale": found["scale"]}
+        return record | {name: values[name].copy() for name, given in self._given.items() if given is None}
+
+    @property
+    def graph(self) -> np.ndarray:
+        return np.asarray(self._state.graph.parents)[: self._size, : self._size].T
+
+    def warm_up(self, sweeps: int) -> Job:
+        """Anneal the likelihood in over orders of the nodes, which no class structure holds in place."""
+        heats = np.geomspace(min(0.5, 10 / len(self._problem.table.values)), 1, 20)
+        ordering = not self._problem.knowledge.labels
+        for heat in heats:
+            yield from self.run(1, sweeps // 2 // len(heats), keep=False, heat=heat, toll=1 - heat, sparse=ordering)
+        yield from self.run(1, sweeps - sweeps // 2 // len(heats) * len(heats), keep=False)
+
+    def warm_up_length(self) -> int:
+        return 1000
+
+    def step_limit(self) -> int:
+        return 16000
