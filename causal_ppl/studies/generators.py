@@ -1,0 +1,164 @@
+"""`simulate`: evidence together with the truth behind it."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError, one_of, whole
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.names import Name, locate
+from causal_ppl.evidence.readers import read_edges, read_matrix, read_table
+from causal_ppl.evidence.relation import UNKNOWN, Relation, assemble
+from causal_ppl.evidence.table import Table
+from causal_ppl.studies import mechanisms, topologies
+from causal_ppl.studies.bif import read_bif
+
+Simulated = tuple[Evidence, nx.DiGraph]
+
+_TOPOLOGIES: dict[str, Callable[..., topologies.Drawn]] = {
+    "erdos_renyi": topologies.erdos_renyi,
+    "scale_free": topologies.scale_free,
+    "layered": topologies.layered,
+    "block_prior": topologies.block_prior,
+}
+_DATA: dict[str, Callable[..., Any]] = {
+    "linear": mechanisms.linear,
+    "categorical": mechanisms.categorical,
+    "relation": mechanisms.hide,
+}
+_READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
+    "table": (read_table, ("targets", "exclude", "missing", "kind", "encoding")),
+    "edges": (read_edges, ("nodes", "unlisted", "encoding")),
+    "matrix": (read_matrix, ("encoding",)),
+}
+GENERATORS = (*_TOPOLOGIES, "bif", "files")
+
+
+def simulate(generator: str, *, seed: int = 0, **options: Any) -> Simulated:
+    """Evidence, and its truth as a networkx.DiGraph with each node's "class" and edge's "weight" where they exist.
+
+    "erdos_renyi", "scale_free", "layered" and "block_prior" draw a graph, and then `data` of the kind "linear",
+    "categorical" or "relation". A seed's graph does not depend on the data's options. "bif" samples a network from
+    a file, and "files" reads your own data. The nodes come in a shuffled order, so that it gives nothing away.
+    """
+    one_of("generator", generator, GENERATORS)
+    # The extra word keeps these streams apart from those of a method that is given the same seed.
+    structure, rng = np.random.default_rng([whole("seed", seed, 0), 0x5EED]).spawn(2)
+    if generator == "files":
+        return _files(rng, options)
+    if generator == "bif":
+        return _bif(rng, **_share_out(generator, options, _bif)[0])
+    return _drawn(structure, rng, generator, options)
+
+
+def _drawn(
+    structure: np.random.Generator, rng: np.random.Generator, generator: str, options: dict[str, Any]
+) -> Simulated:
+    data = one_of("data", options.pop("data", "linear"), _DATA)
+    of_graph, of_data = _share_out(f"{generator} with {data} data", options, _TOPOLOGIES[generator], _DATA[data])
+    graph, classes = _TOPOLOGIES[generator](structure, **of_graph)
+    order, names = structure.permutation(len(graph)), [f"x{i}" for i in range(len(graph))]
+    pairs = np.ix_(order, order)
+    truth = _truth(names, np.argwhere(graph[pairs]))
+    if classes is not None:
+        nx.set_node_attributes(truth, dict(zip(names, classes[order].tolist(), strict=True)), "class")
+    if data == "relation":
+        return mechanisms.hide(rng, Relation.from_networkx(truth), **of_data), truth
+    values, weights = _DATA[data](rng, graph, **of_data)
+    if weights is not None:
+        for (i, j), weight in zip(np.argwhere(graph[pairs]), weights[pairs][graph[pairs]].tolist(), strict=True):
+            truth.edges[names[i], names[j]]["weight"] = weight
+    kind = "continuous" if data == "linear" else data
+    return Table(pd.DataFrame(values[:, order], columns=names), kind=kind), truth
+
+
+def _share_out(what: str, options: dict[str, Any], *functions: Callable[..., Any]) -> list[dict[str, Any]]:
+    """The options that each function takes by keyword. One that none takes is refused."""
+    taken = [inspect.getfullargspec(function).kwonlyargs for function in functions]
+    _refuse_others(what, options, [name for names in taken for name in names])
+    return [{name: options[name] for name in names if name in options} for names in taken]
+
+
+def _refuse_others(what: str, options: dict[str, Any], taken: Sequence[str]) -> None:
+    if unknown := [name for name in options if name not in taken]:
+        raise InputError(f"The generator {what} has no option {unknown[0]!r}. Its options are: {', '.join(taken)}.")
+
+
+def _truth(names: Sequence[Name], pairs: np.ndarray) -> nx.DiGraph:
+    truth = nx.DiGraph()
+    truth.add_nodes_from(names)
+    truth.add_edges_from((names[i], names[j]) for i, j in pairs.tolist())
+    return truth
+
+
+def _bif(rng: np.random.Generator, *, path: str | Path | None = None, rows: int = 1000) -> Simulated:
+    if not isinstance(path, str | Path):
+        raise InputError(f"The generator bif needs path, the name of a BIF file, not {path!r}.")
+    network = read_bif(path)
+    order = rng.permutation(len(network.states))
+    frame = network.sample(rng, whole("rows", rows, 2))
+    return Table(frame.iloc[:, order], kind="categorical"), network.graph
+
+
+def _files(rng: np.random.Generator, options: dict[str, Any]) -> Simulated:
+    """A table with its truth, or a relation with a truth or with some of its own pairs hidden."""
+    source = next((name for name in _READERS if name in options), None)
+    if source is None or (source == "table" and "truth" not in options):
+        raise InputError("The generator files needs table and truth, or edges, or matrix: each the name of a file.")
+    read, reading = _READERS[source]
+    own = (source, "truth", "classes", "rows" if source == "table" else "hidden", *reading)
+    _refuse_others(f"files with {source}", options, own)
+    evidence = read(options[source], **{name: options[name] for name in reading if name in options})
+    graph = _true_graph(evidence, options.get("truth"))
+    if "classes" in options:
+        nx.set_node_attributes(graph, _true_classes(evidence, options["classes"]), "class")
+    if isinstance(evidence, Table):
+        return _sampled(rng, evidence, options.get("rows")), graph
+    hidden = options.get("hidden", 0.0 if "truth" in options else 0.2)
+    return _shuffled(rng, mechanisms.hide(rng, evidence, hidden=hidden)), graph
+
+
+def _true_graph(evidence: Evidence, path: str | Path | None) -> nx.DiGraph:
+    source = evidence if path is None else read_edges(path, unlisted="absent")
+    assert isinstance(source, Relation)
+    if source.count(UNKNOWN):
+        raise InputError("The truth must settle every pair, and this leaves some unknown. Give a complete truth file.")
+    graph = _truth(evidence.names, locate(evidence.names, source.names, "The truth")[source.present])
+    if isinstance(evidence, Table) and not nx.is_directed_acyclic_graph(graph):
+        raise InputError(f"A table's truth must be acyclic, and {str(path)!r} has the cycle {nx.find_cycle(graph)}.")
+    return graph
+
+
+def _true_classes(evidence: Evidence, path: str | Path) -> dict[Name, str]:
+    try:
+        frame = pd.read_csv(path, dtype=str, keep_default_na=False, usecols=[0, 1], encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {str(path)!r} as two columns, node and class: {error}.") from error
+    locate(evidence.names, frame.iloc[:, 0], "The file of classes")
+    return {node: label for node, label in frame.itertuples(index=False) if label}
+
+
+def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
+    """The table with its columns shuffled, and with `rows` of its rows if that is given."""
+    count = len(table.values)
+    if rows is not None and whole("rows", rows, 2) > count:
+        raise InputError(f"rows is {rows:,}, and the table has only {count:,}.")
+    order, kept = rng.permutation(len(table.names)), np.sort(rng.choice(count, rows or count, replace=False))
+    values, targets = (
+        pd.DataFrame(part, columns=table.names).iloc[kept, order] for part in (table.values, table.intervened)
+    )
+    sample = Table(values, targets=targets, kind=table.kind)
+    sample.notices = tuple(dict.fromkeys(table.notices + sample.notices))
+    return sample
+
+
+def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:
+    order = rng.permutation(len(relation.names))
+    names, pairs = tuple(relation.names[i] for i in order), np.argsort(order)[relation.pairs]
+    return replace(assemble(names, pairs, relation.values, relation.unlisted), notices=relation.notices)

@@ -1,0 +1,178 @@
+"""`evaluate`: how near a result is to the truth. docs/studies.md gives each metric's convention."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from causal_ppl.errors import InputError, UnavailableError
+from causal_ppl.evidence.columns import standardised
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.names import Name, listing, locate
+from causal_ppl.evidence.relation import UNKNOWN, Relation
+from causal_ppl.evidence.table import Table
+from causal_ppl.results import graphs
+from causal_ppl.results.result import Result
+
+_ADJUSTMENT = ("parent_aid", "ancestor_aid", "oset_aid")
+OF_METHOD = (
+    *("shd", "fdr", "tpr", "shd_cpdag", "fdr_cpdag", "tpr_cpdag", "f1_skeleton", "f1_direction"),
+    *("auroc", "average_precision", "brier", "adjusted_rand", *_ADJUSTMENT, "found_edges"),
+)
+METRICS = (*OF_METHOD, "true_edges", "variance_sortability", "r2_sortability")
+
+
+def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | None = None) -> pd.Series:
+    """Every metric, with NaN for those that do not apply. A relation is scored on its unknown pairs alone.
+
+    truth: a networkx.DiGraph, whose nodes may have a "class"; a Relation; or a matrix of 0 and 1.
+    evidence: what the method was given. A continuous table adds its sortabilities.
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
+    evidence = Table(evidence) if isinstance(evidence, pd.DataFrame) else evidence
+    true, said = _adjacency(truth, result.names), result.edges.to_numpy()
+    found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
+    relation = evidence if isinstance(evidence, Relation) else result._relation
+    if relation is None:
+        scored = ~np.eye(len(true), dtype=bool)
+        metrics = _of_table(result, found, true)
+    else:
+        at = locate(relation.names, result.names, "The result")
+        scored = (relation.dense() == UNKNOWN)[np.ix_(at, at)]
+        metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
+    metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
+    if isinstance(evidence, Table) and evidence.kind == "continuous":
+        metrics |= sortabilities(evidence, truth)
+    return pd.Series(metrics, index=METRICS, dtype=float, name=result.method)
+
+
+def _adjacency(truth: Any, names: tuple[Name, ...]) -> np.ndarray:
+    """The truth over these nodes. A node that it does not mention has no edges."""
+    if isinstance(truth, nx.Graph):
+        if not truth.is_directed():
+            raise InputError("The truth must be a directed graph, a networkx.DiGraph.")
+        truth = Relation.from_networkx(truth)
+    elif isinstance(truth, pd.DataFrame) and {"source", "target"} <= set(truth.columns):
+        truth = Relation.from_edges(truth, nodes=names, unlisted="absent")
+    elif isinstance(truth, pd.DataFrame):
+        truth = Relation.from_matrix(truth)
+    elif not isinstance(truth, Relation):
+        if len((truth := Relation.from_matrix(truth)).names) != len(names):
+            raise InputError(f"The truth has {len(truth.names):,} nodes, and the result has {len(names):,}.")
+        truth = replace(truth, names=names)
+    if truth.count(UNKNOWN):
+        raise InputError("The truth must settle every pair, and this one leaves some unknown.")
+    true = np.zeros((len(names),) * 2, bool)
+    true[tuple(locate(names, truth.names, "The truth")[truth.present].T)] = True
+    return true
+
+
+def _rates(hits: float, found: float, true: float) -> tuple[float, float, float]:
+    """FDR, TPR and F1."""
+    return (
+        (found - hits) / max(found, 1),
+        hits / true if true else math.nan,
+        2 * hits / (found + true) if found + true else 1.0,
+    )
+
+
+def _overlap(found: np.ndarray, true: np.ndarray) -> tuple[float, float, float]:
+    return _rates((found & true).sum(), found.sum(), true.sum())
+
+
+def _marks(graph: np.ndarray) -> np.ndarray:
+    """For each unordered pair: 0 for no edge, 1 and 2 for its two directions, 3 for an undirected edge."""
+    return (graph + 2 * graph.T)[np.triu_indices(len(graph), 1)]
+
+
+def _of_table(result: Result, found: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    if not graphs.is_acyclic(true):
+        cycle = [result.names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
+        raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
+    # Directions that interventions and knowledge settle are kept on both sides.
+    found_class, true_class = result.cpdag().to_numpy(bool), graphs.to_cpdag(true, result._arrays.get("settled"))
+    ours, theirs = _marks(found_class), _marks(true_class)
+    metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
+    hits = ((ours == theirs) & (ours > 0)).sum()
+    metrics["fdr_cpdag"], metrics["tpr_cpdag"], _ = _rates(hits, metrics["found_edges"], metrics["true_edges"])
+    metrics["f1_skeleton"] = _overlap(ours > 0, theirs > 0)[2]
+    metrics["f1_direction"] = _overlap(found_class & ~found_class.T, true_class & ~true_class.T)[2]
+    if result.kind != "cpdag":
+        metrics["shd"] = (_marks(found) != _marks(true)).sum()
+        metrics["fdr"], metrics["tpr"], _ = _overlap(found, true)
+    return metrics | _adjustment_distances(graphs.member(found), true)
+
+
+def _adjustment_distances(dag: np.ndarray | None, true: np.ndarray) -> dict[str, float]:
+    """Between the equivalence classes, so that a DAG and a CPDAG answer the same question."""
+    try:
+        import gadjid
+    except ImportError:
+        warnings.warn(
+            "The adjustment distances are NaN without gadjid: pip install 'causal-ppl[studies]'", stacklevel=4
+        )
+        return {}
+    if dag is None:
+        return {}
+    classes = [graphs.to_cpdag(graph) for graph in (true, dag)]
+    coded = [np.ascontiguousarray(cpdag * (1 + cpdag.T), np.int8) for cpdag in classes]
+    return {name: getattr(gadjid, name)(*coded, edge_direction="from row to column")[0] for name in _ADJUSTMENT}
+
+
+def _of_relation(found: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    rates = dict(zip(("fdr", "tpr", "f1_direction"), _overlap(found, true), strict=True))
+    return rates | {"shd": (found != true).sum(), "found_edges": found.sum(), "true_edges": true.sum()}
+
+
+def _of_probabilities(said: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    metrics, present, absent = {}, int(true.sum()), int((~true).sum())
+    if len(true):
+        metrics["brier"] = np.mean((said - true) ** 2)
+    if present:
+        # The precision at each true edge, counting all pairs that tie with it.
+        metrics["average_precision"] = np.mean(rankdata(-said[true], "max") / rankdata(-said, "max")[true])
+    if present and absent:
+        metrics["auroc"] = (rankdata(said)[true].mean() - (present + 1) / 2) / absent
+    return metrics
+
+
+def _of_classes(result: Result, truth: Any) -> dict[str, float]:
+    known = pd.Series(nx.get_node_attributes(truth, "class") if isinstance(truth, nx.Graph) else {}, dtype=object)
+    try:
+        return {"adjusted_rand": adjusted_rand(result.classes.loc[known.index], known)} if len(known) > 1 else {}
+    except UnavailableError:
+        return {}
+
+
+def adjusted_rand(first: Any, second: Any) -> float:
+    """Hubert and Arabie's index between two labellings of the same nodes."""
+    counts = pd.crosstab(np.asarray(first), np.asarray(second)).to_numpy(float)
+    both, one, other, every = ((n * (n - 1) / 2).sum() for n in (counts, counts.sum(0), counts.sum(1), counts.sum()))
+    expected, most = one * other / every, (one + other) / 2
+    return float((both - expected) / (most - expected)) if most > expected else 1.0
+
+
+def sortabilities(table: Table, truth: Any) -> dict[str, float]:
+    """How often variance, and R² given all other columns, rise along the true paths (Reisach et al. 2021, 2023)."""
+    true, (values, spread) = _adjacency(truth, table.names), standardised(table.values)
+    found = {"variance_sortability": _sortability(true, np.where(table.constant, 0, spread))}
+    if len(values) > len(true) and not table.dependent and not table.constant.any():
+        # The precision's diagonal is 1 / (1 - R²).
+        found["r2_sortability"] = _sortability(true, np.linalg.inv(values.T @ values).diagonal())
+    return found
+
+
+def _sortability(dag: np.ndarray, key: np.ndarray) -> float:
+    """A pair counts once for each length of path between them, and a tie counts a half."""
+    rises = np.where(np.isclose(key[:, None], key, rtol=1e-9, atol=0), 0.5, key[:, None] < key)
+    paths, lengths = dag, np.zeros(dag.shape)
+    while paths.any():
+        lengths += paths
+        paths = paths.astype(np.float32) @ dag.astype(np.float32) > 0
+    return float(np.average(rises, weights=lengths)) if dag.any() else math.nan
