@@ -25,7 +25,7 @@ def _size(nodes: object) -> int:
 
 
 def erdos_renyi(rng: np.random.Generator, *, nodes: int = 20, edges_per_node: float | None = None) -> Drawn:
-    """Every forward pair alike, with `edges_per_node` * `nodes` edges expected: 2 a node, or half the pairs if fewer."""
+    """Forward pairs alike, with `edges_per_node` * `nodes` edges expected: 2 a node, or half the pairs at most."""
     most = (_size(nodes) - 1) / 2
     wanted = min(2, most / 2) if edges_per_node is None else positive("edges_per_node", edges_per_node, zero=True)
     if wanted > most:

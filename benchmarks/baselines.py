@@ -1,0 +1,154 @@
+"""Accuracy and speed of the baselines, beside the NOTEARS yardstick and the dagma package.
+
+    OPENBLAS_NUM_THREADS=1 taskset -c 0 python benchmarks/baselines.py SHARED [PART ...] [--dagma-python PYTHON]
+
+Prints Markdown tables. Times are CPU seconds; ours are of a second call, so they leave out compilation.
+"""
+
+import argparse
+import io
+import resource
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import causal_ppl as cp
+
+ER2 = ("er2_d20_n1000_s0", "er2_d20_n1000_s1", "er2_d20_n1000_s2", "er2_d50_n1000_s0", "er2_d100_n1000_s0")
+PEER_DAGMA = """
+import sys, time, numpy as np
+from dagma.linear import DagmaLinear
+data = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1)
+start = time.process_time()
+weights = DagmaLinear("l2").fit(data)
+print(time.process_time() - start)
+np.savetxt(sys.stdout, weights)
+"""
+COLD = "import sys, pandas, causal_ppl; causal_ppl.fit(pandas.read_csv(sys.argv[1]), sys.argv[2])"
+compiled = set()
+
+
+def cpu():
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def timed(function, *args):
+    start = cpu()
+    return function(*args), cpu() - start
+
+
+def ours(table, method):
+    if (method, len(table.names)) not in compiled:
+        compiled.add((method, len(table.names)))
+        noise = np.random.default_rng(0).normal(size=(2000, len(table.names)))
+        cp.fit(cp.Table(noise if method in ("notears", "dagma") else noise[:, :3]), method)
+    return timed(cp.fit, table, method)
+
+
+def case(shared, name):
+    folder = shared / "cases" / name
+    return cp.read_table(folder / "data.csv"), pd.read_csv(folder / "truth.csv")
+
+
+def shd_of_weights(weights, table, truth):
+    """Each differing pair once. A peer's graph may have a cycle, so it cannot go through `evaluate`."""
+    true = np.zeros(weights.shape, bool)
+    for source, target in truth:
+        true[table.names.index(source), table.names.index(target)] = True
+    wrong = (weights != 0) != true
+    return int(np.triu(wrong | wrong.T).sum())
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{c:.4g}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def notears(args):
+    yardstick = runpy.run_path(str(args.shared / "yardstick_notears.py"))["weights"]
+    header("Nodes", "Seeds", "SHD", "Yardstick's SHD", "Seconds", "Yardstick's seconds", "Ratio")
+    for nodes, seeds in zip((20, 50), args.seeds, strict=True):
+        found = []
+        for seed in range(seeds):
+            table, truth = cp.simulate("erdos_renyi", seed=seed, nodes=nodes)
+            (result, seconds), (weights, theirs) = ours(table, "notears"), timed(yardstick, table.values)
+            shds = [shd_of_weights(w, table, truth.edges) for w in (result.weights.to_numpy(), weights)]
+            found.append([*shds, seconds, theirs])
+            print(f"nodes={nodes} seed={seed}", np.round(found[-1], 2), file=sys.stderr, flush=True)
+        if found:
+            means = np.mean(found, axis=0)
+            row(nodes, seeds, *means, means[3] / means[2])
+
+
+def dagma(args):
+    if args.dagma_python is None:
+        sys.exit("The part dagma needs --dagma-python, an interpreter that has the dagma package.")
+    header("Case", "SHD", "Package's SHD", "Seconds", "Package's seconds", "Ratio")
+    for name in ER2:
+        table, truth = case(args.shared, name)
+        result, seconds = ours(table, "dagma")
+        command = [args.dagma_python, "-c", PEER_DAGMA, args.shared / "cases" / name / "data.csv"]
+        theirs, weights = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\n", 1)
+        both = (result.weights.to_numpy(), np.loadtxt(io.StringIO(weights)))
+        shds = [shd_of_weights(w, table, truth.to_numpy()) for w in both]
+        row(name, *shds, seconds, float(theirs), float(theirs) / seconds)
+
+
+def cases(args):
+    header("Seconds / CPDAG SHD", *ER2)
+    for method in ("notears", "dagma", "fges", "flop", "sort_variance", "sort_r2", "empty"):
+        cells = []
+        for name in ER2:
+            table, truth = case(args.shared, name)
+            result, seconds = ours(table, method)
+            cells.append(f"{seconds:.2f} / {cp.evaluate(result, truth)['shd_cpdag']:.0f}")
+        row(method, *cells)
+
+
+def cold(args):
+    """A new process: imports, reading the file, compilation and the fit."""
+    names = ER2[2:]
+    header("Seconds from a cold start", *names)
+    for method in ("notears", "dagma", "fges"):
+        commands = ([sys.executable, "-c", COLD, args.shared / "cases" / name / "data.csv", method] for name in names)
+        row(method, *(timed(subprocess.check_call, command)[1] for command in commands))
+
+
+def relations(args):
+    webs, methods = ("foodweb_ythan", "foodweb_tuesday_lake"), ("degree", "low_rank", "notears")
+    header("Average precision, 20% hidden, five splits", *methods)
+    for web in webs:
+        files = {part: args.shared / "data" / web / f"{part}.csv" for part in ("edges", "nodes")}
+        splits = [cp.simulate("files", seed=seed, **files) for seed in range(5)]
+        cells = []
+        for method in methods:
+            try:
+                scores = [cp.evaluate(cp.fit(seen, method), truth)["average_precision"] for seen, truth in splits]
+                cells.append(f"{np.mean(scores):.2f}")
+            except cp.InputError:
+                cells.append("refused")
+        row(web, *cells)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (notears, dagma, cases, cold, relations)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shared", type=Path, help="the folder with cases/, data/ and yardstick_notears.py")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
+    parser.add_argument("--dagma-python", help="an interpreter that has the dagma package")
+    parser.add_argument("--seeds", type=int, nargs=2, default=(10, 3), help="for notears, at 20 and at 50 nodes")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    for part in arguments.parts or parts:
+        parts[part](arguments)

@@ -1,0 +1,85 @@
+"""A study's figures: one metric against the grid's first numeric axis, with a panel for each other setting."""
+
+import math
+import textwrap
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from causal_ppl.studies import estimates
+from causal_ppl.studies.plan import Dataset, Study
+
+# Okabe and Ito's colours. Markers repeat the distinction for print.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "os^DvP*X"
+_NOTE = "Mean over seeds, with its 95% interval where there are at least three. Hollow: some runs failed."
+
+
+def _axis(datasets: list[Dataset]) -> str | None:
+    """The first option that is a number in every data set and takes several values."""
+    for key in datasets[0].options:
+        values = [dataset.options.get(key) for dataset in datasets]
+        if all(isinstance(value, Real) for value in values) and len(set(values)) > 1:
+            return key
+    return None
+
+
+def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
+    axis = _axis(study.datasets)
+    panels: dict[str, list[Dataset]] = {}
+    for dataset in study.datasets:
+        panels.setdefault(dataset.title(without=axis), []).append(dataset)
+    found = estimates.means(runs, metric)
+    found["whole"] = runs["status"].eq("ok").groupby([runs["dataset"], runs["method"]]).all()
+    columns = min(len(panels), 3 if len(panels) != 4 else 2)
+    rows = math.ceil(len(panels) / columns)
+    drawn = Figure(figsize=(max(3.5 * columns, 6.5), 2.7 * rows + 1.2), layout="constrained")
+    labels = [entrant.label for entrant in study.entrants]
+    for at, (title, datasets) in enumerate(panels.items(), 1):
+        axes = drawn.add_subplot(rows, columns, at)
+        handles = _panel(axes, found, datasets, labels, axis)
+        axes.set_title(textwrap.fill(title, 42 if columns > 1 else 80), fontsize=9, parse_math=False)
+        axes.set_ylabel(metric if (at - 1) % columns == 0 else "")
+        _scale(axes, found.loc[[dataset.title() for dataset in datasets]], metric)
+    legend = drawn.legend(handles, ["" for _ in labels], loc="outside upper center", ncols=4, frameon=False)
+    # Set afterwards, because a legend skips a label that starts with an underscore.
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+    drawn.supxlabel(_NOTE, fontsize=8)
+    return drawn
+
+
+def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: list[str], axis: str | None) -> list:
+    datasets = sorted(datasets, key=lambda dataset: dataset.options[axis]) if axis else datasets
+    places = np.array([dataset.options[axis] if axis else 0 for dataset in datasets], float)
+    if axis and places.min() > 0 and places.max() >= 8 * places.min():
+        axes.set_xscale("log")
+    handles = []
+    for at, label in enumerate(labels):
+        own = found.loc[[(dataset.title(), label) for dataset in datasets]]
+        x, colour = places if axis else places + at, _COLOURS[at % len(_COLOURS)]
+        style = {"color": colour, "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
+        handles += axes.plot(x, own["mean"].to_numpy(), **style)  # type: ignore[arg-type]
+        # Two seeds give an interval of 12.7 standard errors, which would flatten the rest of the panel.
+        axes.errorbar(x, own["mean"], own["margin"].where(own["count"] > 2), fmt="none", color=colour, capsize=2)
+        partial = ~own["whole"].to_numpy()
+        axes.plot(x[partial], own["mean"].to_numpy()[partial], linestyle="", markerfacecolor="white", zorder=3, **style)  # type: ignore[arg-type]
+    axes.set_xticks(places if axis else [], [f"{place:g}" for place in places] if axis else [])
+    axes.set_xticks([], minor=True)
+    axes.set_xlabel(axis or "")
+    axes.spines[["top", "right"]].set_visible(False)
+    return handles
+
+
+def _scale(axes: Axes, found: pd.DataFrame, metric: str) -> None:
+    """An interval is not drawn past the values that the metric can take."""
+    if metric == "seconds" and (found["mean"] > 0).any():
+        axes.set_yscale("log")
+        axes.set_ylim(found["mean"].min() / 2, found["mean"].max() * 2)
+    elif metric != "adjusted_rand":
+        top = axes.get_ylim()[1]
+        top = top if metric.startswith("shd") or metric == "found_edges" else min(top, 1.03)
+        axes.set_ylim(-0.03 * top, top)

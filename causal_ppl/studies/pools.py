@@ -1,0 +1,82 @@
+"""Where runs happen: in local processes, or on a Dask cluster. Both hand each run to an `isolation.Worker`."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+from causal_ppl.errors import InputError
+from causal_ppl.studies.isolation import Worker
+from causal_ppl.studies.store import Record
+
+_own = threading.local()
+
+
+@dataclass(frozen=True)
+class Pool:
+    submit: Callable[[bytes], Future[Record]]
+    slots: Callable[[], int]
+    outcome: Callable[[Future[Record]], Record] = Future.result
+
+    def map(self, jobs: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, Record]]:
+        """Each job's key and record, as it finishes. Only a few jobs' data are in memory at a time."""
+        jobs = iter(jobs)
+        running: dict[Future[Record], str] = {}
+        while True:
+            room = max(0, 2 * max(self.slots(), 1) - len(running))
+            running |= {self.submit(job): key for key, job in islice(jobs, room)}
+            if not running:
+                return
+            for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), self.outcome(future)
+
+
+def _run(job: bytes, timeout: float | None) -> Record:
+    """Run a job in the calling thread's own worker."""
+    if not hasattr(_own, "worker"):
+        _own.worker = Worker()
+    return _own.worker.run(job, timeout)
+
+
+@contextmanager
+def local(workers: int | None, timeout: float | None) -> Iterator[Pool]:
+    count = workers or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    team = [Worker() for _ in range(count)]
+    idle = list(team)
+    threads = ThreadPoolExecutor(count, initializer=lambda: setattr(_own, "worker", idle.pop()))
+    try:
+        yield Pool(lambda job: threads.submit(_run, job, timeout), lambda: count)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in team:
+            worker.kill()
+        threads.shutdown()
+        for worker in team:
+            worker.close()
+
+
+@contextmanager
+def cluster(address: str, timeout: float | None) -> Iterator[Pool]:
+    """A job travels inside its task, so the scheduler can send it again when a Dask worker is lost."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise InputError("A scheduler needs Dask. Run: pip install 'causal-ppl[studies]'") from error
+
+    def outcome(future: Future[Record]) -> Record:
+        if future.cancelled():
+            raise InputError(f"Lost the Dask scheduler at {address}. Finished runs are stored: start the study again.")
+        if isinstance(future.exception(), KilledWorker):
+            return {"status": "crashed", "message": "Several Dask workers died while they held this run."}
+        return future.result()
+
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler`.") from error
+    with client:
+        tasks = client.get_executor(pure=False)
+        yield Pool(lambda job: tasks.submit(_run, job, timeout), lambda: sum(client.nthreads().values()), outcome)
