@@ -1,6 +1,9 @@
 """Evidence small enough to enumerate, shared by the tests of the reference methods."""
 
+import numpy as np
 import pandas as pd
+
+import causal_ppl as cp
 
 EIGHT_ROWS = pd.DataFrame(
     [
@@ -14,3 +17,21 @@ EIGHT_ROWS = pd.DataFrame(
         (4.5, 9.9, 15.2, -0.4),
     ]
 )
+
+
+def random_relation(nodes, seed, *, acyclic=True):
+    """About half the entries are unknown."""
+    rng = np.random.default_rng(seed)
+    classes = rng.integers(3, size=nodes)
+    graph = rng.random((nodes, nodes)) < np.where(classes[:, None] < classes, 0.7, 0 if acyclic else 0.2)
+    return cp.Relation.from_matrix(np.where(rng.random((nodes, nodes)) < 0.5, graph, np.nan))
+
+
+def random_table(columns, seed, kind, *, rows=30, interventions=False):
+    """Each column leans on the one before it. Under `interventions`, a third of the rows set column 1."""
+    rng = np.random.default_rng(seed)
+    values, was_set = rng.normal(size=(rows, columns)), (np.arange(rows) < rows // 3) & interventions
+    for column in range(1, columns):
+        values[:, column] += np.where(was_set & (column == 1), 0, 0.9 * values[:, column - 1])
+    values = values if kind == "continuous" else np.digitize(values, [-0.6, 0.6])
+    return cp.Table(values, targets=pd.DataFrame({1: was_set}), kind=kind)

@@ -14,13 +14,14 @@ from causal_ppl.model import joint
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
+from causal_ppl.model.tabulated import family_scores, subsets
 from causal_ppl.results.build import from_draws
 from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.graphs import closure
 from causal_ppl.results.result import Result
 
 MOST_NODES = 8  # 545,835 ordered partitions
-MOST_COLUMNS = 5  # 332,161 pairs of a graph and its classes
+MOST_COLUMNS = 5  # 277,921 pairs of a graph and its classes
 _BATCH = 20_000
 
 
@@ -144,18 +145,13 @@ def _batches(count: int) -> Iterator[slice]:
     return (slice(start, start + _BATCH) for start in range(0, count, _BATCH))
 
 
-def _subsets(count: int) -> np.ndarray:
-    """[2^count, count] bool: row n holds the bits of n."""
-    return (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
-
-
 def _graphs_for(classes: np.ndarray, allowed: np.ndarray, needed: np.ndarray) -> np.ndarray:
     forward = classes[:, None] < classes
     if (needed & ~forward).any():
         return np.zeros((0, *needed.shape), bool)
     free = forward & allowed & ~needed
     graphs = np.repeat(needed[None], 2 ** free.sum(), axis=0)
-    graphs[:, free] = _subsets(free.sum())
+    graphs[:, free] = subsets(free.sum())
     return graphs
 
 
@@ -166,15 +162,7 @@ def enumerate_states(problem: Problem) -> States:
         log_joint = np.concatenate([_log_prior(problem, found[rows], *seen) for rows in _batches(len(found))])
         return States(log_joint[log_joint > -np.inf], found[log_joint > -np.inf])
 
-    families = np.array(
-        [
-            [
-                np.nan if chosen[node] else problem.family_score(node, np.flatnonzero(chosen))
-                for chosen in _subsets(nodes)
-            ]
-            for node in range(nodes)
-        ]
-    )
+    families = family_scores(problem)
     allowed, needed, parts = problem.knowledge.allowed(), problem.knowledge.needed(), []
     for classes in found:
         graphs = _graphs_for(classes, allowed, needed)

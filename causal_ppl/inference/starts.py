@@ -1,0 +1,11 @@
+"""Where the reference methods' chains start."""
+
+import numpy as np
+
+from causal_ppl.model.problem import Problem
+
+
+def scattered(problem: Problem, rng: np.random.Generator) -> np.ndarray:
+    """[d] random classes of nonzero probability: each of the problem's starting classes, cut in up to three."""
+    shift = rng.integers(-1, 2, len(problem.start)) * (problem.knowledge.known < 0)
+    return np.unique(3 * problem.start + shift, return_inverse=True)[1]

@@ -1,0 +1,167 @@
+"""The generative model in NumPyro: CRP classes, a Beta block matrix and Bernoulli edges."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+from jax import Array
+from numpyro.primitives import _PYRO_STACK
+
+from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
+from causal_ppl.evidence.table import Table
+from causal_ppl.model.distributions import OrderedCRP, StrictBernoulli, UniformOrder
+from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import SCALE_BOUNDS, Score
+from causal_ppl.model.tabulated import MOST_COLUMNS, Tabulated
+
+MOST_NODES = 2000  # M and G are dense.
+UNUSED = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.0, "scale": 1.0}  # stand in where a model lacks one
+
+
+def hyperpriors() -> dict[str, dist.Distribution]:
+    log_logistic = dist.TransformedDistribution(dist.Logistic(np.log(B2_MEDIAN), 1.0), dist.transforms.ExpTransform())
+    return {
+        "alpha": dist.Exponential(1.0),
+        "b1": dist.Exponential(1.0),
+        "b2": log_logistic,
+        "leak": dist.Beta(*LEAK_SHAPE),
+        "scale": dist.LogUniform(*SCALE_BOUNDS),
+    }
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Setting:
+    """A problem as arrays, with the parts of the model that depend on it."""
+
+    given: dict[str, Any]  # every hyperparameter that is not inferred
+    present: Any  # [d, d] bool: observed or required
+    absent: Any  # [d, d] bool: observed or forbidden
+    known: Any  # [d] given classes, -1 where free
+    order_known: Any
+    ordered: Any
+    shapes: Any  # [label, label, 2] or None
+    table: Tabulated | None
+    form: str = field(metadata={"static": True})  # "crp", "paper", or "sparse" for SparsePrior
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Setting":
+        knowledge, prior = problem.knowledge, problem.prior
+        if isinstance(problem.evidence, Table):
+            present, absent, table = knowledge.needed(), ~knowledge.allowed(), Tabulated.of(problem)
+        else:
+            seen = problem.evidence.dense()
+            present, absent, table = seen == PRESENT, seen == ABSENT, None
+        np.fill_diagonal(absent, False)
+        given = {name: value for name, value in (UNUSED | problem.hyperparameters).items() if value is not None}
+        form, ordered = (prior.form, prior.ordered) if isinstance(prior, BlockPrior) else ("sparse", True)
+        order_known = knowledge.order_known and ordered
+        return cls(given, present, absent, knowledge.known, order_known, ordered, problem.shapes, table, form)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.known)
+
+    def class_prior(self, alpha: Any) -> dist.Distribution:
+        return UniformOrder(self.nodes) if self.form == "sparse" else OrderedCRP(alpha, self.nodes, self.form)
+
+    def log_knowledge(self, z: Array) -> Array:
+        """0 if the labels keep the given classes, and otherwise minus infinity."""
+        same = (z[:, None] == z) == (self.known[:, None] == self.known)
+        in_order = ((z[:, None] < z) == (self.known[:, None] < self.known)) | jnp.logical_not(self.order_known)
+        free = self.known < 0
+        return jnp.where(((same & in_order) | free | free[:, None]).all(), 0.0, -jnp.inf)
+
+    def rate_shapes(self, z: Array, hyper: Mapping[str, Any]) -> tuple[Array, Array]:
+        """The Beta shapes of M: [label, label] each, or scalars for SparsePrior's one rate."""
+        if self.shapes is None:
+            ones = jnp.ones(() if self.form == "sparse" else (self.nodes, self.nodes))
+            return hyper["b1"] * ones, hyper["b2"] * ones
+        given = jnp.zeros(self.nodes, int).at[z].set(self.known)
+        shapes = jnp.asarray(self.shapes)[given[:, None], given]
+        return shapes[..., 0], shapes[..., 1]
+
+    def rated(self) -> Array:
+        """[label, label] bool: the pairs of labels that M governs. The leak governs the rest."""
+        return ~jnp.tri(self.nodes, dtype=bool) | jnp.logical_not(self.ordered)
+
+
+def generate(setting: Setting) -> Array:
+    """The model itself. Returns each pair's edge rate."""
+    hyper = {
+        name: setting.given[name] if name in setting.given else numpyro.sample(name, hyperprior)
+        for name, hyperprior in hyperpriors().items()
+    }
+    z: Any = numpyro.sample("z", setting.class_prior(hyper["alpha"]))
+    numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=setting.nodes) > 0)[z] - 1)
+    block_rates = numpyro.sample("M", dist.Beta(*setting.rate_shapes(z, hyper)).to_event())
+    rates = jnp.where(setting.rated(), block_rates, hyper["leak"])[z[:, None], z]
+    rates = numpyro.deterministic("rates", jnp.where(jnp.eye(setting.nodes, dtype=bool), 0.0, rates))
+
+    edges, fixed = StrictBernoulli(rates), setting.present | setting.absent
+    conditions = setting.log_knowledge(z)
+    if setting.table is None and np.any(fixed):
+        numpyro.sample("G", edges.mask(fixed).to_event(2), obs=setting.present.astype(int))
+    else:
+        graph: Any = numpyro.sample("G", edges.to_event(2))
+        conditions += jnp.where((fixed & (graph != setting.present)).any(), -jnp.inf, 0.0)
+    if np.any(fixed) or np.any(setting.known >= 0):
+        numpyro.factor("knowledge", conditions)
+    if setting.table is not None:
+        numpyro.factor("data", setting.table.log_likelihood(graph, hyper["scale"]))
+    return jnp.asarray(rates)
+
+
+def numpyro_model(
+    evidence: Evidence | pd.DataFrame | int,
+    *,
+    prior: Prior | None = None,
+    score: Score | None = None,
+    classes: Any = None,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+) -> Any:
+    """A NumPyro model of a relation, of a table of up to 12 columns, or, given a number of nodes, of the prior alone.
+
+    Sample sites: whichever of `alpha`, `b1`, `b2`, `leak` and `scale` are left out of the prior and the score; `z`,
+    the class labels, which may have gaps; `M`, the rate from each label to each; and `G`, the graph. For a relation
+    `G` is observed, with its unknown entries masked; a table adds the factor `data`. `classes` (z without its gaps)
+    and `rates` (each pair's edge probability, which is also returned) are deterministic.
+
+    Pass it to NumPyro as any model, or call it inside your own. Called outside any NumPyro handler, where nothing
+    could be sampled, it returns the model with these arguments bound.
+    """
+    knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
+    if isinstance(evidence, Integral):
+        setting = _prior_alone(whole("The number of nodes", evidence, 2), prior, score, knowledge)
+    else:
+        evidence = Table(evidence) if isinstance(evidence, pd.DataFrame) else evidence
+        if not isinstance(evidence, Relation | Table):
+            raise InputError(f"Give a Relation, a Table or a number of nodes, not a {type(evidence).__name__}.")
+        limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES
+        within_limit("numpyro_model", len(evidence.names), limit, "its arrays would be too large. Use fit")
+        setting = Setting.of(Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge))
+    return generate(setting) if _PYRO_STACK else partial(generate, setting)
+
+
+def _prior_alone(nodes: int, prior: Prior | None, score: Score | None, knowledge: dict[str, Any]) -> Setting:
+    within_limit("numpyro_model", nodes, MOST_NODES, "M and G are dense")
+    blank = Relation.from_matrix(np.full((nodes, nodes), np.nan))
+    if not isinstance(prior, SparsePrior):
+        return Setting.of(Problem.pose(blank, search=False, prior=prior, score=score, **knowledge))
+    if knowledge["classes"] is not None:
+        raise InputError("SparsePrior has no classes, so it cannot honour classes=. Use tiers, or BlockPrior.")
+    # No relation can be fitted under SparsePrior, but apart from its form it is the strict model.
+    return replace(_prior_alone(nodes, BlockPrior(alpha=1, beta=prior.beta, leak=0), score, knowledge), form="sparse")
