@@ -66,12 +66,12 @@ def _section(title: str, columns: dict[str, pd.Series]) -> Section:
     return Section(title, [list(frame.columns), *frame.to_numpy(str).tolist()])
 
 
-def markdown(parts: list[Section]) -> str:
+def markdown(parts: list[Section], note: str = _NOTE) -> str:
     def text(raw: str) -> str:
         # An underscore inside a word marks nothing.
         return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(raw.split()))
 
-    lines = ["# Summary", "", _NOTE]
+    lines = ["# Summary", "", note]
     for part in parts:
         header, *body = ("| " + " | ".join(map(text, row)) + " |" for row in part.rows)
         lines += ["", f"## {text(part.title)}", "", header, "|" + "---|" * len(part.rows[0]), *body]
