@@ -59,7 +59,7 @@ def log_joint(setting: Setting, sites: Sites) -> Array:
 
 
 def _update_hyperparameters(setting: Setting, sites: Sites, key: Array) -> tuple[Sites, Array]:
-    """A Metropolis step on the logarithm of each, of random size since the posterior's width is not known.
+    """Three Metropolis steps on the logarithm of each, of random size since the posterior's width is not known.
 
     Also returns the log joint. A first step of size 0 finds it at the current values.
     """
@@ -72,8 +72,9 @@ def _update_hyperparameters(setting: Setting, sites: Sites, key: Array) -> tuple
         accept = proposed - now + jump.sum() > threshold
         return (jnp.where(accept, moved, values), jnp.where(accept, proposed, now)), None
 
-    size, direction, accept = random.uniform(key, (3, len(names) + 1, 1))
-    jumps = jnp.eye(len(names) + 1, len(names), -1) * 5 * 0.05**size * (2 * direction - 1)
+    axes = np.vstack([np.zeros(len(names)), *[np.eye(len(names))] * 3])
+    size, direction, accept = random.uniform(key, (3, len(axes), 1))
+    jumps = axes * 5 * 0.05**size * (2 * direction - 1)
     first = jnp.array([sites[name] for name in names], float), jnp.array(-jnp.inf)
     (values, now), _ = lax.scan(step, first, (jumps, jnp.log(accept[:, 0])))
     return sites | dict(zip(names, values, strict=True)), now

@@ -20,7 +20,7 @@ Proposal = Callable[[World, Pair, Array], tuple[Array, Array]]
 
 
 def reassign(world: World, pair: Pair, key: Array) -> tuple[Place, Array, Array]:
-    """Algorithm 1: reseat one node by the CRP. Also says whether that is a change, and whether the evidence allows it."""
+    """Algorithm 1: reseat one node by the CRP. Also says if that is a change, and if the evidence allows it."""
     node = get(world.movable, below(key, 0, world.movable_count))
     own = get(pair.slot, node)
     alone = get(pair.size, own) == 1
@@ -187,7 +187,7 @@ class Batch(NamedTuple):
 def advance(
     world: World, data: Data | None, batch: Batch, chains: Array, done: Array, steps: Array, *, propose: Proposal
 ) -> tuple[Array, Batch]:
-    """Take `steps` more steps in each of the first `chains` chains, which have taken `done`. Also returns the scores."""
+    """Take `steps` more steps in each of the first `chains` chains, which have taken `done`, and trace the scores."""
 
     def one_chain(index: Array, carry: tuple[Array, Batch, Any]) -> tuple[Array, Batch, Any]:
         trace, batch, work = carry

@@ -60,7 +60,7 @@ def when(condition: Array, change: Callable[[Any], Any], carry: Any) -> Any:
 
 
 def _after(index: Array, score: Array) -> Array:
-    """`index`, but not known before `score` is: a write there waits for the reads behind the score, and needs no copy."""
+    """`index`, made to depend on `score`: a write there waits for the reads behind the score, and needs no copy."""
     return index + jnp.isnan(score)
 
 

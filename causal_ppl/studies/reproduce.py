@@ -1,0 +1,127 @@
+"""Reproduce the computational results of Krajewska (2021) as tables and figures."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from causal_ppl.errors import InputError, whole
+from causal_ppl.results.storage import atomic
+from causal_ppl.studies import experiment, experiment_figures, published, tables
+from causal_ppl.studies.experiment import ADDED, FULL, QUICK, SEARCHES, Size
+
+_NOTE = (
+    "The activator experiment of Krajewska (2021), with {size.chains} chains of {size.iterations:,} steps for each"
+    " search and start. F1 covers the probe's whole row and column; ± is the standard deviation over chains.\n\n"
+    "Expect these differences from the paper. Its figures came from code that moves only the three newest objects,"
+    " where q1 and q2 follow the printed algorithms. Before the interaction nothing is known of the probe, so F1 shows"
+    " only a search's guess: ours start untried objects among the activators, which is right in even phases. The"
+    " paper's text swaps the empty and the full start; they are named here by what they are. The score that it prints"
+    " for phase 7 is that of phase 5, and its count of DAGs is not what its own recursion gives."
+)
+
+
+def reproduce(out: str | Path, *, quick: bool = False, seed: int = 0) -> str:
+    """Run the experiment and write CSV files, figures and summary.md to `out`. Returns that summary."""
+    size, seed, out = QUICK if quick else FULL, whole("seed", seed, 0), Path(out)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {str(out)!r}: {error.strerror}.") from error
+    if not os.access(out, os.W_OK):
+        raise InputError(f"Cannot write in the folder {str(out)!r}. Choose another.")
+    return write(measure(size, seed), size, out)
+
+
+def measure(size: Size, seed: int) -> dict[str, pd.DataFrame]:
+    trials = tqdm(experiment.trials(size), desc="reproduce", unit="task", leave=False, disable=None)
+    outcomes = [experiment.run_trial(trial, size, seed) for trial in trials]
+    runs = pd.concat([outcome.runs for outcome in outcomes], ignore_index=True)
+    probe = experiment.probe_table(runs)
+    return {
+        "comparison": published.comparison(probe),
+        "probe": probe,
+        "questions": published.questions(probe),
+        "pairs": pd.concat([outcome.pairs for outcome in outcomes], ignore_index=True),
+        "best_scores": experiment.best_scores(runs, seed),
+        "traces": experiment.traces(size, seed),
+        "runtimes": experiment.runtimes(size, seed),
+    }
+
+
+def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
+    figures = {
+        "interaction": experiment_figures.interaction(found["probe"]),
+        "starts": experiment_figures.starts(found["probe"]),
+        "methods": experiment_figures.methods(found["probe"]),
+        "questions": experiment_figures.questions(found["questions"]),
+        "classes": experiment_figures.classes(found["pairs"]),
+        "graphs": experiment_figures.graphs(found["pairs"]),
+        "traces": experiment_figures.traces(found["traces"]),
+        "runtimes": experiment_figures.runtimes(found["runtimes"], size.runtime_iterations),
+    }
+    for name, table in found.items():
+        with atomic(out / f"{name}.csv") as path:
+            table.to_csv(path, index=False)
+    for name, figure in figures.items():
+        for suffix in ("png", "pdf"):
+            with atomic(out / f"{name}.{suffix}") as path:
+                figure.savefig(path, dpi=110)
+    sections = [_beside_the_paper(found["comparison"]), _by_method(found), _arrivals(found["runtimes"], size)]
+    summary = tables.markdown(sections, note=_NOTE.format(size=size))
+    with atomic(out / "summary.md") as path:
+        path.write_text(summary, encoding="utf-8")
+    return summary
+
+
+def _cell(mean: float, spread: float = np.nan) -> str:
+    if pd.isna(mean):
+        return "-"
+    if mean and not 1e-6 < mean <= 1:
+        return f"{mean:.3g}"
+    return f"{mean:.2f}" if pd.isna(spread) else f"{mean:.2f} ± {spread:.2f}"
+
+
+def _beside_the_paper(comparison: pd.DataFrame) -> tables.Section:
+    rows = [[row[0], _cell(*row[1:3]), _cell(*row[3:])] for row in comparison.itertuples(index=False)]
+    return tables.Section("Beside the paper", [["Quantity", "Paper", "Ours"], *rows])
+
+
+def _by_method(found: dict[str, pd.DataFrame]) -> tables.Section:
+    probe, questions = found["probe"], found["questions"]
+    pooled = probe[probe["start"].isin(["all", ""])]
+    last = pooled[(pooled["phase"] == 7) & pooled["interaction"]].set_index(["method", "activation"])
+    rows = [
+        [
+            "Method",
+            "Ideal answers",
+            "F1, phase 7",
+            "F1 at activation 0.5",
+            "Probe's class right at 0.5",
+            "Not converged",
+        ]
+    ]
+    for method in ("humans", "paper", *SEARCHES, *ADDED):
+        answers = questions[method].dropna()
+        right = ((answers > 0.5) == questions["ideal"][answers.index].astype(bool)).sum()
+        measured = [("f1", 1), ("f1", 0.5), ("probe_placed", 0.5)]
+        cells = [_cell(last[column].get((method, activation))) for column, activation in measured]
+        runs = pooled[pooled["method"] == method]
+        doubts = f"{runs['unconverged'].sum()} of {runs['runs'].sum()}" if method in ("numpyro", "mcmc") else "-"
+        rows.append([method, f"{right} of {len(answers)}", *cells, doubts])
+    return tables.Section("After the single interaction", rows)
+
+
+def _arrivals(runtimes: pd.DataFrame, size: Size) -> tables.Section:
+    def cell(steps: pd.Series) -> str:
+        median = steps.astype(float).fillna(np.inf).median()
+        reached = f"{median:,.0f}" if median < np.inf else f"over {size.runtime_iterations:,}"
+        return f"{reached} ({steps.notna().mean():.0%})"
+
+    cells = runtimes[runtimes["epsilon"] == 1].groupby(["method", "phase"])["steps"].apply(cell).unstack()
+    title = "Median steps to come within 1 of the true pair's log10 score, and the share of chains that do"
+    return tables.Section(
+        title, [["Method", *(f"Phase {phase}" for phase in cells)], *cells.reset_index().to_numpy().tolist()]
+    )
