@@ -1,13 +1,12 @@
 """Means and paired differences over a study's seeds, with Student's 95% intervals."""
 
-import numpy as np
 import pandas as pd
-from scipy.stats import t
+from scipy.special import stdtrit
 
 
 def _intervals(values: pd.DataFrame, metric: str) -> pd.DataFrame:
     found = values.groupby(["dataset", "method"], sort=False)[metric].agg(["mean", "sem", "count"])
-    return found.assign(margin=found["sem"] * t.ppf(0.975, np.maximum(found["count"] - 1, 1))).drop(columns="sem")
+    return found.assign(margin=found["sem"] * stdtrit(found["count"] - 1, 0.975)).drop(columns="sem")
 
 
 def _good(runs: pd.DataFrame, metric: str) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from causal_ppl.studies.plan import Dataset, Study
 # Okabe and Ito's colours. Markers repeat the distinction for print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "os^DvP*X"
-_NOTE = "Mean over seeds, with its 95% interval where there are at least three. Hollow: some runs failed."
+_NOTE = (
+    "Mean over seeds, with its 95% interval where there are at least three. Hollow: a run failed or did not converge."
+)
 
 
 def _axis(datasets: list[Dataset]) -> str | None:
@@ -33,7 +36,8 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
     for dataset in study.datasets:
         panels.setdefault(dataset.title(without=axis), []).append(dataset)
     found = estimates.means(runs, metric)
-    found["whole"] = runs["status"].eq("ok").groupby([runs["dataset"], runs["method"]]).all()
+    sound = runs["status"].eq("ok") & runs["converged"].fillna(True).astype(bool)
+    found["whole"] = sound.groupby([runs["dataset"], runs["method"]]).all()
     columns = min(len(panels), 3 if len(panels) != 4 else 2)
     rows = math.ceil(len(panels) / columns)
     drawn = Figure(figsize=(max(3.5 * columns, 6.5), 2.7 * rows + 1.2), layout="constrained")
@@ -55,18 +59,20 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
 def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: list[str], axis: str | None) -> list:
     datasets = sorted(datasets, key=lambda dataset: dataset.options[axis]) if axis else datasets
     places = np.array([dataset.options[axis] if axis else 0 for dataset in datasets], float)
-    if axis and places.min() > 0 and places.max() >= 8 * places.min():
-        axes.set_xscale("log")
+    logarithmic = places.min() > 0 and places.max() >= 8 * places.min()
+    axes.set_xscale("log" if logarithmic else "linear")
     handles = []
     for at, label in enumerate(labels):
         own = found.loc[[(dataset.title(), label) for dataset in datasets]]
-        x, colour = places if axis else places + at, _COLOURS[at % len(_COLOURS)]
-        style = {"color": colour, "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
-        handles += axes.plot(x, own["mean"].to_numpy(), **style)  # type: ignore[arg-type]
+        # Methods stand a little apart, so that no interval hides another.
+        shift = 0.012 * (at - (len(labels) - 1) / 2)
+        x = places * (places.max() / places.min()) ** shift if logarithmic else places + shift * (np.ptp(places) or 1)
+        mean, doubtful, colour = own["mean"].to_numpy(), ~own["whole"].to_numpy(), _COLOURS[at % len(_COLOURS)]
+        style: dict[str, Any] = {"color": colour, "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
+        handles += axes.plot(x, mean, **style)
+        axes.plot(x[doubtful], mean[doubtful], linestyle="", markerfacecolor="white", zorder=3, **style)
         # Two seeds give an interval of 12.7 standard errors, which would flatten the rest of the panel.
-        axes.errorbar(x, own["mean"], own["margin"].where(own["count"] > 2), fmt="none", color=colour, capsize=2)
-        partial = ~own["whole"].to_numpy()
-        axes.plot(x[partial], own["mean"].to_numpy()[partial], linestyle="", markerfacecolor="white", zorder=3, **style)  # type: ignore[arg-type]
+        axes.errorbar(x, mean, own["margin"].where(own["count"] > 2), fmt="none", color=colour, elinewidth=1)
     axes.set_xticks(places if axis else [], [f"{place:g}" for place in places] if axis else [])
     axes.set_xticks([], minor=True)
     axes.set_xlabel(axis or "")

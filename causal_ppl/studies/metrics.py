@@ -8,7 +8,6 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.evidence.columns import standardised
@@ -136,9 +135,10 @@ def _of_probabilities(said: np.ndarray, true: np.ndarray) -> dict[str, float]:
         metrics["brier"] = np.mean((said - true) ** 2)
     if present:
         # The precision at each true edge, counting all pairs that tie with it.
-        metrics["average_precision"] = np.mean(rankdata(-said[true], "max") / rankdata(-said, "max")[true])
+        hits, guesses = (pd.Series(-part).rank(method="max").to_numpy() for part in (said[true], said))
+        metrics["average_precision"] = np.mean(hits / guesses[true])
     if present and absent:
-        metrics["auroc"] = (rankdata(said)[true].mean() - (present + 1) / 2) / absent
+        metrics["auroc"] = (pd.Series(said).rank()[true].mean() - (present + 1) / 2) / absent
     return metrics
 
 

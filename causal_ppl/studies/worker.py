@@ -15,7 +15,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-import jax.monitoring
 import psutil
 
 from causal_ppl import methods
@@ -37,7 +36,7 @@ class Overheads:
         self.importing: list[Span] = []
         self._import = builtins.__import__
         builtins.__import__ = self._timed_import
-        jax.monitoring.register_event_time_span_listener(self._note)
+        self._listening = False
 
     def _note(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
         if event.startswith("/jax/core/compile/"):
@@ -48,6 +47,11 @@ class Overheads:
         module = self._import(*args, **keywords)
         if len(sys.modules) > loaded:
             self.importing.append((start, time.time()))
+            # JAX takes a second to load, so it is left to the methods that need it.
+            listen = getattr(sys.modules.get("jax.monitoring"), "register_event_time_span_listener", None)
+            if listen and not self._listening:
+                self._listening = True
+                listen(self._note)
         return module
 
     def split(self, start: float, end: float) -> dict[str, float]:

@@ -23,9 +23,8 @@ def write_up(study: Study, runs: pd.DataFrame, out: Path) -> None:
     (out / "summary.md").write_text(tables.markdown(parts), encoding="utf-8")
     (out / "summary.tex").write_text(tables.latex(parts), encoding="utf-8")
     for metric in REPORTABLE:
-        drawn = figures.figure(study, runs, metric) if metric in metrics else None
-        for path in (out / f"{metric}.pdf", out / f"{metric}.png"):
-            if drawn is None:
-                path.unlink(missing_ok=True)  # An earlier version of the study drew it from other runs.
-            else:
-                drawn.savefig(path, dpi=150)
+        # A figure from an earlier version of the study is redrawn, so that none shows other runs than runs.csv.
+        if metric in metrics or (out / f"{metric}.pdf").exists():
+            drawn = figures.figure(study, runs, metric)
+            for suffix in ("pdf", "png"):
+                drawn.savefig(out / f"{metric}.{suffix}", dpi=150)
