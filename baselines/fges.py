@@ -92,7 +92,7 @@ def _around(cpdag: np.ndarray, node: int) -> tuple[Parents, list[int]]:
 
 
 def _adjacent(cpdag: np.ndarray, nodes: list[int]) -> np.ndarray:
-    return cpdag[nodes].any(axis=0) | cpdag[:, nodes].any(axis=1)
+    return np.any(cpdag[nodes] | cpdag.T[nodes], axis=0)
 
 
 def _cliques(cpdag: np.ndarray, nodes: list[int]) -> Iterator[tuple[int, ...]]:

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWa
 
 def collider():
     noise = np.random.default_rng(1).normal(size=(500, 4))
+    noise = np.linalg.qr(noise - noise.mean(axis=0))[0] * np.sqrt(500)  # No correlation by chance can mislead a test.
     noise[:, 0] += 1.2 * noise[:, 1] - noise[:, 3]
     return pd.DataFrame(noise, columns=NAMES)
 

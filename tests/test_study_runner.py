@@ -219,10 +219,10 @@ def test_only_changed_runs_are_redone(tmp_path):
 
 
 def test_a_functions_version_follows_its_helpers_and_constants():
-    source = "LEVEL = {}\nlog = {}\ndef helper(): return LEVEL + {}\ndef mine(evidence, *, seed): log.append(helper())"
-    changes = [(1, [], 1), (1, [5], 1), (2, [], 1), (1, [], 2)]
+    source = "LEVEL = {}\nSET = dict(a=[{}])\ndef helper(): return LEVEL + {}\ndef mine(e, *, seed): helper(**SET)"
+    changes = [(1, 1, 1), (1, 1, 1), (2, 1, 1), (1, 2, 1), (1, 1, 2)]
     versions = [fingerprints.of_method(notebook(source.format(*values))) for values in changes]
-    assert versions[0] == versions[1] and len(set(versions)) == 3
+    assert versions[0] == versions[1] and len(set(versions)) == 4
     assert fingerprints.of_method(notebook("def mine(evidence, *, seed): pass\nmine.version = 4")) == "4"
 
 

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from functools import partial
 from importlib import metadata
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causal_ppl import __version__, methods
 from causal_ppl.evidence.table import Table
@@ -47,22 +49,22 @@ def of_method(method: str | methods.Method) -> str:
         return str(function.version)
     if is_ours(method):
         peer = _PEERS.get(function.__name__)
-        return " ".join([__version__, *(found.version for found in metadata.distributions(name=peer) if peer)])
+        installed = metadata.distributions(name=peer) if peer else ()
+        return " ".join([__version__, *(found.version for found in installed)])
     package = methods.registered()[method].dist if isinstance(method, str) else None
     code = digest(list(_definition(function, set())))
     return f"{package.version} {code}" if package else code
 
 
 def _definition(value: Any, seen: set[int]) -> Iterator[str]:
-    """A function's code, with the constants and the functions of its own module that it uses.
-
-    Lists, dicts and other objects that it refers to are left out: they may be state that changes as it runs.
-    """
+    """A function's code, with the plain values and the functions of its own module that it uses."""
     parts: list[Any] = []
     if value is None or isinstance(value, str | bytes | int | float):
         yield repr(value)
-    elif isinstance(value, frozenset):
+    elif isinstance(value, set | frozenset):
         yield from sorted(map(repr, value))
+    elif isinstance(value, np.ndarray | np.generic | pd.Series | pd.DataFrame):
+        yield digest(plain(value))
     elif isinstance(value, tuple):
         parts = list(value)
     elif id(value) not in seen:
@@ -73,6 +75,8 @@ def _definition(value: Any, seen: set[int]) -> Iterator[str]:
 
 
 def _parts(value: Any) -> list[Any]:
+    if isinstance(value, list | dict):
+        return list(value.items() if isinstance(value, dict) else value)
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, partial):
@@ -86,7 +90,9 @@ def _parts(value: Any) -> list[Any]:
         return [item for item in vars(value).values() if isinstance(item, FunctionType)]
     if hasattr(value, "__func__"):
         return [value.__func__, tuple(getattr(value.__self__, "__dict__", {}).items())]
-    return [type(value), tuple(getattr(value, "__dict__", {}).items())] if callable(value) else []
+    if callable(value) or is_dataclass(value):
+        return [type(value), tuple(getattr(value, "__dict__", {}).items())]
+    return []
 
 
 def _names(code: CodeType) -> list[str]:

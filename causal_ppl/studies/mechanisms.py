@@ -31,7 +31,7 @@ def linear(
     ends = [positive("weights", end) for end in weights] if isinstance(weights, list | tuple) else []
     if len(ends) != 2 or ends[0] > ends[1]:
         raise InputError(f"weights is the range of their sizes, such as (0.5, 2), not {weights!r}.")
-    w = graph * rng.uniform(*ends, graph.shape) * rng.choice([-1, 1], graph.shape)
+    w = graph * rng.uniform(ends[0], ends[1], graph.shape) * rng.choice([-1, 1], graph.shape)
     draw = getattr(rng, "normal" if noise == "gaussian" else noise)
     values = draw(size=(whole("rows", rows, 2), len(graph))) - mean
     loadings = deviation * np.eye(len(graph))  # each node, as a sum of independent unit noises

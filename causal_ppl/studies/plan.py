@@ -18,7 +18,7 @@ from causal_ppl.studies.generators import GENERATORS, Simulated, simulate
 from causal_ppl.studies.metrics import OF_METHOD
 
 REPORTABLE = (*OF_METHOD, "seconds")
-_TYPES = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu)}
+_TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu)}
 _PATHS = ("path", "table", "edges", "matrix", "truth", "classes", "nodes")
 _LISTS = ("layers", "weights", "beta", "exclude")  # Their values are lists, so only a list of lists is an axis.
 

@@ -107,8 +107,9 @@ def _is_due(record: Record | None, timeout: float | None, retry: bool) -> bool:
         return True
     if record["status"] == "timeout":
         return timeout is None or timeout > record["timeout"]
-    changed = timeout is not None and timeout != record.get("timeout")
-    return changed and sum(record.get(part, 0) for part in _TIMES) > timeout
+    if timeout is None or timeout == record.get("timeout"):
+        return False
+    return sum(record.get(part, 0) for part in _TIMES) > timeout
 
 
 def _rehearse(plan: Study, runs: list[_Run], labels: set[str]) -> None:
