@@ -16,6 +16,7 @@ from causal_ppl.studies.plan import Dataset, Study
 # Okabe and Ito's colours. Markers repeat the distinction for print.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "os^DvP*X"
+_APART = 0.012  # The share of the axis between two methods, so that no interval hides another.
 _NOTE = (
     "Mean over seeds, with its 95% interval where there are at least three. Hollow: a run failed or did not converge."
 )
@@ -45,7 +46,7 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
     for at, (title, datasets) in enumerate(panels.items(), 1):
         axes = drawn.add_subplot(rows, columns, at)
         handles = _panel(axes, found, datasets, labels, axis)
-        axes.set_title(textwrap.fill(title, 42 if columns > 1 else 80), fontsize=9, parse_math=False)
+        axes.set_title(textwrap.fill(title, 36 if columns > 1 else 80), fontsize=9, parse_math=False)
         axes.set_ylabel(metric if (at - 1) % columns == 0 else "")
         _scale(axes, found.loc[[dataset.title() for dataset in datasets]], metric)
     legend = drawn.legend(handles, ["" for _ in labels], loc="outside upper center", ncols=4, frameon=False)
@@ -64,8 +65,7 @@ def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: lis
     handles = []
     for at, label in enumerate(labels):
         own = found.loc[[(dataset.title(), label) for dataset in datasets]]
-        # Methods stand a little apart, so that no interval hides another.
-        shift = 0.012 * (at - (len(labels) - 1) / 2)
+        shift = _APART * (at - (len(labels) - 1) / 2)
         x = places * (places.max() / places.min()) ** shift if logarithmic else places + shift * (np.ptp(places) or 1)
         mean, doubtful, colour = own["mean"].to_numpy(), ~own["whole"].to_numpy(), _COLOURS[at % len(_COLOURS)]
         style: dict[str, Any] = {"color": colour, "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
@@ -75,6 +75,8 @@ def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: lis
         axes.errorbar(x, mean, own["margin"].where(own["count"] > 2), fmt="none", color=colour, elinewidth=1)
     axes.set_xticks(places if axis else [], [f"{place:g}" for place in places] if axis else [])
     axes.set_xticks([], minor=True)
+    if axis is None:
+        axes.set_xlim(-_APART * len(labels) / 2, _APART * len(labels) / 2)
     axes.set_xlabel(axis or "")
     axes.spines[["top", "right"]].set_visible(False)
     return handles
