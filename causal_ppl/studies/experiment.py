@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class Size:
     iterations: int = 2000
     added_phases: tuple[int, ...] = tuple(PHASES)  # where the methods that the paper lacks run too
     noisy_phases: tuple[int, ...] = (1, 3, 5, 7)
-    noisy_worlds: int = 5  # They share `chains` among them.
+    noisy_worlds: int = 4  # An even number; they share `chains` among them.
     reference_draws: int = 200
     trace_chains: int = 300
     trace_iterations: int = 3000
@@ -61,8 +61,17 @@ class Trial:
     interaction: bool
 
     def task(self, seed: int) -> Task:
-        world = int(np.random.SeedSequence([seed, self.world]).generate_state(1)[0])
-        return activators.task(self.phase, interaction=self.interaction, activation=self.activation, seed=world)
+        """At activation 0.5 the interaction lights something up in exactly the even-numbered worlds.
+
+        That decides nearly all that can be known of the probe, so it is not left to the luck of a few draws.
+        """
+        rng = np.random.default_rng([seed, self.world, self.phase])
+        while True:
+            world = int(rng.integers(2**31))
+            task = activators.task(self.phase, interaction=self.interaction, activation=self.activation, seed=world)
+            lit = np.nansum(task.seen[task.probe]) + np.nansum(task.seen[:, task.probe])
+            if self.activation == 1 or lit != self.world % 2:
+                return task
 
 
 def trials(size: Size) -> list[Trial]:
@@ -75,7 +84,7 @@ def trials(size: Size) -> list[Trial]:
 def _results(trial: Trial, task: Task, size: Size, seed: int) -> Iterator[tuple[str, str, Result]]:
     """(method, start, result). Each run has a seed of its own, so that none repeats another's random numbers."""
     seeds = np.random.default_rng([seed, trial.world, trial.phase, trial.interaction, trial.activation < 1])
-    relation = task.relation
+    relation, true_classes = task.relation, dict(zip(task.names, task.classes, strict=True))
 
     def run(method: str, **options: Any) -> Result:
         with warnings.catch_warnings():
@@ -85,7 +94,7 @@ def _results(trial: Trial, task: Task, size: Size, seed: int) -> Iterator[tuple[
 
     chains = size.chains if trial.activation == 1 else size.chains // size.noisy_worlds
     for method, start in product(SEARCHES, STARTS):
-        classes = dict(zip(task.names, task.classes, strict=True)) if method == FIXED else None
+        classes = true_classes if method == FIXED else None
         options = {"chains": chains, "iterations": size.iterations, "start": start, "classes": classes}
         yield method, start, run("q1" if method == FIXED else method, progress=False, **options)
     if trial.phase in size.added_phases:
@@ -122,6 +131,12 @@ def _probe_placed(task: Task, classes: np.ndarray) -> np.ndarray:
     return (beside[:, alike].mean(axis=1) > 0.5) & (beside[:, ~alike].mean(axis=1) < 0.5)
 
 
+def _older_placed(task: Task, classes: np.ndarray) -> np.ndarray:
+    """Whether the older objects are divided exactly into the activators and the reactors."""
+    found, true = classes[:, :-3], task.classes[:-3]
+    return ((found[:, :, None] == found[:, None]) == (true[:, None] == true)).all(axis=(1, 2))
+
+
 @dataclass(frozen=True)
 class Outcome:
     runs: pd.DataFrame  # a row for each chain of the paper's searches, and for each fit of the other methods
@@ -130,22 +145,22 @@ class Outcome:
 
 def run_trial(trial: Trial, size: Size, seed: int) -> Outcome:
     task, runs, pairs = trial.task(seed), [], []
+    names = task.names
     for method, start, result in _results(trial, task, size, seed):
         edges, graphs, classes = _answers(method, result)
         keys = vars(trial) | {"method": method, "start": start}
         columns = task.probe_scores(graphs) | {name: edges[:, i, j] * 1.0 for name, (i, j) in task.questions.items()}
         if classes is not None:
             columns |= {"probe_placed": _probe_placed(task, classes) * 1.0, "n_classes": classes.max(axis=1) + 1}
+            columns["older_placed"] = _older_placed(task, classes) * 1.0
         if result.kind == "search":
             assert result._draws is not None
             scores = result._draws.scalars["log_score"][:, 0]
             columns["log_score"] = scores if method in SEARCHES else scores.max(keepdims=True)
         runs.append(pd.DataFrame(keys | columns | {"unconverged": result.converged is False}))
-        children = [" ".join(np.array(task.names)[row]) for row in graphs[0]]
+        children = [" ".join(compress(names, row)) for row in graphs[0]]
         pairs.append(
-            pd.DataFrame(
-                keys | {"node": task.names, "class": -1 if classes is None else classes[0], "activates": children}
-            )
+            pd.DataFrame(keys | {"node": names, "class": -1 if classes is None else classes[0], "activates": children})
         )
     return Outcome(pd.concat(runs, ignore_index=True), pd.concat(pairs, ignore_index=True))
 
@@ -154,7 +169,7 @@ def probe_table(runs: pd.DataFrame) -> pd.DataFrame:
     """Means and standard deviations over chains and worlds. The start "all" pools a search's three starts."""
     pooled = runs[runs["method"].isin(SEARCHES)].assign(start="all")
     groups = pd.concat([runs, pooled]).groupby([key for key in KEYS if key != "world"], sort=False)
-    means = groups[["f1", "precision", "recall", "probe_placed", "n_classes", *QUESTIONS]].mean()
+    means = groups[["f1", "precision", "recall", "probe_placed", "older_placed", "n_classes", *QUESTIONS]].mean()
     spreads = groups[["f1", "precision", "recall"]].std().add_suffix("_sd")
     return pd.concat([groups.size().rename("runs"), groups["unconverged"].sum(), means, spreads], axis=1).reset_index()
 

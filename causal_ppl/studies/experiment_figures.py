@@ -139,7 +139,7 @@ def graphs(pairs: pd.DataFrame) -> Figure:
         spots = dict(zip(rows["node"], zip(across, -rows["class"], strict=True), strict=True))
         arrow = {"arrowstyle": "->", "color": "0.45", "linewidth": 0.5, "shrinkA": 10, "shrinkB": 10}
         for node, children in zip(rows["node"], rows["activates"], strict=True):
-            axes.text(*spots[node], node, color="white", fontsize=7, ha="center", va="center", zorder=5)
+            axes.annotate(node, spots[node], color="white", fontsize=7, ha="center", va="center", zorder=5)
             for child in children.split():
                 axes.annotate("", spots[child], spots[node], arrowprops=arrow)
         axes.scatter(across, -rows["class"], s=300, color=colours(rows["class"].to_numpy()), zorder=4)

@@ -93,25 +93,21 @@ def _by_method(found: dict[str, pd.DataFrame]) -> tables.Section:
     probe, questions = found["probe"], found["questions"]
     pooled = probe[probe["start"].isin(["all", ""])]
     last = pooled[(pooled["phase"] == 7) & pooled["interaction"]].set_index(["method", "activation"])
-    rows = [
-        [
-            "Method",
-            "Ideal answers",
-            "F1, phase 7",
-            "F1 at activation 0.5",
-            "Probe's class right at 0.5",
-            "Not converged",
-        ]
-    ]
+    measured = {
+        "F1": ("f1", 1),
+        "F1 at 0.5": ("f1", 0.5),
+        "Probe's class at 0.5": ("probe_placed", 0.5),
+        "Older classes at 0.5": ("older_placed", 0.5),
+    }
+    rows = [["Method", "Ideal answers", *measured, "Not converged"]]
     for method in ("humans", "paper", *SEARCHES, *ADDED):
         answers = questions[method].dropna()
         right = ((answers > 0.5) == questions["ideal"][answers.index].astype(bool)).sum()
-        measured = [("f1", 1), ("f1", 0.5), ("probe_placed", 0.5)]
-        cells = [_cell(last[column].get((method, activation))) for column, activation in measured]
+        cells = [_cell(last[column].get((method, activation))) for column, activation in measured.values()]
         runs = pooled[pooled["method"] == method]
         doubts = f"{runs['unconverged'].sum()} of {runs['runs'].sum()}" if method in ("numpyro", "mcmc") else "-"
         rows.append([method, f"{right} of {len(answers)}", *cells, doubts])
-    return tables.Section("After the single interaction", rows)
+    return tables.Section("After the interaction: answers in all phases, and phase 7 at activation 1 and 0.5", rows)
 
 
 def _arrivals(runtimes: pd.DataFrame, size: Size) -> tables.Section:
