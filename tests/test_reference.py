@@ -92,19 +92,23 @@ def test_inferred_hyperparameters_and_leak_against_quadrature():
     forward = ~np.tri(6, dtype=bool)
     leaked, kept_out = present[:, ~forward].sum(1), absent[:, ~forward].sum(1)
 
-    fine, coarse = (np.arange(400) + 0.5) / 400, (np.arange(30) + 0.5) / 30
-    alpha, leak = stats.expon.ppf(fine), stats.beta(1, 99).ppf(fine)
-    b1, b2 = np.reshape(np.meshgrid(stats.expon.ppf(coarse), stats.lomax(1, scale=4).ppf(coarse)), (2, -1))
+    def log_grid(law, low, high):
+        """The integrands are smooth in the logarithm, where equal steps converge very fast."""
+        points = np.exp(np.arange(low, high, 0.5))
+        return points, (law.pdf(points) * points)[:, None]
+
+    (alpha, alpha_mass), (leak, leak_mass) = log_grid(stats.expon, -10, 4), log_grid(stats.beta(1, 99), -14, 0)
+    (b1, b1_mass), (b2, b2_mass) = log_grid(stats.expon, -10, 3), log_grid(stats.lomax(1, scale=4), -10, 10)
+    b1, b2 = np.reshape(np.meshgrid(b1, b2, indexing="ij"), (2, -1))
     counts, kind = np.unique(np.stack([present, absent], 1) * forward, axis=0, return_inverse=True)
-    blocks = np.exp([joint.log_blocks(*counts.swapaxes(0, 1), shape, STRICT) for shape in np.stack([b1, b2], 1)])[
-        :, kind
-    ]
-    seating = np.exp([joint.log_classes(members.sum(1), cp.BlockPrior(alpha=value)) for value in alpha])
-    leaks = leak[:, None] ** leaked * (1 - leak[:, None]) ** kept_out
-    weights = seating.mean(0) * blocks.mean(0) * leaks.mean(0)
+    blocks = np.exp([joint.log_blocks(*counts.swapaxes(0, 1), shape, STRICT) for shape in np.stack([b1, b2], 1)])
+    blocks = np.kron(b1_mass, b2_mass) * blocks[:, kind]
+    seating = alpha_mass * np.exp([joint.log_classes(members.sum(1), cp.BlockPrior(alpha=value)) for value in alpha])
+    leaks = leak_mass * leak[:, None] ** leaked * (1 - leak[:, None]) ** kept_out
+    weights = seating.sum(0) * blocks.sum(0) * leaks.sum(0)
     weights /= weights.sum()
 
-    sampled = cp.fit(cp.Relation.from_matrix(seen), "numpyro", chains=2, draws=5000, iterations=10_000)
+    sampled = cp.fit(cp.Relation.from_matrix(seen), "numpyro", **LONG)
     for name, grid, factor in [
         ("alpha", alpha, seating),
         ("b1", b1, blocks),
