@@ -18,10 +18,11 @@ def toggles(families, work, node, parents, scale):
     return families.toggles(work, node, parents, scale)
 
 
-def test_log_and_log_gamma_match_scipy():
+def test_log_exp_and_log_gamma_match_scipy():
     x = np.concatenate([np.logspace(-200, 12, 2000), np.linspace(0.01, 20, 2000)])
     with jax.enable_x64(True):
         np.testing.assert_allclose(special.log(x), np.log(x), rtol=1e-13, atol=1e-13)
+        np.testing.assert_allclose(special.exp(np.log(x)), x, rtol=1e-11)
         np.testing.assert_allclose(special.log_gamma(x), gammaln(x), rtol=1e-12, atol=1e-11)
 
 

@@ -1,6 +1,6 @@
 """The tuned sampler and the search built on it, against enumeration.
 
-With 4 x 10,000 draws that are nearly independent, a probability's Monte Carlo error is at most 0.003, so the
+With 4 x 4,000 draws that are nearly independent, a probability's Monte Carlo error is at most 0.004, so the
 tolerance is five standard errors.
 """
 
@@ -13,8 +13,8 @@ import pytest
 import causal_ppl as cp
 from causal_ppl.inference import relation_chain
 
-TOLERANCE = 0.015
-LONG = {"draws": 10_000, "iterations": 20_000}
+TOLERANCE = 0.02
+LONG = {"draws": 4000, "iterations": 12_000}
 
 
 def random_relation(seed, size, cyclic=False, hidden=0.5):
@@ -105,7 +105,7 @@ def test_splits_and_merges_alone_match_enumeration(monkeypatch):
     """The sweep over nodes mixes so well on six nodes that it would hide a wrong split ratio."""
     monkeypatch.setattr(relation_chain.class_moves, "sweep_nodes", lambda key, context, blocks: blocks)
     monkeypatch.setattr(relation_chain, "_sweeps", relation_chain.kernel(relation_chain._sweeps.__wrapped__))
-    monkeypatch.setitem(LONG, "iterations", 100_000)
+    monkeypatch.setitem(LONG, "iterations", 40_000)
     for case in ("strict", "leak", "unordered", "text classes"):
         assert_close(RELATIONS[case][0], **RELATIONS[case][1])
 

@@ -12,7 +12,7 @@ from jax import Array, lax
 from scipy.special import betaln
 
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.inference.compiled import Index, get, loop, put, sealed
+from causal_ppl.inference.compiled import Index, bump, get, loop, padded, put, sealed
 from causal_ppl.inference.special import log, log_beta, log_gamma
 from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -28,7 +28,7 @@ class Rules(NamedTuple):
     known: Array  # [node] slot of a given class, or -1
     fixed: Array  # how many of the first slots must stay in their order
     inferred: Array  # [3] bool, for HYPER
-    shapes: Array  # [slot, slot, 2] per-pair beta, added to (b1, b2); [1, 1, 2] zeros without one
+    shapes: Array  # [slot, slot, 2] per-pair beta, added to (b1, b2); otherwise zeros, read with clamped indices
     leak: Array  # negative when inferred
     ordered: Array
     paper: Array  # form "paper"
@@ -72,12 +72,13 @@ def rules_for(problem: Problem, nodes: int, *, maximise: bool) -> Rules:
     knowledge, prior, size = problem.knowledge, problem.prior, len(problem.start)
     block = prior if isinstance(prior, BlockPrior) else BlockPrior(leak=0)
     given = problem.hyperparameters
+    shapes = np.zeros((1, 1, 2)) if problem.shapes is None else problem.shapes
     values = (
         np.int32(size),
         np.pad(knowledge.known, (0, nodes - size), constant_values=-1).astype(np.int32),
         np.int32(len(knowledge.labels) * knowledge.order_known),
         np.array([given.get(name, 1.0) is None for name in HYPER]),
-        np.zeros((1, 1, 2)) if problem.shapes is None else problem.shapes,
+        np.pad(shapes, [(0, padded(len(shapes)) - len(shapes))] * 2 + [(0, 0)]),
         np.float64(-1 if block.leak is None else block.leak),
         block.ordered,
         block.form == "paper" and not isinstance(prior, SparsePrior),
@@ -106,7 +107,7 @@ def arranged(
     counts = np.bincount((z[pairs[:, 0]] * room + z[pairs[:, 1]]) * 2 + kinds, minlength=2 * room**2)
     slots = np.pad(z, (0, nodes - len(z)), constant_values=room - 1)
     values = (slots, order, count, np.bincount(z, minlength=room), counts.reshape(room, room, 2), count)
-    return Blocks(*(jnp.asarray(value, jnp.int32) for value in values))
+    return Blocks(*(jnp.asarray(np.int32(value)) for value in values))
 
 
 def ranks(blocks: Blocks) -> Array:
@@ -154,12 +155,12 @@ def tally(blocks: Blocks, node: Array, slot: Array, links: Array, sign: int) -> 
     def add(i: Array, counts: Array) -> Array:
         other = get(blocks.order, i)
         for block, way in (((slot, other), OUT), ((other, slot), IN)):
-            counts = put(counts, block, get(counts, *block) + sign * get(links, other, way))
+            counts = bump(counts, block, sign * get(links, other, way))
         return counts
 
     return blocks._replace(
         z=put(blocks.z, node, slot if sign > 0 else len(blocks.order) - 1),
-        sizes=put(blocks.sizes, slot, get(blocks.sizes, slot) + sign),
+        sizes=bump(blocks.sizes, slot, sign),
         counts=loop(blocks.count, add, blocks.counts),
     )
 

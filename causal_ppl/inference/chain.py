@@ -49,7 +49,7 @@ class Chain(ABC):
 
     @abstractmethod
     def warm_up(self, sweeps: int) -> Job:
-        """Reach the bulk of the posterior in this many sweeps, by any means."""
+        """Start afresh and reach the bulk of the posterior in this many sweeps, by any means."""
 
     @abstractmethod
     def warm_up_length(self) -> int:
@@ -58,9 +58,6 @@ class Chain(ABC):
     @abstractmethod
     def step_limit(self) -> int:
         """The most sweeps of a default run. It follows from sizes alone, never from the machine's speed."""
-
-    def first_round(self) -> int:
-        return self.warm_up_length()
 
     def snapshot(self) -> Record:
         """The present state as one draw."""

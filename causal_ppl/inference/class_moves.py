@@ -244,12 +244,11 @@ def split_or_merge(key: Array, context: Context, blocks: Blocks, score: Array) -
     return loop(hopeful, attempt, (blocks, score))
 
 
-def proposed_order(key: Array, rules: Rules, blocks: Blocks) -> tuple[Array, Array]:
-    """A symmetric proposal that moves one class, to a neighbour's place half the time; and whether it is allowed."""
+def proposed_order(key: Array, blocks: Blocks) -> Array:
+    """A symmetric proposal that moves one class, to a neighbour's place half the time."""
     source = below(key, 0, blocks.count)
     target = jnp.where(uniform(key, 1) < 0.5, source + 2 * below(key, 2, 2) - 1, below(key, 2, blocks.count))
-    order = bl.shifted(blocks.order, source, jnp.clip(target, 0, blocks.count - 1))
-    return order, keeps_given_order(rules, order, blocks.count)
+    return bl.shifted(blocks.order, source, jnp.clip(target, 0, blocks.count - 1))
 
 
 def keeps_given_order(rules: Rules, order: Array, count: Array) -> Array:
@@ -260,7 +259,8 @@ def keeps_given_order(rules: Rules, order: Array, count: Array) -> Array:
 
 
 def reorder(key: Array, context: Context, blocks: Blocks, score: Array) -> tuple[Blocks, Array]:
-    order, allowed = proposed_order(key, context.rules, blocks)
+    order = proposed_order(key, blocks)
+    allowed = keeps_given_order(context.rules, order, blocks.count)
     new = bl.log_prior(context.rules, context.weights, blocks._replace(order=order))
     take = allowed & accepted(fold(key, 3), context.power * (new - score))
     return blocks._replace(order=jnp.where(take, order, blocks.order)), jnp.where(take, new, score)

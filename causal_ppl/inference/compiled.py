@@ -39,14 +39,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def whole(*args: Any, static: tuple[tuple[str, Any], ...]) -> Any:
-        return _call(lambda *values: function(*values, **dict(static)), args, xla_cpu_small_call="true")
+        if jax.default_backend() != "cpu":
+            return function(*args, **dict(static)), None
+
+        def body(*values: Any) -> Any:
+            # XLA aborts on such a call if it has a parameter that nothing reads, so every one is read.
+            read = sum(leaf.ravel()[:1].sum().astype(jnp.float32) for leaf in jax.tree.leaves(values))
+            return function(*values, **dict(static)), read
+
+        return _call(body, args, xla_cpu_small_call="true")
 
     del whole.__wrapped__
     jitted = jax.jit(whole, static_argnames="static")
 
     @wraps(function)
     def run(*args: Any, **static: Any) -> Any:
-        return jitted(*args, static=tuple(sorted(static.items())))
+        return jitted(*args, static=tuple(sorted(static.items())))[0]
 
     run.jitted = jitted  # type: ignore[attr-defined]
     return run
@@ -80,6 +88,21 @@ def loop(count: Index, body: Callable[[Array, Any], Any], carry: Any, start: Ind
     """`for i in range(start, count): carry = body(i, carry)`, with an int32 index."""
     first, last = jnp.asarray(start, jnp.int32), jnp.asarray(count, jnp.int32)
     return lax.while_loop(lambda c: c[0] < last, lambda c: (c[0] + 1, body(*c)), (first, carry))[1]
+
+
+def each(mask: Array, body: Callable[[Array, Any], Any], carry: Any) -> Any:
+    """`for i in flatnonzero(mask): carry = body(i, carry)`, at a cost that follows the true entries."""
+    bits = jnp.pad(mask, (0, -len(mask) % 32)).reshape(-1, 32).astype(jnp.uint32)
+    words = jnp.sum(bits << jnp.arange(32, dtype=jnp.uint32), axis=1, dtype=jnp.uint32)
+
+    def scan(at: Array, carry: Any) -> Any:
+        def visit(state: tuple[Array, Any]) -> tuple[Array, Any]:
+            word, lower = state[0], state[0] - np.uint32(1)
+            return word & lower, body(32 * at + lax.population_count(~word & lower).astype(jnp.int32), state[1])
+
+        return lax.while_loop(lambda state: state[0] != 0, visit, (get(words, at), carry))[1]
+
+    return loop(len(words), scan, carry)
 
 
 def chain_keys(seed: int, count: int) -> np.ndarray:

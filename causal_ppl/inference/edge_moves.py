@@ -12,12 +12,13 @@ from jax import Array, lax
 from causal_ppl.inference import blocks as bl
 from causal_ppl.inference.blocks import IN, OUT, Blocks, Rules, Seen, Weights
 from causal_ppl.inference.class_moves import accepted, choose, keeps_given_order, pick, proposed_order
-from causal_ppl.inference.compiled import Index, below, fold, get, loop, put, sealed, uniform
+from causal_ppl.inference.compiled import Index, below, bump, each, fold, get, loop, put, sealed, uniform
 from causal_ppl.inference.families import Families, listed
 from causal_ppl.inference.special import log, log_gamma
 from causal_ppl.model.scores import SCALE_BOUNDS
 
 FORBIDDEN, FREE, REQUIRED = 0, 1, 2
+SWAP_SHARE = 0.5  # of the visits to a node
 
 
 class Target(NamedTuple):
@@ -56,13 +57,10 @@ def column(matrix: Array, node: Array) -> Array:
     return sealed(lambda matrix, node: lax.dynamic_index_in_dim(matrix, node, 1, keepdims=False), matrix, node)
 
 
-def links_of(blocks: Blocks, z: Array, size: Array, children: Array, parents: Array) -> Array:
-    def add(other: Array, links: Array) -> Array:
-        for way, mask in ((OUT, children), (IN, parents)):
-            links = put(links, (get(z, other), way, 0), get(links, get(z, other), way, 0) + get(mask, other))
-        return links
-
-    return loop(size, add, jnp.zeros((len(blocks.order), 2, 2), jnp.int32))
+def links_of(blocks: Blocks, z: Array, children: Array, parents: Array) -> Array:
+    links = jnp.zeros((len(blocks.order), 2, 2), jnp.int32)
+    links = each(children, lambda other, links: bump(links, (get(z, other), OUT, 0), 1), links)
+    return each(parents, lambda other, links: bump(links, (get(z, other), IN, 0), 1), links)
 
 
 def with_parents(model: Model, graph: Graph, scale: Array, node: Array, parents: Array) -> Graph:
@@ -100,7 +98,7 @@ def edge_logit(target: Target, odds: Array, gain: Array) -> Array:
 
 
 def _counted(state: State, a: Array, b: Array, change: Array) -> State:
-    counts = put(state.blocks.counts, (a, b, 0), get(state.blocks.counts, a, b, 0) + change)
+    counts = bump(state.blocks.counts, (a, b, 0), change)
     return state._replace(blocks=state.blocks._replace(counts=counts), edges=state.edges + change)
 
 
@@ -154,13 +152,10 @@ def redraw_parents(key: Array, model: Model, state: State, node: Array, rank: Ar
     return lax.while_loop(lambda carry: carry[1] < 3, turn, (state, jnp.int32(0), jnp.int32(0)))[0]
 
 
-SWAP_SHARE = 0.5
-
-
 def redraw_globally(key: Array, model: Model, state: State, rescale: Array) -> State:
     """Propose a new BGe scale; or move one class in the order, reversing the edges that it then contradicts."""
     blocks, graph, target = state.blocks, state.graph, model.target
-    order, allowed = proposed_order(key, model.rules, blocks)
+    order = proposed_order(key, blocks)
     mirrored = uniform(key, 3) < 0.1
     slots = jnp.arange(len(order), dtype=jnp.int32)
     order = jnp.where(mirrored, blocks.order[jnp.where(slots < blocks.count, blocks.count - 1 - slots, slots)], order)

@@ -15,7 +15,7 @@ from scipy.special import gammaln
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.table import Table
-from causal_ppl.inference.compiled import bump, chain_keys, get, loop, padded, put, sealed
+from causal_ppl.inference.compiled import bump, chain_keys, each, get, loop, padded, put, sealed
 from causal_ppl.inference.special import log, log_gamma
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import BDeu, Moments
@@ -27,9 +27,9 @@ def listed(mask: Array) -> tuple[Array, Array]:
     """The positions at which `mask` holds, first in an array of its length, and how many they are."""
 
     def add(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        return put(carry[0], carry[1], i), carry[1] + get(mask, i)
+        return put(carry[0], carry[1], i), carry[1] + 1
 
-    return loop(len(mask), add, (jnp.zeros(len(mask), jnp.int32), jnp.int32(0)))
+    return each(mask, add, (jnp.zeros(len(mask), jnp.int32), jnp.int32(0)))
 
 
 class Gaussian(NamedTuple):
@@ -73,8 +73,9 @@ class Gaussian(NamedTuple):
             pivot, shared = get(row, new), get(row, node)
             weights = sealed(lambda row, pivot: row * (1 / pivot), row, pivot)
             # For a parent, `spread` is its diagonal entry in the inverse of R_PP and `cross` its weight for the node.
-            spread = put(jnp.where(parents & (nodes < new), spread, spread - row * weights), new, 1 / pivot)
-            cross = put(jnp.where(parents & (nodes < new), cross, cross - shared * weights), new, shared / pivot)
+            pending = (~parents | (nodes > new)).astype(float)
+            spread, cross = sealed(lambda: (spread - pending * (row * weights), cross - pending * (shared * weights)))
+            spread, cross = put(spread, new, 1 / pivot), put(cross, new, shared / pivot)
 
             def revise(s: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
                 work, spread, cross = carry

@@ -8,15 +8,15 @@ The move comes in two forms. One keeps the node's parents. The other, a jump, pr
 its neighbours and redraws its parents too, by one Gibbs scan: this is what reverses an edge.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
 from causal_ppl.inference import blocks as bl
 from causal_ppl.inference import class_moves
-from causal_ppl.inference.class_moves import accepted, choose, pick
-from causal_ppl.inference.compiled import below, fold, get, loop, put, sealed, uniform
+from causal_ppl.inference.class_moves import choose, pick
+from causal_ppl.inference.compiled import below, bump, each, fold, get, loop, put, sealed, uniform
 from causal_ppl.inference.edge_moves import (
     FORBIDDEN,
     FREE,
@@ -32,7 +32,11 @@ from causal_ppl.inference.edge_moves import (
     with_parents,
 )
 from causal_ppl.inference.families import listed
-from causal_ppl.inference.special import log
+from causal_ppl.inference.special import exp, log
+
+# A scan that changes more edges than this is all but sure to be rejected, so it is given up. The rule holds in
+# both directions, which keeps the move reversible, and it limits one proposal, not a node's parents.
+MOST_FLIPS = 6
 
 
 class Placement(NamedTuple):
@@ -52,6 +56,27 @@ class Scene(NamedTuple):
     level: Array  # [node]
     pull: Array  # [node] what each other node's score gains by being the node's child
     as_child: Array  # [node] the status of those edges
+
+
+class _Scan(NamedTuple):
+    work: Any
+    place: Placement
+    chance: Array  # log probability of the decisions so far
+    done: Array  # candidates decided
+    stale: Array  # The parents have changed since they were scored.
+    flips: Array
+
+
+class _Attempt(NamedTuple):
+    stage: Array
+    work: Any
+    place: Placement
+    weights: Array  # [option]
+    ceiling: Array  # what the old placement is worth before the way back is priced
+    ratio: Array
+
+
+STAY, FORTH, BACK = 0, 1, 2
 
 
 def _slot(scene: Scene, option: Array) -> Array:
@@ -88,7 +113,7 @@ def _informed(scene: Scene, parents: Array) -> Array:
     # With r the rate and w = exp(pull), a later node weighs 1 - r + r w. Here that is divided by 1 + w.
     logit = jnp.where(scene.as_child == FREE, model.target.heat * scene.pull - model.target.toll, 0)
     logit = jnp.clip(logit + 300.0 * (scene.as_child - FREE), -300, 300)
-    off, on = sealed(lambda logit: (1 / (1 + jnp.exp(logit)), 1 / (1 + jnp.exp(-logit))), logit)
+    off, on = sealed(lambda logit: (1 / (1 + exp(logit)), 1 / (1 + exp(-logit))), logit)
     least = jnp.max(jnp.where(parents, level, -1)) + 1
 
     def weigh(i: Array, scores: Array) -> Array:
@@ -102,18 +127,15 @@ def _informed(scene: Scene, parents: Array) -> Array:
     # A new class has the same rate with every class, so each gap differs from the last by one class's nodes.
     odds = _odds(scene, _slot(scene, jnp.int32(0)), _slot(scene, jnp.int32(0)))
     later = jnp.where(present, log((off + odds * on) / (1 + odds)), 0)
-    passed = jnp.where(present, log(off * jnp.where(parents, odds, 1) / (1 + odds)), 0) - later
-    steps = _by_level(scene, passed)
+    steps = _by_level(scene, present, log(off * jnp.where(parents, odds, 1) / (1 + odds)) - later)
     scores = _running(steps, options, later.sum())
     scores = loop(blocks.count * ~model.target.sparse, weigh, scores, least >> 1)
     return loop(options, lambda s, w: put(w, s, jnp.where(s < least, -jnp.inf, get(w, s) + _joining(scene, s))), scores)
 
 
-def _by_level(scene: Scene, values: Array) -> Array:
-    def add(other: Array, sums: Array) -> Array:
-        return put(sums, get(scene.level, other), get(sums, get(scene.level, other)) + get(values, other))
-
-    return loop(scene.model.rules.size, add, jnp.zeros(2 * len(scene.state.blocks.order) + 1))
+def _by_level(scene: Scene, mask: Array, values: Array) -> Array:
+    sums = jnp.zeros(2 * len(scene.state.blocks.order) + 1)
+    return each(mask, lambda other, sums: bump(sums, get(scene.level, other), get(values, other)), sums)
 
 
 def _running(steps: Array, count: Array, start: Array) -> Array:
@@ -127,9 +149,9 @@ def _running(steps: Array, count: Array, start: Array) -> Array:
 def _jumping(scene: Scene, place: Placement) -> Array:
     """[option] log weights that favour contradicting exactly one of the node's edges."""
     options = 2 * scene.state.blocks.count + 1
-    parents, children = (_by_level(scene, mask.astype(float)) for mask in (place.parents, place.children))
+    parents, children = (_by_level(scene, mask, jnp.ones(1)) for mask in (place.parents, place.children))
     crossed = _running(children - parents, options, place.parents.sum().astype(float)) + parents
-    closeness = jnp.where(crossed == 0, -2.0, -0.7 * (crossed - 1))
+    closeness = jnp.where(crossed == 0, -2.0, 1 - crossed)
     odd = (jnp.arange(len(crossed)) & 1) == 1
     # New classes are seldom accepted unless there are many classes already.
     share = jnp.where(odd, 0, log((scene.state.blocks.count + 1.0) / scene.model.rules.size.astype(float)) - 0.7)
@@ -141,12 +163,12 @@ def _option_weights(scene: Scene, place: Placement, jump: Array) -> Array:
 
 
 def _scanned(
-    key: Array, scene: Scene, work: Array, source: Placement, goal: Placement, forced: Array
-) -> tuple[Array, Placement, Array]:
+    key: Array, scene: Scene, work: Any, source: Placement, goal: Placement, forced: Array
+) -> tuple[Any, Placement, Array]:
     """Redraw the parents for `goal.option`, starting from those of `source`; and the log probability of the outcome.
 
     Candidates that the source could not have come first, so that a reversed edge is in place before the rest react
-    to it. With `forced`, the outcome is `goal.parents`.
+    to it. With `forced`, the outcome is `goal.parents`. A scan that is given up has the probability NaN.
     """
     model, level, node = scene.model, scene.level, scene.node
     size, odds = len(level), _odds_by_node(scene, goal.option)
@@ -157,33 +179,38 @@ def _scanned(
     )
     base = edge_logit(model.target, odds, 0.0)
 
-    def stretch(carry: tuple[Array, Placement, Array, Array, Array]) -> tuple[Array, Placement, Array, Array, Array]:
+    def stretch(scan: _Scan) -> _Scan:
         """Bring the score up to date, then go on until an edge changes."""
-        work, place, chance, start, stale = carry
+        place = scan.place
         work, score, gains = loop(
-            stale,
+            scan.stale,
             lambda _, found: model.families.toggles(found[0], node, place.parents, scene.state.scale),
-            (work, place.score, place.gains),
+            (scan.work, place.score, place.gains),
         )
+        weights = sealed(lambda: exp(base + model.target.power * model.target.heat * gains))
 
         def decide(step: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
             i, chance = step[:2]
             other = get(turn, get(queue, i) % size)
-            weight = jnp.exp(
-                jnp.minimum(get(base, other) + model.target.power * model.target.heat * get(gains, other), 300)
-            )
+            weight = get(weights, other)
             drawn = jnp.where(forced, get(goal.parents, other), uniform(key, i + 1) * (1 + weight) < weight)
-            return i + 1, chance * jnp.where(drawn, weight, 1) / (1 + weight), other, drawn != get(place.parents, other)
+            return (
+                i + 1,
+                chance * (jnp.where(drawn, weight, 1) / (1 + weight)),
+                other,
+                drawn != get(place.parents, other),
+            )
 
-        first = (start, jnp.ones(()), jnp.int32(0), jnp.bool(False))
-        start, factor, other, stale = lax.while_loop(lambda step: (step[0] < count) & ~step[3], decide, first)
-        parents = place.parents ^ (stale & (jnp.arange(size) == other))
-        return work, place._replace(parents=parents, score=score, gains=gains), chance + jnp.log(factor), start, stale
+        first = (scan.done, jnp.ones(()), jnp.int32(0), jnp.bool(False))
+        done, factor, other, stale = lax.while_loop(lambda step: (step[0] < count) & ~step[3], decide, first)
+        place = place._replace(parents=place.parents ^ (stale & (jnp.arange(size) == other)), score=score, gains=gains)
+        return _Scan(work, place, scan.chance + jnp.log(factor), done, stale, scan.flips + stale)
 
     kept = source.parents & (level < goal.option)
     place = goal._replace(parents=kept, score=source.score, gains=source.gains)
-    first = (work, place, jnp.zeros(()), jnp.int32(0), (kept != source.parents).any())
-    return lax.while_loop(lambda carry: (carry[3] < count) | carry[4], stretch, first)[:3]
+    first = _Scan(work, place, jnp.zeros(()), jnp.int32(0), (kept != source.parents).any(), jnp.int32(0))
+    scan = lax.while_loop(lambda scan: ((scan.done < count) | scan.stale) & (scan.flips <= MOST_FLIPS), stretch, first)
+    return scan.work, scan.place, jnp.where(scan.flips <= MOST_FLIPS, scan.chance, jnp.nan)
 
 
 def _child_logits(scene: Scene, option: Array) -> Array:
@@ -198,7 +225,7 @@ def _worth(scene: Scene, place: Placement, logits: Array) -> Array:
     degree = place.parents.sum(dtype=jnp.int32) + place.children.sum(dtype=jnp.int32)
 
     def blockwise() -> Array:
-        links = links_of(state.blocks, state.blocks.z, model.rules.size, place.children, place.parents)
+        links = links_of(state.blocks, state.blocks.z, place.children, place.parents)
         context = class_moves.Context(model.rules, state.weights, target.power, lambda z, node: links)
         return class_moves.meetings(context, state.blocks, links, place.option)
 
@@ -206,7 +233,7 @@ def _worth(scene: Scene, place: Placement, logits: Array) -> Array:
     prior += jnp.where(get(model.rules.known, scene.node) < 0, _joining(scene, place.option), 0)
     data = place.score + jnp.sum(jnp.where(place.children, scene.pull, 0))
     against = jnp.where(place.children, -logits, logits)
-    surprise = jnp.sum(jnp.maximum(against, 0) + log(1 + jnp.exp(-jnp.abs(against))))
+    surprise = jnp.sum(jnp.maximum(against, 0) + log(1 + exp(-jnp.abs(against))))
     lacking = ((scene.as_child == REQUIRED) & ~place.children) | (
         (get(model.status, scene.node) == REQUIRED) & ~place.parents
     )
@@ -216,58 +243,71 @@ def _worth(scene: Scene, place: Placement, logits: Array) -> Array:
 
 
 def _tallied(model: Model, state: State, node: Array, slot: Array, place: Placement, sign: int) -> State:
-    links = links_of(state.blocks, state.blocks.z, model.rules.size, place.children, place.parents)
+    links = links_of(state.blocks, state.blocks.z, place.children, place.parents)
     degree = place.parents.sum(dtype=jnp.int32) + place.children.sum(dtype=jnp.int32)
     return state._replace(blocks=bl.tally(state.blocks, node, slot, links, sign), edges=state.edges + sign * degree)
+
+
+def _decided(key: Array, scene: Scene, old: Placement, jump: Array) -> tuple[Any, Placement]:
+    """One Metropolis-Hastings step from `old`. Its three stages share one loop, so that they are compiled once."""
+    free, options = get(scene.model.rules.known, scene.node) < 0, 2 * scene.state.blocks.count + 1
+    threshold = log(uniform(key, 3))
+
+    def stage(attempt: _Attempt) -> _Attempt:
+        source, forth, moves = attempt.place, attempt.stage == FORTH, attempt.stage != STAY
+        weigh = free & (forth | (moves & jump))
+        weights = lax.cond(weigh, lambda: _option_weights(scene, source, jump), lambda: attempt.weights)
+        option, total = choose(fold(key, 0), weights, options * moves)
+        goal = old._replace(option=jnp.where(forth & free, option, old.option))
+        work, goal, chance = loop(
+            jump & moves,
+            lambda _, found: _scanned(fold(key, 1), scene, found[0], source, goal, ~forth),
+            (attempt.work, goal, jnp.zeros(())),
+        )
+        logits = _child_logits(scene, goal.option)
+        drawn = uniform(fold(key, 2), jnp.arange(len(logits))) * (1 + exp(-logits)) < 1
+        goal = goal._replace(children=jnp.where(forth, drawn & (logits > -jnp.inf), old.children))
+        worth = _worth(scene, goal, logits) - chance - jnp.where(free & moves, get(weights, goal.option) - total, 0)
+        ceiling, ratio = jnp.where(moves, attempt.ceiling, worth), jnp.where(forth, worth, attempt.ratio - worth)
+        return _Attempt(attempt.stage + 1, work, pick(forth, goal, source), weights, ceiling, ratio)
+
+    def unfinished(attempt: _Attempt) -> Array:
+        """The way back has a probability of at most 1, so it is skipped when even that would not be enough."""
+        new = attempt.place
+        same = (new.option == old.option) & jnp.all((new.parents == old.parents) & (new.children == old.children))
+        return (attempt.stage < BACK) | (
+            (attempt.stage == BACK) & ~same & (threshold < attempt.ratio - attempt.ceiling)
+        )
+
+    blank = jnp.zeros(2 * len(scene.state.blocks.order) + 1)
+    first = jnp.where(jump, jnp.int32(STAY), FORTH)
+    last = lax.while_loop(unfinished, stage, _Attempt(first, scene.state.graph.work, old, blank, -jnp.inf, 0.0))
+    return last.work, sealed(pick, (last.stage > BACK) & (threshold < last.ratio), last.place, old)
 
 
 def reinsert(key: Array, model: Model, state: State, node: Array, jump: Array) -> State:
     graph, slot = state.graph, sealed(get, state.blocks.z, node)
     free, at = get(model.rules.known, node) < 0, bl.position(state.blocks, slot)
-    alone = sealed(get, state.blocks.sizes, slot) == 1
-    row = sealed(lambda *arrays: [get(array, node) for array in arrays], graph.parents, graph.scores, graph.gains)
-    old = Placement(2 * at + 1 - (alone & free), row[0], column(graph.parents, node), row[1], row[2])
+    alone = free & (sealed(get, state.blocks.sizes, slot) == 1)
+    parents, score, gains = sealed(lambda: [get(array, node) for array in graph[:3]])
+    old = Placement(2 * at + 1 - alone, parents, column(graph.parents, node), score, gains)
     state = _tallied(model, state, node, slot, old, -1)
-    state = state._replace(blocks=bl.closed(state.blocks, at, alone & free))
+    state = state._replace(blocks=bl.closed(state.blocks, at, alone))
     level = 2 * bl.ranks(state.blocks)[state.blocks.z] + 1
     scene = Scene(model, state, node, level, column(graph.gains, node), column(model.status, node))
-    options, jump = 2 * state.blocks.count + 1, jump & free
+    work, new = _decided(key, scene, old, jump & free)
 
-    def leg(back: Array, carry: tuple[Array, Placement, Array, Array]) -> tuple[Array, Placement, Array, Array]:
-        """First propose a placement from the old one; then find how likely the way back is."""
-        work, source, weights, ratio = carry
-        back, moving = back == 1, free & (jump | (back == 0))
-        weights = lax.cond(moving, lambda: _option_weights(scene, source, jump), lambda: weights)
-        option, total = choose(fold(key, 0), weights, options)
-        goal = old._replace(option=jnp.where(back | ~free, old.option, option))
-        work, goal, chance = loop(
-            jump,
-            lambda _, found: _scanned(fold(key, 1), scene, found[0], source, goal, back),
-            (work, goal, jnp.zeros(())),
-        )
-        logits = _child_logits(scene, goal.option)
-        drawn = uniform(fold(key, 2), jnp.arange(len(level))) * (1 + jnp.exp(-logits)) < 1
-        goal = goal._replace(children=jnp.where(back, old.children, drawn))
-        worth = _worth(scene, goal, logits) - chance - jnp.where(free, get(weights, goal.option) - total, 0)
-        return work, pick(back, source, goal), weights, ratio + jnp.where(back, -worth, worth)
-
-    blank = jnp.zeros(2 * len(state.blocks.order) + 1)
-    work, new, _, ratio = loop(2, leg, (graph.work, old, blank, jnp.zeros(())))
-    place = sealed(pick, accepted(fold(key, 3), ratio), new, old)
-
-    state = state._replace(blocks=bl.opened(state.blocks, place.option >> 1, (place.option & 1) == 0))
-    state = _tallied(model, state, node, get(state.blocks.order, place.option >> 1), place, 1)
+    state = state._replace(blocks=bl.opened(state.blocks, new.option >> 1, (new.option & 1) == 0))
+    state = _tallied(model, state, node, get(state.blocks.order, new.option >> 1), new, 1)
     graph = Graph(
-        put(graph.parents, node, place.parents),
-        put(graph.scores, node, place.score),
-        put(graph.gains, node, place.gains),
+        put(graph.parents, node, new.parents),
+        put(graph.scores, node, new.score),
+        put(graph.gains, node, new.gains),
         work,
     )
-    changed, count = listed(place.children != old.children)
 
-    def rescore(i: Array, graph: Graph) -> Graph:
-        child = get(changed, i)
-        parents = sealed(lambda parents: put(get(parents, child), node, get(place.children, child)), graph.parents)
+    def rescore(child: Array, graph: Graph) -> Graph:
+        parents = sealed(lambda: put(get(graph.parents, child), node, get(new.children, child)))
         return with_parents(model, graph, state.scale, child, parents)
 
-    return state._replace(graph=loop(count, rescore, graph))
+    return state._replace(graph=each(new.children != old.children, rescore, graph))

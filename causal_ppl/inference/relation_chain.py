@@ -13,12 +13,13 @@ from causal_ppl.inference import blocks as bl
 from causal_ppl.inference import class_moves
 from causal_ppl.inference.blocks import Blocks, Rules, Weights
 from causal_ppl.inference.chain import Chain, Record, recorded
-from causal_ppl.inference.compiled import fold, get, kernel, loop, put
+from causal_ppl.inference.compiled import bump, fold, get, kernel, loop
 from causal_ppl.inference.driver import Job
 from causal_ppl.model.priors import LEAK_SHAPE
 from causal_ppl.model.problem import Problem
 
 FIRST_ROOM = 64  # slots for classes; a chain that needs more repeats its last slice with twice as many
+SPLITS = 16  # attempts to split or merge in a sweep
 
 
 class Lists(NamedTuple):
@@ -31,8 +32,7 @@ class Lists(NamedTuple):
 def _links(lists: Lists, room: int, z: Array, node: Array) -> Array:
     def add(i: Array, links: Array) -> Array:
         entry = get(lists.entry, i)
-        cell = 4 * get(z, entry >> 2) + (entry & 3)
-        return put(links, cell, get(links, cell) + 1)
+        return bump(links, 4 * get(z, entry >> 2) + (entry & 3), 1)
 
     flat = loop(get(lists.start, node + 1), add, jnp.zeros(4 * room, jnp.int32), get(lists.start, node))
     return flat.reshape(room, 2, 2)
@@ -69,9 +69,6 @@ def _sweeps(state: tuple[Blocks, Weights], rules: Rules, lists: Lists, power: Ar
     return recorded(step, observe, state, plan, key)
 
 
-SPLITS = 16
-
-
 def _power_of_two(size: int, least: int) -> int:
     return max(least, 1 << (size - 1).bit_length())
 
@@ -101,9 +98,9 @@ class RelationChain(Chain):
         self._ordered = bool(rules.ordered)
         self._room = FIRST_ROOM
         self._weights = bl.first_weights(problem, len(rules.known))
-        self.restart()
+        self._scatter()
 
-    def restart(self) -> None:
+    def _scatter(self) -> None:
         """Random classes, as far as the model allows them."""
         problem = self._problem
         classes, free = problem.start, problem.knowledge.known < 0
@@ -152,6 +149,8 @@ class RelationChain(Chain):
         return record
 
     def warm_up(self, sweeps: int) -> Job:
+        if self.sweeps:
+            self._scatter()
         yield from self.run(1, sweeps, keep=False)
 
     def warm_up_length(self) -> int:

@@ -1,6 +1,6 @@
 """The default method: run the tuned kernels in rounds until the chains agree."""
 
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -17,11 +17,13 @@ from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
 from causal_ppl.results import build
+from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 
 MOST_NODES, MOST_COLUMNS = 1_000_000, 1000
 MOST_DRAW_BYTES = 2**31
+TRAP_DEPTH = 2.0  # standard deviations of the log joint within a chain
 
 
 def start_chains(problem: Problem, seed: int, count: int, *, maximise: bool) -> list[Chain]:
@@ -44,6 +46,78 @@ def _as_draws(records: list[Record], most: int) -> Draws:
     stacked = {name: np.stack([r[name][pick] for r, pick in zip(records, picks, strict=True)]) for name in records[0]}
     classes, graphs = stacked.pop("classes", None), stacked.pop("graphs", None)
     return Draws(stacked, classes, graphs)
+
+
+class _Rounds:
+    """Sampling in rounds that double in length, of which the last two are kept."""
+
+    def __init__(
+        self, problem: Problem, chains: list[Chain], driver: Driver, draws: int | None, iterations: int | None
+    ) -> None:
+        self._problem, self._chains, self._driver = problem, chains, driver
+        self._draws, self._iterations = draws or 0, iterations
+        self.warm_up = chains[0].warm_up_length() if iterations is None else max(iterations // 2, 40)
+        self.done, self.diagnosis = 0, cast(Diagnosis | None, None)
+        self._records = [Record() for _ in chains]
+        self._restarts, self._unready = 0, False
+
+    def run(self) -> None:
+        self._warm(self._chains)
+        limit = self._iterations or min(chain.step_limit() for chain in self._chains)
+        usual = 4000 if len(self._problem.start) <= 12 else 1000
+        draws = self._draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
+        length = self._iterations or draws
+        while self._sample(length):
+            self.diagnosis = build.diagnosed(self._problem, self.found())
+            if self.diagnosis.converged or limit - self.done < max(draws, length):
+                return
+            if trapped := self._trapped():
+                self._restarts += len(trapped)
+                self._warm(trapped)
+                self._records, limit = [Record() for _ in self._chains], limit - self.warm_up
+            else:
+                previous, length = length, min(2 * length, limit - self.done) // draws * draws
+                # Keep the round just finished, thinned to the spacing of the next.
+                kept = slice(-draws, None, round(length / previous))
+                self._records = [{name: values[kept] for name, values in record.items()} for record in self._records]
+
+    def _warm(self, chains: list[Chain]) -> None:
+        self._driver.run((chain.warm_up(self.warm_up) for chain in chains), len(chains) * self.warm_up)
+
+    def _sample(self, length: int) -> bool:
+        if self._driver.stopped:
+            return False
+        before = [chain.sweeps for chain in self._chains]
+        self._driver.run((chain.run_for(length, self._draws) for chain in self._chains), len(before) * length)
+        self.done += min(chain.sweeps - start for chain, start in zip(self._chains, before, strict=True))
+        self._records = [
+            _joined(record, chain.take()) for record, chain in zip(self._records, self._chains, strict=True)
+        ]
+        self.diagnosis = None
+        return not self._driver.stopped
+
+    def _trapped(self) -> list[Chain]:
+        """Chains whose log joint, late in the last round, stays far below the best chain's."""
+        late = np.array([record["log_joint"][-(self._draws // 2 + 1) :] for record in self._records])
+        means = late.mean(axis=1)
+        behind = means < means.max() - max(TRAP_DEPTH * np.median(late.std(axis=1)), 5)
+        return [chain for chain, trapped in zip(self._chains, behind, strict=True) if trapped]
+
+    def found(self) -> Draws:
+        if not all(self._records):
+            self._records, self._unready = [chain.snapshot() for chain in self._chains], True
+        if self._driver.stopped:
+            self.diagnosis = None
+        return _as_draws(self._records, self._draws or 1)
+
+    def notices(self) -> list[str]:
+        said = ["A chain was still warming up, so each chain's one draw is only where it then stood."] * self._unready
+        if self._restarts:
+            said.append(
+                f"A chain was trapped far below the others and started afresh (restarts: {self._restarts})."
+                " The draws of all chains up to then were discarded."
+            )
+        return said
 
 
 def _check_memory(evidence: Evidence, chains: int, draws: int) -> None:
@@ -92,50 +166,23 @@ def mcmc(
     running = start_chains(problem, seed, chains, maximise=False)
 
     with Driver("mcmc", max_seconds=max_seconds, progress=progress) as driver:
-        warm_up = running[0].warm_up_length() if iterations is None else max(iterations // 2, 10)
-        driver.run((chain.warm_up(warm_up) for chain in running), chains * warm_up)
-        limit = iterations or min(chain.step_limit() for chain in running)
-        draws = draws or min(4000 if size <= 12 else 1000, iterations or max(100, limit // 3))
-        length = iterations or draws * max(1, min(running[0].first_round(), limit) // draws)
-        done, earlier, found = 0, [Record() for _ in running], None
-        while True:
-            driver.run((chain.run_for(length, draws) for chain in running), chains * length)
-            latest = [chain.take() for chain in running]
-            if driver.stopped:
-                break
-            done += length
-            try:
-                found = _as_draws(list(map(_joined, earlier, latest)), draws)
-                diagnosis = build.diagnosed(problem, found)
-            except KeyboardInterrupt:
-                driver.stopped = driver.INTERRUPTED
-                break
-            if diagnosis.converged or limit - done < max(draws, length // 2):
-                break
-            previous, length = length, min(2 * length, limit - done) // draws * draws
-            # Thin the finished round to the spacing of the next.
-            step = max(1, round(length / previous))
-            earlier = [{name: values[::step] for name, values in record.items()} for record in latest]
-
-    notices = []
-    if driver.stopped:
-        records = list(map(_joined, earlier, latest))
-        if not all(records):
-            notices.append("A chain was still warming up, so each chain's one draw is only where it then stood.")
-            records = [chain.snapshot() for chain in running]
-        found = _as_draws(records, draws)
-        diagnosis, done = build.diagnosed(problem, found), max(0, min(chain.sweeps for chain in running) - warm_up)
-    assert found is not None
-    settings = {"chains": chains, "draws": found.shape[1], "iterations": done, "warm_up": warm_up}
-    notices += _leak_notice(problem, found)
+        rounds = _Rounds(problem, running, driver, draws, iterations)
+        try:
+            rounds.run()
+        except KeyboardInterrupt:
+            if driver.stopped:  # The driver passes it on only while there is nothing to keep.
+                raise
+            driver.stopped = driver.INTERRUPTED
+    found = rounds.found()
+    settings = {"chains": chains, "draws": found.shape[1], "iterations": rounds.done, "warm_up": rounds.warm_up}
     return build.from_draws(
         problem,
         found,
         kind="posterior",
         settings=settings,
-        diagnosis=diagnosis,
+        diagnosis=rounds.diagnosis or build.diagnosed(problem, found),
         stopped=driver.stopped,
-        notices=notices,
+        notices=rounds.notices() + _leak_notice(problem, found),
     )
 
 

@@ -1,7 +1,7 @@
-"""Logarithms and log-gamma for inner loops.
+"""Logarithm, exponential and log-gamma for inner loops.
 
-XLA's float64 `log` is a scalar library call and its `lgamma` costs ten of those. These versions vectorise, take
-positive finite arguments only, and are accurate to about 1e-11.
+XLA's float64 `log` and `exp` are scalar library calls, and its `lgamma` costs ten of those. These versions
+vectorise and are accurate to about 1e-11. The logarithms take positive finite arguments only.
 """
 
 import math
@@ -21,6 +21,16 @@ def log(x: Array) -> Array:
     s = (mantissa - 1) / (mantissa + 1)
     series = reduce(lambda total, n: total * (s * s) + 2 / n, range(15, 0, -2), jnp.full_like(s, 2 / 17))
     return exponent.astype(jnp.int32).astype(float) * math.log(2) + s * series
+
+
+def exp(x: Array) -> Array:
+    """e^x = 2^n e^r with |r| <= log(2) / 2, by Taylor's series. It is 0 below -700 and levels off above 700."""
+    bounded = jnp.clip(x, -700, 700)
+    n = jnp.floor(bounded * (1 / math.log(2)) + 0.5)
+    r = bounded - n * math.log(2)
+    series = reduce(lambda total, k: total * r + 1 / math.factorial(k), range(10, -1, -1), jnp.zeros_like(r))
+    power = lax.bitcast_convert_type((n.astype(jnp.int32).astype(jnp.int64) + 1023) << 52, jnp.float64)
+    return jnp.where(x < -700, 0, series * power)
 
 
 def log_gamma(x: Array) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -13,7 +14,8 @@ from causal_ppl.inference.chain import Chain, Record, recorded
 from causal_ppl.inference.compiled import fold, get, kernel, loop, padded, sealed
 from causal_ppl.inference.driver import Job
 from causal_ppl.inference.edge_moves import Graph, Model, State, Target
-from causal_ppl.inference.families import families_for
+from causal_ppl.inference.families import Categorical, families_for
+from causal_ppl.inference.order_search import Ordered, Setting, improve
 from causal_ppl.inference.reinsertion import reinsert
 from causal_ppl.inference.special import log
 from causal_ppl.model.priors import SparsePrior
@@ -51,7 +53,7 @@ def _sweep(key: Array, model: Model, state: State) -> State:
 
     def links(z: Array, node: Array) -> Array:
         matrix = state.graph.parents
-        return edge_moves.links_of(state.blocks, z, rules.size, edge_moves.column(matrix, node), get(matrix, node))
+        return edge_moves.links_of(state.blocks, z, edge_moves.column(matrix, node), get(matrix, node))
 
     def classes(_: Array, blocks: bl.Blocks) -> bl.Blocks:
         context = class_moves.Context(rules, weights, target.power, links)
@@ -123,10 +125,18 @@ class TableChain(Chain):
             self._place(self.graph, sparse)
         numbers = {name: np.float64(value) for name, value in conditions.items()}
         target = self._model.target._replace(**numbers, sparse=np.bool(sparse))
-        model = self._model._replace(target=target)
-        if target.heat < 1:  # A weakened likelihood would say nothing true about the scale.
-            model = model._replace(scale_inferred=jnp.asarray(np.bool(False)))
+        model, weights = self._model._replace(target=target), self._state.weights
+        if target.heat < 1:
+            # Under a weak likelihood an inferred edge rate can run away to a complete graph, so hold it near 2 / d.
+            held = np.array([1, 2e6, 1e6 * max(self._size, 8)])
+            rules = model.rules._replace(inferred=np.zeros(3, bool), shapes=np.zeros(model.rules.shapes.shape))
+            model, self._state = (
+                model._replace(rules=rules),
+                self._with(weights._replace(hyper=held, tabled=np.int32(0))),
+            )
         self._state, found = _sweeps(self._state, model, plan, self.key)
+        if target.heat < 1:
+            self._state = self._with(self._state.weights._replace(hyper=weights.hyper, tabled=np.int32(0)))
         found = {name: np.asarray(values)[: plan[1]] for name, values in found.items()}
         graphs = found["parents"][:, : self._size, : self._size].transpose(0, 2, 1)
         record = {"log_joint": found["log_joint"].copy(), "graphs": pack(graphs), "n_edges": graphs.sum(axis=(1, 2))}
@@ -136,20 +146,58 @@ class TableChain(Chain):
         values = dict(zip(bl.HYPER, found["hyper"].T, strict=True)) | {"scale": found["scale"]}
         return record | {name: values[name].copy() for name, given in self._given.items() if given is None}
 
+    def _with(self, weights: bl.Weights) -> State:
+        return self._state._replace(weights=weights)
+
     @property
     def graph(self) -> np.ndarray:
         return np.asarray(self._state.graph.parents)[: self._size, : self._size].T
 
     def warm_up(self, sweeps: int) -> Job:
-        """Anneal the likelihood in over orders of the nodes, which no class structure holds in place."""
-        heats = np.geomspace(min(0.5, 10 / len(self._problem.table.values)), 1, 20)
+        """Anneal the likelihood in, search over orders from there, and let classes form around that graph.
+
+        Classes hold a wrong order in place, so the first two stages go without them unless some are given.
+        """
         ordering = not self._problem.knowledge.labels
+        self._state = self._with(bl.first_weights(self._problem, self._nodes))
+        self._place(self._problem.knowledge.needed(), self._sparse)
+        heats = np.geomspace(min(0.3, 5 / len(self._problem.table.values)), 1, 10)
+        stage, search = sweeps // 40, sweeps // 4 * ordering
         for heat in heats:
-            yield from self.run(1, sweeps // 2 // len(heats), keep=False, heat=heat, toll=1 - heat, sparse=ordering)
-        yield from self.run(1, sweeps - sweeps // 2 // len(heats) * len(heats), keep=False)
+            yield from self.run(1, stage, keep=False, heat=heat, toll=1 - heat, sparse=ordering)
+        if stage and search:
+            yield from self._search_orders(search)
+        yield from self.run(1, sweeps - len(heats) * stage - search * bool(stage), keep=False)
+
+    def _search_orders(self, sweeps: int) -> Job:
+        """One pass over the nodes, then for each sweep a number of kicks that costs about as much."""
+        state, kicks = self._state, 2
+        place = np.arange(self._nodes, dtype=np.int32)
+        place[: self._size] = np.argsort(np.asarray(state.blocks.order))[np.asarray(state.blocks.z)[: self._size]]
+        found = Ordered(np.argsort(place).astype(np.int32), place, state.graph, np.float64(0))
+        setting = Setting(self._model, state.scale, np.log(self._size / 2))
+        key, rounds = self.rng.integers(2**63, dtype=np.uint64), np.arange(0, self._size + kicks * sweeps + 1)
+        shares = np.linspace(0, sweeps, len(rounds)).astype(int)
+        for first in rounds[:-1:4]:
+            last = min(first + 4, rounds[-1])
+            found = jax.block_until_ready(improve(found, setting, np.array([first, last]), key))
+            yield int(shares[last] - shares[first])
+        self._state = state._replace(graph=found.graph)
+        self._place(self.graph, self._sparse)
+        self.sweeps += sweeps
 
     def warm_up_length(self) -> int:
-        return 1000
+        return int(np.clip(self._budget() / self._sweep_seconds() / 8, 120, 1200))
 
     def step_limit(self) -> int:
-        return 16000
+        return int(np.clip(self._budget() / self._sweep_seconds(), 300, 100_000))
+
+    def _budget(self) -> float:
+        """Seconds of one core for a chain's sampling."""
+        return max(25, self._size / 2)
+
+    def _sweep_seconds(self) -> float:
+        """A fit to measurements. BDeu has to count rows whenever it meets a new family."""
+        families = self._model.families
+        counting = int(families.rows) * families.indicators.shape[1] if isinstance(families, Categorical) else 0
+        return self._size * (15e-6 + 0.45e-6 * self._size + 2e-9 * counting)
