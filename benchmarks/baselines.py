@@ -5,17 +5,15 @@
 Prints Markdown tables. Times are CPU seconds; ours are of a second call, so they leave out compilation.
 """
 
-import argparse
 import io
 import resource
 import runpy
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from common import case, header, row, run_parts
 
 import causal_ppl as cp
 
@@ -50,11 +48,6 @@ def ours(table, method):
     return timed(cp.fit, table, method)
 
 
-def case(shared, name):
-    folder = shared / "cases" / name
-    return cp.read_table(folder / "data.csv"), pd.read_csv(folder / "truth.csv")
-
-
 def shd_of_weights(weights, table, truth):
     """Each differing pair once. A peer's graph may have a cycle, so it cannot go through `evaluate`."""
     true = np.zeros(weights.shape, bool)
@@ -62,16 +55,6 @@ def shd_of_weights(weights, table, truth):
         true[table.names.index(source), table.names.index(target)] = True
     wrong = (weights != 0) != true
     return int(np.triu(wrong | wrong.T).sum())
-
-
-def row(*cells):
-    print("| " + " | ".join(f"{c:.4g}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    print("|" + "---|" * len(cells))
 
 
 def notears(args):
@@ -140,15 +123,10 @@ def relations(args):
         row(web, *cells)
 
 
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (notears, dagma, cases, cold, relations)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path, help="the folder with cases/, data/ and yardstick_notears.py")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
+def options(parser):
     parser.add_argument("--dagma-python", help="an interpreter that has the dagma package")
     parser.add_argument("--seeds", type=int, nargs=2, default=(10, 3), help="for notears, at 20 and at 50 nodes")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(parts):
-        parser.error(f"no such part: {', '.join(unknown)}")
-    for part in arguments.parts or parts:
-        parts[part](arguments)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, (notears, dagma, cases, cold, relations), options)

@@ -282,11 +282,11 @@ def redraw_hyper(key: Array, rules: Rules, hyper: Array, likelihood: Callable[[A
     def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         hyper, score = carry
         stride = (2 * uniform(key, 3 * i) - 1) * 3 * jnp.exp(-2.5 * uniform(key, 3 * i + 1))
-        change = stride * get(directions, i) * rules.inferred
+        change = stride * get(directions, (i > 0) * (1 + i % 4)) * rules.inferred
         new = hyper * jnp.exp(change)
         new_score = likelihood(new) + bl.hyper_score(rules, new)
         take = accepted(fold(key, 3 * i + 2), new_score - score + change.sum())
         return jnp.where(take, new, hyper), jnp.where(take, new_score, score)
 
-    # The first step has no direction: it scores the starting point.
-    return loop(len(directions) * rules.inferred.any(), step, (hyper, -jnp.inf))[0]
+    # The first step has no direction: it scores the starting point. The dearer a sweep, the more steps it can afford.
+    return loop((1 + 4 * jnp.clip(rules.size // 50, 1, 20)) * rules.inferred.any(), step, (hyper, -jnp.inf))[0]

@@ -15,11 +15,12 @@ from causal_ppl.inference.blocks import Blocks, Rules, Weights
 from causal_ppl.inference.chain import Chain, Record, recorded
 from causal_ppl.inference.compiled import bump, fold, get, kernel, loop
 from causal_ppl.inference.driver import Job
+from causal_ppl.inference.sketch import Sketcher
 from causal_ppl.model.priors import LEAK_SHAPE
 from causal_ppl.model.problem import Problem
 
 FIRST_ROOM = 64  # slots for classes; a chain that needs more repeats its last slice with twice as many
-SPLITS = 16  # attempts to split or merge in a sweep
+SKETCH_FROM = 500  # nodes; smaller relations start from random classes
 
 
 class Lists(NamedTuple):
@@ -54,7 +55,9 @@ def _sweeps(state: tuple[Blocks, Weights], rules: Rules, lists: Lists, power: Ar
         weights = bl.tabulated(rules, weights._replace(hyper=hyper), blocks, (hyper != weights.hyper)[1:].any())
         context = class_moves.Context(rules, weights, power, lambda z, node: _links(lists, room, z, node))
         blocks = class_moves.sweep_nodes(fold(key, 1), context, blocks)
-        return class_moves.sweep_classes(fold(key, 2), context, blocks, jnp.clip(rules.size // 3, 2, SPLITS)), weights
+        # An attempt to split a large class costs a good part of a sweep, and seldom succeeds.
+        splits = jnp.clip(jnp.minimum(rules.size // 3, 20_000 // rules.size), 2, 16)
+        return class_moves.sweep_classes(fold(key, 2), context, blocks, splits), weights
 
     def observe(state: tuple[Blocks, Weights]) -> dict[str, Array]:
         blocks, weights = state
@@ -98,18 +101,18 @@ class RelationChain(Chain):
         self._ordered = bool(rules.ordered)
         self._room = FIRST_ROOM
         self._weights = bl.first_weights(problem, len(rules.known))
-        self._scatter()
+        self._place(problem.start)
 
-    def _scatter(self) -> None:
-        """Random classes, as far as the model allows them."""
+    def _start(self) -> np.ndarray:
+        """Classes as unlike the other chains' as the model allows."""
         problem = self._problem
         classes, free = problem.start, problem.knowledge.known < 0
-        if self._given["leak"] != 0 or not self._ordered:
-            count = max(classes.max() + 1, self.rng.integers(4, 13))
-            classes = np.unique(np.where(free, self.rng.integers(count, size=len(free)), classes), return_inverse=True)[
-                1
-            ]
-        self._place(classes)
+        if self._given["leak"] == 0 and self._ordered:
+            return classes
+        if len(free) > SKETCH_FROM and free.all():
+            return Sketcher(problem.relation).classes(self.rng)
+        count = max(classes.max() + 1, self.rng.integers(4, 13))
+        return np.unique(np.where(free, self.rng.integers(count, size=len(free)), classes), return_inverse=True)[1]
 
     def _place(self, classes: np.ndarray) -> None:
         self._classes = classes.astype(np.int64)
@@ -149,12 +152,11 @@ class RelationChain(Chain):
         return record
 
     def warm_up(self, sweeps: int) -> Job:
-        if self.sweeps:
-            self._scatter()
+        self._place(self._start())
         yield from self.run(1, sweeps, keep=False)
 
     def warm_up_length(self) -> int:
-        return int(np.clip(100_000 // len(self._classes), 40, 1000))
+        return int(np.clip(100_000 // len(self._classes), 20, 1000))
 
     def step_limit(self) -> int:
         """About 45 seconds of one core, by a fit of a sweep's cost to the nodes, classes and listed pairs."""

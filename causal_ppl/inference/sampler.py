@@ -64,7 +64,8 @@ class _Rounds:
     def run(self) -> None:
         self._warm(self._chains)
         limit = self._iterations or min(chain.step_limit() for chain in self._chains)
-        usual = 4000 if len(self._problem.start) <= 12 else 1000
+        size = len(self._problem.start)
+        usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         draws = self._draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
         length = self._iterations or draws
         while self._sample(length):
@@ -148,7 +149,7 @@ def mcmc(
 ) -> Result:
     """The posterior over graphs and classes.
 
-    draws: how many each chain keeps. By default 1,000; 4,000 up to 12 nodes, and down to 100 where sweeps are dear.
+    draws: how many each chain keeps. By default 1,000; 4,000 up to 12 nodes, and down to 100 for large problems.
     iterations: sweeps for each chain after its warm-up. By default rounds double in length until the chains agree
         or reach a step limit that depends only on the problem's size, and the last two rounds are kept.
     """

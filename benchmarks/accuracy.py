@@ -1,0 +1,115 @@
+"""Accuracy and convergence of mcmc on simulated and real data, beside its controls and peers.
+
+    python benchmarks/accuracy.py SHARED [PART ...]
+
+Prints Markdown tables. SHD is between CPDAGs.
+"""
+
+import warnings
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from common import case, header, row, run_parts
+
+import causal_ppl as cp
+
+SHORT = 1000  # iterations, where many fits are needed
+
+
+def shd(result, truth):
+    return int(cp.evaluate(result, truth)["shd_cpdag"])
+
+
+def yes(flag):
+    return "yes" if flag else "no"
+
+
+def layered(args):
+    header("Case", "SHD, seeds 0 and 1", "Converged", "Largest difference in an edge", "Sweeps")
+    for name in (f"layered_d30_n{rows}_s{seed}" for rows in (30, 100) for seed in range(5)):
+        table, truth = case(args.shared, name)
+        both = [cp.fit(table, seed=seed) for seed in (0, 1)]
+        cells = (
+            [shd(r, truth) for r in both],
+            [yes(r.converged) for r in both],
+            [r.settings["iterations"] for r in both],
+        )
+        shds, converged, sweeps = (", ".join(map(str, cell)) for cell in cells)
+        row(name, shds, converged, f"{(both[0].edges - both[1].edges).abs().max(axis=None):.2f}", sweeps)
+
+
+def beside_flop(name, table, truth):
+    result = cp.fit(table)
+    row(name, shd(result, truth), shd(cp.fit(table, "flop"), truth), yes(result.converged), f"{result.seconds:.0f}")
+
+
+def classless(args):
+    header("Case", "SHD", "FLOP's SHD", "Converged", "Seconds")
+    for name in (*(f"er2_d20_n1000_s{seed}" for seed in range(3)), "er2_d50_n1000_s0"):
+        beside_flop(name, *case(args.shared, name))
+
+
+def fresh(args):
+    header("Simulated", "SHD", "FLOP's SHD", "Converged", "Seconds")
+    for seed, nodes in enumerate((20, 20, 20, 45, 50), 101):
+        beside_flop(f"Erdős-Rényi, {nodes} nodes, seed {seed}", *cp.simulate("erdos_renyi", seed=seed, nodes=nodes))
+    for seed, layers in enumerate(([15, 15], [6] * 5, [3, 20, 7], [14, 4, 12]), 201):
+        drawn = cp.simulate("layered", seed=seed, layers=layers, rows=100, weights=(0.5, 1.5), scale="standardised")
+        beside_flop(f"Layers {layers}, 100 rows, seed {seed}", *drawn)
+
+
+def gaussian_network(folder, rows, rng):
+    edges, nodes = pd.read_csv(folder / "coefficients.csv"), pd.read_csv(folder / "parameters.csv", index_col="node")
+    graph = nx.from_pandas_edgelist(edges, edge_attr="coefficient", create_using=nx.DiGraph)
+    weights = nx.to_numpy_array(graph, nodes.index, weight="coefficient")
+    noise = rng.normal(nodes["intercept"], np.sqrt(nodes["variance"]), (rows, len(nodes)))
+    return cp.Table(pd.DataFrame(noise @ np.linalg.inv(np.eye(len(nodes)) - weights), columns=nodes.index)), graph
+
+
+def real_tables(data):
+    sachs, truth = data / "sachs", pd.read_csv(data / "sachs" / "edges_17.csv")
+    yield "Sachs, observational", cp.read_table(sachs / "observational.csv"), truth
+    pooled = cp.read_table(sachs / "pooled_with_targets.csv", targets="target", exclude=["condition", "effect"])
+    yield "Sachs, pooled with targets", pooled, truth
+    discrete = pd.read_csv(sachs / "interventional_discrete.csv")
+    discrete["INT"] = [discrete.columns[number - 1] if number else "" for number in discrete["INT"]]
+    yield "Sachs, discrete with targets", cp.Table(discrete, targets="INT"), truth
+    for name, folder in (("Light tunnel", "light_tunnel"), ("Asia", "asia_sample")):
+        yield name, cp.read_table(data / folder / "data.csv"), pd.read_csv(data / folder / "edges.csv")
+    for rows in (100, 1000):
+        yield "ecoli70", *gaussian_network(data / "ecoli70", rows, np.random.default_rng(0))
+    for name in ("alarm", "hepar2"):
+        for rows in (100, 1000):
+            yield name, *cp.simulate("bif", path=data / name / f"{name}.bif", rows=rows)
+
+
+def tables(args):
+    header("Table", "Rows", "True edges", "SHD, block prior", "Converged", "SHD, SparsePrior", "Converged")
+    for name, table, truth in real_tables(args.shared / "data"):
+        both = (cp.fit(table, prior=prior, iterations=SHORT) for prior in (cp.BlockPrior(), cp.SparsePrior()))
+        edges = truth.number_of_edges() if isinstance(truth, nx.DiGraph) else len(truth)
+        row(name, len(table.values), edges, *(cell for r in both for cell in (shd(r, truth), yes(r.converged))))
+
+
+def hidden(args):
+    files = {part: args.shared / "data" / "foodweb_ythan" / f"{part}.csv" for part in ("edges", "nodes")}
+    methods, scores, said = {"mcmc": {"iterations": SHORT}, "low_rank": {}, "degree": {}}, [], []
+    for seed in range(10):
+        relation, truth = cp.simulate("files", seed=seed, hidden=0.2, **files)
+        results = [cp.fit(relation, method, **options) for method, options in methods.items()]
+        scores.append([cp.evaluate(result, truth)["average_precision"] for result in results])
+        unknown, true = relation.dense() < 0, nx.to_numpy_array(truth, relation.names)
+        said.append(pd.DataFrame({"predicted": results[0].edges.to_numpy()[unknown], "observed": true[unknown]}))
+    header("Ythan, 20% hidden, ten splits", *methods)
+    row("Mean average precision", *(f"{value:.3f}" for value in np.mean(scores, axis=0)))
+    row("Standard error", *(f"{value:.3f}" for value in np.std(scores, axis=0, ddof=1) / np.sqrt(len(scores))))
+    header("Predicted probability", "Pairs", "Mean prediction", "Observed rate")
+    pairs, cuts = pd.concat(said), [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
+    for band, group in pairs.groupby(pd.cut(pairs["predicted"], cuts), observed=True):
+        row(f"{band.left:g} to {band.right:g}", len(group), *(f"{value:.3f}" for value in group.mean()))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
+    run_parts(__doc__, (layered, classless, fresh, tables, hidden))

@@ -1,0 +1,93 @@
+"""A quick guess at a large relation's classes, for a chain to start from.
+
+From random classes, a sweep over a large sparse relation settles on small classes that memorise their edges. So the
+start is spectral clusters, refined by mean-field steps and merged pair by pair, at the best score on the way down.
+The chain is free to open more classes than this begins with.
+"""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.vq import kmeans2
+from scipy.special import betaln, gammaln, softmax
+
+from causal_ppl.evidence.relation import PRESENT, Relation
+
+_DIMENSIONS, _CLUSTERS, _STEPS = 10, 24, 3
+
+
+class Sketcher:
+    def __init__(self, relation: Relation) -> None:
+        self._relation, size = relation, len(relation.names)
+
+        def matrix(chosen: np.ndarray) -> sparse.csr_array:
+            return sparse.csr_array((np.ones(chosen.sum(), np.float32), tuple(relation.pairs[chosen].T)), (size, size))
+
+        self._present = matrix(relation.values == PRESENT)
+        self._listed = matrix(
+            (relation.values != relation.default) & ((relation.values != PRESENT) | (relation.unlisted == "unknown"))
+        )
+        # Edge rates are taken as Beta(1, b2), with the mean of the whole relation.
+        self._b2 = (relation.count(0) + 1) / (relation.count(PRESENT) + 1)
+
+    def classes(self, rng: np.random.Generator) -> np.ndarray:
+        """[d] classes, numbered so that few edges run backward."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # An empty cluster is dropped below.
+            labels = kmeans2(self._embedding(rng), _CLUSTERS, minit="points", rng=rng)[1]
+        best = (-np.inf, labels)
+        while True:
+            labels = self._refined(labels)
+            sizes, (present, absent) = np.bincount(labels), self._relation.block_counts(labels)
+            best = max(best, (self._score(sizes, present, absent), labels), key=lambda found: found[0])
+            if len(sizes) == 1:
+                return self._ordered(best[1])
+            pairs = [(a, b) for b in range(len(sizes)) for a in range(b)]
+            keep, drop = max(pairs, key=lambda pair: self._merged_score(sizes, present, absent, *pair))
+            labels = np.where(labels == drop, keep, labels)
+
+    def _embedding(self, rng: np.random.Generator) -> np.ndarray:
+        """Leading singular vectors of the degree-regularised adjacency matrix, by subspace iteration."""
+        matrix, mean = self._present, self._present.mean(axis=1).sum() + 1e-3
+        left, right = (sparse.diags_array((matrix.sum(axis=axis) + mean) ** -0.5) for axis in (1, 0))
+        matrix = left @ matrix @ right
+        basis = rng.normal(size=(matrix.shape[0], _DIMENSIONS))
+        for _ in range(8):
+            basis = np.linalg.qr(matrix.T @ (matrix @ (matrix.T @ (matrix @ basis))))[0]
+        points = np.hstack([matrix @ basis, matrix.T @ (matrix @ basis)])
+        return points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+
+    def _refined(self, labels: np.ndarray) -> np.ndarray:
+        labels = np.unique(labels, return_inverse=True)[1]
+        member = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        for _ in range(_STEPS):
+            edges = self._present @ member, self._present.T @ member
+            seen = [self._listed @ member, self._listed.T @ member]
+            if self._relation.unlisted == "absent":
+                seen = [member.sum(axis=0) - member - unknown for unknown in seen]
+            rates = (1 + (member.T @ edges[0]).astype(float)) / (1 + self._b2 + member.T @ seen[0])
+            rates = np.minimum(rates, 1 - 1e-6)
+            odds, none = np.float32(np.log(rates / (1 - rates))), np.float32(np.log1p(-rates))
+            logits = edges[0] @ odds.T + edges[1] @ odds + seen[0] @ none.T + seen[1] @ none
+            member = softmax(logits + np.log(member.sum(axis=0) + 1), axis=1)
+        return np.unique(member.argmax(axis=1), return_inverse=True)[1]
+
+    def _score(self, sizes: np.ndarray, present: np.ndarray, absent: np.ndarray) -> float:
+        return gammaln(sizes).sum() + (betaln(1 + present, self._b2 + absent) - betaln(1, self._b2)).sum()
+
+    def _merged_score(self, sizes: np.ndarray, present: np.ndarray, absent: np.ndarray, keep: int, drop: int) -> float:
+        pour = np.eye(len(sizes))
+        pour[keep, drop] = 1
+        pour = np.delete(pour, drop, axis=0)
+        return self._score(pour @ sizes, pour @ present @ pour.T, pour @ absent @ pour.T)
+
+    def _ordered(self, labels: np.ndarray) -> np.ndarray:
+        """Take next the class that receives least, for what it sends, from those that remain."""
+        present = self._relation.block_counts(labels)[0]
+        np.fill_diagonal(present, 0)
+        rest, order = list(range(len(present))), []
+        while rest:
+            among = present[np.ix_(rest, rest)]
+            order.append(rest.pop(int(((among.sum(axis=0) + 1) / (among.sum(axis=1) + 1)).argmin())))
+        return np.argsort(order)[labels]
