@@ -10,8 +10,11 @@ from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence.names import listing
 
 MOST_CODES = 10  # A column of whole numbers with more distinct values than this is a measurement.
-_DATE = r"\s*(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4})([ T]\d{1,2}:\d{2}.*)?\s*"
-_ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index|row|no|number)\.?|#|unnamed: \d+|)|.*[a-z]I[Dd]")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = rf"\d{{1,4}}[-/. ](\d{{1,2}}|{_MONTH})[-/. ]\d{{1,4}}|{_MONTH}[- ](\d{{1,2}},? )?\d{{2,4}}"
+_DATE = rf"\s*({_DAY})([ T]\d{{1,2}}:\d{{2}}.*)?\s*"
+_QUANTITY = r"\s*[-+−(<>]?[$€£¥]?\s?-?\d[\d.,\s]*([eE][-+]?\d+)?[^\d]{0,5}"  # such as 1.5, $4, 12% or 3 kg
+ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index|row|no|number)\.?|#|unnamed: \d+|)|.*[a-z]I[Dd]")
 
 
 def _numeric(column: pd.Series) -> bool:
@@ -34,15 +37,16 @@ def _identifies(name: object, column: pd.Series) -> str | None:
     column = column.dropna().infer_objects()
     dated = types.infer_dtype(column) in ("datetime64", "datetime", "date", "time", "period")
     text = types.infer_dtype(column) == "string"
+    dated |= str(name).lower() in ("date", "datetime", "timestamp")  # These may have been saved as numbers.
     if len(column) and (dated or (text and column.str.fullmatch(_DATE).all())):
         return "dates"
     if len(column) < 5 or not (text or _whole(column)) or not column.is_unique:
         return None
     if text:
-        return "an ID" if pd.to_numeric(column, errors="coerce").isna().mean() > 0.5 else None
+        return "an ID" if column.str.fullmatch(_QUANTITY).mean() < 0.5 else None
     if len(column) >= 10 and column.max() - column.min() == len(column) - 1:
         return "row numbers"
-    return "an ID" if _ID_NAME.fullmatch(str(name)) else None
+    return "an ID" if ID_NAME.fullmatch(str(name)) else None
 
 
 def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
@@ -65,6 +69,7 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
     measured = [name for name in varying.columns if name not in labels and (name not in whole or name in many)]
     notices = []
     if kind is None:
+        _refuse_quantities(frame[[name for name in labels if name in many]])
         if labels and measured:
             raise InputError(_mixed(frame, labels, measured))
         kind = "continuous" if measured else "categorical"
@@ -74,11 +79,35 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
                 f" column has fractions or more than {MOST_CODES} distinct numbers. Override with kind (--kind)."
             )
     if one_of("kind", kind, ("continuous", "categorical")) == "categorical":
+        notices += _spellings(frame[labels])
         return kind, np.stack([pd.factorize(column)[0] for _, column in frame.items()], 1).astype(np.int32), notices
     numbers = [
         _floats(name, column) if name in varying.columns else np.zeros(len(frame)) for name, column in frame.items()
     ]
     return kind, np.stack(numbers, 1), notices
+
+
+def _refuse_quantities(text: pd.DataFrame) -> None:
+    """Measurements stored as text would otherwise pass for a great many categories."""
+    for name, column in text.items():
+        if column.astype(str).str.fullmatch(_QUANTITY).mean() > 0.5:
+            numeric = pd.to_numeric(column.astype(object), errors="coerce").notna()
+            shown = listing((column if numeric.all() else column[~numeric]).unique(), 3)
+            raise InputError(
+                f"The column {name!r} holds numbers as text, with cells such as {shown}. Make them plain numbers"
+                ' without units, or pass kind="categorical" (--kind) if they are labels.'
+            )
+
+
+def _spellings(text: pd.DataFrame) -> list[str]:
+    notices = []
+    for name, column in text.items():
+        labels = pd.Series(column.unique()).astype(str)
+        if alike := labels[labels.str.strip().str.casefold().duplicated(keep=False)].tolist():
+            notices.append(
+                f"In the column {name!r}, {listing(alike)} differ only in case or spaces, and were kept apart."
+            )
+    return notices
 
 
 def _mixed(frame: pd.DataFrame, labels: list, measured: list) -> str:

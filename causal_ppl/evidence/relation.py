@@ -1,6 +1,6 @@
 """A partly observed directed relation, stored by its listed pairs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence.names import Name, as_name, as_names, listing, locate
+from causal_ppl.evidence.names import Name, as_names, listing, locate
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
+Place = Callable[[int], str]  # names a listed row in a message
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +48,7 @@ class Relation:
         frame = edges if isinstance(edges, pd.DataFrame) else _rows(edges)
         if not {"source", "target"} <= set(frame.columns) <= {"source", "target", "value"}:
             raise InputError(f"Edges need the columns source, target and perhaps value, not {listing(frame.columns)}.")
-        return from_listing(frame, nodes, unlisted, [f"row {label}" for label in frame.index])
+        return from_listing(frame, nodes, unlisted, lambda row: f"row {frame.index[row]}")
 
     @classmethod
     def from_networkx(cls, graph: nx.Graph, *, unlisted: str = "absent") -> "Relation":
@@ -138,22 +139,28 @@ def _coded(cells: np.ndarray) -> np.ndarray:
     return values
 
 
-def from_listing(frame: pd.DataFrame, nodes: Any, unlisted: str | None, places: Sequence[str]) -> Relation:
-    """A relation from the columns source, target and perhaps value. `places` names each row in messages."""
+def from_listing(frame: pd.DataFrame, nodes: Any, unlisted: str | None, place: Place) -> Relation:
+    """A relation from the columns source, target and perhaps value."""
     ends = frame[["source", "target"]].to_numpy(object)
     if (blank := pd.isna(ends).any(axis=1)).any():
-        raise InputError(f"The edge at {places[blank.argmax()]} lacks its source or its target.")
-    names = as_names(dict.fromkeys(map(as_name, ends.ravel())) if nodes is None else nodes)
-    pairs = locate(names, ends.ravel(), "The list of edges").reshape(-1, 2)
+        raise InputError(f"The edge at {place(blank.argmax())} lacks its source or its target.")
+    codes, linked = pd.factorize(ends.ravel())
+    names = as_names(linked if nodes is None else nodes)
+    if strangers := np.flatnonzero(~pd.Index(linked, dtype=object).isin(names)).tolist():
+        raise InputError(
+            f"The edges have the unknown node {listing(linked[strangers])}, first at"
+            f" {place((codes == strangers[0]).argmax() // 2)}. Add it to the nodes, which are {listing(names)}."
+        )
+    pairs = locate(names, linked, "The list of edges")[codes].reshape(-1, 2)
     values = _coded(frame["value"].to_numpy()) if "value" in frame else np.ones(len(frame), np.int8)
     if unlisted is None:
         unlisted = "unknown" if "value" in frame else "absent"
-    relation = assemble(names, pairs, values, one_of("unlisted", unlisted, ("absent", "unknown")), places)
+    relation = assemble(names, pairs, values, one_of("unlisted", unlisted, ("absent", "unknown")), place)
     return replace(relation, notices=(f"Unlisted pairs were taken as {unlisted}.", *relation.notices))
 
 
 def assemble(
-    names: tuple[Name, ...], pairs: np.ndarray, values: np.ndarray, unlisted: str, places: Sequence[str] = ()
+    names: tuple[Name, ...], pairs: np.ndarray, values: np.ndarray, unlisted: str, place: Place | None = None
 ) -> Relation:
     """Sort the pairs, drop self-loops and merge repeats, with a notice for each."""
     if len(names) < 2:
@@ -164,7 +171,7 @@ def assemble(
     repeat[1:] = (pairs[1:] == pairs[:-1]).all(axis=1)
     if (clash := repeat & (values == ABSENT) & (np.roll(values, 1) == PRESENT)).any():
         at = clash.argmax()
-        where = f" at {places[order[at - 1]]} and {places[order[at]]}" if places else ""
+        where = f" at {place(order[at - 1])} and {place(order[at])}" if place else ""
         source, target = (names[i] for i in pairs[at])
         raise InputError(f"The edge {source!r} -> {target!r} is listed as both 1 and 0{where}. Keep one of them.")
     loop = pairs[:, 0] == pairs[:, 1]

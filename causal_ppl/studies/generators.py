@@ -13,7 +13,7 @@ import pandas as pd
 from causal_ppl.errors import InputError, one_of, whole
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, locate
-from causal_ppl.evidence.readers import read_edges, read_matrix, read_table
+from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
 from causal_ppl.evidence.relation import UNKNOWN, Relation, assemble
 from causal_ppl.evidence.table import Table
 from causal_ppl.studies import mechanisms, topologies
@@ -33,9 +33,9 @@ _DATA: dict[str, Callable[..., Any]] = {
     "relation": mechanisms.hide,
 }
 _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
-    "table": (read_table, ("targets", "exclude", "missing", "kind", "encoding")),
-    "edges": (read_edges, ("nodes", "unlisted", "encoding")),
-    "matrix": (read_matrix, ("encoding",)),
+    "table": (read_table, ("targets", "exclude", "missing", "kind", "encoding", "sheet", "decimal")),
+    "edges": (read_edges, ("nodes", "unlisted", "encoding", "sheet")),
+    "matrix": (read_matrix, ("encoding", "sheet")),
 }
 GENERATORS = (*_TOPOLOGIES, "bif", "files")
 
@@ -135,13 +135,10 @@ def _true_graph(evidence: Evidence, path: str | Path | None) -> nx.DiGraph:
     return graph
 
 
-def _true_classes(evidence: Evidence, path: str | Path) -> dict[Name, str]:
-    try:
-        frame = pd.read_csv(path, dtype=str, keep_default_na=False, usecols=[0, 1], encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {str(path)!r} as two columns, node and class: {error}.") from error
-    locate(evidence.names, frame.iloc[:, 0], "The file of classes")
-    return {node: label for node, label in frame.itertuples(index=False) if label}
+def _true_classes(evidence: Evidence, path: str | Path) -> dict[str, str]:
+    labels = read_labels(path, "class")[0]
+    locate(evidence.names, labels, "The file of classes")
+    return labels
 
 
 def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:

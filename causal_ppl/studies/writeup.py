@@ -4,20 +4,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from causal_ppl.evidence.sheets import write_csv
 from causal_ppl.studies import figures, tables
 from causal_ppl.studies.plan import REPORTABLE, Study
 
 _USUAL = ("shd_cpdag", "f1_skeleton", "f1_direction", "average_precision", "adjusted_rand")
 
 
-def _inert(cell: object) -> object:
-    """Text that a spreadsheet would run gets a leading apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-
 def write_up(study: Study, runs: pd.DataFrame, out: Path) -> None:
-    text = runs.select_dtypes(exclude=["number", "boolean"])
-    runs.assign(**text.map(_inert)).to_csv(out / "runs.csv", index=False)
+    write_csv(runs, out / "runs.csv")
     metrics = study.metrics or [*(metric for metric in _USUAL if runs[metric].notna().any()), "seconds"]
     parts = tables.sections(runs, metrics, study.reference)
     (out / "summary.md").write_text(tables.markdown(parts), encoding="utf-8")
