@@ -21,7 +21,7 @@ from causal_ppl.studies import activators
 
 NAN = np.nan
 SEEN = np.array([[0, 1, NAN, NAN], [NAN, 0, NAN, 0], [0, NAN, 0, NAN], [NAN, NAN, NAN, 0]])
-PRIOR = cp.BlockPrior(alpha=1.6, beta=(0.7, 1.9), leak=0)
+PRIOR = cp.BlockPrior(alpha=1.6, beta=(0.3, 0.5), leak=0)
 
 
 @cache

@@ -68,8 +68,9 @@ def test_five_continuous_columns_under_interventions_and_knowledge():
 
 @pytest.mark.parametrize("prior", [STRICT, cp.SparsePrior(beta=(1, 2))], ids=["block", "sparse"])
 def test_four_categorical_columns(prior):
-    table = random_table(4, 1, "categorical", rows=60, interventions=prior is STRICT)
-    assert_matches_enumeration(table, 0.03, SHORT, prior=prior)
+    # Few rows and a mild score, so that the prior has a say.
+    table = random_table(4, 1, "categorical", rows=20, interventions=prior is STRICT)
+    assert_matches_enumeration(table, 0.03, SHORT, prior=prior, score=cp.BDeu(sample_size=10))
 
 
 def test_the_inferred_scale_against_quadrature():
