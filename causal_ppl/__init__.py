@@ -28,10 +28,12 @@ _HOMES = {
     "read_table": "evidence.readers",
     "simulate": "studies.generators",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "plot"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(f"{__name__}.plot")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

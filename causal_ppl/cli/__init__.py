@@ -1,1 +1,53 @@
-"""The causal-ppl command."""
+"""The causal-ppl command. Its modules import the library only once they run, so that --help is instant."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import platformdirs
+
+from causal_ppl import __version__
+from causal_ppl.cli import compare, demo, fit, reproduce
+from causal_ppl.errors import InputError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+_COMMANDS = {"demo": demo, "fit": fit, "reproduce": reproduce, "compare": compare}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="causal-ppl", description="Learn a causal theory from a relation or a table.")
+    parser.add_argument("--version", action="version", version=f"causal-ppl {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        purpose = (module.__doc__ or "").partition(": ")[2]
+        module.add_arguments(commands.add_parser(name, help=purpose, description=module.__doc__, allow_abbrev=False))
+    return parser
+
+
+def _keep_compiled_kernels() -> None:
+    """JAX reads these when it is imported, and worker processes inherit them."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        with suppress(OSError):  # Without a cache a run is only slower.
+            folder = platformdirs.user_cache_path("causal-ppl", appauthor=False, ensure_exists=True)
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "jax")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    args = _parser().parse_args(arguments)
+    _keep_compiled_kernels()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a letter of a node's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return _COMMANDS[args.command].run(args) or 0
+    except (InputError, OSError, MemoryError) as error:
+        print(f"causal-ppl: {str(error) or 'There is not enough memory.'}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        sys.stdout.flush()
+        print("\ncausal-ppl: Interrupted.", file=sys.stderr, flush=True)
+        os._exit(INTERRUPTED)  # An ordinary exit would wait for any thread that is still compiling.

@@ -183,6 +183,17 @@ class Result:
 
         save(self, path)
 
+    def report(self, path: str | Path) -> None:
+        """Write one self-contained HTML page: what was found, whether to trust it, and the plots."""
+        from causal_ppl.report.page import write
+
+        write(self, path)
+
+    def _repr_html_(self) -> str:
+        from causal_ppl.report.page import brief
+
+        return brief(self)
+
     def __repr__(self) -> str:
         verdict = {None: "", True: ", converged", False: ", NOT converged"}[self.converged]
         tail = "" if self.complete else ", incomplete"

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from causal_ppl.inference.paper_search import STARTS
+from causal_ppl.report.canvas import COLOURS
 from causal_ppl.studies.experiment import ACCURACIES, ADDED, PHASES, SEARCHES
 from causal_ppl.studies.published import F1
 
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 _MARKERS = "os^DvPX"
 _MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall"}
 
@@ -33,7 +33,7 @@ def _legend(figure: Figure, axes: Axes) -> Figure:
 
 def _by_phase(axes: Axes, rows: pd.DataFrame, measure: str, style: int, label: str, spread: bool = True) -> None:
     # The small shift keeps equal values from hiding one another.
-    phases, means, colour = rows["phase"] + 0.04 * (style - 1), rows[measure], _COLOURS[style]
+    phases, means, colour = rows["phase"] + 0.04 * (style - 1), rows[measure], COLOURS[style]
     axes.plot(phases, means, color=colour, marker=_MARKERS[style], markersize=4, linewidth=1.2, label=label)
     if spread:
         band = (np.clip(means + sign * rows[f"{measure}_sd"], 0, 1) for sign in (-1, 1))
@@ -50,7 +50,7 @@ def _probe_grid(title: str, probe: pd.DataFrame, split: str, lines: dict[object,
             _by_phase(axes, line, measure, style, label)
             for phase, interaction, start in line[["phase", "interaction", "start"]].itertuples(index=False):
                 if measure == "f1" and (printed := F1.get((method, phase, interaction, start))):
-                    axes.plot(phase + 0.25, printed[0], "*", color=_COLOURS[style], markersize=9)
+                    axes.plot(phase + 0.25, printed[0], "*", color=COLOURS[style], markersize=9)
         axes.set(ylabel=_MEASURES[measure], title=method if row == 0 else "")
         axes.label_outer()
     grid[0, 0].plot([], [], "*", color="grey", markersize=9, label="printed in the paper")
@@ -87,7 +87,7 @@ def questions(table: pd.DataFrame) -> Figure:
     axes = figure.subplots()
     image = axes.imshow(answers, cmap=colormaps["Blues"].with_extremes(bad="0.8"), vmin=0, vmax=1, aspect="auto")
     rows, columns = np.nonzero(((answers > 0.5) != table["ideal"].astype(bool)).to_numpy() & answers.notna().to_numpy())
-    axes.plot(columns, rows, "x", color=_COLOURS[1], markeredgewidth=2)
+    axes.plot(columns, rows, "x", color=COLOURS[1], markeredgewidth=2)
     axes.vlines(np.arange(3.5, len(table) - 1, 4), -0.5, len(answers) - 0.5, color="black", linewidth=0.8)
     axes.set_xticks(range(len(table)), table["question"].str.replace(" activates ", "→"), rotation=90)
     axes.set_yticks(range(len(answers)), answers.index)
@@ -100,7 +100,7 @@ def questions(table: pd.DataFrame) -> Figure:
 
 def _class_colours(figure: Figure, classes: pd.Series) -> ListedColormap:
     count = int(classes.max()) + 1
-    colours = [*_COLOURS[:count], *colormaps["Greys"](np.linspace(0.2, 0.8, max(0, count - len(_COLOURS))))]
+    colours = [*COLOURS[:count], *colormaps["Greys"](np.linspace(0.2, 0.8, max(0, count - len(COLOURS))))]
     patches = [Patch(color=colour, label=f"class {number}") for number, colour in enumerate(colours)]
     figure.legend(handles=patches, loc="outside lower center", ncols=min(count, 8), frameon=False, fontsize=9)
     return ListedColormap(colours)
@@ -151,9 +151,9 @@ def traces(table: pd.DataFrame) -> Figure:
     figure, grid = _grid(1, 2, "Scores in phase 7 after the interaction, from the random start", height=2.8)
     for axes, (method, rows) in zip(grid[0], table.groupby("method"), strict=True):
         for low, high, label, alpha in (("lowest", "highest", "all chains", 0.15), ("q10", "q90", "middle 80%", 0.4)):
-            axes.fill_between(rows["step"], rows[low], rows[high], color=_COLOURS[0], alpha=alpha, lw=0, label=label)
-        axes.plot(rows["step"], rows["median"], color=_COLOURS[0], label="median")
-        axes.plot(rows["step"], rows["first_chain"], color=_COLOURS[1], linewidth=0.7, label="one chain")
+            axes.fill_between(rows["step"], rows[low], rows[high], color=COLOURS[0], alpha=alpha, lw=0, label=label)
+        axes.plot(rows["step"], rows["median"], color=COLOURS[0], label="median")
+        axes.plot(rows["step"], rows["first_chain"], color=COLOURS[1], linewidth=0.7, label="one chain")
         axes.plot(rows["step"], rows["true_pair"], "k--", linewidth=1, label="true pair")
         axes.set(title=method, xlabel="Step", ylabel="log10 score")
         axes.label_outer()

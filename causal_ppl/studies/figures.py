@@ -10,11 +10,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from causal_ppl.report.canvas import COLOURS
 from causal_ppl.studies import estimates
 from causal_ppl.studies.plan import Dataset, Study
 
-# Okabe and Ito's colours. Markers repeat the distinction for print.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "os^DvP*X"
 _APART = 0.012  # The share of the axis between two methods, so that no interval hides another.
 _NOTE = (
@@ -67,7 +66,7 @@ def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: lis
         own = found.loc[[(dataset.title(), label) for dataset in datasets]]
         shift = _APART * (at - (len(labels) - 1) / 2)
         x = places * (places.max() / places.min()) ** shift if logarithmic else places + shift * (np.ptp(places) or 1)
-        mean, doubtful, colour = own["mean"].to_numpy(), ~own["whole"].to_numpy(), _COLOURS[at % len(_COLOURS)]
+        mean, doubtful, colour = own["mean"].to_numpy(), ~own["whole"].to_numpy(), COLOURS[at % len(COLOURS)]
         style: dict[str, Any] = {"color": colour, "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
         handles += axes.plot(x, mean, **style)
         axes.plot(x[doubtful], mean[doubtful], linestyle="", markerfacecolor="white", zorder=3, **style)

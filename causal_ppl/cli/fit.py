@@ -1,0 +1,95 @@
+"""causal-ppl fit: learn from a table, a list of edges or a matrix, and write the result with a report."""
+
+import argparse
+import warnings
+from dataclasses import replace
+
+from causal_ppl.errors import ConvergenceWarning
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    files = parser.add_mutually_exclusive_group(required=True).add_argument
+    files("table", nargs="?", metavar="TABLE", help="measurements: a row a case, a column a node (CSV, TSV or xlsx)")
+    files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, or blank for unknown)")
+    files("--matrix", metavar="FILE", help="a relation: a labelled square of 1, 0 and blanks, with causes in rows")
+    parser.add_argument("--out", metavar="DIR", required=True, help="where to write the result and report.html")
+    for add in (_add_reading, _add_run, _add_model, _add_knowledge, _add_baselines):
+        add(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading").add_argument
+    add("--encoding", metavar="NAME", help="of every text file, such as cp1252 or utf-16 (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="the sheet to read, where a workbook has several")
+    add("--nodes", metavar="FILE", help="edges: every node, isolated ones included")
+    add("--unlisted", choices=("absent", "unknown"), help="edges: other pairs (default: unknown if there are values)")
+    add("--targets", metavar="COLUMN", help="table: the column that names each row's intervened nodes, split by ;")
+    add("--exclude", metavar="COLUMN", nargs="+", action="extend", help="table: columns to leave out")
+    add("--missing", choices=("refuse", "drop"), help="table: rows with blank cells (default: refuse)")
+    add("--kind", choices=("continuous", "categorical"), help="table: what the columns are (default: by their values)")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="table: . or , where numbers could be read either way")
+
+
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the run").add_argument
+    add("--method", metavar="NAME", default="mcmc", help="mcmc (default), map, exact, q1, q2, notears, fges, pc, ...")
+    add("--seed", metavar="N", type=int, default=0, help="the random seed (default: 0)")
+    add("--chains", metavar="N", type=int, help="independent chains (default: 4)")
+    add("--draws", metavar="N", type=int, help="draws that each chain keeps")
+    add("--iterations", metavar="N", type=int, help="steps for each chain (mcmc: by default until the chains agree)")
+    add("--start", metavar="NAME", help="where the chains of q1 and q2 start (default: random)")
+    add("--max-seconds", metavar="S", type=float, help="stop then, and mark the result incomplete")
+    add("--progress", action=argparse.BooleanOptionalAction, help="a progress bar (default: on a terminal)")
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("prior and score (a sampler infers the numbers that are left out)").add_argument
+    add("--prior", choices=("block", "sparse"), help="ordered classes (default), or for a table no classes")
+    add("--alpha", metavar="A", type=float, help="larger expects more classes; for method pc, the tests' level")
+    add("--beta", metavar=("B1", "B2"), nargs=2, type=float, help="the shape of the edge rates' Beta prior")
+    add("--leak", metavar="P", type=float, help="the rate of edges inside a class or against the order")
+    add("--form", choices=("crp", "paper"), help="of the prior over classes")
+    add("--unordered", dest="ordered", action="store_const", const=False, help="give every pair of classes a rate")
+    add("--score", choices=("bge", "bdeu"), help="for continuous and for categorical columns")
+    add("--scale", metavar="T", type=float, help="BGe's prior scale")
+    add("--sample-size", metavar="N", type=float, help="BDeu's equivalent sample size (default: 1)")
+
+
+def _add_knowledge(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what you know already").add_argument
+    add("--forbidden", metavar="FILE", help="source,target: edges that cannot exist")
+    add("--required", metavar="FILE", help="source,target: edges that must exist")
+    add("--tiers", metavar="FILE", help="node,tier: no edge runs from a higher number to a lower one")
+    add("--classes", metavar="FILE", help="node,class: known classes; whole numbers also fix their order")
+
+
+def _add_baselines(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("other methods").add_argument
+    add("--l1", metavar="X", type=float, help="notears, dagma: the penalty on weights")
+    add("--threshold", metavar="X", type=float, help="notears, dagma: weights up to this are cut")
+    add("--rank", metavar="N", type=int, help="notears on a relation, low_rank: the model's rank")
+    add("--ridge", metavar="X", type=float, help="notears on a relation, low_rank: the ridge penalty")
+    add("--penalty", metavar="X", type=float, help="fges, ges, flop, sort_*: the multiple of BIC's penalty")
+    add("--restarts", metavar="N", type=int, help="flop: perturbations of the order")
+    add("--edge-count", metavar="N", type=int, help="random: how many edges")
+    add("--option", metavar="NAME=VALUE", action="append", help="any other option of a method; VALUE is JSON or text")
+
+
+def run(args: argparse.Namespace) -> None:
+    from causal_ppl.cli import options, output
+    from causal_ppl.methods import fit
+
+    files = options.given(args, *options.FILES)
+    folder = output.checked_folder(args.out, inputs=files.values())
+    chosen = options.method_options(args)
+    evidence = options.evidence(args)
+    output.check_names(evidence.names)
+    known, notices = options.knowledge(args)
+    print(f"Read {evidence!r}.", flush=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # The summary leads with it.
+        result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
+    settings = result.settings | {"input": files | options.given(args, *options.READING)}
+    result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
+    written = output.write(result, folder)
+    print(output.summary(result), written, sep="\n")

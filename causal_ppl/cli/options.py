@@ -1,0 +1,111 @@
+"""The flags of `fit` as evidence and as a method's options."""
+
+import argparse
+import inspect
+import json
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence import readers
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.names import listing
+from causal_ppl.methods import TABLE_OPTIONS, check_options, find
+from causal_ppl.model.priors import BlockPrior, SparsePrior
+from causal_ppl.model.scores import BDeu, BGe
+
+FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
+READING = ("encoding", "sheet", "nodes", "unlisted", "decimal", *TABLE_OPTIONS)
+_READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
+    "table": (readers.read_table, ("decimal", *TABLE_OPTIONS)),
+    "edges": (readers.read_edges, ("nodes", "unlisted")),
+    "matrix": (readers.read_matrix, ()),
+}
+_RUN = ("chains", "draws", "iterations", "start", "max_seconds", "progress")
+_BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts")
+_WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")
+
+
+def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+
+
+def _only(options: dict[str, Any], allowed: Collection[str], context: str) -> dict[str, Any]:
+    for name in options:
+        if name not in allowed:
+            flag = "unordered" if name == "ordered" else name.replace("_", "-")
+            raise InputError(f"--{flag} does not go with {context}. Leave it out.")
+    return options
+
+
+def evidence(args: argparse.Namespace) -> Evidence:
+    [(source, path)] = given(args, *_READERS).items()
+    read, own = _READERS[source]
+    context = "a table" if source == "table" else f"--{source}"
+    return read(path, **_only(given(args, *READING), ("encoding", "sheet", *own), context))
+
+
+def method_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Every option but the knowledge, checked against the method before any file is read."""
+    method = find(args.method)
+    options, prior = given(args, *_RUN, *_BASELINES), given(args, "alpha", "beta", "leak", "form", "ordered")
+    if "alpha" in prior and "alpha" in inspect.signature(method).parameters:
+        options["alpha"] = prior.pop("alpha")
+    if "beta" in prior:
+        prior["beta"] = tuple(prior["beta"])
+    if args.prior == "sparse":
+        options["prior"] = SparsePrior(**_only(prior, ["beta"], "--prior sparse"))
+    elif prior or args.prior:
+        options["prior"] = BlockPrior(**prior)
+    score = given(args, "scale", "sample_size")
+    if args.score == "bge" or (args.score is None and "scale" in score):
+        options["score"] = BGe(**_only(score, ["scale"], "the BGe score"))
+    elif score or args.score:
+        options["score"] = BDeu(**_only(score, ["sample_size"], "the BDeu score"))
+    if args.edge_count is not None:
+        options["edges"] = args.edge_count
+    for name, value in map(_assignment, args.option or ()):
+        if name in ("seed", "method", "evidence", *options, *given(args, "forbidden", "required", "tiers", "classes")):
+            raise InputError(f"The option {name!r} is already set. Give it once, by its own flag if it has one.")
+        options[name] = value
+    check_options(args.method, method, options)
+    return options
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise InputError(f"--option takes NAME=VALUE, not {text!r}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def knowledge(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
+    """The options that come from files, and notices on how those were read."""
+    known: dict[str, Any] = {}
+    notices, encoding = [], given(args, "encoding")
+    for name, path in given(args, "forbidden", "required").items():
+        known[name], said = readers.read_pairs(path, **encoding)
+        notices += said
+    if args.classes is not None:
+        labels, said = readers.read_labels(args.classes, "class", **encoding)
+        numbered = _numbered(labels)
+        known["classes"] = numbered if len(numbered) == len(labels) else labels
+        notices += said
+    if args.tiers is not None:
+        labels, said = readers.read_labels(args.tiers, "tier", **encoding)
+        numbered = _numbered(labels)
+        if words := dict.fromkeys(label for node, label in labels.items() if node not in numbered):
+            raise InputError(f"Tiers are whole numbers, the earliest lowest, and {args.tiers} has {listing(words)}.")
+        known["tiers"] = [
+            [node for node in numbered if numbered[node] == tier] for tier in sorted({*numbered.values()})
+        ]
+        notices += said
+    return known, notices
+
+
+def _numbered(labels: dict[str, str]) -> dict[str, int]:
+    return {node: int(whole[0]) for node, label in labels.items() if (whole := _WHOLE.match(label))}

@@ -1,0 +1,129 @@
+"""What `fit` and `demo` leave behind: the files, and a few lines on the terminal."""
+
+import json
+import re
+import tempfile
+import textwrap
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.names import Name, listing
+from causal_ppl.evidence.sheets import write_csv
+from causal_ppl.report import findings, page, words
+from causal_ppl.results.result import Result
+from causal_ppl.results.storage import atomic, plain
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
+    """The output folder, once it is known that the files can be written there. Nothing is created yet."""
+    if not out:
+        raise InputError("--out is empty. Give the name of a folder.")
+    folder = Path(out).expanduser()
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists() or path.is_symlink())
+    if not nearest.is_dir():
+        raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    read = [path for name in inputs if (path := Path(name).expanduser()).exists()]
+    for path in (folder / name for name in _WRITERS):
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: there is a folder of that name.")
+        if path.exists() and any(map(path.samefile, read)):
+            raise InputError(f"The output would replace the input file {path}. Choose another folder with --out.")
+    return folder
+
+
+def check_names(names: Iterable[Name]) -> None:
+    if odd := [name for name in names if _NOT_XML.search(str(name))]:
+        raise InputError(f"GraphML cannot hold the control characters in {listing(odd)}. Take them out of the names.")
+
+
+def _edges(result: Result, path: Path) -> None:
+    write_csv(findings.edge_table(result), path)
+
+
+def _classes(result: Result, path: Path) -> None:
+    confidence = getattr(result, "confidence", np.nan)  # A search has none.
+    write_csv(result.classes.to_frame().assign(confidence=confidence).reset_index(), path)
+
+
+def _summary(result: Result, path: Path) -> None:
+    relation = result._relation
+    content = {
+        "method": result.method,
+        "kind": result.kind,
+        "nodes": len(result.names),
+        "unlisted": relation and relation.unlisted,
+        "seed": result.settings.get("seed"),
+        "settings": result.settings,
+        "versions": findings.versions(),
+        "seconds": result.seconds,
+        "complete": result.complete,
+        "converged": result.converged,
+        "diagnostics": result._diagnosis and asdict(result._diagnosis),
+        "log_score": getattr(result, "log_score", None),
+        "details": result.details,
+        "notices": result.notices,
+    }
+    path.write_text(json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _graph(result: Result, path: Path) -> None:
+    graph = findings.summary_graph(result).copy()
+    if hasattr(result, "classes"):
+        nx.set_node_attributes(graph, result.classes.to_dict(), "class")
+    nx.write_graphml(graph, path)
+
+
+_WRITERS: dict[str, Callable[[Result, Path], None]] = {
+    "result.nc": Result.save,
+    "edges.csv": _edges,
+    "classes.csv": _classes,
+    "summary.json": _summary,
+    "graph.graphml": _graph,
+    "report.html": page.write,
+}
+
+
+def noted(result: Result) -> Result:
+    """The result, with a notice if its files will leave pairs out."""
+    if len(result.names) <= findings.ALL_PAIRS_UP_TO:
+        return result
+    which = "pairs of nonzero probability" if result._relation is None else "listed pairs"
+    notice = (
+        f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes, edges.csv and graph.graphml cover only the {which}."
+        " For any other, load result.nc and call predict."
+    )
+    return replace(result, notices=(*result.notices, notice))
+
+
+def write(result: Result, folder: Path) -> str:
+    """Write every file before any earlier one is replaced, and say what was written."""
+    names = [name for name in _WRITERS if name != "classes.csv" or hasattr(result, "classes")]
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        for name in names:
+            _WRITERS[name](result, stack.enter_context(atomic(folder / name)))
+    if "classes.csv" not in names:
+        (folder / "classes.csv").unlink(missing_ok=True)
+    return f"\nWrote {', '.join(names[:-1])} and {folder / names[-1]}."
+
+
+def summary(result: Result) -> str:
+    def item(text: str) -> str:
+        return textwrap.fill(text, 110, initial_indent="  ", subsequent_indent="    ")
+
+    lines = [textwrap.fill(text, 110) for text in (words.headline(result), words.verdict(result).text)]
+    for title, items in (*words.theory(result).items(), ("Notices", result.notices)):
+        lines += [f"\n{title}:", *map(item, items)] if items else []
+    return "\n".join(lines)

@@ -1,0 +1,76 @@
+"""Plots of draws: traces, the chains' agreement, and an effect's posterior."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from causal_ppl.errors import one_of
+from causal_ppl.evidence.names import Name
+from causal_ppl.report import canvas
+from causal_ppl.results import diagnostics
+from causal_ppl.results.result import Result
+
+_MOST_POINTS = 200_000
+_MARKERS = "os^Dv<>"
+
+
+def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """Each chain's path: a search's score, or a sampler's log joint or another row of `diagnostics`."""
+    if result.kind == "search":
+        paths, step = {"log_score": result.trace}, "recorded step"
+    else:
+        paths, step = result._need(result._posterior, "chains to trace").scalars, "kept draw"
+    usual = next((name for name in ("log_joint", "log_score") if name in paths), next(iter(paths)))
+    quantity = one_of("quantity", usual if quantity is None else quantity, paths)
+    ax, values = canvas.axes(ax, canvas.WIDE), paths[quantity]
+    stride, few = max(1, -(-values.size // _MOST_POINTS)), len(values) <= len(canvas.COLOURS)
+    steps = np.arange(0, values.shape[1], stride)
+    for chain, path in enumerate(values):
+        style = {"color": canvas.colour(chain if few else 0), "alpha": 0.7 if few else 0.2, "rasterized": True}
+        ax.plot(steps, path[steps], "o" if len(steps) == 1 else "-", lw=0.7, label=f"chain {chain}", **style)
+    if few:
+        for line in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8).get_lines():
+            line.set(linewidth=2, alpha=1)
+    ax.set(xlabel=step, ylabel=quantity.replace("_", " "))
+    ax.spines[["top", "right"]].set_visible(False)
+    return canvas.titled(ax, "Each chain's path", f"One step in {stride} is drawn." if stride > 1 else "")
+
+
+def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
+    """How far each chain's edge probabilities lie from their mean. A lone chain's halves are compared."""
+    result._need(result._diagnosis, "chains to compare, since it is not a sampler")
+    draws = result._need(result._posterior, "posterior draws")
+    result._need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
+    ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, result._relation)
+    mean, part = found.mean(axis=0), "chain" if draws.shape[0] > 1 else "half"
+    for chain, own in enumerate(found):
+        # Most pairs land on the same spot, which needs drawing only once.
+        spots = np.unique(np.round((mean + 1j * (own - mean)) / max(mean.max(), 1e-12), 3)) * max(mean.max(), 1e-12)
+        style = {"color": canvas.colour(chain), "markersize": 3, "markeredgewidth": 0, "alpha": 0.7, "rasterized": True}
+        ax.plot(spots.real, spots.imag, _MARKERS[chain % len(_MARKERS)], label=f"{part} {chain}", **style)
+    if len(found) <= len(canvas.COLOURS):
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8, markerscale=2)
+    reach = 1.1 * max(np.abs(found - mean).max(), diagnostics.MOST_EDGE_GAP / 2 * mean.max(), 1e-6)
+    what = "edge probability" if result._relation is None else "expected rate"
+    ax.axhline(0, color=canvas.FAINT, lw=0.6)
+    ax.set(xlabel=f"a pair's {what}, over all chains", ylabel=f"one {part} minus the mean", ylim=(-reach, reach))
+    ax.spines[["top", "right"]].set_visible(False)
+    sample = diagnostics.compared_pairs(result._relation)
+    note = "" if sample is None else f"On a sample of {len(sample):,} pairs."
+    return canvas.titled(ax, f"Agreement between chains: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
+
+
+def effect(result: Result, cause: Name, outcome: Name, *, ax: Axes | None = None) -> Axes:
+    """The posterior of a total effect. Draws with no path from cause to outcome stand as a spike at 0."""
+    draws = result.effect(cause, outcome)
+    ax, some, none = canvas.axes(ax, canvas.WIDE), draws[draws != 0], float(np.mean(draws == 0))
+    if len(some):
+        low, high = np.quantile(some, [0.025, 0.975])
+        text = f"a path: {1 - none:.1%} of draws, and 95% of these from {low:.3g} to {high:.3g}"
+        ax.hist(some, 40, weights=np.full(len(some), 1 / len(draws)), color=canvas.colour(0), label=text)
+    ax.plot([0, 0], [0, none], "o-", markevery=[1], color=canvas.colour(1), label=f"no path: {none:.1%} of draws")
+    first, second = canvas.label(cause), canvas.label(outcome)
+    ax.set_xlabel(f"change in {second} when {first} is raised by 1", **canvas.PLAIN)
+    ax.set(ylabel="share of draws", ylim=(0, 1.25 * ax.get_ylim()[1]))
+    ax.legend(loc="upper right", frameon=False, fontsize=8)
+    ax.spines[["top", "right"]].set_visible(False)
+    return canvas.titled(ax, f"The total effect of {first} on {second}")

@@ -1,0 +1,92 @@
+"""A result's pairs as the files, the plots and the page need them, never as a d x d matrix for a large relation."""
+
+import platform
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from causal_ppl import __version__
+from causal_ppl.evidence.relation import UNKNOWN
+from causal_ppl.results.result import Result
+
+ALL_PAIRS_UP_TO = 1000  # nodes
+Found = TypeVar("Found")
+
+
+def _once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
+    """Keep the answer while the result lives: on a large relation it takes seconds. Callers must not change it."""
+    kept: WeakKeyDictionary[Result, Found] = WeakKeyDictionary()
+
+    @wraps(function)
+    def recall(result: Result) -> Found:
+        if result not in kept:
+            kept[result] = function(result)
+        return kept[result]
+
+    return recall
+
+
+@_once
+def edge_table(result: Result) -> pd.DataFrame:
+    """The rows of edges.csv: every ordered pair, or past ALL_PAIRS_UP_TO nodes the listed ones."""
+    relation, names = result._relation, np.array(result.names, object)
+    if len(names) <= ALL_PAIRS_UP_TO:
+        pairs = np.argwhere(~np.eye(len(names), dtype=bool))
+    else:
+        pairs = np.argwhere(result._edges) if relation is None else relation.pairs
+    table = pd.DataFrame({"source": names[pairs[:, 0]], "target": names[pairs[:, 1]]})
+    if relation is None:
+        return table.assign(probability=result._probabilities(pairs))
+    seen, expected = relation.lookup(pairs), result._rates(pairs)
+    unknown, probability = seen == UNKNOWN, seen.astype(float)
+    if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
+        probability[unknown] = result._probabilities(pairs[unknown]) if result.kind == "search" else expected[unknown]
+    return table.assign(
+        probability=probability, observed=pd.Series(seen, dtype="Int8").mask(unknown), expected=expected
+    )
+
+
+@_once
+def summary_graph(result: Result) -> nx.DiGraph:
+    """`result.graph()`; for a large relation, its part among the listed pairs."""
+    if result._relation is None or len(result.names) <= ALL_PAIRS_UP_TO or result.details.get("acyclic"):
+        return result.graph()
+    probability = edge_table(result)["probability"].to_numpy()
+    return result._digraph(result._relation.pairs[probability > 0.5], {"probability": probability[probability > 0.5]})
+
+
+@_once
+def summary_edges(result: Result) -> pd.DataFrame:
+    """The summary graph's edges by node position. For a table each linked pair comes once.
+
+    `linked` adds both directions' probabilities for a table; `identified` is whether the direction is settled.
+    """
+    position = {name: at for at, name in enumerate(result.names)}
+    rows = [
+        (position[source], position[target], marks["probability"], marks.get("identified", True))
+        for source, target, marks in summary_graph(result).edges(data=True)
+        if marks.get("directed", True) or position[source] < position[target]
+    ]
+    types = {"source": int, "target": int, "probability": float, "identified": bool}
+    edges = pd.DataFrame(rows, columns=list(types)).astype(types)
+    back = result._edges[edges["target"], edges["source"]] if result._relation is None else 0
+    return edges.assign(linked=edges["probability"] + back)
+
+
+def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:
+    """The nodes' positions ordered by class, and each node's class where the method has any."""
+    if not hasattr(result, "classes"):
+        return np.arange(len(result.names)), None
+    classes = result.classes.to_numpy()
+    return np.argsort(classes, kind="stable"), classes
+
+
+def versions() -> dict[str, str]:
+    used = {name: version(name) for name in ("jax", "numpyro", "numpy", "scipy", "pandas", "arviz")}
+    return {"causal-ppl": __version__, "python": platform.python_version()} | used

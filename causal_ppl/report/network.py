@@ -1,0 +1,93 @@
+"""The summary graph, laid out by class."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
+
+from causal_ppl.report import canvas, findings
+from causal_ppl.results.result import Result
+
+MOST_NAMES, MOST_EDGES = 250, 1500
+_MOST_NUMBERS = 30
+
+
+def graph(result: Result, *, ax: Axes | None = None) -> Axes:
+    """The nodes on a ring, class by class, clockwise from the top. A wider edge is more probable."""
+    (order, classes), edges = findings.by_class(result), findings.summary_edges(result)
+    ax, size, notes = canvas.axes(ax, canvas.SQUARE), len(order), []
+    groups = np.zeros(size, int) if classes is None else classes
+    gap = max(size / 60, 0.5) * (groups.max() > 0)
+    angles = np.empty(size)
+    angles[order] = np.pi / 2 - 2 * np.pi * (np.arange(size) + 0.5 + gap * groups[order]) / (
+        size + gap * (groups.max() + 1)
+    )
+    if len(edges) > MOST_EDGES:
+        notes.append(f"A random {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
+        edges = edges.sample(MOST_EDGES, random_state=0)
+    if size > MOST_NAMES:
+        notes.append(f"Names are left out above {MOST_NAMES} nodes.")
+    places = np.column_stack([np.cos(angles), np.sin(angles)])
+    colours = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)]
+    _edges(ax, edges, places, colours, numbered=result.kind in ("posterior", "probabilities"))
+    ax.scatter(*places.T, s=np.clip(2500 / size, 6, 110), c=colours, linewidths=0, zorder=3, rasterized=size > 1000)
+    reach = _names(ax, result, angles) if size <= MOST_NAMES else 1.06
+    for group in range(groups.max() + 1) if classes is not None else ():
+        _bracket(ax, group, angles[groups == group], reach, gap / size)
+    if not edges["identified"].all():
+        lines = [Line2D([], [], color=canvas.INK, linestyle=style) for style in ("-", "--")]
+        ax.legend(lines, ["direction identified", "not identified"], loc="lower right", frameon=False, fontsize=8)
+    ax.set(xlim=(-reach - 0.16, reach + 0.16), ylim=(-reach - 0.16, reach + 0.16), aspect="equal")
+    ax.set_axis_off()
+    what = "Edges that are observed or more probable than not" if result._relation else "The summary graph"
+    if result._relation and size > findings.ALL_PAIRS_UP_TO:
+        what += ", among the listed pairs"
+    return canvas.titled(ax, what + (", by class" if classes is not None else ""), " ".join(notes))
+
+
+def _edges(ax: Axes, edges: pd.DataFrame, places: np.ndarray, colours: np.ndarray, *, numbered: bool) -> None:
+    if edges.empty:
+        return
+    start, end = places[edges["source"]], places[edges["target"]]
+    # Each edge bends towards the centre, and a little to its right so that a two-way pair stays apart.
+    near = 1 - np.linalg.norm(end - start, axis=1, keepdims=True) / 2
+    bend = (start + end) / 2 * (0.3 + 0.45 * near) + 0.06 * (end - start)[:, ::-1] * [1, -1]
+    t = np.linspace(0, 1, 21)[:, None, None]
+    curves = ((1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end).swapaxes(0, 1)
+    weight, directed = np.clip(12 / np.sqrt(len(edges)), 0.3, 2), edges["identified"].to_numpy()
+    inks = colours[edges["source"]] * [1, 1, 1, np.clip(weight, 0.4, 0.85)]
+    styles, widths = np.where(directed, "-", "--").tolist(), weight * edges["linked"] ** 2
+    ax.add_collection(LineCollection(list(curves), colors=inks, linewidths=widths, linestyles=styles))
+    if directed.any():
+        tips, heading = curves[directed, 16], (curves[:, 17] - curves[:, 15])[directed]
+        heading /= np.linalg.norm(heading, axis=1, keepdims=True)
+        head = 0.04 + 0.05 * weight
+        shape = {"width": head / 5, "headwidth": 4, "headlength": 5, "headaxislength": 4.5, "minlength": 0}
+        ax.quiver(*tips.T, *heading.T, color=inks[directed], units="inches", scale=1 / head, pivot="mid", **shape)
+    doubtful = np.flatnonzero(edges["linked"] < 0.995)
+    box = {"boxstyle": "round,pad=0.1", "facecolor": "white", "edgecolor": "none", "alpha": 0.85}
+    for at in doubtful if numbered and len(doubtful) <= _MOST_NUMBERS else ():
+        x, y = curves[at, 9]
+        ax.text(x, y, f"{edges['linked'].iloc[at]:.2f}", fontsize=8, ha="center", va="center", bbox=box)
+
+
+def _names(ax: Axes, result: Result, angles: np.ndarray) -> float:
+    """Write the names around the ring, and return the radius that they reach."""
+    labels, radius = [canvas.label(name) for name in result.names], 72 * min(canvas.inches(ax)) / 2
+    points = float(np.clip(3.6 * radius / len(labels), 4, 10 if max(map(len, labels)) < 12 else 8))
+    for text, angle in zip(labels, angles, strict=True):
+        right = np.cos(angle) >= 0
+        turned = {"rotation": np.degrees(angle) + 180 * (not right), "rotation_mode": "anchor"}
+        x, y, side = 1.05 * np.cos(angle), 1.05 * np.sin(angle), "left" if right else "right"
+        ax.text(x, y, text, ha=side, va="center", fontsize=points, **turned, **canvas.PLAIN)
+    share = min(0.58 * points * max(map(len, labels)) / radius, 0.5)
+    return (1.08 + 0.16 * share) / (1 - share)
+
+
+def _bracket(ax: Axes, group: int, angles: np.ndarray, radius: float, margin: float) -> None:
+    arc = np.linspace(angles.min() - margin, angles.max() + margin, 41)
+    ax.plot(radius * np.cos(arc), radius * np.sin(arc), color=canvas.colour(group), lw=2)
+    x, y = (radius + 0.08) * np.cos(arc[20]), (radius + 0.08) * np.sin(arc[20])
+    ax.text(x, y, str(group), ha="center", va="center", fontsize=10, weight="bold")

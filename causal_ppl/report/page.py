@@ -1,0 +1,142 @@
+"""report.html, and a result's display in a notebook."""
+
+import base64
+import io
+import json
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError
+from causal_ppl.report import findings, words
+from causal_ppl.results import diagnostics
+from causal_ppl.results.result import Result
+from causal_ppl.results.storage import atomic, plain
+
+MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("causal_ppl.report", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "number": words.number,
+    "counted": words.counted,
+    "commas": "{:,}".format,
+    "json": lambda value: json.dumps(plain(value), ensure_ascii=False),
+}
+
+
+class Ranking(NamedTuple):
+    """The first rows of a longer list."""
+
+    rows: list[dict[str, Any]]
+    total: int
+
+
+def brief(result: Result) -> str:
+    return _TEMPLATES.get_template("brief.html").render(_lead(result), theory=words.theory(result))
+
+
+def write(result: Result, path: str | Path) -> None:
+    try:
+        with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+            file.write(render(result))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def render(result: Result) -> str:
+    return _TEMPLATES.get_template("report.html").render(
+        _lead(result),
+        relation=result._relation,
+        large=len(result.names) > findings.ALL_PAIRS_UP_TO,
+        classes=_classes(result),
+        laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
+        pairs=_table_edges(result) if result._relation is None else _relation_pairs(result),
+        pictures=_pictures(result),
+        diagnosis=result._diagnosis,
+        limits=diagnostics,
+        versions=findings.versions(),
+    )
+
+
+def _lead(result: Result) -> dict[str, Any]:
+    return {"result": result, "headline": words.headline(result), "verdict": words.verdict(result)}
+
+
+def _first(table: pd.DataFrame, most: int) -> Ranking:
+    return Ranking(table.head(most).to_dict("records"), len(table))
+
+
+def _classes(result: Result) -> list[dict[str, Any]]:
+    if not hasattr(result, "classes"):
+        return []
+    confidence = getattr(result, "confidence", pd.Series(1.0, result.classes.index))
+    return [
+        {"label": label, "size": len(own), "sure": own.mean(), "members": list(own.nlargest(MOST_MEMBERS).items())}
+        for label, own in confidence.groupby(result.classes)
+    ]
+
+
+def _relation_pairs(result: Result) -> dict[str, Ranking]:
+    table = findings.edge_table(result)
+    seen = table["observed"].fillna(-1)
+    ranked = table.sort_values("expected", ascending=False, kind="stable")
+    ranked = ranked[ranked["expected"] > 0]
+    return {
+        "unknown": Ranking(_first(ranked[seen[ranked.index] == -1], MOST_RANKED).rows, int((seen == -1).sum())),
+        "absent": Ranking(_first(ranked[seen[ranked.index] == 0], MOST_RANKED).rows, int((seen == 0).sum())),
+        "present": _first(table[seen == 1].sort_values("expected", kind="stable"), MOST_RANKED),
+    }
+
+
+def _table_edges(result: Result) -> dict[str, Ranking]:
+    def named(edges: pd.DataFrame, most: int) -> Ranking:
+        edges, names = edges.sort_values("linked", ascending=False, kind="stable"), np.array(result.names, object)
+        return _first(edges.assign(source=names[edges["source"]], target=names[edges["target"]]), most)
+
+    edges, chance = findings.summary_edges(result), result._edges
+    linked = chance + chance.T
+    source, target = np.nonzero(np.triu((linked > 0.05) & (linked <= 0.5)))
+    near = pd.DataFrame({"source": source, "target": target, "linked": linked[source, target]})
+    return {"edges": named(edges, MOST_ROWS), "near": named(near, MOST_RANKED)}
+
+
+def _pictures(result: Result) -> dict[str, str]:
+    from causal_ppl.report import canvas, chains, matrices, network, theory  # A notebook's display needs none.
+
+    square = canvas.SQUARE if len(result.names) > 20 else (6.5, 6.0)
+    wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {
+        "graph": (network.graph, square),
+        "matrix": (matrices.matrix, square),
+    }
+    if hasattr(result, "classes"):
+        wanted["theory"] = theory.theory, theory.size(result)
+    if hasattr(result, "confidence") and hasattr(result, "classes"):
+        wanted["same_class"] = matrices.same_class, square
+    if result._diagnosis is not None and result._diagnosis.edge_gap is not None:
+        wanted["agreement"] = chains.agreement, (9.0, 3.2)
+    if result._diagnosis is not None or (result.kind == "search" and hasattr(result, "trace")):
+        wanted["trace"] = chains.trace, (9.0, 3.2)
+    return {name: _picture(result, draw, size) for name, (draw, size) in wanted.items()}
+
+
+def _picture(result: Result, draw: Callable[..., Any], size: tuple[float, float]) -> str:
+    """A plot as the address of an SVG image whose text is left to the browser, which has fonts for every script."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "causal-ppl"}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        figure, image = Figure(figsize=size, layout="compressed"), io.BytesIO()
+        draw(result, ax=figure.add_subplot())
+        figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

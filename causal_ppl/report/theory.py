@@ -1,0 +1,76 @@
+"""The theory: classes, and the laws between them."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from causal_ppl.report import canvas, words
+from causal_ppl.results.result import Result
+
+MOST_BOXES = 6
+_MOST_MEMBERS, _MOST_NUMBERED = 6, 20
+
+
+def size(result: Result) -> tuple[float, float]:
+    return (9.0, 4.6) if result.classes.nunique() <= MOST_BOXES else (9.0, 7.0)
+
+
+def theory(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Classes as boxes and laws as arrows; with more than six classes, a grid of the laws' rates."""
+    draw = _diagram if result.classes.nunique() <= MOST_BOXES else _grid
+    return draw(result, canvas.axes(ax, size(result)))
+
+
+def _diagram(result: Result, ax: Axes) -> Axes:
+    members, laws = result.classes.groupby(result.classes).groups, words.strong_laws(result)
+    letters = int(np.clip(canvas.inches(ax)[0] / len(members) * 13, 10, 30))
+    for at, names in members.items():
+        shown = [canvas.label(name, letters) for name in names[:_MOST_MEMBERS]]
+        shown += [f"and {len(names) - len(shown):,} more"] if len(names) > len(shown) else []
+        ax.add_patch(Rectangle((at - 0.43, -1), 0.86, 1, facecolor="#F4F6F8", edgecolor=canvas.colour(at), lw=2))
+        ax.text(at, -0.06, f"Class {at} ({len(names):,})", ha="center", va="top", fontsize=9, weight="bold")
+        ax.text(at, -0.22, "\n".join(shown), ha="center", va="top", fontsize=8, **canvas.PLAIN)
+    heights = [
+        _arrow(ax, law.source_class, law.target_class, law.rate, laws["rate"].max()) for law in laws.itertuples()
+    ]
+    ax.set(xlim=(-0.5, len(members) - 0.5), ylim=(min([-1, *heights]) - 0.15, max([0.4, *heights]) + 0.15))
+    ax.set_axis_off()
+    left_out = len(result.laws) - len(laws)
+    note = f"Not drawn: {words.counted(left_out, 'law')} under a tenth of the strongest rate." if left_out else ""
+    return canvas.titled(ax, "Classes, and the chance of an edge from a node of one to a node of another", note)
+
+
+def _arrow(ax: Axes, source: int, target: int, rate: float, strongest: float) -> float:
+    """Draw a law above the boxes if it runs forward and below them if not, and return how far it reaches."""
+    span = target - source
+    base, side = (0, 1) if span > 0 else (-1, -1)
+    # Longer arcs leave nearer the middle of a box, so that those from one class never cross.
+    inset = np.sign(span) * (0.38 - 0.065 * abs(span)) if span else -0.08
+    turn = np.linspace(0, np.pi, 61)
+    x = source + inset + (span - 2 * inset) * (1 - np.cos(turn)) / 2
+    y = base + side * (0.08 + (0.14 + 0.2 * abs(span)) * np.sin(turn))
+    width, colour = 0.8 + 3 * rate / strongest, canvas.colour(source)
+    ax.plot([x[0], *x], [base, *y], color=colour, lw=width, solid_capstyle="butt")
+    ax.plot(x[-1], base + side * 0.055, "v" if side > 0 else "^", color=colour, markersize=6 + width)
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+    ax.text(x[30], y[30], words.number(rate), ha="center", va="center", fontsize=9, bbox=box)
+    return y[30]
+
+
+def _grid(result: Result, ax: Axes) -> Axes:
+    members, laws = result.classes.groupby(result.classes).groups, result.laws
+    rates = np.full((len(members),) * 2, np.nan)
+    rates[laws["source_class"], laws["target_class"]] = laws["rate"]
+    top = laws["rate"].max()
+    ax.figure.colorbar(ax.imshow(rates, cmap=canvas.SHADES, vmin=0, vmax=top), ax=ax, shrink=0.6, label="edge rate")
+    ticks = range(0, len(members), -(-len(members) // 40))
+    named = [
+        f"{canvas.label(members[at][0])}{f' +{len(members[at]) - 1:,}' * (len(members[at]) > 1)}:  {at}" for at in ticks
+    ]
+    ax.set_xticks(ticks, map(str, ticks), fontsize=8)
+    ax.set_yticks(ticks, named, fontsize=8, **canvas.PLAIN)
+    ax.set(xlabel="to class", ylabel="from class (one member, and how many more)")
+    for law in words.strong_laws(result).itertuples() if len(members) <= _MOST_NUMBERED else ():
+        text, ink = words.number(law.rate).removeprefix("0"), "white" if law.rate > 0.55 * top else canvas.INK
+        ax.text(law.target_class, law.source_class, text, ha="center", va="center", fontsize=7, color=ink)
+    return canvas.titled(ax, "The chance of an edge from a node of one class to a node of another")

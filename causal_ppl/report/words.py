@@ -1,0 +1,99 @@
+"""A result in sentences, for the terminal, the notebook and the page."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.report import findings
+from causal_ppl.results.result import Result
+
+MOST_LINES = 8
+WEAK = 0.1  # A law below this share of the strongest rate is left out of the words and of the diagram.
+
+
+class Verdict(NamedTuple):
+    level: str  # "good", "bad" or "plain"
+    text: str
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def number(value: float) -> str:
+    """A rate or probability, with enough digits that a small one is not shown as 0."""
+    return f"{value:.2g}" if 0 < value < 0.01 else f"{value:.2f}"
+
+
+def headline(result: Result) -> str:
+    nodes, relation = counted(len(result.names), "node"), result._relation
+    if hasattr(result, "classes"):
+        nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
+    if relation is not None:
+        present, absent, unknown = (relation.count(value) for value in (PRESENT, ABSENT, UNKNOWN))
+        return f"{nodes}, from {counted(present, 'observed edge')}, {absent:,} absent pairs and {unknown:,} unknown."
+    edges = findings.summary_edges(result)
+    open_ = int((~edges["identified"]).sum())
+    tail = f", {open_:,} of them with a direction that the data cannot settle" if open_ else ""
+    return f"{nodes}, with {counted(len(edges), 'edge')}{tail}."
+
+
+def verdict(result: Result) -> Verdict:
+    if not result.complete:
+        return Verdict("bad", "Incomplete: the run was stopped early. Run it to the end before you rely on it.")
+    if result.converged is False:
+        return Verdict("bad", "Not converged: do not report these numbers yet. Run with more iterations.")
+    if result.converged:
+        assert result._draws is not None and result._diagnosis is not None
+        who = "the halves of the one chain" if result._draws.shape[0] == 1 else f"the {result._draws.shape[0]} chains"
+        return Verdict("good", f"Converged: {who} agree on every edge to within {result._diagnosis.edge_gap:.2f}.")
+    if result.kind == "posterior":
+        return Verdict("good", "Exact: the posterior was enumerated, so there are no chains to compare.")
+    if result.kind == "search":
+        return Verdict(
+            "plain",
+            f"A search: this is the best theory found (log score {result.log_score:,.1f}). Others may be nearly as"
+            " good; method mcmc weighs them all.",
+        )
+    return Verdict("plain", f"A point estimate by {result.method}, with no measure of its uncertainty.")
+
+
+def strong_laws(result: Result) -> pd.DataFrame:
+    """The laws that are not weak, those that account for most edges first."""
+    laws = result.laws
+    laws = laws[laws["rate"] > WEAK * laws["rate"].max()]
+    return laws.iloc[(-laws["rate"] * laws["pairs"]).argsort(kind="stable")]
+
+
+def _some(title: str, shown: int, total: int, which: str) -> str:
+    return title if shown == total else f"{title} ({which} {shown} of {total:,})"
+
+
+def theory(result: Result) -> dict[str, list[str]]:
+    """A few lines under each of a few titles."""
+    parts = {}
+    if hasattr(result, "classes"):
+        members = result.classes.groupby(result.classes).groups
+        largest = sorted(sorted(members, key=lambda label: -len(members[label]))[:MOST_LINES])
+        parts[_some("Classes", len(largest), len(members), "the largest")] = [
+            f"Class {label} has {counted(len(members[label]), 'node')}: {listing(members[label].tolist(), 8)}"
+            for label in largest
+        ]
+        laws = strong_laws(result).head(MOST_LINES)
+        parts[_some("Laws", len(laws), len(result.laws), "the main")] = [
+            f"A node of class {law.source_class} has an edge to a given node of class {law.target_class} with"
+            f" probability {number(law.rate)} (95%: {number(law.lower)} to {number(law.upper)})"
+            for law in laws.itertuples()
+        ]
+    if result._relation is None:
+        edges = findings.summary_edges(result)
+        first = edges.nlargest(MOST_LINES, "linked")
+        parts[_some("Edges", len(first), len(edges), "the first" if result.kind != "posterior" else "the surest")] = [
+            f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"
+            + (f", linked with probability {number(edge.linked)}" if result.kind == "posterior" else "")
+            + ("" if edge.identified else ", direction not identified")
+            for edge in first.itertuples()
+        ]
+    return parts
