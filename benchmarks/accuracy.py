@@ -25,20 +25,6 @@ def yes(flag):
     return "yes" if flag else "no"
 
 
-def layered(args):
-    header("Case", "SHD, seeds 0 and 1", "Converged", "Largest difference in an edge", "Sweeps")
-    for name in (f"layered_d30_n{rows}_s{seed}" for rows in (30, 100) for seed in range(5)):
-        table, truth = case(args.shared, name)
-        both = [cp.fit(table, seed=seed) for seed in (0, 1)]
-        cells = (
-            [shd(r, truth) for r in both],
-            [yes(r.converged) for r in both],
-            [r.settings["iterations"] for r in both],
-        )
-        shds, converged, sweeps = (", ".join(map(str, cell)) for cell in cells)
-        row(name, shds, converged, f"{(both[0].edges - both[1].edges).abs().max(axis=None):.2f}", sweeps)
-
-
 def beside_flop(name, table, truth):
     result = cp.fit(table)
     row(name, shd(result, truth), shd(cp.fit(table, "flop"), truth), yes(result.converged), f"{result.seconds:.0f}")
@@ -85,11 +71,14 @@ def real_tables(data):
 
 
 def tables(args):
-    header("Table", "Rows", "True edges", "SHD, block prior", "Converged", "SHD, SparsePrior", "Converged")
+    header("Table", "Rows", "True edges", "Sweeps", "SHD, block prior", "Converged", "SHD, SparsePrior", "Converged")
     for name, table, truth in real_tables(args.shared / "data"):
-        both = (cp.fit(table, prior=prior, iterations=SHORT) for prior in (cp.BlockPrior(), cp.SparsePrior()))
+        if args.match not in name:
+            continue
+        sweeps = SHORT if len(table.names) < 50 else SHORT // 5
+        both = (cp.fit(table, prior=prior, iterations=sweeps) for prior in (cp.BlockPrior(), cp.SparsePrior()))
         edges = truth.number_of_edges() if isinstance(truth, nx.DiGraph) else len(truth)
-        row(name, len(table.values), edges, *(cell for r in both for cell in (shd(r, truth), yes(r.converged))))
+        row(name, len(table.values), edges, sweeps, *(cell for r in both for cell in (shd(r, truth), yes(r.converged))))
 
 
 def hidden(args):
@@ -110,6 +99,10 @@ def hidden(args):
         row(f"{band.left:g} to {band.right:g}", len(group), *(f"{value:.3f}" for value in group.mean()))
 
 
+def options(parser):
+    parser.add_argument("--match", default="", help="in the part tables, only the names that hold this text")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (layered, classless, fresh, tables, hidden))
+    run_parts(__doc__, (classless, fresh, tables, hidden), options)

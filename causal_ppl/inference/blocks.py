@@ -39,7 +39,7 @@ class Rules(NamedTuple):
 class Blocks(NamedTuple):
     z: Array  # [node] slot
     order: Array  # [position] slot
-    count: Array  # K
+    used: Array  # K, the number of classes
     sizes: Array  # [slot]
     counts: Array  # [slot, slot, 2] present pairs, and the other listed pairs
     most: Array  # the largest K so far, which tells the host when there was too little room
@@ -113,7 +113,7 @@ def arranged(
 def ranks(blocks: Blocks) -> Array:
     """[slot] position. Slots not in use come after every class."""
     last = jnp.full_like(blocks.order, len(blocks.order) - 1)
-    return loop(blocks.count, lambda i, rank: put(rank, get(blocks.order, i), i), last)
+    return loop(blocks.used, lambda i, rank: put(rank, get(blocks.order, i), i), last)
 
 
 def shifted(order: Array, source: Array, target: Array) -> Array:
@@ -130,20 +130,20 @@ def shifted(order: Array, source: Array, target: Array) -> Array:
 
 
 def position(blocks: Blocks, slot: Array) -> Array:
-    return lax.while_loop(lambda i: (get(blocks.order, i) != slot) & (i < blocks.count), lambda i: i + 1, jnp.int32(0))
+    return lax.while_loop(lambda i: (get(blocks.order, i) != slot) & (i < blocks.used), lambda i: i + 1, jnp.int32(0))
 
 
 def opened(blocks: Blocks, gap: Array, wanted: Array) -> Blocks:
     """If `wanted`, with an empty class at position `gap`."""
-    count = blocks.count + wanted
-    order = shifted(blocks.order, jnp.where(wanted, blocks.count, gap), gap)
-    return blocks._replace(order=order, count=count, most=jnp.maximum(blocks.most, count))
+    count = blocks.used + wanted
+    order = shifted(blocks.order, jnp.where(wanted, blocks.used, gap), gap)
+    return blocks._replace(order=order, used=count, most=jnp.maximum(blocks.most, count))
 
 
 def closed(blocks: Blocks, at: Array, wanted: Array) -> Blocks:
     """If `wanted`, without the empty class at position `at`."""
-    count = blocks.count - wanted
-    return blocks._replace(order=shifted(blocks.order, at, jnp.where(wanted, count, at)), count=count)
+    count = blocks.used - wanted
+    return blocks._replace(order=shifted(blocks.order, at, jnp.where(wanted, count, at)), used=count)
 
 
 def tally(blocks: Blocks, node: Array, slot: Array, links: Array, sign: int) -> Blocks:
@@ -161,7 +161,7 @@ def tally(blocks: Blocks, node: Array, slot: Array, links: Array, sign: int) -> 
     return blocks._replace(
         z=put(blocks.z, node, slot if sign > 0 else len(blocks.order) - 1),
         sizes=bump(blocks.sizes, slot, sign),
-        counts=loop(blocks.count, add, blocks.counts),
+        counts=loop(blocks.used, add, blocks.counts),
     )
 
 
@@ -245,8 +245,8 @@ def partition_score(rules: Rules, weights: Weights, blocks: Blocks) -> Array:
     def add(i: Array, total: Array) -> Array:
         return total + (1 + rules.paper) * log_gamma(members(blocks, get(blocks.order, i)).astype(float) + rules.paper)
 
-    terms = log_gamma(jnp.stack([alpha, alpha + size, jnp.where(rules.paper, size, blocks.count) + 1]))
-    return loop(blocks.count, add, blocks.count * log(alpha) + terms[0] - terms[1] - terms[2])
+    terms = log_gamma(jnp.stack([alpha, alpha + size, jnp.where(rules.paper, size, blocks.used) + 1]))
+    return loop(blocks.used, add, blocks.used * log(alpha) + terms[0] - terms[1] - terms[2])
 
 
 def graph_score(rules: Rules, weights: Weights, blocks: Blocks) -> tuple[Array, Seen]:
@@ -263,9 +263,9 @@ def graph_score(rules: Rules, weights: Weights, blocks: Blocks) -> tuple[Array, 
         def backward(j: Array, back: Seen) -> Seen:
             return back.plus(observed(rules, blocks, a, get(blocks.order, j)))
 
-        return loop(blocks.count, forward, sums[0], first), loop(first, backward, sums[1])
+        return loop(blocks.used, forward, sums[0], first), loop(first, backward, sums[1])
 
-    total, back = loop(blocks.count, row, (jnp.zeros(()), Seen.none()))
+    total, back = loop(blocks.used, row, (jnp.zeros(()), Seen.none()))
     return total + leak_score(rules, back), back
 
 

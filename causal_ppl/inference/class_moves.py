@@ -6,13 +6,12 @@ Each leaves P(z, hyperparameters | edges) ^ power invariant. A sampler's power i
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from causal_ppl.inference import blocks as bl
 from causal_ppl.inference.blocks import IN, OUT, Blocks, Rules, Seen, Weights
-from causal_ppl.inference.compiled import Index, below, fold, get, loop, put, sealed, uniform
+from causal_ppl.inference.compiled import Index, below, fold, get, loop, pick, put, sealed, uniform
 from causal_ppl.inference.special import log
 
 Links = Callable[[Array, Array], Array]  # (z, node) -> [slot, OUT or IN, 2] listed pairs with each class
@@ -43,10 +42,6 @@ def choose(key: Array, log_weights: Array, count: Array) -> tuple[Array, Array]:
     return chosen, top + jnp.log(total)
 
 
-def pick(wanted: Array, new: NamedTuple, old: NamedTuple) -> NamedTuple:
-    return jax.tree.map(lambda a, b: jnp.where(wanted, a, b), new, old)
-
-
 def _link(rules: Rules, blocks: Blocks, links: Array, slot: Array, way: Index) -> Seen:
     return bl.seen(rules, links, (slot, way), bl.members(blocks, slot))
 
@@ -58,7 +53,7 @@ def _with_leaks(rules: Rules, blocks: Blocks, links: Array, option: Array, back:
         outward, inward = (_link(rules, blocks, links, get(blocks.order, j), way) for way in (OUT, IN))
         return total.plus(outward, sign * (2 * j + 1 <= option)).plus(inward, sign * (2 * j + 1 >= option))
 
-    return loop(blocks.count * rules.ordered, add, back)
+    return loop(blocks.used * rules.ordered, add, back)
 
 
 def _meeting(context: Context, blocks: Blocks, links: Array, own: Array, other: Array, way: Array) -> Array:
@@ -74,28 +69,28 @@ def _meeting(context: Context, blocks: Blocks, links: Array, own: Array, other: 
 def meetings(context: Context, blocks: Blocks, links: Array, option: Array, needed: Index = True) -> Array:
     """The change in all blocks when a node in limbo takes `option`."""
     ordered = context.rules.ordered
-    own = get(blocks.order, jnp.where(option & 1, option >> 1, blocks.count))
+    own = get(blocks.order, jnp.where(option & 1, option >> 1, blocks.used))
     # An ordered class receives from the earlier classes and sends to the later ones; an unordered one does both.
-    earlier = jnp.where(ordered, option >> 1, blocks.count)
-    skip = jnp.where(ordered, option & 1, -blocks.count)
+    earlier = jnp.where(ordered, option >> 1, blocks.used)
+    skip = jnp.where(ordered, option & 1, -blocks.used)
 
     def add(step: Array, total: Array) -> Array:
         inward = step < earlier
         other = get(blocks.order, step + skip * ~inward)
         return total + _meeting(context, blocks, links, own, other, jnp.where(inward, IN, OUT))
 
-    return loop((blocks.count - skip) * needed, add, jnp.zeros(()))
+    return loop((blocks.used - skip) * needed, add, jnp.zeros(()))
 
 
 def _rest(context: Context, blocks: Blocks, option: Array, back: Seen) -> Array:
     """The partition's and the leak's share of a node's conditional."""
     others = get(blocks.sizes, get(blocks.order, option >> 1)) * (option & 1)
-    return bl.leak_score(context.rules, back) + bl.joining(context.rules, context.weights, others, blocks.count)
+    return bl.leak_score(context.rules, back) + bl.joining(context.rules, context.weights, others, blocks.used)
 
 
 def _conditional(context: Context, blocks: Blocks, links: Array, back: Seen, scores: Array) -> Array:
     """The log weight of each option for a node in limbo. The leak and a new class are updated from gap to gap."""
-    rules, fresh = context.rules, get(blocks.order, blocks.count)
+    rules, fresh = context.rules, get(blocks.order, blocks.used)
 
     def weigh(option: Array, carry: tuple[Array, Seen, Array]) -> tuple[Array, Seen, Array]:
         scores, back, alone = carry
@@ -110,7 +105,7 @@ def _conditional(context: Context, blocks: Blocks, links: Array, back: Seen, sco
         return scores, back, alone - sign * _meeting(context, blocks, links, fresh, slot, way)
 
     back = _with_leaks(rules, blocks, links, jnp.int32(0), back)
-    return loop(2 * blocks.count + 1, weigh, (scores, back, jnp.zeros(())))[0]
+    return loop(2 * blocks.used + 1, weigh, (scores, back, jnp.zeros(())))[0]
 
 
 def sweep_nodes(key: Array, context: Context, blocks: Blocks) -> Blocks:
@@ -125,7 +120,7 @@ def sweep_nodes(key: Array, context: Context, blocks: Blocks) -> Blocks:
         back = _with_leaks(rules, blocks, links, 2 * at + 1, back, -1)
         blocks = bl.closed(blocks, at, get(blocks.sizes, slot) == 0)
         scores = _conditional(context, blocks, links, back, scores)
-        option = choose(fold(key, node), scores, 2 * blocks.count + 1)[0]
+        option = choose(fold(key, node), scores, 2 * blocks.used + 1)[0]
         back = _with_leaks(rules, blocks, links, option, back)
         blocks = bl.opened(blocks, option >> 1, (option & 1) == 0)
         return bl.tally(blocks, node, get(blocks.order, option >> 1), links, 1), back, scores
@@ -227,9 +222,9 @@ def split_or_merge(key: Array, context: Context, blocks: Blocks, score: Array) -
     merged = loop(merging, lambda _, blocks: _merged(blocks, keep, drop), blocks)
     merged_score = lax.cond(merging, lambda: bl.log_prior(rules, context.weights, merged), lambda: score)
     home = bl.position(merged, keep)
-    drawn = jnp.where(uniform(key, 2) < 0.5, home + below(key, 3, 2), below(key, 3, merged.count + 1))
+    drawn = jnp.where(uniform(key, 2) < 0.5, home + below(key, 3, 2), below(key, 3, merged.used + 1))
     gap = jnp.where(merging, bl.position(blocks, drop), drawn)
-    log_gap, threshold = log(_gap_probability(home, gap, merged.count)), log(uniform(key, 4))
+    log_gap, threshold = log(_gap_probability(home, gap, merged.used)), log(uniform(key, 4))
     # The reverse split's probability is at most 1, so most merges fail before it has to be worked out.
     hopeful = possible & (~merging | (threshold < context.power * (merged_score - score) + log_gap))
 
@@ -246,9 +241,9 @@ def split_or_merge(key: Array, context: Context, blocks: Blocks, score: Array) -
 
 def proposed_order(key: Array, blocks: Blocks) -> Array:
     """A symmetric proposal that moves one class, to a neighbour's place half the time."""
-    source = below(key, 0, blocks.count)
-    target = jnp.where(uniform(key, 1) < 0.5, source + 2 * below(key, 2, 2) - 1, below(key, 2, blocks.count))
-    return bl.shifted(blocks.order, source, jnp.clip(target, 0, blocks.count - 1))
+    source = below(key, 0, blocks.used)
+    target = jnp.where(uniform(key, 1) < 0.5, source + 2 * below(key, 2, 2) - 1, below(key, 2, blocks.used))
+    return bl.shifted(blocks.order, source, jnp.clip(target, 0, blocks.used - 1))
 
 
 def keeps_given_order(rules: Rules, order: Array, count: Array) -> Array:
@@ -260,7 +255,7 @@ def keeps_given_order(rules: Rules, order: Array, count: Array) -> Array:
 
 def reorder(key: Array, context: Context, blocks: Blocks, score: Array) -> tuple[Blocks, Array]:
     order = proposed_order(key, blocks)
-    allowed = keeps_given_order(context.rules, order, blocks.count)
+    allowed = keeps_given_order(context.rules, order, blocks.used)
     new = bl.log_prior(context.rules, context.weights, blocks._replace(order=order))
     take = allowed & accepted(fold(key, 3), context.power * (new - score))
     return blocks._replace(order=jnp.where(take, order, blocks.order)), jnp.where(take, new, score)
@@ -271,7 +266,7 @@ def sweep_classes(key: Array, context: Context, blocks: Blocks, splits: Array) -
     carry = blocks, bl.log_prior(context.rules, context.weights, blocks)
     carry = loop(splits, lambda i, carry: split_or_merge(fold(key, 2 * i), context, *carry), carry)
     # The number of attempts may follow K only because reordering leaves K as it is.
-    tries = jnp.minimum(carry[0].count - 1, 12) * context.rules.ordered
+    tries = jnp.minimum(carry[0].used - 1, 12) * context.rules.ordered
     return loop(tries, lambda i, carry: reorder(fold(key, 2 * i + 1), context, *carry), carry)[0]
 
 

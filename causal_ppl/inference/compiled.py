@@ -7,11 +7,12 @@ So kernels here follow three rules:
 - Wrap the entry point in `kernel`, and call it under `jax.enable_x64(True)`, as the driver does.
 - Write carried arrays unconditionally, with `put`. Let `lax.cond` return small values only.
 - Pass a value read from a carried array through `sealed` if it is used after that array is written.
+  Where that is not enough, make the write depend on the read. Look for `copy(` in the compiled HLO.
 """
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +21,7 @@ from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 Index = Array | int
+Tree = TypeVar("Tree")
 
 
 def _call(function: Callable[..., Any], args: tuple[Any, ...], **attributes: str) -> Any:
@@ -103,6 +105,11 @@ def each(mask: Array, body: Callable[[Array, Any], Any], carry: Any) -> Any:
         return lax.while_loop(lambda state: state[0] != 0, visit, (get(words, at), carry))[1]
 
     return loop(len(words), scan, carry)
+
+
+def pick(wanted: Array, new: Tree, old: Tree) -> Tree:
+    """`new` if wanted, else `old`. It reads every array of both, so keep large ones out of inner loops."""
+    return jax.tree.map(lambda a, b: jnp.where(wanted, a, b), new, old)
 
 
 def chain_keys(seed: int, count: int) -> np.ndarray:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import jax
 import psutil
@@ -45,7 +45,8 @@ class Driver:
         """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to."""
         queue = deque(jobs)
         self._bar.total += steps
-        pool, workers = ThreadPoolExecutor(cores()), []
+        pool = ThreadPoolExecutor(cores())
+        workers: list[Future[None]] = []
         try:
             workers += (pool.submit(self._work, queue) for _ in range(min(cores(), len(queue))))
             # A timed wait, because a signal does not wake an untimed one on every platform.

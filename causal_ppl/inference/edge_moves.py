@@ -11,8 +11,8 @@ from jax import Array, lax
 
 from causal_ppl.inference import blocks as bl
 from causal_ppl.inference.blocks import IN, OUT, Blocks, Rules, Seen, Weights
-from causal_ppl.inference.class_moves import accepted, choose, keeps_given_order, pick, proposed_order
-from causal_ppl.inference.compiled import Index, below, bump, each, fold, get, loop, put, sealed, uniform
+from causal_ppl.inference.class_moves import accepted, choose, keeps_given_order, proposed_order
+from causal_ppl.inference.compiled import Index, below, bump, each, fold, get, loop, pick, put, sealed, uniform
 from causal_ppl.inference.families import Families, listed
 from causal_ppl.inference.special import log, log_gamma
 from causal_ppl.model.scores import SCALE_BOUNDS
@@ -27,7 +27,7 @@ class Target(NamedTuple):
     heat: Array
     power: Array
     toll: Array
-    sparse: Array
+    sparse: Array  # The classes are single nodes, and all forward pairs make up one block.
 
 
 class Model(NamedTuple):
@@ -86,14 +86,14 @@ def log_prior(model: Model, weights: Weights, blocks: Blocks, edges: Array) -> A
 
 
 def prior_odds(model: Model, state: State, a: Array, b: Array, present: Index, pairs: Index) -> Array:
-    """The odds of one more edge from slot a to slot b, after `present` edges in `pairs` pairs are added to the block."""
+    """The odds of an edge from slot a to slot b, once the block has `present` more edges and `pairs` more pairs."""
     block, sparse = bl.observed(model.rules, state.blocks, a, b), model.target.sparse
     b1, b2 = bl.shape(model.rules, state.weights, a, b)
     present = jnp.where(sparse, state.edges, block.present) + present
     return (b1 + present) / (b2 + jnp.where(sparse, all_pairs(model), block.pairs) + pairs - present)
 
 
-def edge_logit(target: Target, odds: Array, gain: Array) -> Array:
+def edge_logit(target: Target, odds: Array, gain: Array | float) -> Array:
     return target.power * (log(odds) + target.heat * gain) - target.toll
 
 
@@ -158,7 +158,7 @@ def redraw_globally(key: Array, model: Model, state: State, rescale: Array) -> S
     order = proposed_order(key, blocks)
     mirrored = uniform(key, 3) < 0.1
     slots = jnp.arange(len(order), dtype=jnp.int32)
-    order = jnp.where(mirrored, blocks.order[jnp.where(slots < blocks.count, blocks.count - 1 - slots, slots)], order)
+    order = jnp.where(mirrored, blocks.order[jnp.where(slots < blocks.used, blocks.used - 1 - slots, slots)], order)
     order = jnp.where(rescale, blocks.order, order)
     rank = bl.ranks(blocks._replace(order=order))
     parents = (graph.parents | graph.parents.T) & (rank[blocks.z] < rank[blocks.z][:, None])
@@ -167,7 +167,7 @@ def redraw_globally(key: Array, model: Model, state: State, rescale: Array) -> S
     # The log of the scale has a posterior deviation near 1 / sqrt(edges + 1.5 nodes).
     stride = (2 * uniform(key, 4) - 1) * 4 / jnp.sqrt(state.edges + 1.5 * model.rules.size.astype(float))
     scale = state.scale * jnp.exp(stride * rescale)
-    allowed = keeps_given_order(model.rules, order, blocks.count)
+    allowed = keeps_given_order(model.rules, order, blocks.used)
     allowed &= jnp.all(jnp.where(parents, model.status != FORBIDDEN, model.status != REQUIRED))
     allowed &= ~rescale | ((scale > SCALE_BOUNDS[0]) & (scale < SCALE_BOUNDS[1]))
     changed, count = listed(

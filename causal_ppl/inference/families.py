@@ -233,7 +233,7 @@ class Categorical(NamedTuple):
         members: Array,
         count: Array,
     ) -> Array:
-        """The sum of log Gamma(start + n) / Gamma(start) over the groups: with each node toggled, and last with none."""
+        """The groups' sum of log Gamma(start + n) / Gamma(start): with each node toggled, and last with none."""
         starts = start / self.levels[self.owner]
         empty = log_gamma(starts)
         added = loop(

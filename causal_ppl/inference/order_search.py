@@ -4,13 +4,12 @@ With many rows, leaving a wrong order means refitting several families at once, 
 often. This search refits them greedily. Its reinsertion step is the one of BOSS and FLOP. It draws no samples.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from causal_ppl.inference.class_moves import pick
-from causal_ppl.inference.compiled import below, fold, get, kernel, loop, put, sealed, uniform
+from causal_ppl.inference.compiled import below, fold, get, kernel, loop, pick, put, sealed, uniform
 from causal_ppl.inference.edge_moves import FREE, REQUIRED, Graph, Model, with_parents
 
 _NOISE = 1e-6  # Breaks ties between equivalent orders at random; a real improvement is larger.
@@ -40,21 +39,17 @@ def _refitted(setting: Setting, found: Ordered, node: Array) -> Ordered:
         worth = jnp.where(parents & ~earlier, jnp.inf, jnp.where(free, worth, 0))
         return jnp.argmax(worth).astype(jnp.int32), worth.max() > _NOISE
 
-    def flip(carry: tuple[Graph, Array, Array, Array]) -> tuple[Graph, Array, Array, Array]:
-        graph, total, other, _ = carry
-        had, parents, before = sealed(
-            lambda: (
-                had := get(graph.parents, node, other),
-                put(get(graph.parents, node), other, ~had),
-                get(graph.scores, node),
-            )
-        )
+    def flip(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        graph, total, flips, other, _ = carry
+        had, before = sealed(lambda: (get(graph.parents, node, other), get(graph.scores, node)))
+        parents = sealed(lambda: put(get(graph.parents, node), other, ~had))
         graph = with_parents(setting.model, graph, setting.scale, node, parents)
         total += get(graph.scores, node) - before + jnp.where(had, setting.penalty, -setting.penalty)
-        return graph, total, *sealed(best_flip, graph._replace(work=None))
+        return graph, total, flips + 1, *sealed(lambda: best_flip(graph))
 
-    first = (found.graph, found.total, *sealed(best_flip, found.graph._replace(work=None)))
-    graph, total, *_ = lax.while_loop(lambda carry: carry[3], flip, first)
+    # The bound ends a cycle of flips that rounding alone sustains, as between duplicated columns.
+    first: tuple[Any, ...] = (found.graph, found.total, 0, *sealed(lambda: best_flip(found.graph)))
+    graph, total, *_ = lax.while_loop(lambda carry: carry[4] & (carry[2] < 4 * len(free)), flip, first)
     return found._replace(graph=graph, total=total)
 
 
@@ -73,7 +68,7 @@ def _walked(
 
     def swap(carry: tuple[Ordered, tuple[Array, Array]]) -> tuple[Ordered, tuple[Array, Array]]:
         found, best = carry
-        at, first, second = sealed(pair, found._replace(graph=None))
+        at, first, second = sealed(lambda: pair(found))
         found = found._replace(
             order=put(put(found.order, at, second), at + 1, first),
             place=put(put(found.place, second, at), first, at + 1),

@@ -15,8 +15,8 @@ from jax import Array, lax
 
 from causal_ppl.inference import blocks as bl
 from causal_ppl.inference import class_moves
-from causal_ppl.inference.class_moves import choose, pick
-from causal_ppl.inference.compiled import below, bump, each, fold, get, loop, put, sealed, uniform
+from causal_ppl.inference.class_moves import choose
+from causal_ppl.inference.compiled import below, bump, each, fold, get, loop, pick, put, sealed, uniform
 from causal_ppl.inference.edge_moves import (
     FORBIDDEN,
     FREE,
@@ -81,7 +81,7 @@ STAY, FORTH, BACK = 0, 1, 2
 
 def _slot(scene: Scene, option: Array) -> Array:
     blocks = scene.state.blocks
-    return get(blocks.order, jnp.where(option & 1, option >> 1, blocks.count))
+    return get(blocks.order, jnp.where(option & 1, option >> 1, blocks.used))
 
 
 def _odds(scene: Scene, a: Array, b: Array) -> Array:
@@ -97,19 +97,19 @@ def _odds_by_node(scene: Scene, option: Array) -> Array:
         return put(odds, other, _odds(scene, jnp.where(later, own, other), jnp.where(later, other, own)))
 
     start = jnp.full(len(blocks.order), _odds(scene, own, own))
-    return loop(blocks.count * ~scene.model.target.sparse, fill, start)[blocks.z]
+    return loop(blocks.used * ~scene.model.target.sparse, fill, start)[blocks.z]
 
 
 def _joining(scene: Scene, option: Array) -> Array:
     blocks = scene.state.blocks
-    gain = bl.joining(scene.model.rules, scene.state.weights, get(blocks.sizes, _slot(scene, option)), blocks.count)
+    gain = bl.joining(scene.model.rules, scene.state.weights, get(blocks.sizes, _slot(scene, option)), blocks.used)
     return jnp.where(scene.model.target.sparse, jnp.where(option & 1, -jnp.inf, 0), gain)
 
 
 def _informed(scene: Scene, parents: Array) -> Array:
     """[option] log weights with the parents kept and the children summed out."""
     model, blocks, level = scene.model, scene.state.blocks, scene.level
-    size, options = model.rules.size, 2 * blocks.count + 1
+    size, options = model.rules.size, 2 * blocks.used + 1
     # With r the rate and w = exp(pull), a later node weighs 1 - r + r w. Here that is divided by 1 + w.
     logit = jnp.where(scene.as_child == FREE, model.target.heat * scene.pull - model.target.toll, 0)
     logit = jnp.clip(logit + 300.0 * (scene.as_child - FREE), -300, 300)
@@ -129,7 +129,7 @@ def _informed(scene: Scene, parents: Array) -> Array:
     later = jnp.where(present, log((off + odds * on) / (1 + odds)), 0)
     steps = _by_level(scene, present, log(off * jnp.where(parents, odds, 1) / (1 + odds)) - later)
     scores = _running(steps, options, later.sum())
-    scores = loop(blocks.count * ~model.target.sparse, weigh, scores, least >> 1)
+    scores = loop(blocks.used * ~model.target.sparse, weigh, scores, least >> 1)
     return loop(options, lambda s, w: put(w, s, jnp.where(s < least, -jnp.inf, get(w, s) + _joining(scene, s))), scores)
 
 
@@ -148,13 +148,13 @@ def _running(steps: Array, count: Array, start: Array) -> Array:
 
 def _jumping(scene: Scene, place: Placement) -> Array:
     """[option] log weights that favour contradicting exactly one of the node's edges."""
-    options = 2 * scene.state.blocks.count + 1
+    options = 2 * scene.state.blocks.used + 1
     parents, children = (_by_level(scene, mask, jnp.ones(1)) for mask in (place.parents, place.children))
     crossed = _running(children - parents, options, place.parents.sum().astype(float)) + parents
     closeness = jnp.where(crossed == 0, -2.0, 1 - crossed)
     odd = (jnp.arange(len(crossed)) & 1) == 1
     # New classes are seldom accepted unless there are many classes already.
-    share = jnp.where(odd, 0, log((scene.state.blocks.count + 1.0) / scene.model.rules.size.astype(float)) - 0.7)
+    share = jnp.where(odd, 0, log((scene.state.blocks.used + 1.0) / scene.model.rules.size.astype(float)) - 0.7)
     return closeness + jnp.where(scene.model.target.sparse, jnp.where(odd, -jnp.inf, 0), share)
 
 
@@ -250,7 +250,7 @@ def _tallied(model: Model, state: State, node: Array, slot: Array, place: Placem
 
 def _decided(key: Array, scene: Scene, old: Placement, jump: Array) -> tuple[Any, Placement]:
     """One Metropolis-Hastings step from `old`. Its three stages share one loop, so that they are compiled once."""
-    free, options = get(scene.model.rules.known, scene.node) < 0, 2 * scene.state.blocks.count + 1
+    free, options = get(scene.model.rules.known, scene.node) < 0, 2 * scene.state.blocks.used + 1
     threshold = log(uniform(key, 3))
 
     def stage(attempt: _Attempt) -> _Attempt:
@@ -281,7 +281,9 @@ def _decided(key: Array, scene: Scene, old: Placement, jump: Array) -> tuple[Any
 
     blank = jnp.zeros(2 * len(scene.state.blocks.order) + 1)
     first = jnp.where(jump, jnp.int32(STAY), FORTH)
-    last = lax.while_loop(unfinished, stage, _Attempt(first, scene.state.graph.work, old, blank, -jnp.inf, 0.0))
+    last = lax.while_loop(
+        unfinished, stage, _Attempt(first, scene.state.graph.work, old, blank, jnp.array(-jnp.inf), jnp.array(0.0))
+    )
     return last.work, sealed(pick, (last.stage > BACK) & (threshold < last.ratio), last.place, old)
 
 

@@ -136,7 +136,11 @@ class RelationChain(Chain):
     def _record(self, found: Record) -> Record:
         self._classes = found["classes"][-1, : len(self._classes)]
         classes = found["classes"][:, : len(self._classes)].astype(np.int16 if self._room > 128 else np.int8)
-        record = {"log_joint": found["log_joint"].copy(), "classes": classes, "n_classes": classes.max(axis=1) + 1.0}
+        record = {
+            "log_joint": found["log_joint"].copy(),
+            "classes": classes,
+            "n_classes": classes.max(axis=1) + np.float64(1),
+        }
         if not self._ordered:
             record["log_joint"] += gammaln(record["n_classes"] + 1)
         record |= {
@@ -148,7 +152,7 @@ class RelationChain(Chain):
         record = super().take()
         back = record.pop("back", None)
         if back is not None and self._given["leak"] is None:
-            record["leak"] = self.rng.beta(*(back + LEAK_SHAPE).T)
+            record["leak"] = np.asarray(self.rng.beta(*(back + LEAK_SHAPE).T))
         return record
 
     def warm_up(self, sweeps: int) -> Job:

@@ -126,7 +126,7 @@ def _check_memory(evidence: Evidence, chains: int, draws: int) -> None:
     needed = chains * draws * (size if isinstance(evidence, Relation) else size * (size // 8 + 3))
     if needed > MOST_DRAW_BYTES:
         raise InputError(
-            f"{chains} chains of {draws:,} draws over {size:,} nodes would take {needed / 2**30:.1f} GB to keep, and the"
+            f"{chains} chains of {draws:,} draws over {size:,} nodes would take {needed / 2**30:.1f} GB, and the"
             f" limit is {MOST_DRAW_BYTES / 2**30:.0f}. Keep fewer draws; iterations sets how long the chains run."
         )
 

@@ -83,6 +83,10 @@ def _sweeps(state: State, model: Model, plan: Array, key: Array) -> Any:
     return recorded(lambda key, state: _sweep(key, model, state), observe, state, plan, key)
 
 
+def _target(sparse: float, heat: float = 1, power: float = 1, toll: float = 0) -> Target:
+    return Target(*jax.device_put([*np.array([heat, power, toll], float), np.bool(sparse)]))
+
+
 class TableChain(Chain):
     @classmethod
     def factory(cls, problem: Problem, *, maximise: bool) -> Callable[[np.uint64], Chain]:
@@ -90,7 +94,7 @@ class TableChain(Chain):
         size, knowledge = len(problem.start), problem.knowledge
         nodes = padded(size)
         status = np.pad((knowledge.allowed().astype(np.int8) + knowledge.needed()).T, (0, nodes - size))
-        target = Target(np.float64(1), np.float64(1), np.float64(0), np.bool(isinstance(problem.prior, SparsePrior)))
+        target = _target(isinstance(problem.prior, SparsePrior))
         inferred = np.bool(problem.hyperparameters.get("scale", 1) is None)
         rules = bl.rules_for(problem, nodes, maximise=False)
         model = Model(rules, families_for(problem, nodes), jnp.asarray(status), jnp.asarray(inferred), target)
@@ -101,42 +105,46 @@ class TableChain(Chain):
         self._problem, self._model, self._given = problem, model, problem.hyperparameters
         self._size, self._nodes = len(problem.start), len(model.status)
         self._sparse = isinstance(problem.prior, SparsePrior)
-        graph = Graph(None, None, jnp.zeros(model.status.shape), model.families.workspace())
-        scale = jnp.asarray(np.float64(self._given.get("scale") or SEARCH_SCALE))
-        self._state = State(None, bl.first_weights(problem, self._nodes), graph, None, scale)
-        self._place(problem.knowledge.needed(), self._sparse)
+        self._state = self._fresh(problem.knowledge.needed(), self._sparse)
 
-    def _place(self, graph: np.ndarray, sparse: bool) -> None:
-        """Start from `graph`: in the fewest classes, or in a random order that it allows."""
-        edges, knowledge = np.argwhere(graph), self._problem.knowledge
-        classes = knowledge.layering(edges, "")
+    def _fresh(self, graph: np.ndarray, sparse: bool) -> State:
+        """A state with `graph`: in the fewest classes, or in a random order that it allows."""
+        edges, knowledge, nodes = np.argwhere(graph), self._problem.knowledge, self._nodes
+        classes, self._ordering = knowledge.layering(edges, ""), sparse
         if sparse:
             classes = np.argsort(np.lexsort((self.rng.random(self._size), classes)))
-        blocks = bl.arranged(classes, knowledge.known, edges, np.zeros(len(edges), int), self._nodes, self._nodes + 2)
-        parents = jnp.asarray(np.pad(graph.T, (0, self._nodes - self._size)))
-        scores = jnp.asarray(np.where(np.arange(self._nodes) < self._size, np.nan, 0))
-        scored = self._state.graph._replace(parents=parents, scores=scores)
-        self._state = self._state._replace(blocks=blocks, graph=scored, edges=jnp.int32(len(edges)))
-        self._ordering = sparse
+        blocks = bl.arranged(classes, knowledge.known, edges, np.zeros(len(edges), int), nodes, nodes + 2)
+        unscored = np.where(np.arange(nodes) < self._size, np.nan, 0)
+        parents, scale = np.pad(graph.T, (0, nodes - self._size)), np.float64(self._given.get("scale") or SEARCH_SCALE)
+        scored = Graph(
+            jnp.asarray(parents), jnp.asarray(unscored), jnp.zeros(parents.shape), self._model.families.workspace()
+        )
+        return State(
+            blocks, bl.first_weights(self._problem, nodes), scored, *jax.device_put([np.int32(len(edges)), scale])
+        )
+
+    def _rearrange(self, sparse: bool) -> None:
+        """Keep the graph and the hyperparameters, and lay the classes out anew."""
+        self._state = self._fresh(self.graph, sparse)._replace(weights=self._state.weights, scale=self._state.scale)
+
+    def _set_hyper(self, hyper: Array) -> None:
+        weights = self._state.weights._replace(hyper=hyper, tabled=jnp.int32(0))
+        self._state = self._state._replace(weights=weights)
 
     def advance(self, plan: np.ndarray, **conditions: float) -> Record:
-        sparse = bool(conditions.pop("sparse", self._sparse))
-        if sparse != self._ordering:
-            self._place(self.graph, sparse)
-        numbers = {name: np.float64(value) for name, value in conditions.items()}
-        target = self._model.target._replace(**numbers, sparse=np.bool(sparse))
-        model, weights = self._model._replace(target=target), self._state.weights
-        if target.heat < 1:
+        conditions = {"sparse": self._sparse} | conditions
+        if conditions["sparse"] != self._ordering:
+            self._rearrange(bool(conditions["sparse"]))
+        model, hyper = self._model._replace(target=_target(**conditions)), self._state.weights.hyper
+        annealing = conditions.get("heat", 1) < 1
+        if annealing:
             # Under a weak likelihood an inferred edge rate can run away to a complete graph, so hold it near 2 / d.
-            held = np.array([1, 2e6, 1e6 * max(self._size, 8)])
-            rules = model.rules._replace(inferred=np.zeros(3, bool), shapes=np.zeros(model.rules.shapes.shape))
-            model, self._state = (
-                model._replace(rules=rules),
-                self._with(weights._replace(hyper=held, tabled=np.int32(0))),
-            )
+            held = model.rules._replace(inferred=jnp.zeros(3, bool), shapes=jnp.zeros_like(model.rules.shapes))
+            model = model._replace(rules=held)
+            self._set_hyper(jnp.array([1, 2e6, 1e6 * max(self._size, 8)]))
         self._state, found = _sweeps(self._state, model, plan, self.key)
-        if target.heat < 1:
-            self._state = self._with(self._state.weights._replace(hyper=weights.hyper, tabled=np.int32(0)))
+        if annealing:
+            self._set_hyper(hyper)
         found = {name: np.asarray(values)[: plan[1]] for name, values in found.items()}
         graphs = found["parents"][:, : self._size, : self._size].transpose(0, 2, 1)
         record = {"log_joint": found["log_joint"].copy(), "graphs": pack(graphs), "n_edges": graphs.sum(axis=(1, 2))}
@@ -145,9 +153,6 @@ class TableChain(Chain):
             record |= {"classes": classes, "n_classes": classes.max(axis=1) + 1.0}
         values = dict(zip(bl.HYPER, found["hyper"].T, strict=True)) | {"scale": found["scale"]}
         return record | {name: values[name].copy() for name, given in self._given.items() if given is None}
-
-    def _with(self, weights: bl.Weights) -> State:
-        return self._state._replace(weights=weights)
 
     @property
     def graph(self) -> np.ndarray:
@@ -159,8 +164,7 @@ class TableChain(Chain):
         Classes hold a wrong order in place, so the first two stages go without them unless some are given.
         """
         ordering = not self._problem.knowledge.labels
-        self._state = self._with(bl.first_weights(self._problem, self._nodes))
-        self._place(self._problem.knowledge.needed(), self._sparse)
+        self._state = self._fresh(self._problem.knowledge.needed(), self._sparse)
         heats = np.geomspace(min(0.3, 5 / len(self._problem.table.values)), 1, 10)
         stage, search = sweeps // 40, sweeps // 4 * ordering
         for heat in heats:
@@ -174,7 +178,7 @@ class TableChain(Chain):
         state, kicks = self._state, 2
         place = np.arange(self._nodes, dtype=np.int32)
         place[: self._size] = np.argsort(np.asarray(state.blocks.order))[np.asarray(state.blocks.z)[: self._size]]
-        found = Ordered(np.argsort(place).astype(np.int32), place, state.graph, np.float64(0))
+        found = Ordered(jnp.asarray(np.argsort(place), jnp.int32), jnp.asarray(place), state.graph, jnp.zeros(()))
         setting = Setting(self._model, state.scale, np.log(self._size / 2))
         key, rounds = self.rng.integers(2**63, dtype=np.uint64), np.arange(0, self._size + kicks * sweeps + 1)
         shares = np.linspace(0, sweeps, len(rounds)).astype(int)
@@ -183,7 +187,7 @@ class TableChain(Chain):
             found = jax.block_until_ready(improve(found, setting, np.array([first, last]), key))
             yield int(shares[last] - shares[first])
         self._state = state._replace(graph=found.graph)
-        self._place(self.graph, self._sparse)
+        self._rearrange(self._sparse)
         self.sweeps += sweeps
 
     def warm_up_length(self) -> int:
@@ -194,7 +198,7 @@ class TableChain(Chain):
 
     def _budget(self) -> float:
         """Seconds of one core for a chain's sampling."""
-        return max(25, self._size / 2)
+        return max(25, 0.4 * self._size)
 
     def _sweep_seconds(self) -> float:
         """A fit to measurements. BDeu has to count rows whenever it meets a new family."""

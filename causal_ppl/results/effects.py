@@ -27,7 +27,7 @@ def total_effects(draws: Draws, moments: Moments, cause: int, outcome: int, seed
         response = np.zeros(len(graph))
         response[cause] = 1
         # A node has more ancestors than any of its ancestors, so this is a topological order.
-        for node in sorted(np.flatnonzero(on_path), key=lambda node: reach[:, node].sum()):
+        for node in sorted(np.flatnonzero(on_path).tolist(), key=lambda node: reach[:, node].sum()):
             parents = np.flatnonzero(graph[:, node])
             response[node] = response[parents] @ _weights(moments, node, parents, draws.hyper("scale", spot), rng)
         effects.append(response[outcome])

@@ -1,6 +1,7 @@
 """Summaries of draws that do not depend on how a draw happens to number its classes."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -44,11 +45,11 @@ def same_class(draws: Draws, pairs: np.ndarray | None = None) -> np.ndarray:
 
 
 def edge_frequencies(draws: Draws) -> np.ndarray:
-    return sum(batch.sum(axis=0) for batch in draws.graph_batches()) / np.prod(draws.shape)
+    return reduce(np.add, (batch.sum(axis=0) for batch in draws.graph_batches())) / np.prod(draws.shape)
 
 
 def ancestor_frequencies(draws: Draws) -> np.ndarray:
-    return sum(closure(batch).sum(axis=0) for batch in draws.graph_batches()) / np.prod(draws.shape)
+    return reduce(np.add, (closure(batch).sum(axis=0) for batch in draws.graph_batches())) / np.prod(draws.shape)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -1,0 +1,24 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: demo test lint examples
+
+$(VENV)/ready: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(VENV)/ready
+	$(VENV)/bin/causal-ppl demo
+
+test: $(VENV)/ready
+	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile $(TESTS)
+
+lint: $(VENV)/ready
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+# Runs the notebooks, and the Python examples of the README and the docs.
+examples: $(VENV)/ready
+	$(VENV)/bin/python -m pytest --numprocesses 2 tests/examples.py

@@ -1,0 +1,243 @@
+"""Speed, memory and scale, with each peer measured in the same run.
+
+    python benchmarks/speed.py SHARED [PART ...] [--graph-tool-python PYTHON]
+
+Prints Markdown tables of wall-clock seconds. Run it on an idle machine. "Cold" is a first call in a new process with
+no compilation cache; "warm" is a later call in that process.
+"""
+
+import multiprocessing
+import os
+import resource
+import runpy
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+import jax
+import numpy as np
+import pandas as pd
+from common import case, header, row, run_parts
+from sklearn.metrics import adjusted_rand_score
+
+import causal_ppl as cp
+from causal_ppl.studies import activators
+
+GRAPH_TOOL = """
+import csv, sys, time
+import graph_tool.all as gt
+nodes = {line[0]: i for i, line in enumerate(list(csv.reader(open(sys.argv[1] + "/nodes.csv")))[1:])}
+graph = gt.Graph(len(nodes))
+graph.add_edge_list([(nodes[a], nodes[b]) for a, b in list(csv.reader(open(sys.argv[1] + "/edges.csv")))[1:]])
+start = time.perf_counter()
+state = gt.minimize_blockmodel_dl(graph, state=gt.RankedBlockState, state_args={"deg_corr": False})
+print(time.perf_counter() - start, *state.get_blocks().a)
+"""
+warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
+
+
+def timed(function, *args, **options):
+    start = time.perf_counter()
+    return function(*args, **options), time.perf_counter() - start
+
+
+def apart(function, *args):
+    """Call `function` in a new process, so that its compilation and peak memory are its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def gigabytes():
+    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f}"
+
+
+def command(*words, **environment):
+    arguments = {"env": os.environ | environment, "check": True, "capture_output": True}
+    return timed(subprocess.run, [sys.executable, *words], **arguments)[1]
+
+
+def searches(args):
+    """500 chains of 2,000 steps on the activator experiment; the median of five whole `fit` calls."""
+    measure = runpy.run_path(str(args.shared / "yardstick.py"))["steps_per_second"]
+    yardstick = statistics.median(measure(5000) for _ in range(3))
+    header(
+        "Method", "Nodes", "Cold", "Warm", "Steps a second", f"Yardsticks of {yardstick:,.0f}", "Cost against 24 nodes"
+    )
+    for method in ("q1", "q2"):
+        warm = {}
+        for nodes in (24, 240):
+            relation = activators.task(nodes // 3 - 1).relation
+            cold, *later = (cp.fit(relation, method, chains=500, iterations=2000, seed=s).seconds for s in range(6))
+            warm[nodes] = statistics.median(later)
+            ratio = f"{1e6 / warm[nodes] / yardstick:,.0f}" if nodes == 24 else ""
+            cells = (f"{cold:.1f}", f"{warm[nodes]:.2f}", f"{1e6 / warm[nodes]:,.0f}", ratio)
+            row(method, nodes, *cells, f"{warm[nodes] / warm[24]:.1f}")
+
+
+def efficiency(args):
+    """Bulk ESS of the worst label-free quantity that both samplers report, for each second of a warm call."""
+    header("Evidence", "mcmc, ESS a second", "numpyro, ESS a second", "Ratio")
+    table = cp.simulate("layered", nodes=12, rows=100, scale="standardised")[0]
+    for name, evidence in (("Phase 7, 24 nodes", activators.task(7).relation), ("Layered, 12 columns", table)):
+        rates = []
+        for method, options in (("mcmc", {"iterations": 4000}), ("numpyro", {"iterations": 4000})):
+            cp.fit(evidence, method, draws=1000, iterations=1000)
+            result = cp.fit(evidence, method, draws=1000, seed=1, **options)
+            rates.append(result.diagnostics["ess"] / result.seconds)
+        ours, reference = pd.concat(rates, axis=1).dropna().min()
+        row(name, f"{ours:,.0f}", f"{reference:.1f}", f"{ours / reference:.0f}")
+
+
+def planted_layers(nodes, edges, layers=5):
+    rng = np.random.default_rng(0)
+    layer = rng.permutation(nodes) % layers
+    members = np.argsort(layer, kind="stable").reshape(layers, -1)
+    level = rng.integers(layers - 1, size=edges)
+    ends = {
+        key: members[level + step, rng.integers(nodes // layers, size=edges)]
+        for step, key in enumerate(("source", "target"))
+    }
+    return cp.Relation.from_edges(pd.DataFrame(ends), nodes=range(nodes)), layer
+
+
+def _fit_planted(folder):
+    if folder is None:
+        relation, layer = planted_layers(100_000, 500_000)
+    else:
+        relation = cp.read_edges(folder / "edges.csv", nodes=folder / "nodes.csv")
+        layer = pd.read_csv(folder / "nodes.csv")["group"].to_numpy()
+    runs = [cp.fit(relation) for _ in range(1 if folder is None else 2)]
+    found = runs[0].classes.to_numpy()
+    in_order = pd.Series(found).groupby(layer).median().diff().dropna().gt(0).all()
+    times = [f"{run.seconds:.1f}" for run in runs] + [""] * (2 - len(runs))
+    return *times, f"{adjusted_rand_score(layer, found):.4f}", in_order, runs[0].converged, gigabytes()
+
+
+def planted(args):
+    folder = args.shared / "cases" / "planted_d10000"
+    header("Fit", "Cold", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
+    row("mcmc, 10,000 nodes", *apart(_fit_planted, folder))
+    if args.graph_tool_python is None:
+        row("graph-tool: not run without --graph-tool-python")
+    else:
+        seconds, *blocks = subprocess.check_output(
+            [args.graph_tool_python, "-c", GRAPH_TOOL, folder], text=True
+        ).split()
+        rand = adjusted_rand_score(pd.read_csv(folder / "nodes.csv")["group"], blocks)
+        row("graph-tool's RankedBlockState, 10,000 nodes", "", f"{float(seconds):.1f}", f"{rand:.4f}", "", "", "")
+
+
+def huge(args):
+    header("Fit", "Cold", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
+    row("mcmc, 100,000 nodes and 500,000 edges", *apart(_fit_planted, None))
+
+
+def _fit_table(table, truth, options):
+    compiling = cp.fit(table, iterations=1, chains=1).seconds
+    result = cp.fit(table, **options)
+    found = (int(cp.evaluate(result, truth)["shd_cpdag"]), result.converged, result.settings["iterations"])
+    return f"{compiling:.0f}", f"{result.seconds:.0f}", *found, gigabytes()
+
+
+def _table_row(name, *problem):
+    header("Table", "Cold, one sweep", "Warm", "SHD", "Converged", "Sweeps", "Peak GB")
+    row(name, *apart(_fit_table, *problem))
+
+
+def _fit_layered(shared):
+    header("Table", "Seconds", "SHD", "Converged", "Sweeps", "Largest difference in an edge")
+    for name in (f"layered_d30_n{rows}_s{seed}" for rows in (30, 100) for seed in range(5)):
+        table, truth = case(shared, name)
+        if name.endswith("n30_s0"):
+            row("Cold, one sweep", f"{cp.fit(table, iterations=1, chains=1).seconds:.0f}", "", "", "", "")
+        both = [cp.fit(table, seed=seed) for seed in (0, 1)]
+        found = [
+            (f"{r.seconds:.1f}", int(cp.evaluate(r, truth)["shd_cpdag"]), r.converged, r.settings["iterations"])
+            for r in both
+        ]
+        difference = (both[0].edges - both[1].edges).abs().max(axis=None)
+        row(name, *(f"{first}, {second}" for first, second in zip(*found, strict=True)), f"{difference:.2f}")
+
+
+def layered(args):
+    """Default settings, with the seeds 0 and 1."""
+    apart(_fit_layered, args.shared)
+
+
+def hundred(args):
+    _table_row("er2_d100_n1000_s0", *case(args.shared, "er2_d100_n1000_s0"), {})
+
+
+def wide(args):
+    _table_row("Erdős-Rényi, 300 columns", *cp.simulate("erdos_renyi", nodes=300), {"iterations": 100})
+
+
+def rows(args):
+    header("Rows of 30 columns", "Table", "Warm fit of 500 sweeps")
+    for count in (1000, 1000, 10_000, 100_000):
+        table, seconds = timed(cp.Table, cp.simulate("layered", rows=count)[0].values)
+        row(f"{count:,}", f"{seconds:.2f}", f"{cp.fit(table, iterations=500).seconds:.1f}")
+
+
+def _steps_and_interrupt():
+    compilations = []
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, seconds, **_: compilations.append(seconds) if event.endswith("backend_compile_duration") else None
+    )
+    cp.fit(cp.simulate("layered", data="relation", nodes=40)[0])
+    compilations.clear()
+    relation = cp.simulate("layered", data="relation", nodes=30, seed=1)[0]
+    cp.fit(relation, iterations=2000)
+    found = {"Compilations for a second relation": len(compilations), "Peak GB after 2,000 sweeps": gigabytes()}
+    cp.fit(relation, iterations=20_000)
+    found["Peak GB after 20,000 sweeps"] = gigabytes()
+    threading.Timer(5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    result = cp.fit(relation, iterations=10**7)
+    assert not result.complete
+    return found | {"Seconds from Ctrl-C to the incomplete result": f"{result.seconds - 5:.1f}"}
+
+
+def habits(args):
+    header("Measure", "Value")
+    row("`import causal_ppl`, seconds", f"{command('-c', 'import causal_ppl'):.2f}")
+    row("`causal-ppl --help`, seconds", f"{command('-m', 'causal_ppl', '--help'):.2f}")
+    with tempfile.TemporaryDirectory() as cache:
+        for run in ("first", "second"):
+            seconds = command("-m", "causal_ppl", "demo", JAX_COMPILATION_CACHE_DIR=cache)
+            row(f"`causal-ppl demo`, {run} run, seconds", f"{seconds:.1f}")
+    for cells in apart(_steps_and_interrupt).items():
+        row(*cells)
+
+
+def reproduce(args):
+    header("Measure", "Value")
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
+        seconds = command("-m", "causal_ppl", "reproduce", "--out", out, JAX_COMPILATION_CACHE_DIR=cache)
+    row("`causal-ppl reproduce`, cold, seconds", f"{seconds:.0f}")
+
+
+def real_relations(args):
+    header("Relation", "Nodes", "Edges", "Seconds", "Classes", "Converged", "Largest gap between chains", "Sweeps")
+    names = ("foodweb_ythan", "foodweb_tuesday_lake", "mountain_goat", "ecoli_transcription", "mushroom_body_left")
+    for name in names:
+        files = [f"--{part}={args.shared / 'data' / name / part}.csv" for part in ("edges", "nodes")]
+        with tempfile.TemporaryDirectory() as out:
+            seconds, result = command("-m", "causal_ppl", "fit", *files, "--out", out), cp.load(f"{out}/result.nc")
+        size = (len(result.names), result.graph().number_of_edges())
+        verdict = (result.converged, f"{result._diagnosis.edge_gap:.2f}", result.settings["iterations"])
+        row(name, *size, f"{seconds:.0f}", result.classes.nunique(), *verdict)
+
+
+def options(parser):
+    parser.add_argument("--graph-tool-python", help="an interpreter that has graph-tool")
+
+
+if __name__ == "__main__":
+    parts = (searches, efficiency, planted, huge, real_relations, layered, hundred, wide, rows, habits, reproduce)
+    run_parts(__doc__, parts, options)

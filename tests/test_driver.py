@@ -1,0 +1,126 @@
+"""How a run is sliced, stopped, limited and started."""
+
+import _thread
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import causal_ppl as cp
+from causal_ppl.inference import chain
+from causal_ppl.inference.driver import Driver
+from causal_ppl.inference.relation_chain import RelationChain
+from causal_ppl.inference.sketch import Sketcher
+from causal_ppl.studies import activators
+
+RELATION = activators.task(2).relation
+
+
+@pytest.mark.parametrize("evidence", [RELATION, cp.simulate("layered", nodes=6, rows=40)[0]], ids=["relation", "table"])
+def test_a_seed_gives_one_result_however_the_run_is_sliced(evidence, monkeypatch):
+    def draws(seed):
+        return cp.fit(evidence, seed=seed, draws=300, iterations=1000).to_arviz().posterior
+
+    first = draws(5)
+    monkeypatch.setattr(chain, "SLICE_SECONDS", 0.0005)
+    assert first.equals(draws(5))
+    assert not first.equals(draws(6))
+
+
+def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
+    advance, fired = RelationChain.advance, []
+
+    def interrupting(self, plan, **conditions):
+        if self.sweeps > 14_000 and not fired:
+            fired.append(_thread.interrupt_main())
+        return advance(self, plan, **conditions)
+
+    monkeypatch.setattr(RelationChain, "advance", interrupting)
+    monkeypatch.setattr(chain, "SLICE_SECONDS", 0.01)
+    monkeypatch.setattr(RelationChain, "warm_up_length", lambda self: 100)
+    with pytest.warns(cp.ConvergenceWarning, match="incomplete: it was interrupted"):
+        result = cp.fit(RELATION, chains=2, draws=10**6)
+    assert (result.complete, result.converged) == (False, False)
+    assert 1000 < result.settings["draws"] < 10**6
+
+
+@pytest.mark.parametrize("method", ["mcmc", "map"])
+def test_max_seconds_marks_the_run_incomplete(method):
+    with pytest.warns(cp.ConvergenceWarning, match="max_seconds"):
+        result = cp.fit(RELATION, method, iterations=10**9, max_seconds=0.01)
+    assert not result.complete
+    assert result.edges.loc["A1", "R1"] == 1
+
+
+def test_a_failing_chain_fails_the_run():
+    def failing():
+        yield 1
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError), Driver("test") as driver:
+        driver.run([failing(), iter(lambda: 1, 0)], 2)
+
+
+def test_a_trapped_chain_is_restarted_and_the_result_says_so(monkeypatch):
+    take, spoiled = RelationChain.take, []
+
+    def spoil_one(self):
+        record = take(self)
+        if not spoiled:
+            spoiled.append(self)
+            record["log_joint"] -= 100
+        return record
+
+    monkeypatch.setattr(RelationChain, "take", spoil_one)
+    result = cp.fit(RELATION)
+    assert result.converged
+    assert any("restarts: 1" in notice for notice in result.notices)
+
+
+@pytest.mark.parametrize("hidden", [0, 0.1, 0.7])
+def test_a_large_relation_starts_near_its_classes(hidden):
+    relation, truth = cp.simulate(
+        "layered", data="relation", nodes=600, layers=4, rate=0.1 / (1 - hidden), hidden=hidden
+    )
+    true = np.array([truth.nodes[name]["class"] for name in relation.names])
+    assert (Sketcher(relation).classes(np.random.default_rng(0)) == true).mean() > 0.99
+    if not hidden:
+        with pytest.warns(cp.ConvergenceWarning):
+            assert (cp.fit(relation, chains=1, iterations=10).classes == true).mean() > 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_rows_of_strong_effects_do_not_trap_the_warm_up(seed):
+    table, truth = cp.simulate("erdos_renyi", nodes=8, edges_per_node=2, rows=5000, seed=seed)
+    found = cp.fit(table, "map", prior=cp.SparsePrior(), chains=1, iterations=80)
+    assert found.log_score >= cp.log_score(table, truth, prior=cp.SparsePrior()) - 1e-6
+
+
+@pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
+def test_mutual_edges_suggest_the_unordered_model():
+    group = np.arange(16) % 2
+    mutual = cp.Relation.from_matrix((group[:, None] == group) & ~np.eye(16, dtype=bool))
+    assert any("ordered=False" in notice for notice in cp.fit(mutual, iterations=200).notices)
+    assert adjusted_rand_score(group, cp.fit(mutual, prior=cp.BlockPrior(ordered=False), iterations=200).classes) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
+def test_input_past_a_limit_is_refused_under_a_memory_cap():
+    script = """
+import resource, numpy as np, causal_ppl as cp
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+relation = cp.Relation.from_edges([(0, 1)], nodes=range(1_000_001))
+wide = np.random.default_rng(0).normal(size=(5, 30_000))
+attempts = [lambda m=m: cp.fit(relation, m) for m in ("mcmc", "map", "q1", "numpyro", "exact", "notears", "low_rank")]
+for attempt in (*attempts, lambda: cp.fit(cp.Table(wide)), lambda: cp.fit(cp.Table(wide[:, :1001]))):
+    try:
+        attempt()
+    except cp.InputError as error:
+        print(error)
+"""
+    lines = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert [("at most" in line) for line in lines] == [True] * 9

@@ -1,0 +1,108 @@
+"""A result's summaries, and the graph algorithms behind them."""
+
+import itertools
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import causal_ppl as cp
+from causal_ppl.results import graphs
+from causal_ppl.studies import activators
+
+seeds = st.integers(0, 2**32 - 1)
+GIVEN = {"prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5)}
+
+
+def colliders(dag):
+    apart = ~(dag | dag.T)
+    return {
+        (a, b, c) for a, b, c in itertools.permutations(range(len(dag)), 3) if dag[a, b] and dag[c, b] and apart[a, c]
+    }
+
+
+@given(seeds)
+def test_a_cpdag_is_the_union_of_the_equivalent_dags_that_keep_the_settled_edges(seed):
+    rng = np.random.default_rng(seed)
+    dag = np.triu(rng.random((5, 5)) < 0.6, 1)
+    settled = dag & (rng.random((5, 5)) < rng.choice([0, 0.25]))
+    union = np.zeros_like(dag)
+    for order in map(np.array, itertools.permutations(range(5))):
+        other = (dag | dag.T) & (order[:, None] < order)
+        if other[settled].all() and colliders(other) == colliders(dag):
+            union |= other
+    assert (graphs.to_cpdag(dag, settled) == union).all()
+
+
+@given(seeds, st.floats(0, 0.9))
+def test_the_summary_graph_of_any_probabilities_is_acyclic_and_keeps_every_likely_pair(seed, threshold):
+    probabilities = np.random.default_rng(seed).random((7, 7)) * (1 - np.eye(7)) / 2
+    summary = cp.Result.from_graph(probabilities, kind="probabilities").graph(threshold)
+    assert nx.is_directed_acyclic_graph(summary)
+    assert summary.number_of_edges() == np.triu(probabilities + probabilities.T > threshold).sum()
+
+
+@given(seeds)
+def test_closure_matches_networkx(seed):
+    graph = np.random.default_rng(seed).random((8, 8)) < 0.15
+    assert (graphs.closure(graph) == nx.to_numpy_array(nx.transitive_closure(nx.DiGraph(graph)))).all()
+
+
+def chain_rows(rows=400):
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=rows)
+    level = 2 * dose + rng.normal(size=rows)
+    return pd.DataFrame({"dose": dose, "level": level, "outcome": 1000 * (-1.5 * level + rng.normal(size=rows))})
+
+
+def test_directions_that_only_the_prior_chose_are_marked():
+    assert not any(dict(nx.get_edge_attributes(cp.fit(chain_rows(), "exact", **GIVEN).graph(), "identified")).values())
+    known = cp.fit(chain_rows(), "exact", tiers=[["dose"], ["level", "outcome"]], **GIVEN).graph()
+    assert nx.get_edge_attributes(known, "identified") == {("dose", "level"): True, ("level", "outcome"): True}
+
+
+def test_an_intervention_settles_a_direction():
+    rows = chain_rows()[["dose", "level"]].assign(target=[""] * 200 + ["level"] * 200)
+    rows.loc[200:, "level"] = np.random.default_rng(1).normal(0, 2, 200)
+    assert cp.fit(rows, "exact", targets="target", **GIVEN).cpdag().to_numpy().tolist() == [[0, 1], [0, 0]]
+
+
+def test_an_effect_follows_paths_in_the_data_s_units():
+    result = cp.fit(chain_rows(), "exact", tiers=[["dose"], ["level"], ["outcome"]], draws=500, **GIVEN)
+    effect = result.effect("dose", "outcome")
+    assert abs(effect.mean() + 3000) < 3 * effect.std() < 400
+    assert not result.effect("outcome", "dose").any()
+
+
+def test_the_activator_theory_is_read_back():
+    task = activators.task(4)
+    result = cp.fit(task.relation)
+    assert result.converged
+    assert result.classes.iloc[:13].tolist() == task.classes[:13].tolist()
+    assert result.confidence.iloc[:12].min() > 0.9 > result.confidence.iloc[-1]
+    law = result.laws.set_index(["source_class", "target_class"]).loc[0, 1]
+    assert 0.6 < law["lower"] < law["rate"] < law["upper"] <= 1
+
+    pairs = [(a, b) for a in task.names[-4:] for b in task.names[:5]]
+    assert result.predict(pairs).tolist() == pytest.approx([result.edges.loc[pair] for pair in pairs])
+    drawn = np.mean([nx.to_numpy_array(graph, task.names) for graph in result.graphs(2000)], axis=0)
+    np.testing.assert_allclose(drawn, result.edges, atol=4.5 * 0.5 / np.sqrt(2000))
+    assert (drawn == task.graph)[~np.isnan(task.seen)].all()
+    np.testing.assert_allclose(np.mean([result.chain(i).edges for i in range(4)], axis=0), result.edges)
+
+
+@pytest.mark.parametrize("question", ["classes", "same_class", "laws", "weights", "log_score", "trace", "diagnostics"])
+def test_what_a_method_cannot_know_is_an_error(question):
+    with pytest.raises(cp.UnavailableError, match="'fges' has no"):
+        getattr(cp.fit(chain_rows(), "fges"), question)
+
+
+def test_an_outside_graph_is_laid_over_the_evidence_s_nodes():
+    result = cp.fit(chain_rows(), lambda evidence, *, seed: cp.Result.from_graph(nx.DiGraph([("outcome", "dose")])))
+    assert result.names == ("dose", "level", "outcome")
+    assert list(result.graph().edges) == [("outcome", "dose")]
+    with pytest.raises(cp.InputError, match="0 -> 1 -> 0"):
+        cp.Result.from_graph(1 - np.eye(2))
