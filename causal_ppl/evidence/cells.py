@@ -9,7 +9,8 @@ import pandas as pd
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.sheets import Sheet, tidied
 
-_GAPS = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "?"}
+_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+_GAPS = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?", *_ERRORS}
 _NUMERIC_GAPS = _GAPS | {"-", "–", "—", ".", "none", "n.a.", "missing"}  # Among text these could be categories.
 _ANSWERS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _SPACES = " '’\u00a0\u202f\u2009"
@@ -40,7 +41,7 @@ def _number(text: str, mark: str) -> float:
     return float(text.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(text) else np.nan
 
 
-def decimal_marks(sheet: Sheet, columns: list[int], decimal: str | None) -> dict[int, str]:
+def _decimal_marks(sheet: Sheet, columns: list[int], decimal: str | None) -> dict[int, str]:
     """Each column's decimal mark, as its own numbers show it, or else as the other columns' do."""
     if decimal is not None:
         return dict.fromkeys(columns, decimal)
@@ -57,7 +58,7 @@ def decimal_marks(sheet: Sheet, columns: list[int], decimal: str | None) -> dict
 
 def _assumed_mark(sheet: Sheet, at: int, text: str, elsewhere: set[str]) -> str:
     doubt = _EITHER.search(text)
-    if doubt is None or (doubt[1] == "." and sheet.separator is None):
+    if doubt is None:
         return "."
     if len(elsewhere) == 1:
         return next(iter(elsewhere))
@@ -71,7 +72,7 @@ def _assumed_mark(sheet: Sheet, at: int, text: str, elsewhere: set[str]) -> str:
 
 
 def _plain_numbers(cells: np.ndarray, mark: str) -> np.ndarray | None:
-    """The quick way through a column that holds nothing but bare numbers."""
+    """The quick way through cells that hold nothing but bare numbers."""
     text = "\n".join(cells.tolist())
     if _OTHER[mark] in text or "_" in text:  # float() would read 1_2 as 12.
         return None
@@ -81,8 +82,17 @@ def _plain_numbers(cells: np.ndarray, mark: str) -> np.ndarray | None:
     return None
 
 
-def measurements(sheet: Sheet, at: int, mark: str, *, categorical: bool) -> pd.Series:
-    """A table's column as numbers, booleans or text. Only if `categorical` may it hold both numbers and words."""
+def measurements(sheet: Sheet, columns: list[int], decimal: str | None, *, categorical: bool) -> dict[int, pd.Series]:
+    """A table's columns as numbers, booleans or text. Only if `categorical` may one hold both numbers and words."""
+    if decimal == "." or (decimal is None and sheet.separator != ";"):
+        # Row by row is the order of the cells in memory, and several times quicker than column by column.
+        block = _plain_numbers(sheet.cells.take(columns, axis=1).ravel(), ".") if columns else None
+        if block is not None:
+            return dict(zip(columns, map(pd.Series, block.reshape(-1, len(columns)).T), strict=True))
+    return {at: _column(sheet, at, mark, categorical) for at, mark in _decimal_marks(sheet, columns, decimal).items()}
+
+
+def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
     if (numbers := _plain_numbers(sheet.cells[:, at], mark)) is not None:
         return pd.Series(numbers)
     codes, distinct = pd.factorize(sheet.column(at))
@@ -104,9 +114,9 @@ def measurements(sheet: Sheet, at: int, mark: str, *, categorical: bool) -> pd.S
 
 def answer(text: str) -> float | None:
     """1, 0, or NaN for unknown, however it is spelled. None for anything else."""
-    if text.lower() in _NUMERIC_GAPS:
+    if text.lower() in _NUMERIC_GAPS - _ERRORS:
         return np.nan
-    if re.fullmatch(r"[01]([.,]0{1,2})?|0[.,]0+|1[.,]0{4,}|[01]\.0+e\+00", text):  # 1.000 could be a thousand.
+    if re.fullmatch(r"[01]([.,]0{1,2})?|0[.,]0+|1[.,]0{4,}|[01]([.,]0+)?[eE]\+?0+", text):  # 1.000 could be a thousand.
         return float(text[0])
     return _ANSWERS.get(text.lower())
 

@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api import types
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.names import alike, listing
 
 MOST_CODES = 10  # A column of whole numbers with more distinct values than this is a measurement.
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -100,14 +100,11 @@ def _refuse_quantities(text: pd.DataFrame) -> None:
 
 
 def _spellings(text: pd.DataFrame) -> list[str]:
-    notices = []
-    for name, column in text.items():
-        labels = pd.Series(column.unique()).astype(str)
-        if alike := labels[labels.str.strip().str.casefold().duplicated(keep=False)].tolist():
-            notices.append(
-                f"In the column {name!r}, {listing(alike)} differ only in case or spaces, and were kept apart."
-            )
-    return notices
+    return [
+        f"In the column {name!r}, {listing(close)} differ only in case, spacing or form, and are separate categories."
+        for name, column in text.items()
+        if (close := alike(column.unique()))
+    ]
 
 
 def _mixed(frame: pd.DataFrame, labels: list, measured: list) -> str:

@@ -43,7 +43,7 @@ def refuse_edges(sheet: Sheet) -> None:
     if ends is None and _numeric(sheet.cells[:50, 0]):
         return
     source, target = (sheet.column(at) for at in ends or (0, 1))
-    shared = len((set(source) & set(target)) - {""})
+    shared = sum(1 for name in set(source) & set(target) if name and not is_number(name))
     distinct = len(set(zip(source, target, strict=True))) > 0.9 * len(source)
     if ends is not None:
         listed = not (_fractional(source) or _fractional(target)) and (distinct or len(sheet.header) <= 3)
@@ -76,7 +76,8 @@ def pair_columns(sheet: Sheet) -> tuple[int, int]:
     numbers = [_numeric(sheet.cells[:200, at]) for at in range(len(header))]
     numbered = ID_NAME.fullmatch(header[0]) and not ID_NAME.fullmatch(header[1])
     unlike = len(header) > 2 and (numbers[0] != numbers[1] or sum(numbers) > 3 and numbers[0])
-    if repetitive or numbered or unlike or _fractional(source) or _fractional(target):
+    valued = header[1].lower() in ("value", "weight", "count")
+    if repetitive or numbered or unlike or valued or _fractional(source) or _fractional(target):
         raise InputError(
             f"The first two columns of {sheet.path}, {listing(header[:2])}, are not plainly pairs of nodes."
             f" {AS_TABLE} If it lists edges, {naming}."

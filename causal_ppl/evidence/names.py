@@ -1,5 +1,6 @@
 """Node names: text or whole numbers, kept exactly as given."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Integral
@@ -18,6 +19,15 @@ def listing(items: Iterable[Any], most: int = 8) -> str:
     items = list(items)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(repr, items[:most])) + more
+
+
+def alike(names: Iterable[Any]) -> list[Any]:
+    """Those of the distinct names that may be two spellings of one, side by side."""
+    spellings: dict[str, list[Any]] = {}
+    for name in names:
+        key = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().rstrip(".").split())
+        spellings.setdefault(key, []).append(name)
+    return [name for group in spellings.values() if len(group) > 1 for name in group]
 
 
 def as_name(value: Any) -> Name:

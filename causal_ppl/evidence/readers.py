@@ -10,7 +10,7 @@ import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence import cells, layouts
-from causal_ppl.evidence.names import as_names, listing
+from causal_ppl.evidence.names import alike, as_names, listing
 from causal_ppl.evidence.relation import Relation, from_listing
 from causal_ppl.evidence.sheets import ENCODING, Sheet, read_sheet
 from causal_ppl.evidence.table import Table
@@ -50,13 +50,8 @@ def _frame(found: Sheet, as_text: list[str], decimal: str | None, categorical: b
             f"{found.path} has a column with no name on line {found.header_line}. Name it, or if it numbers the rows,"
             f" leave it out with exclude={unnamed!r} (--exclude {unnamed[0]!r})."
         )
-    marks = cells.decimal_marks(found, measured, decimal)
-    return pd.DataFrame(
-        {
-            name: cells.measurements(found, at, marks[at], categorical=categorical) if at in marks else found.column(at)
-            for at, name in enumerate(names)
-        }
-    )
+    parsed = cells.measurements(found, measured, decimal, categorical=categorical)
+    return pd.DataFrame({name: parsed[at] if at in parsed else found.column(at) for at, name in enumerate(names)})
 
 
 def read_edges(
@@ -80,6 +75,8 @@ def read_edges(
     elif edges.empty:
         raise InputError(f"{found.path} has a header and no edges.")
     relation = from_listing(edges, names, unlisted, found.place)
+    if close := alike(relation.names):
+        notices.append(f"The names {listing(close)} differ only in case, spacing or form, and are separate nodes.")
     return replace(relation, notices=(*notices, *relation.notices))
 
 

@@ -185,10 +185,16 @@ def _pages(path: Path, *, computed: bool) -> dict[str, list[list[str]]]:
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=computed)) as book:
                 for page in book.worksheets:
                     page.reset_dimensions()  # Some programs state too small a range.
-                    pages[page.title] = [["" if cell is None else str(cell) for cell in row] for row in page.values]
+                    pages[page.title] = [list(map(_cell_text, row)) for row in page.values]
         except Exception as error:  # The zip, XML and workbook layers each raise their own kinds.
             raise InputError(f"{path} is damaged, locked by a password or not an .xlsx workbook ({error}).") from error
     return pages
+
+
+def _cell_text(cell: object) -> str:
+    text = "" if cell is None else str(cell)
+    # The added zero keeps a true 1.234 from being taken for text in which the point marks thousands.
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text
 
 
 def _filled(cells: list[str]) -> int:
@@ -217,7 +223,7 @@ def _arrange(
     corner: bool,
     notices: list[str],
 ) -> Sheet:
-    rows = (row for row in rows if any(map(str.strip, row[1])))
+    rows = (row for row in rows if "".join(row[1]).strip())
     if not (head := list(islice(rows, _LOOK_AHEAD))):
         raise InputError(f"{path} is empty.")
     at = _header_position(head, is_header)
@@ -235,9 +241,7 @@ def _arrange(
     if len(used) < len(header):
         header, cells = [header[i] for i in used], cells[:, used]
     if again := _repeats(header, cells):
-        notices.append(
-            f"Skipped the header of {path.name} where it recurs, on line {listing(lines[again].tolist())}."
-        )
+        notices.append(f"Skipped the header of {path.name} where it recurs, on line {listing(lines[again].tolist())}.")
         cells, lines = np.delete(cells, again, axis=0), np.delete(lines, again)
     return Sheet(path, header, cells, lines, header_line, separator, short, tuple(notices))
 
@@ -251,7 +255,7 @@ def _grid(path: Path, rows: Iterable[Row], header: list[str], header_line: int) 
             if _filled(cells[width:]):
                 raise InputError(
                     f"Line {line} of {path} has {len(cells)} cells, and the header on line {header_line} has {width}"
-                    f" ({listing(header, 4)}). Name every column, and put quotes around a cell that holds the separator."
+                    f" ({listing(header, 4)}). Name every column, and quote any cell that holds the separator."
                 )
             if len(cells) < named:
                 short.append(line)
@@ -266,5 +270,5 @@ def _repeats(header: list[str], cells: np.ndarray) -> list[int]:
     last = header[-1]
     if len(set(header)) < max(len(header), 2) or not re.search(r"[^\W\d]", last):
         return []
-    found = [i for i, cell in enumerate(cells[:, -1]) if last in cell]
+    found = [i for i, cell in enumerate(cells[:, -1].tolist()) if last in cell]
     return [i for i in found if [tidy(cell.lstrip("\ufeff")) for cell in cells[i]] == header]

@@ -10,6 +10,8 @@ from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence import columns
 from causal_ppl.evidence.names import Name, as_names, listing, locate
 
+MOST_COLUMNS = 10_000
+
 
 class Table:
     """Measurements of several variables, perhaps under known interventions.
@@ -43,6 +45,11 @@ class Table:
     ) -> None:
         one_of("missing", missing, ("refuse", "drop"))
         frame = _frame(data)
+        if frame.shape[1] > MOST_COLUMNS:
+            raise InputError(
+                f"A table has at most {MOST_COLUMNS:,} columns, since every method compares all pairs of them, and"
+                f" this has {frame.shape[1]:,}. Are its variables in rows? If so, transpose it."
+            )
         header = as_names(frame.columns, "column")
         left_out = set(locate(header, [exclude] if isinstance(exclude, str) else exclude, "exclude"))
         if targets is not None and not isinstance(targets, pd.DataFrame):

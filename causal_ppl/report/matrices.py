@@ -21,6 +21,8 @@ def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each edge's probability, with causes in rows. Past 1,000 nodes a relation is shown in bins of nodes."""
     ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), result._relation
     if relation is not None and len(order) > findings.ALL_PAIRS_UP_TO:
+        if classes is not None:  # Within a class, the order in which a file first names its nodes would draw streaks.
+            order = np.lexsort((np.random.default_rng(0).random(len(order)), classes))
         _shade(ax, _binned(relation, order), len(order), "share of known pairs that have an edge", None)
         title = f"Observed edges, in bins of about {len(order) / _BINS:,.0f} nodes"
     else:
@@ -127,7 +129,7 @@ def _framed(
         for start in starts[1:]:
             ax.axhline(start - 0.5, color=canvas.FAINT, lw=0.6)
             ax.axvline(start - 0.5, color=canvas.FAINT, lw=0.6)
-        roomy = sizes >= len(order) / 60
+        roomy = sizes >= len(order) / 40
         for side in (ax.secondary_xaxis("top"), ax.secondary_yaxis("right")):
             side.set_ticks((starts + sizes / 2 - 0.5)[roomy], shown[roomy].astype(str), fontsize=8)
             side.tick_params(length=0)

@@ -36,7 +36,11 @@ def _diagram(result: Result, ax: Axes) -> Axes:
     ax.set(xlim=(-0.5, len(members) - 0.5), ylim=(min([-1, *heights]) - 0.15, max([0.4, *heights]) + 0.15))
     ax.set_axis_off()
     left_out = len(result.laws) - len(laws)
-    note = f"Not drawn: {words.counted(left_out, 'law')} under a tenth of the strongest rate." if left_out else ""
+    note = (
+        f"Not drawn: {words.counted(left_out, 'law')}, each under 5% of the top rate and of the edges."
+        if left_out
+        else ""
+    )
     return canvas.titled(ax, "Classes, and the chance of an edge from a node of one to a node of another", note)
 
 

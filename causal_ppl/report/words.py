@@ -10,7 +10,8 @@ from causal_ppl.report import findings
 from causal_ppl.results.result import Result
 
 MOST_LINES = 8
-WEAK = 0.1  # A law below this share of the strongest rate is left out of the words and of the diagram.
+WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
+SURE = 0.7  # Below this mean confidence the classes are called uncertain.
 
 
 class Verdict(NamedTuple):
@@ -41,6 +42,13 @@ def headline(result: Result) -> str:
 
 
 def verdict(result: Result) -> Verdict:
+    level, text = _run_verdict(result)
+    if level == "good" and hasattr(result, "classes") and (sure := result.confidence.mean()) < SURE:
+        text += f" The classes are uncertain: on average a node is in its class in {sure:.0%} of draws."
+    return Verdict(level, text)
+
+
+def _run_verdict(result: Result) -> Verdict:
     if not result.complete:
         return Verdict("bad", "Incomplete: the run was stopped early. Run it to the end before you rely on it.")
     if result.converged is False:
@@ -63,8 +71,9 @@ def verdict(result: Result) -> Verdict:
 def strong_laws(result: Result) -> pd.DataFrame:
     """The laws that are not weak, those that account for most edges first."""
     laws = result.laws
-    laws = laws[laws["rate"] > WEAK * laws["rate"].max()]
-    return laws.iloc[(-laws["rate"] * laws["pairs"]).argsort(kind="stable")]
+    edges = (laws["rate"] * laws["pairs"]).sort_values(ascending=False, kind="stable")
+    laws = laws.loc[edges.index]
+    return laws[(laws["rate"] > WEAK * laws["rate"].max()) | (edges > WEAK * edges.sum())]
 
 
 def _some(title: str, shown: int, total: int, which: str) -> str:

@@ -1,0 +1,197 @@
+"""The command: its files, its flags, and what it does with bad input and Ctrl-C."""
+
+import json
+import os
+import subprocess
+import sys
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import causal_ppl as cp
+from causal_ppl import cli, methods
+from causal_ppl.cli import output
+from causal_ppl.evidence.readers import read_labels
+from causal_ppl.inference import sampler
+from causal_ppl.report import page
+
+EXACT = "--method exact --alpha 1 --beta 1 1 --leak 0 --draws 50"
+FILES = {"edges.csv", "classes.csv", "summary.json", "result.nc", "graph.graphml", "report.html"}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(page, "_pictures", lambda result: {})  # They take most of the time, and have their own tests.
+    a, b, c = np.random.default_rng(0).normal(size=(3, 60))
+    pd.DataFrame({"a": a, "b": a + b, "c": c}).to_csv("table.csv", index=False)
+    (tmp_path / "web.csv").write_text("source,target,value\na,b,1\nb,c,1\nc,a,0\n")
+    return tmp_path
+
+
+def run(line):
+    return cli.main(line.split())
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_files_agree_with_the_library(home, capsys):
+    assert run(f"fit --edges web.csv --out out/deep {EXACT} --seed 4") == 0
+    out = home / "out" / "deep"
+    result = cp.fit(cp.read_edges("web.csv"), "exact", prior=cp.BlockPrior(alpha=1, beta=(1, 1), leak=0))
+    edges = pd.read_csv(out / "edges.csv")
+    assert set(contents(out)) == FILES and list(edges) == ["source", "target", "probability", "observed", "expected"]
+    assert np.allclose(edges["probability"], result.predict(edges)) and np.allclose(
+        edges["expected"], result.expected(edges)
+    )
+    assert edges["observed"].fillna(-1).tolist() == [1, -1, -1, 1, 0, -1]
+    assert set(nx.read_graphml(out / "graph.graphml").edges) == set(result.graph().edges)
+    assert pd.read_csv(out / "classes.csv")["class"].tolist() == [0, 1, 2]
+    summary = json.loads((out / "summary.json").read_text())
+    assert (summary["seed"], summary["converged"], summary["unlisted"]) == (4, None, "unknown")
+    assert summary["settings"]["input"] == {"edges": "web.csv"} and summary["versions"]["causal-ppl"] == cp.__version__
+    assert "Unlisted pairs were taken as unknown" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("names", [["NA", "null", "02", "1.0", "β-cat"], ["a/b", "<b>", "=1+1", "$x_1", "a&b_c"]])
+def test_names_and_isolated_nodes_reach_every_output(home, names):
+    (home / "web.csv").write_text(f"source,target\n{names[0]},{names[1]}\n{names[2]},{names[3]}\n", encoding="utf-8")
+    (home / "nodes.csv").write_text("\n".join(["node", *names]), encoding="utf-8")
+    assert run(f"fit --edges web.csv --nodes nodes.csv --out out {EXACT}") == 0
+    assert list(cp.load("out/result.nc").names) == list(nx.read_graphml("out/graph.graphml")) == names
+    assert list(read_labels("out/classes.csv", "class")[0]) == names
+    written = pd.read_csv("out/edges.csv", dtype=str, keep_default_na=False)["source"].unique().tolist()
+    assert written == [name.replace("=", "'=") for name in names]
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("", {}),
+        ("--chains 2 --draws 5 --iterations 9", {"chains": 2, "draws": 5, "iterations": 9}),
+        ("--max-seconds 2.5 --no-progress", {"max_seconds": 2.5, "progress": False}),
+        ("--alpha 2 --leak 0 --form paper", {"prior": cp.BlockPrior(alpha=2, leak=0, form="paper")}),
+        ("--unordered", {"prior": cp.BlockPrior(ordered=False)}),
+        ("--prior sparse --beta 1 3 --scale 2", {"prior": cp.SparsePrior(beta=(1, 3)), "score": cp.BGe(scale=2)}),
+        ("--method fges --sample-size 4", {"score": cp.BDeu(sample_size=4)}),
+        ("--method pc --alpha 0.01", {"alpha": 0.01}),
+        ("--method random --edge-count 2", {"edges": 2}),
+        ("--method notears --l1 0 --option threshold=0.2", {"l1": 0, "threshold": 0.2}),
+        ("--forbidden pairs.csv --tiers labels.csv", {"forbidden": [("a", "b")], "tiers": [["b", "c"], ["a"]]}),
+        ("--required pairs.csv --classes labels.csv", {"required": [("a", "b")], "classes": {"a": 10, "b": 2, "c": 2}}),
+    ],
+)
+def test_flags_become_options(home, monkeypatch, flags, options):
+    def capture(evidence, method, *, seed, **given):
+        seen.append(given)
+        raise cp.InputError("Enough.")
+
+    seen = []
+    (home / "pairs.csv").write_text("source,target\na,b\n")
+    (home / "labels.csv").write_text("node,group\na,10\nb,2\nc,2.0\n")
+    monkeypatch.setattr(methods, "fit", capture)
+    run(f"fit table.csv --out out {flags}")
+    assert seen == [options]
+
+
+def test_bad_input_is_a_plain_message_and_leaves_earlier_output(home, capsys):
+    run("fit table.csv --out out --method fges")
+    before = contents(home / "out")
+    (home / "bell.csv").write_text("source,target\na\x07,b\n")
+    for line, said in {
+        "missing.csv": "Cannot read missing.csv",
+        "web.csv": "--edges",
+        "--edges table.csv": "without a flag",
+        "--edges bell.csv": "control characters",
+        "table.csv --method magic": "no method 'magic'",
+        "table.csv --nodes web.csv": "--nodes does not go with a table",
+        "--edges web.csv --missing drop": "--missing does not go with --edges",
+        "table.csv --method fges --chains 2": "cannot honour the option 'chains'",
+        "table.csv --prior sparse --unordered": "--unordered does not go with",
+        "table.csv --scale 1 --sample-size 2": "--sample-size does not go with",
+        "table.csv --option seed=2": "already set",
+        "table.csv --exclude z": "unknown node 'z'",
+        "table.csv --chains 0": "chains must be",
+        "--edges out/edges.csv": "would replace the input",
+    }.items():
+        assert run(f"fit {line} --out out") == 2
+        assert said in capsys.readouterr().err
+    assert contents(home / "out") == before
+
+
+def test_a_wrong_output_path_is_found_before_fitting(home, monkeypatch, capsys):
+    monkeypatch.setattr(methods, "fit", lambda *args, **options: pytest.fail("It began to fit."))
+    (home / "taken" / "report.html").mkdir(parents=True)
+    for out, said in (("web.csv", "not a folder"), ("web.csv/out", "not a folder"), ("taken", "folder of that name")):
+        assert run(f"fit table.csv --out {out}") == 2
+        assert said in capsys.readouterr().err
+
+
+def test_output_is_replaced_whole_or_not_at_all(home, monkeypatch, capsys):
+    def full(result, path):
+        raise OSError(28, "No space left on device")
+
+    run(f"fit --edges web.csv --out out {EXACT}")
+    before = contents(home / "out")
+    with monkeypatch.context() as patch:
+        patch.setitem(output._WRITERS, "report.html", full)
+        assert run("fit table.csv --out out --method fges") == 2
+    assert contents(home / "out") == before and "No space" in capsys.readouterr().err
+    run("fit table.csv --out out --method fges")
+    assert set(contents(home / "out")) == FILES - {"classes.csv"}
+
+
+def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
+    def interrupted(self, length):
+        sample(self, length)
+        raise KeyboardInterrupt
+
+    sample = sampler._Rounds._sample
+    monkeypatch.setattr(sampler._Rounds, "_sample", interrupted)
+    assert run("fit --edges web.csv --out out --iterations 20") == 0
+    summary = json.loads((home / "out" / "summary.json").read_text())
+    assert summary["complete"] is False and summary["converged"] is False and "Incomplete" in capsys.readouterr().out
+
+
+def test_the_demo_finds_activators_and_reactors(home, capsys):
+    assert run("demo --out out") == 0
+    classes = cp.load("out/result.nc").classes.iloc[:-2]
+    assert classes.tolist() == ["AR".index(name[0]) for name in classes.index]
+    assert "class 0 has an edge to a given node of class 1" in capsys.readouterr().out
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+
+
+def test_an_escaping_ctrl_c_does_not_wait_for_threads():
+    done = python(
+        "import threading\nfrom causal_ppl import cli\n"
+        "def run(args):\n threading.Thread(target=threading.Event().wait).start()\n raise KeyboardInterrupt\n"
+        "cli.demo.run = run\ncli.main(['demo'])"
+    )
+    assert done.returncode == 130 and "Traceback" not in done.stderr
+
+
+def test_help_imports_nothing_heavy():
+    done = python(
+        "import atexit, runpy, sys\nsys.argv = ['', 'fit', '--help']\n"
+        "atexit.register(lambda: print(sorted({'jax', 'numpy', 'pandas', 'matplotlib'} & set(sys.modules))))\n"
+        "runpy.run_module('causal_ppl', run_name='__main__')"
+    )
+    assert done.returncode == 0 and "--unordered" in done.stdout and done.stdout.endswith("[]\n")
+
+
+def test_the_compilation_cache_is_the_users_unless_one_is_set(home, monkeypatch):
+    monkeypatch.setattr(cli.platformdirs, "user_cache_path", lambda *args, **options: home)
+    monkeypatch.setattr(cli.demo, "run", lambda args: None)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = "mine"
+    run("demo")
+    assert os.environ.pop("JAX_COMPILATION_CACHE_DIR") == "mine"
+    run("demo")
+    assert os.environ["JAX_COMPILATION_CACHE_DIR"] == str(home / "jax")
