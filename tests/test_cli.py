@@ -160,7 +160,7 @@ def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
 
 def test_the_demo_finds_activators_and_reactors(home, capsys):
     assert run("demo --out out") == 0
-    classes = cp.load("out/result.nc").classes.iloc[:-2]
+    classes = cp.load("out/result.nc").classes
     assert classes.tolist() == ["AR".index(name[0]) for name in classes.index]
     assert "class 0 has an edge to a given node of class 1" in capsys.readouterr().out
 

@@ -10,25 +10,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    import pandas as pd
+
     from causal_ppl.cli import output
+    from causal_ppl.evidence.relation import Relation
     from causal_ppl.methods import fit
     from causal_ppl.studies.activators import task
 
     folder = None if args.out is None else output.checked_folder(args.out)
     world = task(PHASE)
-    names, probe = world.names, world.names[world.probe]
+    count = world.probe + 1  # The objects after the probe have touched nothing, so their classes cannot be known.
+    names = world.names[:count]
     print(
-        f"There are {len(names)} objects, and some light up others when they touch. All pairs of the first"
-        f" {len(names) - 3} have been\ntried. Of the new ones, {probe} has touched one object, and {names[-2]} and"
-        f" {names[-1]} none. A name's letter is the\ntrue class, activator or reactor, which the learner is not told."
-        "\nLearning; the first run also compiles the sampler.\n",
+        f"There are {count} objects, and some light up others when they touch. Every pair of the first {count - 1} has"
+        f" been\ntried, and the newest, {names[-1]}, has touched just one. A name's letter is the true class, activator"
+        " or\nreactor, which the learner is not told. Learning; the first run also compiles the sampler.\n",
         flush=True,
     )
-    result = fit(world.relation)
+    result = fit(Relation.from_matrix(pd.DataFrame(world.seen[:count, :count], names, names)))
     print(output.summary(result))
     print("\nPairs that were never tried:")
-    for source, target in world.questions.values():
-        chance = result.predict([(names[source], names[target])]).iloc[0]
+    asked = list(world.questions.values())
+    chances = result.predict([(names[source], names[target]) for source, target in asked])
+    for (source, target), chance in zip(asked, chances, strict=True):
         truth = "it does" if world.graph[source, target] else "it does not"
         print(f"  {names[source]} lights up {names[target]} with probability {chance:.2f} (in truth {truth})")
     if folder is not None:

@@ -147,8 +147,8 @@ def dependent_groups(values: np.ndarray, constant: np.ndarray) -> list[list[int]
     unit = standardised(values)[0][:, ~constant] / np.sqrt(len(values))
     position, rows = np.flatnonzero(~constant), len(values)
     if rows <= len(position) + 1:  # Every column is then a function of the others; only copies mean anything.
-        copies = np.argwhere(np.triu(np.abs(unit.T @ unit) > 1 - 1e-12, 1)) if rows > 3 else []
-        return [position[pair].tolist() for pair in copies]
+        copies = np.argwhere(np.triu(np.abs(unit.T @ unit) > 1 - 1e-12, 1))
+        return [position[pair].tolist() for pair in copies] if rows > 3 else []
     # Sweep the correlation matrix column by column: what is left on the diagonal is a residual variance.
     swept, groups, basis = unit.T @ unit, [], np.zeros(len(position), bool)
     for j in range(len(position)):

@@ -48,7 +48,9 @@ def refuse_edges(sheet: Sheet) -> None:
     if ends is not None:
         listed = not (_fractional(source) or _fractional(target)) and (distinct or len(sheet.header) <= 3)
     else:
-        listed = distinct and len(sheet.header) <= 4 and (shared > MOST_CODES or (shared and len(sheet.header) == 2))
+        listed = (
+            distinct and len(sheet.header) <= 4 and (shared > MOST_CODES or (shared > 0 and len(sheet.header) == 2))
+        )
     if listed:
         raise InputError(
             f"{sheet.path} looks like a list of edges. Give it with --edges (read_edges). If it is a table of"

@@ -1,5 +1,7 @@
 """Plots of draws: traces, the chains' agreement, and an effect's posterior."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -25,7 +27,7 @@ def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None
     stride, few = max(1, -(-values.size // _MOST_POINTS)), len(values) <= len(canvas.COLOURS)
     steps = np.arange(0, values.shape[1], stride)
     for chain, path in enumerate(values):
-        style = {"color": canvas.colour(chain if few else 0), "alpha": 0.7 if few else 0.2, "rasterized": True}
+        style: dict[str, Any] = {"color": canvas.colour(chain * few), "alpha": 0.7 if few else 0.2, "rasterized": True}
         ax.plot(steps, path[steps], "o" if len(steps) == 1 else "-", lw=0.7, label=f"chain {chain}", **style)
     if few:
         for line in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8).get_lines():
@@ -45,7 +47,7 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     for chain, own in enumerate(found):
         # Most pairs land on the same spot, which needs drawing only once.
         spots = np.unique(np.round((mean + 1j * (own - mean)) / max(mean.max(), 1e-12), 3)) * max(mean.max(), 1e-12)
-        style = {"color": canvas.colour(chain), "markersize": 3, "markeredgewidth": 0, "alpha": 0.7, "rasterized": True}
+        style: dict[str, Any] = {"color": canvas.colour(chain), "ms": 3, "mew": 0, "alpha": 0.7, "rasterized": True}
         ax.plot(spots.real, spots.imag, _MARKERS[chain % len(_MARKERS)], label=f"{part} {chain}", **style)
     if len(found) <= len(canvas.COLOURS):
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8, markerscale=2)
@@ -66,7 +68,9 @@ def effect(result: Result, cause: Name, outcome: Name, *, ax: Axes | None = None
     if len(some):
         low, high = np.quantile(some, [0.025, 0.975])
         text = f"a path: {1 - none:.1%} of draws, and 95% of these from {low:.3g} to {high:.3g}"
-        ax.hist(some, 40, weights=np.full(len(some), 1 / len(draws)), color=canvas.colour(0), label=text)
+        # Bins that reach back to a tall spike keep the two parts' heights comparable.
+        bins = np.histogram_bin_edges(draws if none > 0.1 else some, 60).tolist()
+        ax.hist(some, bins, weights=np.full(len(some), 1 / len(draws)), color=canvas.colour(0), label=text)
     ax.plot([0, 0], [0, none], "o-", markevery=[1], color=canvas.colour(1), label=f"no path: {none:.1%} of draws")
     first, second = canvas.label(cause), canvas.label(outcome)
     ax.set_xlabel(f"change in {second} when {first} is raised by 1", **canvas.PLAIN)

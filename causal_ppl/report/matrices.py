@@ -1,6 +1,7 @@
 """Plots over all pairs of nodes, ordered by class."""
 
 from dataclasses import replace
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -64,7 +65,7 @@ def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None 
     rank, width = np.argsort(order), float(np.clip(45 * min(canvas.inches(ax)) / len(order), 1.5, 16))
     for (name, pairs), marker, colour in zip(marks.items(), "sD<Xo", (0, 5, 4, 1, 6), strict=True):
         rows, columns = rank[np.array(sorted(pairs), int).reshape(-1, 2).T]
-        style = {
+        style: dict[str, Any] = {
             "markersize": width,
             "markeredgewidth": 0,
             "color": canvas.colour(colour),

@@ -32,7 +32,15 @@ def graph(result: Result, *, ax: Axes | None = None) -> Axes:
     places = np.column_stack([np.cos(angles), np.sin(angles)])
     colours = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)]
     _edges(ax, edges, places, colours, numbered=result.kind in ("posterior", "probabilities"))
-    ax.scatter(*places.T, s=np.clip(2500 / size, 6, 110), c=colours, linewidths=0, zorder=3, rasterized=size > 1000)
+    ax.scatter(
+        places[:, 0],
+        places[:, 1],
+        s=np.clip(2500 / size, 6, 110),
+        c=colours,
+        linewidths=0,
+        zorder=3,
+        rasterized=size > 1000,
+    )
     reach = _names(ax, result, angles) if size <= MOST_NAMES else 1.06
     for group in range(groups.max() + 1) if classes is not None else ():
         _bracket(ax, group, angles[groups == group], reach, gap / size)

@@ -34,7 +34,8 @@ def headline(result: Result) -> str:
         nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
     if relation is not None:
         present, absent, unknown = (relation.count(value) for value in (PRESENT, ABSENT, UNKNOWN))
-        return f"{nodes}, from {counted(present, 'observed edge')}, {absent:,} absent pairs and {unknown:,} unknown."
+        seen = f"{counted(present, 'observed edge')}, {counted(absent, 'absent pair')}"
+        return f"{nodes}, from {seen} and {unknown:,} unknown."
     edges = findings.summary_edges(result)
     open_ = int((~edges["identified"]).sum())
     tail = f", {open_:,} of them with a direction that the data cannot settle" if open_ else ""
