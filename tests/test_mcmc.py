@@ -97,7 +97,9 @@ def test_a_relation_matches_enumeration(case):
 
 
 @pytest.mark.parametrize("case", TABLES)
-def test_a_table_matches_enumeration(case):
+def test_a_table_matches_enumeration(case, monkeypatch):
+    if case == "many rows":  # Its edges turn over about ten times more slowly.
+        monkeypatch.setitem(LONG, "iterations", 100_000)
     assert_close(TABLES[case][0], **TABLES[case][1])
 
 

@@ -203,5 +203,7 @@ class TableChain(Chain):
     def _sweep_seconds(self) -> float:
         """A fit to measurements. BDeu has to count rows whenever it meets a new family."""
         families = self._model.families
-        counting = int(families.rows) * families.indicators.shape[1] if isinstance(families, Categorical) else 0
-        return self._size * (15e-6 + 0.45e-6 * self._size + 2e-9 * counting)
+        counting = 0.0
+        if isinstance(families, Categorical):
+            counting = 150e-6 + 2e-9 * int(families.rows) * families.indicators.shape[1]
+        return self._size * (15e-6 + 0.45e-6 * self._size + counting)
