@@ -81,14 +81,20 @@ def searches(args):
 
 
 def efficiency(args):
-    """Bulk ESS of the worst label-free quantity that both samplers report, for each second of a warm call."""
+    """Bulk ESS of the worst label-free quantity that both samplers report, for each second of a warm call.
+
+    Both keep every sweep, so that thinning caps neither.
+    """
     header("Evidence", "mcmc, ESS a second", "numpyro, ESS a second", "Ratio")
     table = cp.simulate("layered", nodes=12, rows=100, scale="standardised")[0]
-    for name, evidence in (("Phase 7, 24 nodes", activators.task(7).relation), ("Layered, 12 columns", table)):
+    for name, evidence, sweeps in (
+        ("Phase 7, 24 nodes", activators.task(7).relation, 2000),
+        ("12 columns", table, 400),
+    ):
         rates = []
-        for method, options in (("mcmc", {"iterations": 4000}), ("numpyro", {"iterations": 4000})):
-            cp.fit(evidence, method, draws=1000, iterations=1000)
-            result = cp.fit(evidence, method, draws=1000, seed=1, **options)
+        for method, count in (("mcmc", 8000), ("numpyro", sweeps)):
+            cp.fit(evidence, method, draws=8, iterations=8)
+            result = cp.fit(evidence, method, draws=count, iterations=count)
             rates.append(result.diagnostics["ess"] / result.seconds)
         ours, reference = pd.concat(rates, axis=1).dropna().min()
         row(name, f"{ours:,.0f}", f"{reference:.1f}", f"{ours / reference:.0f}")

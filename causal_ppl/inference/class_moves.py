@@ -270,8 +270,13 @@ def sweep_classes(key: Array, context: Context, blocks: Blocks, splits: Array) -
     return loop(tries, lambda i, carry: reorder(fold(key, 2 * i + 1), context, *carry), carry)[0]
 
 
-def redraw_hyper(key: Array, rules: Rules, hyper: Array, likelihood: Callable[[Array], Array]) -> Array:
-    """Random-walk steps in the logs of alpha, b1, b2, and b1 and b2 together, of a size drawn afresh each time."""
+def redraw_hyper(
+    key: Array, rules: Rules, hyper: Array, likelihood: Callable[[Array], Array], least: Index = 1
+) -> Array:
+    """Random-walk steps in the logs of alpha, b1, b2, and b1 and b2 together, of a size drawn afresh each time.
+
+    Each direction is tried at least `least` times.
+    """
     directions = jnp.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1]], float)
 
     def step(i: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -284,4 +289,4 @@ def redraw_hyper(key: Array, rules: Rules, hyper: Array, likelihood: Callable[[A
         return jnp.where(take, new, hyper), jnp.where(take, new_score, score)
 
     # The first step has no direction: it scores the starting point. The dearer a sweep, the more steps it can afford.
-    return loop((1 + 4 * jnp.clip(rules.size // 50, 1, 20)) * rules.inferred.any(), step, (hyper, -jnp.inf))[0]
+    return loop((1 + 4 * jnp.clip(rules.size // 50, least, 20)) * rules.inferred.any(), step, (hyper, -jnp.inf))[0]

@@ -14,12 +14,11 @@ from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
 from causal_ppl.results import build
-from causal_ppl.results.draws import Draws, pack
+from causal_ppl.results.draws import MOST_TRACE, Draws, pack
 from causal_ppl.results.result import DENSE_UP_TO, Result
 
 POWERS = (1.0, 1.25, 1.6, 2.0, 3.0, 5.0, 10.0, 100.0)  # one cooling; each chain goes through several
 COOLINGS = 4
-MOST_TRACE = 10**7
 
 
 class _Climb:

@@ -25,12 +25,11 @@ from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
 from causal_ppl.results.build import from_draws
-from causal_ppl.results.draws import Draws, pack
+from causal_ppl.results.draws import MOST_TRACE, Draws, pack
 from causal_ppl.results.result import Result
 
 MOST_NODES = 2000
 MOST_COLUMNS = 300
-MOST_TRACE = 10**7
 STARTS = {"empty": 0.0, "random": 0.5, "full": 1.0}  # the probability of each open forward edge at the start
 
 _DOC = """The best pair of graph and classes that the paper's {name} finds, on up to 2,000 nodes or 300 columns.

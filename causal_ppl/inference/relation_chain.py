@@ -51,12 +51,13 @@ def _sweeps(state: tuple[Blocks, Weights], rules: Rules, lists: Lists, power: Ar
             rules,
             weights.hyper,
             lambda hyper: bl.log_prior(rules, untabled._replace(hyper=hyper), blocks),
+            jnp.clip(64 // blocks.used**2, 1, 8),  # With few classes a step is cheap, and the posterior wide.
         )
         weights = bl.tabulated(rules, weights._replace(hyper=hyper), blocks, (hyper != weights.hyper)[1:].any())
         context = class_moves.Context(rules, weights, power, lambda z, node: _links(lists, room, z, node))
         blocks = class_moves.sweep_nodes(fold(key, 1), context, blocks)
-        # An attempt to split a large class costs a good part of a sweep, and seldom succeeds.
-        splits = jnp.clip(jnp.minimum(rules.size // 3, 20_000 // rules.size), 2, 16)
+        # Small relations mix node by node, and in large ones an attempt costs a good part of a sweep.
+        splits = jnp.clip(jnp.minimum(rules.size // 3 * (rules.size > 32), 20_000 // rules.size), 2, 16)
         return class_moves.sweep_classes(fold(key, 2), context, blocks, splits), weights
 
     def observe(state: tuple[Blocks, Weights]) -> dict[str, Array]:

@@ -16,6 +16,7 @@ MOST_EDGE_GAP = 0.2
 MOST_CLASS_GAP = 0.3
 _ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
 _SAMPLED_PAIRS = 20_000
+_COMPARED_DRAWS = 1000  # of each chain: enough for gaps of this size, and a longer chain is thinned
 
 
 def arviz() -> Any:
@@ -92,6 +93,8 @@ def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
             problems.append(f"each chain is stuck at its own value of {name}")
         elif row["status"] == "unmixed":
             problems.append(f"{name} has R-hat {row['r_hat'] or np.inf:.2f} and ESS {row['ess']:.0f}")
+    draws = draws.select(draws=slice(None, None, max(1, parts[0].shape[1] // _COMPARED_DRAWS)))
+    parts = chain_parts(draws)
     edge_gap = float(np.ptp(chain_edges(draws, relation), axis=0).max())
     if edge_gap > MOST_EDGE_GAP:
         problems.append(f"an edge's probability differs by {edge_gap:.2f} between chains")
