@@ -130,7 +130,7 @@ def load(path: str | Path) -> Result:
                 raise InputError(f"{path} is not a causal-ppl result: it has no format_version.")
             if version > FORMAT_VERSION:
                 raise InputError(
-                    f"{path} has format {version}, and this causal-ppl reads up to {FORMAT_VERSION}. Upgrade causal-ppl."
+                    f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade causal-ppl."
                 )
             return _restore(tree["causal_ppl"].to_dataset().load())
     except InputError:
