@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import jax
 import psutil
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from causal_ppl.errors import positive
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from causal_ppl.errors import InputError, whole
 from causal_ppl.results.storage import atomic
