@@ -27,17 +27,17 @@ def yes(flag):
 
 def beside_flop(name, table, truth):
     result = cp.fit(table)
-    row(name, shd(result, truth), shd(cp.fit(table, "flop"), truth), yes(result.converged), f"{result.seconds:.0f}")
+    row(name, shd(result, truth), shd(cp.fit(table, "flop"), truth), yes(result.converged))
 
 
 def classless(args):
-    header("Case", "SHD", "FLOP's SHD", "Converged", "Seconds")
+    header("Case", "SHD", "FLOP's SHD", "Converged")
     for name in (*(f"er2_d20_n1000_s{seed}" for seed in range(3)), "er2_d50_n1000_s0"):
         beside_flop(name, *case(args.shared, name))
 
 
 def fresh(args):
-    header("Simulated", "SHD", "FLOP's SHD", "Converged", "Seconds")
+    header("Simulated", "SHD", "FLOP's SHD", "Converged")
     for seed, nodes in enumerate((20, 20, 20, 45, 50), 101):
         beside_flop(f"Erdős-Rényi, {nodes} nodes, seed {seed}", *cp.simulate("erdos_renyi", seed=seed, nodes=nodes))
     for seed, layers in enumerate(([15, 15], [6] * 5, [3, 20, 7], [14, 4, 12]), 201):

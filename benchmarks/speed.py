@@ -203,6 +203,7 @@ def _steps_and_interrupt():
     found = {"Compilations for a second relation": len(compilations), "Peak GB after 2,000 sweeps": gigabytes()}
     cp.fit(relation, iterations=20_000)
     found["Peak GB after 20,000 sweeps"] = gigabytes()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(5, os.kill, (os.getpid(), signal.SIGINT)).start()
     result = cp.fit(relation, iterations=10**7)
     assert not result.complete
