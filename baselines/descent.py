@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from causal_ppl.model.hardware import computing
+
 _MEMORY = 5
 _HALVINGS = 40
 # A solve has settled once this many steps in a row each gain less than this share of the objective.
@@ -120,7 +122,7 @@ def minimise(
     ring, zero, none = np.zeros((_MEMORY, *start.shape)), np.zeros(()), np.zeros((), np.int64)
     # Compiled code cannot be interrupted, so it runs in stretches of about a second at most.
     stretch = int(np.clip(2e8 // len(start) ** 3, 3, 2000))
-    with jax.enable_x64(True):
+    with computing():
         state = jax.device_put(_State(start, Point(zero, start, start, zero), ring, ring, none, none))  # type: ignore[arg-type]
         while (steps := int(state.steps)) < STEP_LIMIT and int(state.idle) < _PATIENCE:
             state = _advance(objective, data, l1, allowed, state, min(steps + stretch, STEP_LIMIT))

@@ -13,6 +13,7 @@ from jax import Array
 from causal_ppl.baselines.descent import Point
 from causal_ppl.errors import positive, whole
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.model.hardware import computing
 
 RANK, RIDGE = 8, 1.0
 
@@ -44,7 +45,7 @@ def logits(x: Array, entries: Entries) -> Array:
 
 
 def probabilities(x: np.ndarray, entries: Entries) -> np.ndarray:
-    with jax.enable_x64(True):
+    with computing():
         return np.asarray(jax.nn.sigmoid(logits(jnp.asarray(x), entries))) * (1 - np.eye(len(x)))
 
 

@@ -12,6 +12,7 @@ from jax import Array
 
 from causal_ppl.inference.compiled import fold, loop, put
 from causal_ppl.inference.driver import Job
+from causal_ppl.model.hardware import computing
 
 Record = dict[str, np.ndarray]  # draws of each recorded quantity, along the first axis
 BATCH = 64  # draws recorded by one call of a kernel
@@ -61,7 +62,7 @@ class Chain(ABC):
 
     def snapshot(self) -> Record:
         """The present state as one draw."""
-        with jax.enable_x64(True):
+        with computing():
             self._records = [self.advance(np.array([self.sweeps, 1, 0]))]
         return self.take()
 

@@ -116,7 +116,8 @@ def sweep_nodes(key: Array, context: Context, blocks: Blocks) -> Blocks:
         blocks, back, scores = carry
         slot, links = sealed(get, blocks.z, node), context.links(blocks.z, node)
         at = bl.position(blocks, slot)
-        blocks = bl.tally(blocks, node, slot, links, -1)
+        # Nothing reads the node's stay in limbo, and writing it before `links` is known would copy z for every node.
+        blocks = bl.tally(blocks, node, slot, links, -1)._replace(z=blocks.z)
         back = _with_leaks(rules, blocks, links, 2 * at + 1, back, -1)
         blocks = bl.closed(blocks, at, get(blocks.sizes, slot) == 0)
         scores = _conditional(context, blocks, links, back, scores)

@@ -4,7 +4,7 @@ A step of a discrete sampler is many tiny operations. XLA's CPU runtime dispatch
 loop is marked as a single call, and it copies a carried array whenever it cannot order a read before a write.
 So kernels here follow three rules:
 
-- Wrap the entry point in `kernel`, and call it under `jax.enable_x64(True)`, as the driver does.
+- Wrap the entry point in `kernel`, and call it under `hardware.computing()`, as the driver does.
 - Write carried arrays unconditionally, with `put`. Let `lax.cond` return small values only.
 - Pass a value read from a carried array through `sealed` if it is used after that array is written.
   Where that is not enough, make the write depend on the read. Look for `copy(` in the compiled HLO.
@@ -41,9 +41,6 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def whole(*args: Any, static: tuple[tuple[str, Any], ...]) -> Any:
-        if jax.default_backend() != "cpu":
-            return function(*args, **dict(static)), None
-
         def body(*values: Any) -> Any:
             # XLA aborts on such a call if it has a parameter that nothing reads, so every one is read.
             read = sum(leaf.ravel()[:1].sum().astype(jnp.float32) for leaf in jax.tree.leaves(values))

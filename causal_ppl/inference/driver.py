@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-import jax
 import psutil
 from tqdm import tqdm
 
 from causal_ppl.errors import positive
+from causal_ppl.model.hardware import chosen_device, computing
 
 Job = Iterator[int]
 """A generator that does a second or less of work at a time, and yields how many steps that was."""
@@ -33,7 +33,7 @@ class Driver:
         if progress is None:
             progress = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._bar = tqdm(desc=label, total=0, unit="step", unit_scale=True, leave=False, disable=not progress)
-        self._lock = threading.Lock()
+        self._lock, self._device = threading.Lock(), chosen_device()
 
     def __enter__(self) -> "Driver":
         return self
@@ -62,7 +62,7 @@ class Driver:
             worker.result()
 
     def _work(self, queue: deque[Job]) -> None:
-        with jax.enable_x64(True):  # The setting is per thread.
+        with computing(self._device):
             while not self.stopped:
                 with self._lock:
                     if not queue:

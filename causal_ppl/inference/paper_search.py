@@ -21,6 +21,7 @@ from causal_ppl.inference.families import families_for
 from causal_ppl.inference.paper_kernels import CHUNK, Batch, Data, Proposal, Snapshot, advance, q1_edges, q2_edges
 from causal_ppl.inference.paper_state import World
 from causal_ppl.inference.starts import scattered
+from causal_ppl.model.hardware import computing
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
@@ -168,7 +169,7 @@ class _Run:
         self.present, self.unknown = _entries(self.problem)
         self.thinning = -(-self.iterations // max(1, MOST_TRACE // len(self.keys)))
         self.trace = np.empty((len(self.keys), self.iterations // self.thinning))
-        with jax.enable_x64(True):
+        with computing():
             self.world, self.data = jax.device_put(_world(self.problem, self.room)), None
             if self.is_table:
                 scale = self.problem.hyperparameters.get("scale", 1.0)

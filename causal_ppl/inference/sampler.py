@@ -2,7 +2,6 @@
 
 from typing import Any, cast
 
-import jax
 import numpy as np
 
 from causal_ppl.errors import InputError, whole, within_limit
@@ -13,6 +12,7 @@ from causal_ppl.inference.compiled import chain_keys
 from causal_ppl.inference.driver import Driver
 from causal_ppl.inference.relation_chain import RelationChain
 from causal_ppl.inference.table_chain import TableChain
+from causal_ppl.model.hardware import computing
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
@@ -28,7 +28,7 @@ TRAP_DEPTH = 2.0  # standard deviations of the log joint within a chain
 
 def start_chains(problem: Problem, seed: int, count: int, *, maximise: bool) -> list[Chain]:
     kind = RelationChain if isinstance(problem.evidence, Relation) else TableChain
-    with jax.enable_x64(True):
+    with computing():
         return list(map(kind.factory(problem, maximise=maximise), chain_keys(seed, count)))
 
 
