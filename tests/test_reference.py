@@ -75,7 +75,7 @@ def test_four_categorical_columns(prior):
 
 def test_the_inferred_scale_against_quadrature():
     table = random_table(4, 2, "continuous", rows=15)
-    scales = stats.loguniform(1e-3, 10).ppf((np.arange(24) + 0.5) / 24)
+    scales = stats.loguniform(1e-3, 0.5).ppf((np.arange(24) + 0.5) / 24)
     exact = [cp.fit(table, "exact", prior=STRICT, score=cp.BGe(scale=scale), draws=1) for scale in scales]
     weights = softmax([result.details["log_evidence"] for result in exact])
     sampled = cp.fit(table, "numpyro", prior=STRICT, **SHORT)

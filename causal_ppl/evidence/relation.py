@@ -91,14 +91,16 @@ class Relation:
         return np.where(pairs[:, 0] == pairs[:, 1], ABSENT, values)
 
     def block_counts(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[K, K] numbers of present pairs and of absent pairs from each class to each class."""
-        classes = classes.astype(np.int64)
-        sizes = np.bincount(classes)
-        count = len(sizes)
-        cell = (classes[self.pairs[:, 0]] * count + classes[self.pairs[:, 1]]) * 3 + self.values + 1
-        unknown, absent, present = np.bincount(cell, minlength=3 * count**2).reshape(count, count, 3).transpose(2, 0, 1)
+        """[..., K, K] numbers of present pairs and of absent pairs between classes, for `classes` of [..., d]."""
+        count = int(classes.max()) + 1
+        flat, shape = classes.reshape(-1, classes.shape[-1]), (*classes.shape[:-1], count, count)
+        own = flat + count * np.arange(len(flat))[:, None]  # No two partitions share a row of the tallies.
+        sizes = np.bincount(own.ravel(), minlength=len(flat) * count).reshape(*shape[:-1], 1)
+        cell = (own.take(self.pairs[:, 0], axis=1) * count + flat.take(self.pairs[:, 1], axis=1)) * 3 + self.values + 1
+        tallies = np.bincount(cell.ravel(), minlength=3 * len(flat) * count**2).reshape(*shape, 3)
+        unknown, absent, present = np.moveaxis(tallies, -1, 0)
         if self.unlisted == "absent":
-            absent = np.outer(sizes, sizes) - np.diag(sizes) - present - unknown
+            absent = sizes * (sizes.mT - np.eye(count, dtype=int)) - present - unknown
         return present, absent
 
 

@@ -152,6 +152,16 @@ def redraw_parents(key: Array, model: Model, state: State, node: Array, rank: Ar
     return lax.while_loop(lambda carry: carry[1] < 3, turn, (state, jnp.int32(0), jnp.int32(0)))[0]
 
 
+def _proposed_scale(key: Array, model: Model, state: State) -> tuple[Array, Array]:
+    """A new BGe scale, and the log Jacobian of a random walk in sqrt(log(upper bound / scale)).
+
+    That has a posterior deviation of the order of 1 / sqrt(edges + 1.5 nodes), at the bound and away from it alike.
+    """
+    depth = jnp.sqrt(jnp.abs(jnp.log(SCALE_BOUNDS[1] / state.scale)))
+    stride = (2 * uniform(key, 4) - 1) * 1.8 / jnp.sqrt(state.edges + 1.5 * model.rules.size.astype(float))
+    return SCALE_BOUNDS[1] * jnp.exp(-((depth + stride) ** 2)), jnp.log(jnp.abs(1 + stride / depth))
+
+
 def redraw_globally(key: Array, model: Model, state: State, rescale: Array) -> State:
     """Propose a new BGe scale; or move one class in the order, reversing the edges that it then contradicts."""
     blocks, graph, target = state.blocks, state.graph, model.target
@@ -164,12 +174,10 @@ def redraw_globally(key: Array, model: Model, state: State, rescale: Array) -> S
     parents = (graph.parents | graph.parents.T) & (rank[blocks.z] < rank[blocks.z][:, None])
     counts = (blocks.counts + blocks.counts.transpose(1, 0, 2)) * (rank[:, None] < rank)[..., None]
     moved = blocks._replace(order=order, counts=counts)
-    # The log of the scale has a posterior deviation near 1 / sqrt(edges + 1.5 nodes).
-    stride = (2 * uniform(key, 4) - 1) * 4 / jnp.sqrt(state.edges + 1.5 * model.rules.size.astype(float))
-    scale = state.scale * jnp.exp(stride * rescale)
+    scale, jacobian = pick(rescale, _proposed_scale(key, model, state), (state.scale, 0.0))
     allowed = keeps_given_order(model.rules, order, blocks.used)
     allowed &= jnp.all(jnp.where(parents, model.status != FORBIDDEN, model.status != REQUIRED))
-    allowed &= ~rescale | ((scale > SCALE_BOUNDS[0]) & (scale < SCALE_BOUNDS[1]))
+    allowed &= ~rescale | (scale > SCALE_BOUNDS[0])
     changed, count = listed(
         (jnp.arange(len(parents)) < model.rules.size) & (rescale | (parents != graph.parents).any(1))
     )
@@ -179,6 +187,7 @@ def redraw_globally(key: Array, model: Model, state: State, rescale: Array) -> S
 
     new = loop(count * allowed, rescore, graph)
     priors = loop(2, lambda i, total: log_prior(model, state.weights, pick(i, moved, blocks), state.edges) - total, 0.0)
-    take = allowed & accepted(fold(key, 5), target.power * (priors + target.heat * (new.scores - graph.scores).sum()))
+    gain = target.power * (priors + target.heat * (new.scores - graph.scores).sum())
+    take = allowed & accepted(fold(key, 5), gain + jacobian)
     graph = pick(take, new._replace(work=None), graph._replace(work=None))._replace(work=new.work)
     return state._replace(blocks=pick(take, moved, blocks), graph=graph, scale=jnp.where(take, scale, state.scale))

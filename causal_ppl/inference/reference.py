@@ -24,7 +24,7 @@ from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.result import Result
 
 MOST_NODES = 200  # A sweep costs d^3.
-_FIRST_VALUES = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.01, "scale": 0.5}
+_FIRST_VALUES = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.01, "scale": 0.15}
 
 Batch = dict[str, np.ndarray]  # each site, and log_joint, over consecutive draws
 

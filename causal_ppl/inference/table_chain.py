@@ -20,7 +20,7 @@ from causal_ppl.inference.reinsertion import reinsert
 from causal_ppl.inference.special import log
 from causal_ppl.model.priors import SparsePrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import SCALE_BOUNDS, SEARCH_SCALE
+from causal_ppl.model.scores import SCALE_BOUNDS, USUAL_SCALE
 from causal_ppl.results.draws import pack
 
 
@@ -115,7 +115,7 @@ class TableChain(Chain):
             classes = np.argsort(np.lexsort((self.rng.random(self._size), classes)))
         blocks = bl.arranged(classes, knowledge.known, edges, np.zeros(len(edges), int), nodes, nodes + 2)
         unscored = np.where(np.arange(nodes) < self._size, np.nan, 0)
-        parents, scale = np.pad(graph.T, (0, nodes - self._size)), np.float64(self._given.get("scale") or SEARCH_SCALE)
+        parents, scale = np.pad(graph.T, (0, nodes - self._size)), np.float64(self._given.get("scale") or USUAL_SCALE)
         scored = Graph(
             jnp.asarray(parents), jnp.asarray(unscored), jnp.zeros(parents.shape), self._model.families.workspace()
         )

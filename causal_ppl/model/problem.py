@@ -44,7 +44,7 @@ class Problem:
         if isinstance(evidence, Table):
             score = scores.score_for(evidence, score)
             if search and isinstance(score, BGe) and score.scale is None:
-                score = BGe(scale=scores.SEARCH_SCALE)
+                score = BGe(scale=scores.USUAL_SCALE)
             edges = known.required
         else:
             if score is not None:

@@ -10,9 +10,11 @@ from causal_ppl.errors import InputError, positive
 from causal_ppl.evidence.columns import standardised
 from causal_ppl.evidence.table import Table
 
-# An inferred scale is log-uniform between these. The bounds matter: a duplicated column would drive it to zero.
-SCALE_BOUNDS = (1e-3, 10.0)
-SEARCH_SCALE = 0.5  # A search never infers. This is the usual T for alpha_mu = 1 and alpha_w = d + 2.
+# With alpha_mu = 1 and alpha_w = d + 2, the prior expects a column's variance to be twice the scale, and it is 1.
+USUAL_SCALE = 0.5
+# An inferred scale is log-uniform between these. A duplicated column would drive it to zero. A larger one narrows the
+# weights' prior until weak edges cost nothing, and with few rows the graph then fills up with them.
+SCALE_BOUNDS = (1e-3, USUAL_SCALE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +22,7 @@ class BGe:
     """The score of continuous columns under a linear Gaussian model (Kuipers, Moffa and Heckerman 2014).
 
     Columns are standardised; the prior has mean 0, alpha_mu = 1, alpha_w = d + 2 and T = `scale` * I.
-    A sampler infers a scale that is left out, and a search takes 0.5.
+    A sampler infers a scale that is left out, between 0.001 and 0.5, and a search takes 0.5.
     """
 
     scale: float | None = None

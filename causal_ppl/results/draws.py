@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from causal_ppl.model.priors import LEAK_SHAPE
 
 MOST_TRACE = 10**7  # scores that a search keeps; a longer trace is thinned
 Spot = tuple[int, int]  # (chain, draw)
+Stretch = tuple[int, slice]  # (chain, draws)
 
 
 def pack(graphs: np.ndarray) -> np.ndarray:
@@ -51,10 +53,16 @@ class Draws:
         count = total if most is None else min(most, total)
         return [divmod(int((i + 0.5) * total / count), length) for i in range(count)]
 
-    def hyper(self, name: str, spot: Spot) -> float:
-        return self.given[name] if name in self.given else float(self.scalars[name][spot])
+    def stretches(self, cost: int, wanted: int = 1) -> list[Stretch]:
+        """Every draw, in stretches that fit the cache at `cost` numbers a draw, or are `wanted` long if they can be."""
+        chains, length = self.shape
+        step = max(1, 2**17 // cost, min(wanted, 2**22 // cost))
+        return [(chain, slice(start, start + step)) for chain in range(chains) for start in range(0, length, step)]
 
-    def graph(self, spot: Spot) -> np.ndarray:
+    def hyper(self, name: str, spot: Spot | Stretch) -> Any:
+        return self.given[name] if name in self.given else self.scalars[name][spot]
+
+    def graph(self, spot: Spot | Stretch) -> np.ndarray:
         assert self.graphs is not None
         return self._unpacked(self.graphs[spot])
 
@@ -69,10 +77,13 @@ class Draws:
     def _unpacked(bits: np.ndarray) -> np.ndarray:
         return np.unpackbits(bits, axis=-1, count=bits.shape[-2], bitorder="little").view(bool)
 
-    def rates(self, spot: Spot, relation: Relation | None, rng: np.random.Generator | None = None) -> np.ndarray:
+    def rates(
+        self, spot: Spot | Stretch, relation: Relation | None, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
         """[K, K] edge rates given one draw's classes: their posterior mean, or a draw from `rng`.
 
-        The counts come from the relation's observations, or without one from the drawn graph.
+        The counts come from the relation's observations, or without one from the drawn graph. With a relation, a
+        stretch gives [draw, K, K] for its largest K.
         """
         assert self.classes is not None
         classes = self.classes[spot]
@@ -81,20 +92,20 @@ class Draws:
             relation = Relation((), edges, np.ones(len(edges), np.int8), "absent")
         present, absent = relation.block_counts(classes)
         if self.shapes is None:
-            b1, b2 = self.hyper("b1", spot), self.hyper("b2", spot)
+            b1, b2 = (np.expand_dims(self.hyper(name, spot), (-2, -1)) for name in ("b1", "b2"))
         else:
             assert self.known is not None
-            label = self.known[np.unique(classes, return_index=True)[1]]
-            b1, b2 = self.shapes[np.ix_(label, label)].transpose(2, 0, 1)
+            label = np.zeros(present.shape[:-1], int)
+            np.put_along_axis(label, classes, self.known, axis=-1)
+            b1, b2 = np.moveaxis(self.shapes[label[..., None], label[..., None, :]], -1, 0)
 
         def beta(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return a / (a + b) if rng is None else rng.beta(a, b)
 
         rates = beta(b1 + present, b2 + absent)
-        if self.ordered:
-            back = np.tri(len(rates), dtype=bool)
-            if "leak" in self.given:
-                rates[back] = self.given["leak"]
-            else:
-                rates[back] = beta(LEAK_SHAPE[0] + present[back].sum(), LEAK_SHAPE[1] + absent[back].sum())
-        return rates
+        if not self.ordered:
+            return rates
+        back = np.tri(rates.shape[-1], dtype=bool)
+        leaked, kept_out = ((counts * back).sum(axis=(-2, -1), keepdims=True) for counts in (present, absent))
+        leak = self.given["leak"] if "leak" in self.given else beta(LEAK_SHAPE[0] + leaked, LEAK_SHAPE[1] + kept_out)
+        return np.where(back, leak, rates)

@@ -7,41 +7,52 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.results.draws import Draws, Spot
+from causal_ppl.results.draws import Draws, Stretch
 from causal_ppl.results.graphs import closure
 
-BlockValues = Callable[[Spot], np.ndarray]  # a draw's [K, K] value for each pair of classes
+BlockValues = Callable[[Stretch], np.ndarray]  # [draw, K, K] a value for each pair of classes
 
 
-def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None) -> np.ndarray:
-    """The mean over draws of values[z_i, z_j], for the given pairs or as a d x d matrix."""
+def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None, cost: int = 0) -> np.ndarray:
+    """The mean over draws of values[z_i, z_j], for the given pairs or as a d x d matrix.
+
+    `cost` is how many numbers `values` handles for a draw.
+    """
     assert draws.classes is not None
-    spots, size = draws.spots(), draws.classes.shape[-1]
-    total = np.zeros((size, size) if pairs is None else len(pairs))
+    size, most = draws.classes.shape[-1], int(draws.classes.max()) + 1
+
+    def by_source(stretch: Stretch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The classes, a table with a row for each class of each draw, and each node's row in it."""
+        classes, blocks = draws.classes[stretch], values(stretch)  # type: ignore[index]
+        count = blocks.shape[-1]
+        return classes, blocks.reshape(-1, count), classes + count * np.arange(len(classes))[:, None]
+
     if pairs is not None:
-        source, target = np.ascontiguousarray(pairs.T)
-        for spot in spots:
-            classes, block = draws.classes[spot].astype(np.intp), values(spot)
-            total += block.ravel()[classes[source] * len(block) + classes[target]]
-        return total / len(spots)
-    # The sum of Z V Z' over a batch of draws is one matrix product.
-    for start in range(0, len(spots), 64):
-        parts = [(draws.classes[spot], values(spot)) for spot in spots[start : start + 64]]
-        left = np.concatenate([block[classes] for classes, block in parts], axis=1)
-        right = np.concatenate([np.arange(len(block))[:, None] == classes for classes, block in parts])
-        total += left @ right.astype(float)
-    return total / len(spots)
+        total, (source, target) = np.zeros(len(pairs)), np.ascontiguousarray(pairs.T)
+        for classes, table, rows in map(by_source, draws.stretches(max(cost, len(pairs), size, most**2))):
+            total += table.take(rows.take(source, axis=1) * table.shape[1] + classes.take(target, axis=1)).sum(axis=0)
+        return total / np.prod(draws.shape)
+    # The sum of Z V Z' over many draws is one matrix product, which has to be wide to pay for the d x d sum.
+    total = np.zeros((size, size))
+    for classes, table, rows in map(by_source, draws.stretches(max(cost, size * most), wanted=64)):
+        members = np.eye(table.shape[1])[classes.T]
+        total += table[rows.T].reshape(size, -1) @ members.reshape(size, -1).T
+    return total / np.prod(draws.shape)
 
 
 def expected_rates(draws: Draws, relation: Relation, pairs: np.ndarray | None = None) -> np.ndarray:
     """The posterior mean rate of each pair, which for an unknown pair is its probability."""
-    return _block_mean(draws, lambda spot: draws.rates(spot, relation), pairs)
+    return _block_mean(draws, lambda stretch: draws.rates(stretch, relation), pairs, len(relation.pairs))
 
 
 def same_class(draws: Draws, pairs: np.ndarray | None = None) -> np.ndarray:
     classes = draws.classes
     assert classes is not None
-    return _block_mean(draws, lambda spot: np.eye(int(classes[spot].max()) + 1), pairs)
+
+    def identities(stretch: Stretch) -> np.ndarray:
+        return np.tile(np.eye(int(classes[stretch].max()) + 1), (len(classes[stretch]), 1, 1))
+
+    return _block_mean(draws, identities, pairs)
 
 
 def edge_frequencies(draws: Draws) -> np.ndarray:
