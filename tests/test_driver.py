@@ -29,21 +29,47 @@ def test_a_seed_gives_one_result_however_the_run_is_sliced(evidence, monkeypatch
     assert not first.equals(draws(6))
 
 
-def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
+def interrupt_after(sweeps, monkeypatch):
     advance, fired = RelationChain.advance, []
 
     def interrupting(self, plan, **conditions):
-        if self.sweeps > 14_000 and not fired:
+        if self.sweeps > sweeps and not fired:
             fired.append(_thread.interrupt_main())
         return advance(self, plan, **conditions)
 
     monkeypatch.setattr(RelationChain, "advance", interrupting)
     monkeypatch.setattr(chain, "SLICE_SECONDS", 0.01)
     monkeypatch.setattr(RelationChain, "warm_up_length", lambda self: 100)
+
+
+def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
+    interrupt_after(14_000, monkeypatch)
     with pytest.warns(cp.ConvergenceWarning, match="incomplete: it was interrupted"):
         result = cp.fit(RELATION, chains=2, draws=10**6)
     assert (result.complete, result.converged) == (False, False)
     assert 1000 < result.settings["draws"] < 10**6
+
+
+def test_a_very_long_run_has_draws_soon_after_it_starts(monkeypatch):
+    interrupt_after(3000, monkeypatch)
+    with pytest.warns(cp.ConvergenceWarning, match="incomplete: it was interrupted"):
+        result = cp.fit(RELATION, chains=2, draws=50, iterations=10**9)
+    assert result.settings["draws"] == 50
+
+
+@pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
+@pytest.mark.parametrize("draws, iterations", [(1, 100), (7, 7), (7, 1000), (50, 3210), (50, 799)])
+def test_draws_are_spread_evenly_over_the_iterations(draws, iterations, monkeypatch):
+    advance = RelationChain.advance
+
+    def numbering(self, plan, **conditions):
+        return advance(self, plan, **conditions) | {"sweep": plan[0] + plan[2] * np.arange(1.0, plan[1] + 1)}
+
+    monkeypatch.setattr(RelationChain, "advance", numbering)
+    result = cp.fit(RELATION, chains=1, draws=draws, iterations=iterations)
+    sweeps = result._draws.scalars["sweep"][0] - result.settings["warm_up"]
+    assert sweeps[-1] == result.settings["iterations"] == iterations
+    np.testing.assert_allclose(sweeps, np.arange(1, draws + 1) * iterations / draws, atol=iterations / draws + draws)
 
 
 @pytest.mark.parametrize("method", ["mcmc", "map"])

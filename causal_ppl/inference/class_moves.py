@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from causal_ppl.inference import blocks as bl
 from causal_ppl.inference.blocks import IN, OUT, Blocks, Rules, Seen, Weights
-from causal_ppl.inference.compiled import Index, below, fold, get, loop, pick, put, sealed, uniform
+from causal_ppl.inference.compiled import Index, below, bump, fold, get, loop, pick, put, sealed, uniform
 from causal_ppl.inference.special import log
 
 Links = Callable[[Array, Array], Array]  # (z, node) -> [slot, OUT or IN, 2] listed pairs with each class
@@ -66,20 +66,25 @@ def _meeting(context: Context, blocks: Blocks, links: Array, own: Array, other: 
     return bl.block_change(rules, context.weights, a, b, before, extra)
 
 
-def meetings(context: Context, blocks: Blocks, links: Array, option: Array, needed: Index = True) -> Array:
-    """The change in all blocks when a node in limbo takes `option`."""
+def meetings(context: Context, blocks: Blocks, links: Array, option: Array, floor: Array | float = -jnp.inf) -> Array:
+    """The change in all blocks when a node in limbo takes `option`; or, if that is at most `floor`, some such number.
+
+    Each block's change is a log probability, so the sum only falls and can be given up early.
+    """
     ordered = context.rules.ordered
     own = get(blocks.order, jnp.where(option & 1, option >> 1, blocks.used))
     # An ordered class receives from the earlier classes and sends to the later ones; an unordered one does both.
     earlier = jnp.where(ordered, option >> 1, blocks.used)
     skip = jnp.where(ordered, option & 1, -blocks.used)
 
-    def add(step: Array, total: Array) -> Array:
+    def add(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        step, total = carry
         inward = step < earlier
         other = get(blocks.order, step + skip * ~inward)
-        return total + _meeting(context, blocks, links, own, other, jnp.where(inward, IN, OUT))
+        return step + 1, total + _meeting(context, blocks, links, own, other, jnp.where(inward, IN, OUT))
 
-    return loop((blocks.used - skip) * needed, add, jnp.zeros(()))
+    count = blocks.used - skip
+    return lax.while_loop(lambda c: (c[0] < count) & (c[1] > floor), add, (jnp.int32(0), jnp.zeros(())))[1]
 
 
 def _rest(context: Context, blocks: Blocks, option: Array, back: Seen) -> Array:
@@ -88,49 +93,59 @@ def _rest(context: Context, blocks: Blocks, option: Array, back: Seen) -> Array:
     return bl.leak_score(context.rules, back) + bl.joining(context.rules, context.weights, others, blocks.used)
 
 
-def _conditional(context: Context, blocks: Blocks, links: Array, back: Seen, scores: Array) -> Array:
-    """The log weight of each option for a node in limbo. The leak and a new class are updated from gap to gap."""
+def _drawn_option(key: Array, context: Context, blocks: Blocks, links: Array, back: Seen, home: Array) -> Array:
+    """A draw from the conditional of a node in limbo: the option whose log weight plus Gumbel noise is highest.
+
+    `home`, where the node came from, is weighed first, so that most others are seen to lose after a few blocks. The
+    leak and a new class are updated from gap to gap.
+    """
     rules, fresh = context.rules, get(blocks.order, blocks.used)
 
-    def weigh(option: Array, carry: tuple[Array, Seen, Array]) -> tuple[Array, Seen, Array]:
-        scores, back, alone = carry
+    def head(option: Array, back: Seen) -> Array:
+        return _rest(context, blocks, option, back) - log(-log(uniform(key, option))) / context.power
+
+    def weigh(option: Array, carry: tuple[Array, Array, Seen, Array]) -> tuple[Array, Array, Seen, Array]:
+        chosen, best, back, alone = carry
         slot, existing = get(blocks.order, option >> 1), (option & 1) == 1
-        rest = _rest(context, blocks, option, back)
-        blockwise = meetings(context, blocks, links, option, (option == 0) | (existing & (rest > -jnp.inf)))
+        start = sealed(lambda: head(option, back))
+        floor = jnp.where(option == home, jnp.inf, best - start)
+        needed = jnp.where(option == 0, -jnp.inf, jnp.where(existing, floor, jnp.inf))
+        blockwise = meetings(context, blocks, links, option, needed)
         alone = jnp.where(option == 0, blockwise, alone)
-        scores = put(scores, option, context.power * (rest + jnp.where(existing, blockwise, alone)))
+        blockwise = jnp.where(existing, blockwise, alone)
+        chosen, best = pick(blockwise > floor, (option, start + blockwise), (chosen, best))
         # Reaching a class turns the node's outward pairs into leaks; passing it turns the inward ones into a block.
         way, sign = jnp.where(existing, IN, OUT), jnp.where(existing, -1, 1) * rules.ordered
         back = back.plus(_link(rules, blocks, links, slot, way), sign)
-        return scores, back, alone - sign * _meeting(context, blocks, links, fresh, slot, way)
+        return chosen, best, back, alone - sign * _meeting(context, blocks, links, fresh, slot, way)
 
+    best = head(home, _with_leaks(rules, blocks, links, home, back)) + meetings(context, blocks, links, home)
     back = _with_leaks(rules, blocks, links, jnp.int32(0), back)
-    return loop(2 * blocks.used + 1, weigh, (scores, back, jnp.zeros(())))[0]
+    return loop(2 * blocks.used + 1, weigh, (home, best, back, jnp.zeros(())))[0]
 
 
 def sweep_nodes(key: Array, context: Context, blocks: Blocks) -> Blocks:
     """Redraw each free node's class in turn from its conditional: any class, or a new one in any gap."""
     rules = context.rules
 
-    def move(node: Array, carry: tuple[Blocks, Seen, Array]) -> tuple[Blocks, Seen, Array]:
-        blocks, back, scores = carry
+    def move(node: Array, carry: tuple[Blocks, Seen]) -> tuple[Blocks, Seen]:
+        blocks, back = carry
         slot, links = sealed(get, blocks.z, node), context.links(blocks.z, node)
         at = bl.position(blocks, slot)
         # Nothing reads the node's stay in limbo, and writing it before `links` is known would copy z for every node.
         blocks = bl.tally(blocks, node, slot, links, -1)._replace(z=blocks.z)
         back = _with_leaks(rules, blocks, links, 2 * at + 1, back, -1)
-        blocks = bl.closed(blocks, at, get(blocks.sizes, slot) == 0)
-        scores = _conditional(context, blocks, links, back, scores)
-        option = choose(fold(key, node), scores, 2 * blocks.used + 1)[0]
+        alone = get(blocks.sizes, slot) == 0
+        blocks = bl.closed(blocks, at, alone)
+        option = _drawn_option(fold(key, node), context, blocks, links, back, 2 * at + 1 - alone)
         back = _with_leaks(rules, blocks, links, option, back)
         blocks = bl.opened(blocks, option >> 1, (option & 1) == 0)
-        return bl.tally(blocks, node, get(blocks.order, option >> 1), links, 1), back, scores
+        return bl.tally(blocks, node, get(blocks.order, option >> 1), links, 1), back
 
-    def visit(node: Array, carry: tuple[Blocks, Seen, Array]) -> tuple[Blocks, Seen, Array]:
+    def visit(node: Array, carry: tuple[Blocks, Seen]) -> tuple[Blocks, Seen]:
         return loop(get(rules.known, node) < 0, lambda _, carry: move(node, carry), carry)
 
-    back = bl.graph_score(rules, context.weights, blocks)[1]
-    return loop(rules.size, visit, (blocks, back, jnp.zeros(2 * len(blocks.order) + 1)))[0]
+    return loop(rules.size, visit, (blocks, bl.graph_score(rules, context.weights, blocks)[1]))[0]
 
 
 def _gap_probability(home: Array, gap: Array, count: Array) -> Array:
@@ -138,19 +153,27 @@ def _gap_probability(home: Array, gap: Array, count: Array) -> Array:
     return 0.5 / (count + 1) + 0.25 * ((gap == home) | (gap == home + 1))
 
 
-def _merged(blocks: Blocks, keep: Array, drop: Array) -> Blocks:
-    slots = jnp.arange(len(blocks.order))
+def _poured(blocks: Blocks, source: Array, target: Array, kept: bool) -> Blocks:
+    """With all the nodes of one slot sent to another, and their counts with them if `kept`."""
 
-    def pour(array: Array, axis: int) -> Array:
-        index = slots.reshape((-1,) + (1,) * (array.ndim - axis - 1))
-        return jnp.where(index == drop, 0, array + (index == keep) * lax.dynamic_slice_in_dim(array, drop, 1, axis))
+    def pour(array: Array, out: tuple[Array, ...], into: tuple[Array, ...]) -> Array:
+        return put(bump(array, into, sealed(get, array, *out)) if kept else array, out, 0)
 
-    poured = blocks._replace(
-        z=jnp.where(blocks.z == drop, keep, blocks.z),
-        sizes=pour(blocks.sizes, 0),
-        counts=pour(pour(blocks.counts, 0), 1),
+    def rows(i: Array, counts: Array) -> Array:
+        return pour(counts, (source, get(blocks.order, i)), (target, get(blocks.order, i)))
+
+    def columns(i: Array, counts: Array) -> Array:
+        return pour(counts, (get(blocks.order, i), source), (get(blocks.order, i), target))
+
+    return blocks._replace(
+        z=jnp.where(blocks.z == source, target, blocks.z),
+        sizes=pour(blocks.sizes, (source,), (target,)),
+        counts=loop(blocks.used, columns, loop(blocks.used, rows, blocks.counts)),
     )
-    return bl.closed(poured, bl.position(blocks, drop), jnp.bool(True))
+
+
+def _merged(blocks: Blocks, keep: Array, drop: Array) -> Blocks:
+    return bl.closed(_poured(blocks, drop, keep, kept=True), bl.position(blocks, drop), jnp.bool(True))
 
 
 def _shuffled_members(
@@ -179,13 +202,7 @@ def _allocated(
     rules = context.rules
     home = get(merged.z, seeds[0])
     members, count = _shuffled_members(fold(key, 0), merged.z, rules.size, home, seeds)
-    emptied = jnp.arange(len(merged.order)) == home
-    blocks = merged._replace(
-        z=jnp.where(merged.z == home, len(merged.order) - 1, merged.z),
-        sizes=merged.sizes * ~emptied,
-        counts=merged.counts * ~(emptied | emptied[:, None])[..., None],
-    )
-    blocks = bl.opened(blocks, gap, jnp.bool(True))
+    blocks = bl.opened(_poured(merged, home, jnp.int32(len(merged.order) - 1), kept=False), gap, jnp.bool(True))
     options = 2 * jnp.stack([bl.position(blocks, home), gap]) + 1
 
     def place(i: Array, carry: tuple[Blocks, Seen, Array]) -> tuple[Blocks, Seen, Array]:

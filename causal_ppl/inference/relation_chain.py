@@ -57,7 +57,7 @@ def _sweeps(state: tuple[Blocks, Weights], rules: Rules, lists: Lists, power: Ar
         context = class_moves.Context(rules, weights, power, lambda z, node: _links(lists, room, z, node))
         blocks = class_moves.sweep_nodes(fold(key, 1), context, blocks)
         # Small relations mix node by node, and in large ones an attempt costs a good part of a sweep.
-        splits = jnp.clip(jnp.minimum(rules.size // 3 * (rules.size > 32), 20_000 // rules.size), 2, 16)
+        splits = jnp.where(rules.size > 32, jnp.clip(jnp.minimum(rules.size // 3, 20_000 // rules.size), 2, 16), 1)
         return class_moves.sweep_classes(fold(key, 2), context, blocks, splits), weights
 
     def observe(state: tuple[Blocks, Weights]) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """The default method: run the tuned kernels in rounds until the chains agree."""
 
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -49,14 +50,15 @@ def _as_draws(records: list[Record], most: int) -> Draws:
 
 
 class _Rounds:
-    """Sampling in rounds that double in length, of which the last two are kept."""
+    """Sampling in rounds that double in length."""
 
     def __init__(
         self, problem: Problem, chains: list[Chain], driver: Driver, draws: int | None, iterations: int | None
     ) -> None:
         self._problem, self._chains, self._driver = problem, chains, driver
         self._draws, self._iterations = draws or 0, iterations
-        self.warm_up = chains[0].warm_up_length() if iterations is None else max(iterations // 2, 40)
+        usual = chains[0].warm_up_length()
+        self.warm_up = usual if iterations is None else int(np.clip(iterations // 2, 40, 8 * usual))
         self.done, self.diagnosis = 0, cast(Diagnosis | None, None)
         self._records = [Record() for _ in chains]
         self._restarts, self._unready = 0, False
@@ -66,9 +68,22 @@ class _Rounds:
         limit = self._iterations or min(chain.step_limit() for chain in self._chains)
         size = len(self._problem.start)
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
-        draws = self._draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
-        length = self._iterations or draws
-        while self._sample(length):
+        self._draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
+        (self._until_agreed if self._iterations is None else self._exactly)(limit)
+
+    def _exactly(self, sweeps: int) -> None:
+        """Spread the draws over all the sweeps, thinning them on the way, so that a stopped run has its full count."""
+        draws = self._draws
+        ends = [sweeps >> halvings for halvings in reversed(range(max(1, (sweeps // (8 * draws)).bit_length())))]
+        self._sample(ends[0], draws)
+        for start, end in pairwise(ends):
+            if self._sample(end - start, draws - draws // 2):
+                self._keep(np.r_[1 + draws % 2 : draws : 2, draws : 2 * draws - draws // 2])
+
+    def _until_agreed(self, limit: int) -> None:
+        """Keep the last two rounds, and end once they pass the checks."""
+        draws = length = self._draws
+        while self._sample(length, draws):
             self.diagnosis = build.diagnosed(self._problem, self.found())
             if self.diagnosis.converged or limit - self.done < max(draws, length):
                 return
@@ -79,17 +94,19 @@ class _Rounds:
             else:
                 previous, length = length, min(2 * length, limit - self.done) // draws * draws
                 # Keep the round just finished, thinned to the spacing of the next.
-                kept = slice(-draws, None, round(length / previous))
-                self._records = [{name: values[kept] for name, values in record.items()} for record in self._records]
+                self._keep(slice(-draws, None, round(length / previous)))
+
+    def _keep(self, kept: slice | np.ndarray) -> None:
+        self._records = [{name: values[kept] for name, values in record.items()} for record in self._records]
 
     def _warm(self, chains: list[Chain]) -> None:
         self._driver.run((chain.warm_up(self.warm_up) for chain in chains), len(chains) * self.warm_up)
 
-    def _sample(self, length: int) -> bool:
+    def _sample(self, length: int, draws: int) -> bool:
         if self._driver.stopped:
             return False
         before = [chain.sweeps for chain in self._chains]
-        self._driver.run((chain.run_for(length, self._draws) for chain in self._chains), len(before) * length)
+        self._driver.run((chain.run_for(length, draws) for chain in self._chains), len(before) * length)
         self.done += min(chain.sweeps - start for chain, start in zip(self._chains, before, strict=True))
         self._records = [
             _joined(record, chain.take()) for record, chain in zip(self._records, self._chains, strict=True)
