@@ -5,6 +5,7 @@
 Prints Markdown tables. SHD is between CPDAGs.
 """
 
+import itertools
 import warnings
 
 import networkx as nx
@@ -38,11 +39,24 @@ def classless(args):
 
 def fresh(args):
     header("Simulated", "SHD", "FLOP's SHD", "Converged")
-    for seed, nodes in enumerate((20, 20, 20, 45, 50), 101):
+    for seed, nodes in enumerate((20, 20, 20, 45, 50, 100), 101):
         beside_flop(f"Erdős-Rényi, {nodes} nodes, seed {seed}", *cp.simulate("erdos_renyi", seed=seed, nodes=nodes))
-    for seed, layers in enumerate(([15, 15], [6] * 5, [3, 20, 7], [14, 4, 12]), 201):
+    shapes = ([15, 15], [6] * 5, [3, 20, 7], [14, 4, 12], [20, 10], [4, 8, 10, 8])
+    for seed, layers in zip(range(201, 219), itertools.cycle(shapes)):
         drawn = cp.simulate("layered", seed=seed, layers=layers, rows=100, weights=(0.5, 1.5), scale="standardised")
         beside_flop(f"Layers {layers}, 100 rows, seed {seed}", *drawn)
+
+
+def scales(args):
+    """What bounding BGe's inferred scale gains and loses, against a fixed scale above the bound."""
+    header("Weights", "Rows", "Mean SHD, inferred", "Mean SHD, scale=2")
+    for weights, rows in itertools.product(((0.5, 1.5), (0.05, 0.8)), (30, 100)):
+        drawn = [cp.simulate("layered", seed=s, layers=2 + s % 2, rows=rows, weights=weights) for s in range(301, 307)]
+        fits = [
+            [shd(cp.fit(table, score=score, iterations=500), truth) for table, truth in drawn]
+            for score in (cp.BGe(), cp.BGe(scale=2))
+        ]
+        row(f"{weights[0]} to {weights[1]}", rows, *(f"{mean:.1f}" for mean in np.mean(fits, axis=1)))
 
 
 def gaussian_network(folder, rows, rng):
@@ -71,14 +85,15 @@ def real_tables(data):
 
 
 def tables(args):
-    header("Table", "Rows", "True edges", "Sweeps", "SHD, block prior", "Converged", "SHD, SparsePrior", "Converged")
+    columns = (f"{what}, {prior}" for prior in ("block", "sparse") for what in ("SHD", "Converged", "Seconds"))
+    header("Table", "Rows", "True edges", *columns)
     for name, table, truth in real_tables(args.shared / "data"):
         if args.match not in name:
             continue
-        sweeps = SHORT if len(table.names) < 50 else SHORT // 5
-        both = (cp.fit(table, prior=prior, iterations=sweeps) for prior in (cp.BlockPrior(), cp.SparsePrior()))
+        both = (cp.fit(table, prior=prior) for prior in (cp.BlockPrior(), cp.SparsePrior()))
         edges = truth.number_of_edges() if isinstance(truth, nx.DiGraph) else len(truth)
-        row(name, len(table.values), edges, sweeps, *(cell for r in both for cell in (shd(r, truth), yes(r.converged))))
+        cells = (cell for r in both for cell in (shd(r, truth), yes(r.converged), f"{r.seconds:.0f}"))
+        row(name, len(table.values), edges, *cells)
 
 
 def hidden(args):
@@ -105,4 +120,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (classless, fresh, tables, hidden), options)
+    run_parts(__doc__, (classless, fresh, scales, tables, hidden), options)

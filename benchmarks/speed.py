@@ -89,6 +89,7 @@ def efficiency(args):
     table = cp.simulate("layered", nodes=12, rows=100, scale="standardised")[0]
     for name, evidence, sweeps in (
         ("Phase 7, 24 nodes", activators.task(7).relation, 2000),
+        ("Tuesday Lake, 56 nodes", cp.read_edges(args.shared / "data" / "foodweb_tuesday_lake" / "edges.csv"), 1000),
         ("12 columns", table, 400),
     ):
         rates = []
@@ -144,9 +145,9 @@ def huge(args):
     row("mcmc, 100,000 nodes and 500,000 edges", *apart(_fit_planted, None))
 
 
-def _fit_table(table, truth, options):
+def _fit_table(table, truth):
     compiling = cp.fit(table, iterations=1, chains=1).seconds
-    result = cp.fit(table, **options)
+    result = cp.fit(table)
     found = (int(cp.evaluate(result, truth)["shd_cpdag"]), result.converged, result.settings["iterations"])
     return f"{compiling:.0f}", f"{result.seconds:.0f}", *found, gigabytes()
 
@@ -177,18 +178,28 @@ def layered(args):
 
 
 def hundred(args):
-    _table_row("er2_d100_n1000_s0", *case(args.shared, "er2_d100_n1000_s0"), {})
+    _table_row("er2_d100_n1000_s0", *case(args.shared, "er2_d100_n1000_s0"))
 
 
 def wide(args):
-    _table_row("Erdős-Rényi, 300 columns", *cp.simulate("erdos_renyi", nodes=300), {"iterations": 100})
+    _table_row("Erdős-Rényi, 300 columns", *cp.simulate("erdos_renyi", nodes=300))
+
+
+def _fit_rows():
+    header("Rows of 30 columns", "Reading the CSV", "Warm default fit", "Sweeps", "Converged", "SHD")
+    cp.fit(cp.simulate("layered")[0], iterations=1, chains=1)
+    for count in (1000, 10_000, 100_000):
+        table, truth = cp.simulate("layered", rows=count)
+        with tempfile.TemporaryDirectory() as folder:
+            pd.DataFrame(table.values, columns=table.names).to_csv(f"{folder}/rows.csv", index=False)
+            table, seconds = timed(cp.read_table, f"{folder}/rows.csv")
+        result = cp.fit(table)
+        found = (result.settings["iterations"], result.converged, int(cp.evaluate(result, truth)["shd_cpdag"]))
+        row(f"{count:,}", f"{seconds:.1f}", f"{result.seconds:.1f}", *found)
 
 
 def rows(args):
-    header("Rows of 30 columns", "Table", "Warm fit of 500 sweeps")
-    for count in (1000, 1000, 10_000, 100_000):
-        table, seconds = timed(cp.Table, cp.simulate("layered", rows=count)[0].values)
-        row(f"{count:,}", f"{seconds:.2f}", f"{cp.fit(table, iterations=500).seconds:.1f}")
+    apart(_fit_rows)
 
 
 def _steps_and_interrupt():
@@ -201,13 +212,14 @@ def _steps_and_interrupt():
     relation = cp.simulate("layered", data="relation", nodes=30, seed=1)[0]
     cp.fit(relation, iterations=2000)
     found = {"Compilations for a second relation": len(compilations), "Peak GB after 2,000 sweeps": gigabytes()}
-    cp.fit(relation, iterations=20_000)
-    found["Peak GB after 20,000 sweeps"] = gigabytes()
+    cp.fit(relation, iterations=100_000)
+    found["Peak GB after 100,000 sweeps"] = gigabytes()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(10, os.kill, (os.getpid(), signal.SIGINT)).start()
     result = cp.fit(relation, iterations=10**7)
     assert not result.complete
-    return found | {"Seconds from Ctrl-C to the incomplete result": f"{result.seconds - 5:.1f}"}
+    found["Seconds from Ctrl-C to the incomplete result"] = f"{result.seconds - 10:.1f}"
+    return found | {"Draws a chain that it kept": result.settings["draws"]}
 
 
 def habits(args):
@@ -241,10 +253,31 @@ def real_relations(args):
         row(name, *size, f"{seconds:.0f}", result.classes.nunique(), *verdict)
 
 
+def devices(args):
+    """One chain, or one solve, on the CPU and on the accelerator."""
+    if jax.default_backend() == "cpu":
+        return print("\nNo accelerator: the devices are not compared.")
+    relation, table = activators.task(1).relation, cp.simulate("layered", nodes=5, rows=30)[0]
+    large, one = cp.simulate("erdos_renyi", nodes=100)[0], {"chains": 1}
+    header("Fit", "CPU, cold", "CPU, warm", *(f"{jax.devices()[0].device_kind}, {run}" for run in ("cold", "warm")))
+    for name, evidence, method, settings in (
+        ("6 nodes, 80 sweeps", relation, "mcmc", one | {"iterations": 40}),
+        ("5 columns, 80 sweeps", table, "mcmc", one | {"iterations": 40}),
+        ("6 nodes, 300 steps", relation, "q1", one | {"iterations": 300}),
+        ("6 nodes, 50 sweeps", relation, "numpyro", one | {"draws": 40, "iterations": 40}),
+        ("100 columns", large, "dagma", {}),
+    ):
+        seconds = []
+        for device in ("cpu", jax.devices()[0]):
+            with jax.default_device(device):
+                seconds += [cp.fit(evidence, method, **settings).seconds for _ in range(2)]
+        row(f"{method}, {name}", *(f"{value:.3g}" for value in seconds))
+
+
 def options(parser):
     parser.add_argument("--graph-tool-python", help="an interpreter that has graph-tool")
 
 
 if __name__ == "__main__":
-    parts = (searches, efficiency, planted, huge, real_relations, layered, hundred, wide, rows, habits, reproduce)
-    run_parts(__doc__, parts, options)
+    sizes = (planted, huge, real_relations, layered, hundred, wide, rows)
+    run_parts(__doc__, (searches, efficiency, *sizes, habits, reproduce, devices), options)

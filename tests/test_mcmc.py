@@ -12,6 +12,7 @@ import pytest
 
 import causal_ppl as cp
 from causal_ppl.inference import relation_chain
+from causal_ppl.model import joint
 
 TOLERANCE = 0.02
 LONG = {"draws": 4000, "iterations": 12_000}
@@ -134,6 +135,20 @@ def test_map_finds_the_best_of_every_graph_and_partition(seed, prior):
     found = cp.fit(relation, "map", prior=prior)
     assert found.log_score == pytest.approx(best)
     assert cp.log_score(relation, found.graph(), found.classes, prior=prior) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("size, seed, leak", [(5, 10, 0), (5, 11, 0.1), (6, 12, 0), (6, 13, 0), (6, 14, 0.1)])
+def test_map_finds_the_best_pair_of_up_to_six_nodes(size, seed, leak):
+    relation, prior = random_relation(seed, size, cyclic=leak > 0, hidden=0.2), block(leak=leak)
+    seen, classes = relation.dense(), np.array(ordered_partitions(size))
+    members = np.eye(size)[classes]
+    unknown, best = tuple(np.nonzero(seen < 0)), -np.inf
+    for values in itertools.product((0, 1), repeat=len(unknown[0])):
+        seen[unknown] = values
+        counts = (members.mT @ marked @ members for marked in (seen, 1 - seen - np.eye(size)))
+        scores = joint.log_classes(members.sum(1), prior) + joint.log_blocks(*counts, np.array(prior.beta), prior)
+        best = max(best, scores.max())
+    assert cp.fit(relation, "map", prior=prior).log_score == pytest.approx(best)
 
 
 @pytest.mark.parametrize("case", ["continuous", "knowledge", "sparse", "text classes", "categorical interventions"])

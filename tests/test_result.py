@@ -6,11 +6,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import causal_ppl as cp
-from causal_ppl.results import graphs
+from causal_ppl.results import graphs, summaries
+from causal_ppl.results.draws import Draws
 from causal_ppl.studies import activators
 
 seeds = st.integers(0, 2**32 - 1)
@@ -106,3 +107,22 @@ def test_an_outside_graph_is_laid_over_the_evidence_s_nodes():
     assert list(result.graph().edges) == [("outcome", "dose")]
     with pytest.raises(cp.InputError, match="0 -> 1 -> 0"):
         cp.Result.from_graph(1 - np.eye(2))
+
+
+@given(seeds, st.booleans(), st.sampled_from(["absent", "unknown"]))
+@settings(max_examples=25)
+def test_rates_over_stretches_are_the_mean_of_each_draws_own(seed, ordered, unlisted):
+    rng, size = np.random.default_rng(seed), 6
+    pairs = [
+        (a, b, rng.choice([0, 1, None])) for a in range(size) for b in range(size) if a != b and rng.random() < 0.6
+    ]
+    relation = cp.Relation.from_edges([*pairs, (size, 0, 1)], nodes=range(size + 1), unlisted=unlisted)
+    labels = [np.unique(rng.integers(1 + i % 5, size=size + 1), return_inverse=True)[1] for i in range(14)]
+    classes, shapes = np.reshape(labels, (2, 7, -1)).astype(np.int8), rng.exponential(size=(2, 2, 7))
+    draws = Draws({"b1": shapes[0], "b2": shapes[1]}, classes, ordered=ordered)
+    rates = np.mean([draws.rates(spot, relation)[np.ix_(classes[spot], classes[spot])] for spot in draws.spots()], 0)
+    together, asked = (classes[..., None] == classes[..., None, :]).mean((0, 1)), rng.integers(size, size=(9, 2))
+    np.testing.assert_allclose(summaries.expected_rates(draws, relation), rates)
+    np.testing.assert_allclose(summaries.expected_rates(draws, relation, asked), rates[tuple(asked.T)])
+    np.testing.assert_allclose(summaries.same_class(draws), together)
+    np.testing.assert_allclose(summaries.same_class(draws, asked), together[tuple(asked.T)])

@@ -13,6 +13,7 @@ from causal_ppl.inference.compiled import below, fold, get, kernel, loop, pick, 
 from causal_ppl.inference.edge_moves import FREE, REQUIRED, Graph, Model, with_parents
 
 _NOISE = 1e-6  # Breaks ties between equivalent orders at random; a real improvement is larger.
+_FIRST_TEMPERATURE, _COOLING_SHARE = 4.0, 0.8  # in units of the log score; of the rounds
 
 
 class Ordered(NamedTuple):
@@ -104,9 +105,10 @@ def _reinserted(key: Array, setting: Setting, found: Ordered, node: Array, kick:
 
 @kernel
 def improve(found: Ordered, setting: Setting, plan: Array, key: Array) -> Ordered:
-    """Rounds `plan[0]` to `plan[1]`. Each of the first d reinserts one node; each later one starts by kicking one.
+    """Rounds `plan[0]` to `plan[1]` of `plan[2]`. The first d each reinsert a node; later ones start by kicking one.
 
-    A round then reinserts the nodes whose edges have changed until none improves, and is undone if it did harm.
+    A round then reinserts the nodes whose edges have changed until none improves. It is undone if it did harm,
+    except that early rounds may do a little: a reversed part of the graph is righted only by way of worse orders.
     """
     size = setting.model.rules.size
 
@@ -127,6 +129,8 @@ def improve(found: Ordered, setting: Setting, plan: Array, key: Array) -> Ordere
 
         start = (kept, jnp.arange(len(kept.order)) == first, jnp.int32(0))
         found = lax.while_loop(lambda carry: carry[1].any() & (carry[2] < 2 * size), visit, start)[0]
-        return _kept(found.total > kept.total - _NOISE, found, kept)
+        temperature = _FIRST_TEMPERATURE * jnp.maximum(1 - number / (_COOLING_SHARE * plan[2]), 0)
+        harm = _NOISE - temperature * jnp.log(uniform(fold(round_key, 0), 0))
+        return _kept(found.total > kept.total - harm, found, kept)
 
     return loop(plan[1], one_round, found, plan[0])

@@ -105,10 +105,11 @@ class TableChain(Chain):
         self._problem, self._model, self._given = problem, model, problem.hyperparameters
         self._size, self._nodes = len(problem.start), len(model.status)
         self._sparse = isinstance(problem.prior, SparsePrior)
-        self._state = self._fresh(problem.knowledge.needed(), self._sparse)
+        self._state = self._fresh(problem.knowledge.needed(), self._sparse, model.families.workspace())
 
-    def _fresh(self, graph: np.ndarray, sparse: bool) -> State:
+    def _fresh(self, graph: np.ndarray, sparse: bool, work: Any = None) -> State:
         """A state with `graph`: in the fewest classes, or in a random order that it allows."""
+        work = self._state.graph.work if work is None else work  # BDeu's holds the families already counted.
         edges, knowledge, nodes = np.argwhere(graph), self._problem.knowledge, self._nodes
         classes, self._ordering = knowledge.layering(edges, ""), sparse
         if sparse:
@@ -116,9 +117,7 @@ class TableChain(Chain):
         blocks = bl.arranged(classes, knowledge.known, edges, np.zeros(len(edges), int), nodes, nodes + 2)
         unscored = np.where(np.arange(nodes) < self._size, np.nan, 0)
         parents, scale = np.pad(graph.T, (0, nodes - self._size)), np.float64(self._given.get("scale") or USUAL_SCALE)
-        scored = Graph(
-            jnp.asarray(parents), jnp.asarray(unscored), jnp.zeros(parents.shape), self._model.families.workspace()
-        )
+        scored = Graph(jnp.asarray(parents), jnp.asarray(unscored), jnp.zeros(parents.shape), work)
         return State(
             blocks, bl.first_weights(self._problem, nodes), scored, *jax.device_put([np.int32(len(edges)), scale])
         )
@@ -184,7 +183,7 @@ class TableChain(Chain):
         shares = np.linspace(0, sweeps, len(rounds)).astype(int)
         for first in rounds[:-1:4]:
             last = min(first + 4, rounds[-1])
-            found = jax.block_until_ready(improve(found, setting, np.array([first, last]), key))
+            found = jax.block_until_ready(improve(found, setting, np.array([first, last, rounds[-1]]), key))
             yield int(shares[last] - shares[first])
         self._state = state._replace(graph=found.graph)
         self._rearrange(self._sparse)
