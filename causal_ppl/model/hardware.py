@@ -12,8 +12,8 @@ def chosen_device() -> Any:
 
     JAX by itself prefers a GPU, where each turn of a chain's loops is a round trip to the host.
     """
-    platforms = jax.config.jax_platforms
-    return jax.config.jax_default_device or (None if platforms and "cpu" not in platforms else "cpu")
+    platforms = jax.config.values["jax_platforms"]
+    return jax.default_device.value or (None if platforms and "cpu" not in platforms else "cpu")
 
 
 @contextmanager
