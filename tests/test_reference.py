@@ -76,9 +76,10 @@ def test_four_categorical_columns(prior):
 @pytest.mark.parametrize("method", ["numpyro", "mcmc"])
 def test_the_inferred_scale_against_quadrature(method):
     table = random_table(4, 2, "continuous", rows=15)
-    scales = stats.loguniform(1e-3, 0.5).ppf((np.arange(24) + 0.5) / 24)
+    points, widths = np.polynomial.legendre.leggauss(24)  # An even grid would miss the mass at the upper bound.
+    scales = stats.loguniform(1e-3, 0.5).ppf((points + 1) / 2)
     exact = [cp.fit(table, "exact", prior=STRICT, score=cp.BGe(scale=scale), draws=1) for scale in scales]
-    weights = softmax([result.details["log_evidence"] for result in exact])
+    weights = softmax(np.log(widths) + [result.details["log_evidence"] for result in exact])
     sampled = cp.fit(table, method, prior=STRICT, **SHORT)
     assert_mean(sampled, "scale", weights @ np.log(scales))
     np.testing.assert_allclose(sampled.edges, np.tensordot(weights, [result.edges for result in exact], 1), atol=0.03)
