@@ -30,7 +30,8 @@ pickle.dump(flopsearch.flop(values, penalty, restarts=restarts), sys.stdout.buff
 
 def _require(method: str, module: str) -> None:
     if find_spec(module) is None:
-        raise InputError(f"Method {method!r} needs an optional package. Run: pip install 'causal-ppl[peers]'")
+        package = module.replace("causallearn", "causal-learn")
+        raise InputError(f"Method {method!r} needs a part of causal-ppl[all]. Run: pip install {package}")
 
 
 def _values(method: str, table: Table, least: int = 2) -> np.ndarray:

@@ -121,7 +121,7 @@ def test_refusals_name_their_cause(method, data, options, said):
 @pytest.mark.parametrize(("method", "module"), [("pc", "causallearn"), ("ges", "causallearn"), ("flop", "flopsearch")])
 def test_a_missing_extra_gives_the_install_command(method, module, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(cp.InputError, match=r"pip install 'causal-ppl\[peers\]'"):
+    with pytest.raises(cp.InputError, match=f"pip install {'flopsearch' if method == 'flop' else 'causal-learn'}$"):
         cp.fit(cp.simulate("erdos_renyi", nodes=4)[0], method)
 
 

@@ -66,5 +66,7 @@ def test_hyperparameters_scale_and_effects_of_a_table(monkeypatch):
         draws, truth["n_edges"] = result.to_arviz().posterior, graph.sum()
         effect = sum(np.linalg.matrix_power(weights, length) for length in range(1, size))[cause, outcome]
         ranks.append({name: rank(rng, value, draws[name].values) for name, value in truth.items()})
-        ranks[-1]["effect"] = rank(rng, effect, result.effect(cause, outcome, seed=len(ranks)))
+        effects = result.effect(cause, outcome, seed=len(ranks))
+        # Signs are symmetric, so effects that are all too small would hardly show in the signed rank.
+        ranks[-1] |= {"effect": rank(rng, effect, effects), "size of effect": rank(rng, abs(effect), abs(effects))}
     assert_uniform(ranks)

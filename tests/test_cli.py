@@ -147,8 +147,8 @@ def test_output_is_replaced_whole_or_not_at_all(home, monkeypatch, capsys):
 
 
 def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
-    def interrupted(self, length):
-        sample(self, length)
+    def interrupted(self, *plan):
+        sample(self, *plan)
         raise KeyboardInterrupt
 
     sample = sampler._Rounds._sample

@@ -205,3 +205,21 @@ def test_a_call_changes_nothing_and_repeats_with_its_seed(tmp_path):
     first.report(tmp_path / "report.html")
     cp.fit(table, "fges", missing="drop")
     assert state() == before and first.edges.equals(second.edges)
+
+
+@pytest.mark.parametrize("missing", ["refuse", "drop"])
+def test_one_refusal_gives_every_option_that_a_messy_sheet_needs(missing):
+    notes = ["windy"] + [None] * 79
+    frame = chain().assign(**{"Plot ID": [f"P{i}-x" for i in range(80)], "Site": ["north", "south"] * 40}, Notes=notes)
+    frame.loc[3, "a"] = np.nan
+    dropping = " --missing drop" * (missing == "refuse")
+    with pytest.raises(cp.InputError, match=f"3 columns on 79 rows, add: --exclude 'Plot ID' Notes Site{dropping}\n"):
+        cp.Table(frame, missing=missing)
+    assert cp.Table(frame, exclude=["Plot ID", "Notes", "Site"], missing="drop").values.shape == (79, 3)
+    with pytest.raises(cp.InputError, match=r"two complete rows, and this has 1\. .*'Notes' \(79\)"):
+        cp.Table(frame, exclude=["Plot ID"], missing="drop")
+
+
+def test_a_forgotten_column_of_interventions_is_not_taken_for_notes():
+    with pytest.raises(cp.InputError, match="3 columns on 80 rows, add: --targets done\n"):
+        cp.Table(chain().assign(done=["a", "b; c"] + [None] * 78))

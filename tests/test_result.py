@@ -126,3 +126,18 @@ def test_rates_over_stretches_are_the_mean_of_each_draws_own(seed, ordered, unli
     np.testing.assert_allclose(summaries.expected_rates(draws, relation, asked), rates[tuple(asked.T)])
     np.testing.assert_allclose(summaries.same_class(draws), together)
     np.testing.assert_allclose(summaries.same_class(draws, asked), together[tuple(asked.T)])
+
+
+@pytest.mark.parametrize(
+    "other, confidence",
+    [
+        ([0, 0, 1, 2, 2], [1, 1, 0.75, 1, 1]),
+        ([0, 0, 0, 1, 2], [1, 1, 1, 0.875, 0.875]),
+        ([0, 0, 0, 0, 0], [1, 1, 1, 0.75, 0.75]),
+    ],
+    ids=["split", "even split", "merged"],
+)
+def test_a_draw_that_splits_or_merges_classes_lowers_confidence(other, confidence):
+    usual = [0, 0, 0, 1, 1]
+    draws = Draws({"log_joint": np.zeros((1, 4))}, np.array([[usual, usual, usual, other]]))
+    assert [found.tolist() for found in summaries.partition(draws)] == [usual, confidence]

@@ -116,7 +116,7 @@ def write(result: Result, folder: Path) -> str:
             _WRITERS[name](result, stack.enter_context(atomic(folder / name)))
     if "classes.csv" not in names:
         (folder / "classes.csv").unlink(missing_ok=True)
-    return f"\nWrote {', '.join(names[:-1])} and {folder / names[-1]}."
+    return f"\nWrote {', '.join(names)} to {folder}.\nOpen {folder / 'report.html'}"
 
 
 def summary(result: Result) -> str:

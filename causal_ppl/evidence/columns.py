@@ -1,6 +1,7 @@
 """What a table's columns hold: numbers or categories, gaps, identifiers and exact dependences."""
 
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,41 @@ def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
     return [f"{message}."]
 
 
+def _names_nodes(column: pd.Series, header: pd.Index) -> bool:
+    if _numeric(column):
+        return False
+    named = {part.strip() for cell in column[~gaps(column)].unique() for part in str(cell).split(";")}
+    return bool(named) and named <= set(header)
+
+
+def way_forward(frame: pd.DataFrame, *, kind: str | None, dropping: bool) -> str:
+    """A sentence with all the options that would get a refused table accepted, or "" if none would."""
+    targets = next(([name] for name, column in frame.items() if _names_nodes(column, frame.columns)), [])
+    frame = frame.drop(columns=targets)
+    blank = pd.DataFrame({name: gaps(column) for name, column in frame.items()})
+    out = [name for name in frame if blank[name].mean() > 0.5 or (kind is None and _identifies(name, frame[name]))]
+    varying = {name: frame[name][~blank[name]].infer_objects() for name in frame if name not in out}
+    varying = {name: column for name, column in varying.items() if column.nunique() > 1}
+    labels = [name for name, column in varying.items() if not _numeric(column)]
+    if any(varying[name].astype(str).str.fullmatch(_QUANTITY).mean() > 0.5 for name in labels):
+        return ""  # These cells want correcting, not leaving out.
+    numbers = {name: column for name, column in varying.items() if name not in labels}
+    measured = [name for name, column in numbers.items() if not _whole(column) or column.nunique() > MOST_CODES]
+    if kind is None:
+        out += labels if len(labels) <= len(measured) else measured
+    kept = [name for name in frame if name not in out]
+    rows = int((~blank[kept].any(axis=1)).sum())
+    python, flags = [f"exclude={out!r}"] * bool(out), ["--exclude", *map(str, out)] * bool(out)
+    if rows < len(frame) and not dropping:
+        python, flags = [*python, 'missing="drop"'], [*flags, "--missing", "drop"]
+    for name in targets:
+        python, flags = [*python, f"targets={name!r}"], [*flags, "--targets", str(name)]
+    if min(rows, len(kept)) < 2 or not (out or targets):
+        return ""
+    advice = f"\nTo fit the other {len(kept):,} columns on {rows:,} rows, add: {shlex.join(flags)}"
+    return f"{advice}\nIn Python: {', '.join(python)}"
+
+
 def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[str, np.ndarray, list[str]]:
     """The table's kind, its cells as floats or as codes, and notices on how whole numbers were read."""
     varying = frame.loc[:, levels > 1]
@@ -75,8 +111,9 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
         kind = "continuous" if measured else "categorical"
         if whole:
             notices.append(
-                f"The whole-number columns {listing(whole)} were taken as {kind}: they are categorical when no"
-                f" column has fractions or more than {MOST_CODES} distinct numbers. Override with kind (--kind)."
+                f"The whole numbers in {listing(whole)} were taken as {kind}, since"
+                f" {'a' if measured else 'no'} column has fractions or more than {MOST_CODES} distinct numbers."
+                " Override with kind (--kind)."
             )
     if one_of("kind", kind, ("continuous", "categorical")) == "categorical":
         notices += _spellings(frame[labels])

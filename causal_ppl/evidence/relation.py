@@ -181,6 +181,6 @@ def assemble(
     if looped := [names[i] for i in pairs[loop & ~repeat & (values == PRESENT), 0]]:
         notices.append(f"Self-loops are not modelled; dropped {len(looped):,}, at {listing(looped, 5)}.")
     if merged := int((repeat & ~loop).sum()):
-        notices.append(f"Pairs listed more than once were merged ({merged:,} repeated rows).")
+        notices.append(f"Pairs listed more than once were merged (repeated rows: {merged:,}).")
     keep = ~loop & ~repeat
     return Relation(names, pairs[keep].astype(np.int32), values[keep].astype(np.int8), unlisted, tuple(notices))

@@ -64,18 +64,10 @@ class Table:
             notices.append(f"Interventions on the excluded {listing(outside)} are not modelled.")
 
         frame = frame.iloc[:, kept].set_axis(pd.Index(self.names, dtype=object), axis=1)
-        notices += columns.check_identifiers(frame, refuse=kind is None)
-        whole_rows = _complete_rows(frame, missing)
-        if not whole_rows.all():
-            notices.append(f"Dropped {(~whole_rows).sum():,} of {len(frame):,} rows for blank or infinite cells.")
-        frame, self.intervened = frame[whole_rows].infer_objects(), intervened[whole_rows][:, kept]
-        if len(frame) < 2:
-            raise InputError(f"A table needs at least two complete rows, and this has {len(frame)}.")
-
-        self.levels = frame.nunique().to_numpy()
-        self.constant = self.levels == 1
-        self.kind, self.values, said = columns.encode(frame, self.levels, kind)
-        notices += said
+        try:
+            notices += self._take_cells(frame, intervened[:, kept], missing, kind)
+        except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
+            raise InputError(f"{error}{columns.way_forward(frame, kind=kind, dropping=missing == 'drop')}") from None
         if self.constant.any():
             flat = [name for name, constant in zip(self.names, self.constant, strict=True) if constant]
             notices.append(f"Constant, and so kept without any edge: {listing(flat)}.")
@@ -87,6 +79,17 @@ class Table:
             for group in self.dependent
         ]
         self.notices = tuple(notices)
+
+    def _take_cells(self, frame: pd.DataFrame, intervened: np.ndarray, missing: str, kind: str | None) -> list[str]:
+        notices = columns.check_identifiers(frame, refuse=kind is None)
+        whole_rows = _complete_rows(frame, missing)
+        if not whole_rows.all():
+            notices.append(f"Dropped {(~whole_rows).sum():,} of {len(frame):,} rows for blank or infinite cells.")
+        frame, self.intervened = frame[whole_rows].infer_objects(), intervened[whole_rows]
+        self.levels = frame.nunique().to_numpy()
+        self.constant = self.levels == 1
+        self.kind, self.values, said = columns.encode(frame, self.levels, kind)
+        return notices + said
 
     def __repr__(self) -> str:
         set_rows = int(self.intervened.any(axis=1).sum())
@@ -104,13 +107,17 @@ def _frame(data: Any) -> pd.DataFrame:
 
 def _complete_rows(frame: pd.DataFrame, missing: str) -> np.ndarray:
     gaps = pd.DataFrame({name: columns.gaps(column) for name, column in frame.items()})
-    if missing == "refuse" and gaps.any(axis=None):
-        counts = ", ".join(f"{name!r} ({count:,})" for name, count in gaps.sum().items() if count)
+    counts = ", ".join(f"{name!r} ({count:,})" for name, count in gaps.sum().items() if count)
+    if missing == "refuse" and counts:
         raise InputError(
             f'Blank, NA or infinite cells in {counts}. Fill them in, or drop their rows with missing="drop"'
             " (--missing drop)."
         )
-    return ~gaps.any(axis=1).to_numpy()
+    complete = ~gaps.any(axis=1).to_numpy()
+    if complete.sum() < 2:
+        cause = f" There are blank, NA or infinite cells in {counts}." if counts else ""
+        raise InputError(f"A table needs at least two complete rows, and this has {complete.sum()}.{cause}")
+    return complete
 
 
 def _intervened(frame: pd.DataFrame, header: tuple[Name, ...], targets: Name | pd.DataFrame | None) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The summary graph, laid out by class."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -46,7 +48,10 @@ def graph(result: Result, *, ax: Axes | None = None) -> Axes:
         _bracket(ax, group, angles[groups == group], reach, gap / size)
     if not edges["identified"].all():
         lines = [Line2D([], [], color=canvas.INK, linestyle=style) for style in ("-", "--")]
-        ax.legend(lines, ["direction identified", "not identified"], loc="lower right", frameon=False, fontsize=8)
+        style: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": 8}
+        ax.legend(
+            lines, ["direction identified", "not identified"], loc="upper center", bbox_to_anchor=(0.5, 0.01), **style
+        )
     ax.set(xlim=(-reach - 0.16, reach + 0.16), ylim=(-reach - 0.16, reach + 0.16), aspect="equal")
     ax.set_axis_off()
     what = "Edges that are observed or more probable than not" if result._relation else "The summary graph"
@@ -85,12 +90,13 @@ def _names(ax: Axes, result: Result, angles: np.ndarray) -> float:
     """Write the names around the ring, and return the radius that they reach."""
     labels, radius = [canvas.label(name) for name in result.names], 72 * min(canvas.inches(ax)) / 2
     points = float(np.clip(3.6 * radius / len(labels), 4, 10 if max(map(len, labels)) < 12 else 8))
+    share = min(0.58 * points * max(map(len, labels)) / radius, 0.5)
+    start = 1.05 + 0.1 * share * (len(labels) < 40)  # Long names shrink the ring, and not the dots.
     for text, angle in zip(labels, angles, strict=True):
         right = np.cos(angle) >= 0
         turned = {"rotation": np.degrees(angle) + 180 * (not right), "rotation_mode": "anchor"}
-        x, y, side = 1.05 * np.cos(angle), 1.05 * np.sin(angle), "left" if right else "right"
+        x, y, side = start * np.cos(angle), start * np.sin(angle), "left" if right else "right"
         ax.text(x, y, text, ha=side, va="center", fontsize=points, **turned, **canvas.PLAIN)
-    share = min(0.58 * points * max(map(len, labels)) / radius, 0.5)
     return (1.08 + 0.16 * share) / (1 - share)
 
 

@@ -28,6 +28,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "number": words.number,
+    "interval": words.interval,
     "counted": words.counted,
     "commas": "{:,}".format,
     "json": lambda value: json.dumps(plain(value), ensure_ascii=False),

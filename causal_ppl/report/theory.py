@@ -1,5 +1,7 @@
 """The theory: classes, and the laws between them."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
@@ -30,23 +32,19 @@ def _diagram(result: Result, ax: Axes) -> Axes:
         ax.add_patch(Rectangle((at - 0.43, -1), 0.86, 1, facecolor="#F4F6F8", edgecolor=canvas.colour(at), lw=2))
         ax.text(at, -0.06, f"Class {at} ({len(names):,})", ha="center", va="top", fontsize=9, weight="bold")
         ax.text(at, -0.22, "\n".join(shown), ha="center", va="top", fontsize=8, **canvas.PLAIN)
-    heights = [
-        _arrow(ax, law.source_class, law.target_class, law.rate, laws["rate"].max()) for law in laws.itertuples()
-    ]
+    heights = [_arrow(ax, law, laws["rate"].max()) for law in laws.itertuples()]
     ax.set(xlim=(-0.5, len(members) - 0.5), ylim=(min([-1, *heights]) - 0.15, max([0.4, *heights]) + 0.15))
     ax.set_axis_off()
     left_out = len(result.laws) - len(laws)
-    note = (
-        f"Not drawn: {words.counted(left_out, 'law')}, each under 5% of the top rate and of the edges."
-        if left_out
-        else ""
-    )
+    notes = ["A dotted law is very uncertain."] * bool(laws["vague"].any())
+    notes += [f"Not drawn: {words.counted(left_out, 'weak law')}."] * bool(left_out)
+    note = " ".join(notes)
     return canvas.titled(ax, "Classes, and the chance of an edge from a node of one to a node of another", note)
 
 
-def _arrow(ax: Axes, source: int, target: int, rate: float, strongest: float) -> float:
+def _arrow(ax: Axes, law: Any, strongest: float) -> float:
     """Draw a law above the boxes if it runs forward and below them if not, and return how far it reaches."""
-    span = target - source
+    source, rate, span = law.source_class, law.rate, law.target_class - law.source_class
     base, side = (0, 1) if span > 0 else (-1, -1)
     # Longer arcs leave nearer the middle of a box, so that those from one class never cross.
     inset = np.sign(span) * (0.38 - 0.065 * abs(span)) if span else -0.08
@@ -54,7 +52,7 @@ def _arrow(ax: Axes, source: int, target: int, rate: float, strongest: float) ->
     x = source + inset + (span - 2 * inset) * (1 - np.cos(turn)) / 2
     y = base + side * (0.08 + (0.14 + 0.2 * abs(span)) * np.sin(turn))
     width, colour = 0.8 + 3 * rate / strongest, canvas.colour(source)
-    ax.plot([x[0], *x], [base, *y], color=colour, lw=width, solid_capstyle="butt")
+    ax.plot([x[0], *x], [base, *y], color=colour, lw=width, ls=":" if law.vague else "-", solid_capstyle="butt")
     ax.plot(x[-1], base + side * 0.055, "v" if side > 0 else "^", color=colour, markersize=6 + width)
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
     ax.text(x[30], y[30], words.number(rate), ha="center", va="center", fontsize=9, bbox=box)

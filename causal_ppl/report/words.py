@@ -11,6 +11,7 @@ from causal_ppl.results.result import Result
 
 MOST_LINES = 8
 WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
+VAGUE = 0.7  # A vague law's 95% interval is wider than this, or reaches below a hundredth of its rate.
 SURE = 0.7  # Below this mean confidence the classes are called uncertain.
 
 
@@ -26,6 +27,11 @@ def counted(count: int, noun: str) -> str:
 def number(value: float) -> str:
     """A rate or probability, with enough digits that a small one is not shown as 0."""
     return f"{value:.2g}" if 0 < value < 0.01 else f"{value:.2f}"
+
+
+def interval(lower: float, upper: float) -> str:
+    """A tiny lower end gets its digits only beside a small upper one."""
+    return f"{number(lower) if upper < 0.1 else format(lower, '.2f')} to {number(upper)}"
 
 
 def headline(result: Result) -> str:
@@ -70,8 +76,9 @@ def _run_verdict(result: Result) -> Verdict:
 
 
 def strong_laws(result: Result) -> pd.DataFrame:
-    """The laws that are not weak, those that account for most edges first."""
+    """The laws that are not weak, those that account for most edges first, with a column that marks the `vague`."""
     laws = result.laws
+    laws["vague"] = (laws["upper"] - laws["lower"] > VAGUE) | (laws["lower"] < laws["rate"] / 100)
     edges = (laws["rate"] * laws["pairs"]).sort_values(ascending=False, kind="stable")
     laws = laws.loc[edges.index]
     return laws[(laws["rate"] > WEAK * laws["rate"].max()) | (edges > WEAK * edges.sum())]
@@ -83,27 +90,39 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
-    parts = {}
-    if hasattr(result, "classes"):
-        members = result.classes.groupby(result.classes).groups
-        largest = sorted(sorted(members, key=lambda label: -len(members[label]))[:MOST_LINES])
-        parts[_some("Classes", len(largest), len(members), "the largest")] = [
-            f"Class {label} has {counted(len(members[label]), 'node')}: {listing(members[label].tolist(), 8)}"
-            for label in largest
-        ]
-        laws = strong_laws(result).head(MOST_LINES)
-        parts[_some("Laws", len(laws), len(result.laws), "the main")] = [
-            f"A node of class {law.source_class} has an edge to a given node of class {law.target_class} with"
-            f" probability {number(law.rate)} (95%: {number(law.lower)} to {number(law.upper)})"
-            for law in laws.itertuples()
-        ]
-    if result._relation is None:
-        edges = findings.summary_edges(result)
-        first = edges.nlargest(MOST_LINES, "linked")
-        parts[_some("Edges", len(first), len(edges), "the first" if result.kind != "posterior" else "the surest")] = [
-            f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"
-            + (f", linked with probability {number(edge.linked)}" if result.kind == "posterior" else "")
-            + ("" if edge.identified else ", direction not identified")
-            for edge in first.itertuples()
-        ]
-    return parts
+    parts = _edge_lines(result) if result._relation is None else {}
+    return parts | _class_lines(result) if hasattr(result, "classes") else parts
+
+
+def _class_lines(result: Result) -> dict[str, list[str]]:
+    members = result.classes.groupby(result.classes).groups
+    largest = sorted(sorted(members, key=lambda label: -len(members[label]))[:MOST_LINES])
+    classes = [
+        f"Class {label} has {counted(len(members[label]), 'node')}: {listing(members[label].tolist(), 8)}"
+        for label in largest
+    ]
+    strong = strong_laws(result)
+    shown = strong[~strong["vague"]].head(MOST_LINES)
+    laws = [
+        f"A node of class {law.source_class} has an edge to a given node of class {law.target_class} with"
+        f" probability {number(law.rate)} (95%: {interval(law.lower, law.upper)})"
+        for law in shown.itertuples()
+    ]
+    if vague := int(strong["vague"].sum()):
+        laws.append(f"Too uncertain to state: {counted(vague, 'law')}")
+    return {
+        _some("Classes", len(largest), len(members), "the largest"): classes,
+        f"Laws ({len(shown)} of {len(result.laws):,} shown)": laws,
+    }
+
+
+def _edge_lines(result: Result) -> dict[str, list[str]]:
+    edges, weighed = findings.summary_edges(result), result.kind == "posterior"
+    first = edges.nlargest(MOST_LINES, "linked")
+    lines = [
+        f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"
+        + (f", linked with probability {number(edge.linked)}" if weighed else "")
+        + ("" if edge.identified else ", direction not identified")
+        for edge in first.itertuples()
+    ]
+    return {_some("Edges", len(first), len(edges), "the surest" if weighed else "the first"): lines}

@@ -88,17 +88,25 @@ def partition(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     size = classes.shape[-1]
     others = [classes[spot] for spot in draws.spots(100 if size < 5000 else 20)]
     centre = min(others, key=lambda z: sum(_distance(z, other, draws.ordered) for other in others))
-    nodes, voters = np.arange(size), draws.spots(1000)
+    nodes, voters = np.arange(size), [classes[spot] for spot in draws.spots(1000)]
     votes = np.zeros((size, int(centre.max()) + 1))
-    for spot in voters:
-        votes[nodes, _overlap(classes[spot], centre).argmax(axis=1)[classes[spot]]] += 1
-    stays = votes[nodes, centre] == votes.max(axis=1)
-    confidence = votes / len(voters)
-    if draws.known is not None:
-        stays |= draws.known >= 0
-        confidence[draws.known >= 0] = 1
-    chosen = np.where(stays, centre, votes.argmax(axis=1))
-    return np.unique(chosen, return_inverse=True)[1], confidence[nodes, chosen]
+    for voter in voters:
+        votes[nodes, _overlap(voter, centre).argmax(axis=1)[voter]] += 1
+    given = np.zeros(size, bool) if draws.known is None else draws.known >= 0
+    stays = given | (votes[nodes, centre] == votes.max(axis=1))
+    summary = np.unique(np.where(stays, centre, votes.argmax(axis=1)), return_inverse=True)[1]
+    return summary, np.where(given, 1, sum(_agreement(voter, summary) for voter in voters) / len(voters))
+
+
+def _agreement(classes: np.ndarray, summary: np.ndarray) -> np.ndarray:
+    """[node] 1 where its class in a draw and its summary class are each other's largest overlap; ties share the 1.
+
+    So a draw that splits a summary class, or merges two, agrees on the larger part only.
+    """
+    shared = _overlap(classes, summary)
+    across, down = (shared == shared.max(axis=axis, keepdims=True) for axis in (1, 0))
+    ties = np.maximum(across.sum(axis=1, keepdims=True), down.sum(axis=0, keepdims=True))
+    return ((across & down) / ties)[classes, summary]
 
 
 def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.DataFrame:

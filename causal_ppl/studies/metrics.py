@@ -114,7 +114,8 @@ def _adjustment_distances(dag: np.ndarray | None, true: np.ndarray) -> dict[str,
         import gadjid
     except ImportError:
         warnings.warn(
-            "The adjustment distances are NaN without gadjid: pip install 'causal-ppl[studies]'", stacklevel=4
+            "The adjustment distances are NaN without gadjid, a part of causal-ppl[all]. Run: pip install gadjid",
+            stacklevel=4,
         )
         return {}
     if dag is None:

@@ -64,7 +64,7 @@ def cluster(address: str, timeout: float | None) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
-        raise InputError("A scheduler needs Dask. Run: pip install 'causal-ppl[studies]'") from error
+        raise InputError("A scheduler needs Dask, a part of causal-ppl[all]. Run: pip install distributed") from error
 
     def outcome(future: Future[Record]) -> Record:
         if future.cancelled():
