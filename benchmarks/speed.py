@@ -8,7 +8,6 @@ no compilation cache; "warm" is a later call in that process.
 
 import multiprocessing
 import os
-import resource
 import runpy
 import signal
 import statistics
@@ -19,6 +18,7 @@ import threading
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -54,7 +54,9 @@ def apart(function, *args):
 
 
 def gigabytes():
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f}"
+    """This process's peak resident memory, on Linux. getrusage would include its parent's."""
+    kilobytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return f"{int(kilobytes) / 2**20:.2f}"
 
 
 def command(*words, **environment):
