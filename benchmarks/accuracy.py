@@ -85,14 +85,15 @@ def real_tables(data):
 
 
 def tables(args):
-    columns = (f"{what}, {prior}" for prior in ("block", "sparse") for what in ("SHD", "Converged", "Seconds"))
+    columns = (f"{what}, {prior}" for prior in ("block", "sparse") for what in ("SHD", "Converged"))
     header("Table", "Rows", "True edges", *columns)
     for name, table, truth in real_tables(args.shared / "data"):
         if args.match not in name:
             continue
-        both = (cp.fit(table, prior=prior) for prior in (cp.BlockPrior(), cp.SparsePrior()))
+        sweeps = SHORT if len(table.names) < 50 else SHORT // 5
+        both = (cp.fit(table, prior=prior, iterations=sweeps) for prior in (cp.BlockPrior(), cp.SparsePrior()))
         edges = truth.number_of_edges() if isinstance(truth, nx.DiGraph) else len(truth)
-        cells = (cell for r in both for cell in (shd(r, truth), yes(r.converged), f"{r.seconds:.0f}"))
+        cells = (cell for r in both for cell in (shd(r, truth), yes(r.converged)))
         row(name, len(table.values), edges, *cells)
 
 

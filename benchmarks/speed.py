@@ -229,7 +229,7 @@ def habits(args):
     row("`import causal_ppl`, seconds", f"{command('-c', 'import causal_ppl'):.2f}")
     row("`causal-ppl --help`, seconds", f"{command('-m', 'causal_ppl', '--help'):.2f}")
     with tempfile.TemporaryDirectory() as cache:
-        for run in ("first", "second"):
+        for run in ("first", "second", "third"):
             seconds = command("-m", "causal_ppl", "demo", JAX_COMPILATION_CACHE_DIR=cache)
             row(f"`causal-ppl demo`, {run} run, seconds", f"{seconds:.1f}")
     for cells in apart(_steps_and_interrupt).items():

@@ -1,6 +1,8 @@
 """The causal-ppl command. Its modules import the library only once they run, so that --help is instant."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -36,10 +38,17 @@ def _keep_compiled_kernels() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 
+def _collect_less() -> None:
+    """Importing JAX and tracing a kernel make millions of lasting objects, and scanning them takes a second."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     args = _parser().parse_args(arguments)
     _keep_compiled_kernels()
+    _collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a letter of a node's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -12,7 +12,7 @@ from jax import Array, lax
 from scipy.special import betaln
 
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.inference.compiled import Index, bump, get, loop, padded, put, sealed
+from causal_ppl.inference.compiled import Index, bump, get, inlined, loop, padded, put, sealed
 from causal_ppl.inference.special import log, log_beta, log_gamma
 from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -116,6 +116,7 @@ def ranks(blocks: Blocks) -> Array:
     return loop(blocks.used, lambda i, rank: put(rank, get(blocks.order, i), i), last)
 
 
+@inlined
 def shifted(order: Array, source: Array, target: Array) -> Array:
     """`order` with the entry at `source` moved to `target`."""
 
@@ -175,6 +176,7 @@ def members(blocks: Blocks, slot: Array) -> Array:
     return get(blocks.sizes, slot).astype(jnp.int64)
 
 
+@inlined
 def observed(rules: Rules, blocks: Blocks, a: Array, b: Array) -> Seen:
     return seen(rules, blocks.counts, (a, b), members(blocks, a) * (members(blocks, b) - (a == b)))
 
@@ -183,6 +185,7 @@ def shape(rules: Rules, weights: Weights, a: Index, b: Index) -> tuple[Array, Ar
     return weights.hyper[1] + get(rules.shapes, a, b, 0), weights.hyper[2] + get(rules.shapes, a, b, 1)
 
 
+@inlined
 def block_change(rules: Rules, weights: Weights, a: Index, b: Index, before: Seen, extra: Seen) -> Array:
     """How much log B(b1 + present, b2 + absent) of the block from a to b grows with `extra` pairs.
 
@@ -213,6 +216,7 @@ def block_change(rules: Rules, weights: Weights, a: Index, b: Index, before: See
     return lax.cond(after.pairs < weights.tabled, look_up, work_out, before, after)
 
 
+@inlined
 def leak_score(rules: Rules, counts: Seen) -> Array:
     """The log probability of all the pairs inside classes or against their order."""
     present, absent, pairs = counts
@@ -238,6 +242,7 @@ def joining(rules: Rules, weights: Weights, others: Array, count: Array) -> Arra
     return log(jnp.where(rules.paper, jnp.where(others > 0, (others.astype(float) + 1) ** 2, alpha), crp))
 
 
+@inlined
 def partition_score(rules: Rules, weights: Weights, blocks: Blocks) -> Array:
     """log P(z). Unordered classes carry an arbitrary order here, which is why they too are divided by K!."""
     alpha, size = weights.hyper[0], rules.size.astype(float)
@@ -249,6 +254,7 @@ def partition_score(rules: Rules, weights: Weights, blocks: Blocks) -> Array:
     return loop(blocks.used, add, blocks.used * log(alpha) + terms[0] - terms[1] - terms[2])
 
 
+@inlined
 def graph_score(rules: Rules, weights: Weights, blocks: Blocks) -> tuple[Array, Seen]:
     """log P(observations | z), and the counts of the pairs that the leak explains."""
 

@@ -11,7 +11,7 @@ So kernels here follow three rules:
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar
 
 import jax
@@ -22,6 +22,9 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 Index = Array | int
 Tree = TypeVar("Tree")
+
+# For a small function that a kernel calls in many places. It is traced once, and compiles as if written out.
+inlined = partial(jax.jit, inline=True)
 
 
 def _call(function: Callable[..., Any], args: tuple[Any, ...], **attributes: str) -> Any:
@@ -114,6 +117,7 @@ def chain_keys(seed: int, count: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(count, np.uint64)
 
 
+@inlined
 def fold(key: Array, counter: Index) -> Array:
     """Output number `counter` of the SplitMix64 stream that starts at `key`; itself usable as a key.
 
@@ -125,11 +129,13 @@ def fold(key: Array, counter: Index) -> Array:
     return x ^ (x >> np.uint64(31))
 
 
+@inlined
 def uniform(key: Array, counter: Index) -> Array:
     """A float64 in the open interval (0, 1) for each counter."""
     return ((fold(key, counter) >> np.uint64(12)).astype(jnp.int64) + 0.5) * 2.0**-52
 
 
+@inlined
 def below(key: Array, counter: Index, bound: Index) -> Array:
     """An int32 drawn uniformly from 0 to `bound` - 1."""
     return (uniform(key, counter) * bound).astype(jnp.int32)

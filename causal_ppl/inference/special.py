@@ -10,9 +10,12 @@ from functools import reduce
 import jax.numpy as jnp
 from jax import Array, lax
 
+from causal_ppl.inference.compiled import inlined
+
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 
 
+@inlined
 def log(x: Array) -> Array:
     """With x = 2^e m and m near 1, log m = 2 atanh((m - 1) / (m + 1)), summed as a series."""
     bits = lax.bitcast_convert_type(x, jnp.int64)
@@ -23,6 +26,7 @@ def log(x: Array) -> Array:
     return exponent.astype(jnp.int32).astype(float) * math.log(2) + s * series
 
 
+@inlined
 def exp(x: Array) -> Array:
     """e^x = 2^n e^r with |r| <= log(2) / 2, by Taylor's series. It is 0 below -700 and levels off above 700."""
     bounded = jnp.clip(x, -700, 700)
@@ -33,6 +37,7 @@ def exp(x: Array) -> Array:
     return jnp.where(x < -700, 0, series * power)
 
 
+@inlined
 def log_gamma(x: Array) -> Array:
     """Stirling's series at x + 8, brought back by Gamma(x + 1) = x Gamma(x)."""
     pair, y = x * (x + 7), x + 8

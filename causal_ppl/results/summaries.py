@@ -1,5 +1,6 @@
 """Summaries of draws that do not depend on how a draw happens to number its classes."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import reduce
 
@@ -86,16 +87,21 @@ def partition(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     classes = draws.classes
     assert classes is not None
     size = classes.shape[-1]
-    others = [classes[spot] for spot in draws.spots(100 if size < 5000 else 20)]
-    centre = min(others, key=lambda z: sum(_distance(z, other, draws.ordered) for other in others))
-    nodes, voters = np.arange(size), [classes[spot] for spot in draws.spots(1000)]
+
+    def distinct(most: int) -> list[tuple[np.ndarray, int]]:
+        times = Counter(classes[spot].tobytes() for spot in draws.spots(most))
+        return [(np.frombuffer(key, classes.dtype), count) for key, count in times.items()]
+
+    others, voters, nodes = distinct(100 if size < 5000 else 20), distinct(1000), np.arange(size)
+    centre = min((z for z, _ in others), key=lambda z: sum(n * _distance(z, y, draws.ordered) for y, n in others))
     votes = np.zeros((size, int(centre.max()) + 1))
-    for voter in voters:
-        votes[nodes, _overlap(voter, centre).argmax(axis=1)[voter]] += 1
+    for voter, count in voters:
+        votes[nodes, _overlap(voter, centre).argmax(axis=1)[voter]] += count
     given = np.zeros(size, bool) if draws.known is None else draws.known >= 0
     stays = given | (votes[nodes, centre] == votes.max(axis=1))
     summary = np.unique(np.where(stays, centre, votes.argmax(axis=1)), return_inverse=True)[1]
-    return summary, np.where(given, 1, sum(_agreement(voter, summary) for voter in voters) / len(voters))
+    agreeing = sum(count * _agreement(voter, summary) for voter, count in voters)
+    return summary, np.where(given, 1, agreeing / sum(count for _, count in voters))
 
 
 def _agreement(classes: np.ndarray, summary: np.ndarray) -> np.ndarray:
