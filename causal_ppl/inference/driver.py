@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import psutil
@@ -13,6 +13,7 @@ from tqdm import tqdm
 from causal_ppl.errors import positive
 from causal_ppl.model.hardware import chosen_device, computing
 
+TRACING_SECONDS = 1.2
 Job = Iterator[int]
 """A generator that does a second or less of work at a time, and yields how many steps that was."""
 
@@ -41,14 +42,19 @@ class Driver:
     def __exit__(self, *_: object) -> None:
         self._bar.close()
 
-    def run(self, jobs: Iterable[Job], steps: int) -> None:
-        """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to."""
+    def run(self, jobs: Iterable[Job], steps: int, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to.
+
+        `meanwhile` is called if they outlast the tracing of a kernel, after which they leave the interpreter free.
+        """
         queue = deque(jobs)
         self._bar.total += steps
         pool = ThreadPoolExecutor(cores())
         workers: list[Future[None]] = []
         try:
             workers += (pool.submit(self._work, queue) for _ in range(min(cores(), len(queue))))
+            if wait(workers, timeout=TRACING_SECONDS).not_done:
+                meanwhile()
             # A timed wait, because a signal does not wake an untimed one on every platform.
             while wait(workers, timeout=0.2).not_done:
                 pass

@@ -18,7 +18,7 @@ from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
 from causal_ppl.results import build
-from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.diagnostics import Diagnosis, arviz
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 
@@ -100,7 +100,8 @@ class _Rounds:
         self._records = [{name: values[kept] for name, values in record.items()} for record in self._records]
 
     def _warm(self, chains: list[Chain]) -> None:
-        self._driver.run((chain.warm_up(self.warm_up) for chain in chains), len(chains) * self.warm_up)
+        jobs = (chain.warm_up(self.warm_up) for chain in chains)
+        self._driver.run(jobs, len(chains) * self.warm_up, meanwhile=arviz)  # Its import takes two seconds.
 
     def _sample(self, length: int, draws: int) -> bool:
         if self._driver.stopped:
