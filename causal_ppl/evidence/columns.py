@@ -33,6 +33,19 @@ def gaps(column: pd.Series) -> np.ndarray:
     return (column.isna() | column.astype(str).str.strip().isin(["", "inf", "-inf"])).to_numpy(bool)
 
 
+def _measured(column: pd.Series) -> bool:
+    return _numeric(column) and (not _whole(column) or column.nunique() > MOST_CODES)
+
+
+def _mostly_quantities(column: pd.Series) -> bool:
+    return bool(column.astype(str).str.fullmatch(_QUANTITY).mean() > 0.5)
+
+
+def named_targets(cell: object) -> list[str]:
+    """The names in one cell of a column of interventions."""
+    return [part.strip() for part in str(cell).split(";") if part.strip()]
+
+
 def _identifies(name: object, column: pd.Series) -> str | None:
     """Why a column seems to label the rows rather than measure them."""
     column = column.dropna().infer_objects()
@@ -64,7 +77,7 @@ def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
 def _names_nodes(column: pd.Series, header: pd.Index) -> bool:
     if _numeric(column):
         return False
-    named = {part.strip() for cell in column[~gaps(column)].unique() for part in str(cell).split(";")}
+    named = {name for cell in column[~gaps(column)].unique() for name in named_targets(cell)}
     return bool(named) and named <= set(header)
 
 
@@ -77,10 +90,9 @@ def way_forward(frame: pd.DataFrame, *, kind: str | None, dropping: bool) -> str
     varying = {name: frame[name][~blank[name]].infer_objects() for name in frame if name not in out}
     varying = {name: column for name, column in varying.items() if column.nunique() > 1}
     labels = [name for name, column in varying.items() if not _numeric(column)]
-    if any(varying[name].astype(str).str.fullmatch(_QUANTITY).mean() > 0.5 for name in labels):
+    if any(_mostly_quantities(varying[name]) for name in labels):
         return ""  # These cells want correcting, not leaving out.
-    numbers = {name: column for name, column in varying.items() if name not in labels}
-    measured = [name for name, column in numbers.items() if not _whole(column) or column.nunique() > MOST_CODES]
+    measured = [name for name, column in varying.items() if _measured(column)]
     if kind is None:
         out += labels if len(labels) <= len(measured) else measured
     kept = [name for name in frame if name not in out]
@@ -102,7 +114,7 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
     labels = [name for name, column in varying.items() if not _numeric(column)]
     whole = [name for name, column in varying.items() if _whole(column)]
     many = set(frame.columns[levels > MOST_CODES])
-    measured = [name for name in varying.columns if name not in labels and (name not in whole or name in many)]
+    measured = [name for name, column in varying.items() if _measured(column)]
     notices = []
     if kind is None:
         _refuse_quantities(frame[[name for name in labels if name in many]])
@@ -127,7 +139,7 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
 def _refuse_quantities(text: pd.DataFrame) -> None:
     """Measurements stored as text would otherwise pass for a great many categories."""
     for name, column in text.items():
-        if column.astype(str).str.fullmatch(_QUANTITY).mean() > 0.5:
+        if _mostly_quantities(column):
             numeric = pd.to_numeric(column.astype(object), errors="coerce").notna()
             shown = listing((column if numeric.all() else column[~numeric]).unique(), 3)
             raise InputError(

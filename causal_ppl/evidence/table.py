@@ -133,7 +133,6 @@ def _intervened(frame: pd.DataFrame, header: tuple[Name, ...], targets: Name | p
         for code, cell in enumerate(cells):
             # A column of whole-number names turns into floats wherever it has a blank.
             text = str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-            parts = [part.strip() for part in text.split(";") if part.strip()]
-            found = locate(list(map(str, header)), parts, f"The targets column {targets!r}")
+            found = locate(list(map(str, header)), columns.named_targets(text), f"The targets column {targets!r}")
             marks[np.ix_(codes == code, found)] = True
     return marks

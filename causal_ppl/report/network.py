@@ -1,7 +1,5 @@
 """The summary graph, laid out by class."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -48,10 +46,8 @@ def graph(result: Result, *, ax: Axes | None = None) -> Axes:
         _bracket(ax, group, angles[groups == group], reach, gap / size)
     if not edges["identified"].all():
         lines = [Line2D([], [], color=canvas.INK, linestyle=style) for style in ("-", "--")]
-        style: dict[str, Any] = {"ncols": 2, "frameon": False, "fontsize": 8}
-        ax.legend(
-            lines, ["direction identified", "not identified"], loc="upper center", bbox_to_anchor=(0.5, 0.01), **style
-        )
+        labels = ["direction identified", "not identified"]
+        ax.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, 0.01), ncols=2, frameon=False, fontsize=8)
     ax.set(xlim=(-reach - 0.16, reach + 0.16), ylim=(-reach - 0.16, reach + 0.16), aspect="equal")
     ax.set_axis_off()
     what = "Edges that are observed or more probable than not" if result._relation else "The summary graph"
