@@ -27,6 +27,7 @@ from common import case, header, row, run_parts
 from sklearn.metrics import adjusted_rand_score
 
 import causal_ppl as cp
+from causal_ppl.results.view import view
 from causal_ppl.studies import activators
 
 GRAPH_TOOL = """
@@ -251,7 +252,7 @@ def real_relations(args):
         with tempfile.TemporaryDirectory() as out:
             seconds, result = command("-m", "causal_ppl", "fit", *files, "--out", out), cp.load(f"{out}/result.nc")
         size = (len(result.names), result.graph().number_of_edges())
-        verdict = (result.converged, f"{result._diagnosis.edge_gap:.2f}", result.settings["iterations"])
+        verdict = (result.converged, f"{view(result).diagnosis.edge_gap:.2f}", result.settings["iterations"])
         row(name, *size, f"{seconds:.0f}", result.classes.nunique(), *verdict)
 
 

@@ -16,7 +16,7 @@ from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.results.build import onto
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage import plain
+from causal_ppl.results.storage.plain import plain
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"

@@ -3,9 +3,12 @@
 import base64
 import html
 import os
+import pickle
 import re
 import shutil
 import subprocess
+import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -20,6 +23,7 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.report import findings, page
 from causal_ppl.results import build
 from causal_ppl.results.draws import Draws, pack
+from causal_ppl.results.view import View
 
 NAMES = ["<b>$x_$", "<img src=x>", "</td><script>", "_a&b 猫"]
 PRIOR = cp.BlockPrior(alpha=1, beta=(1, 1), leak=0)
@@ -131,6 +135,25 @@ def test_every_kind_of_result_has_a_page_and_a_display(frame, make, said):
     assert result.method in result._repr_html_() and "<script>" not in result._repr_html_()
 
 
+def test_a_result_reports_however_it_was_come_by(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_picture", lambda *_: "")
+    first = layered(8)
+    first.save(tmp_path / "result.nc")
+    others = [cp.load(tmp_path / "result.nc"), first.chain(1), cp.Result.from_graph(np.eye(3, k=1))]
+    for number, other in enumerate([first, *others]):
+        result = replace(other, method=f"method_{number}")
+        result.report(tmp_path / "report.html")
+        assert isinstance(result, cp.Result) and result.method in result._repr_html_()
+        assert result.method in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_result_is_displayed_by_a_program_that_only_unpickles_it():
+    result = layered(8)
+    program = "import pickle, sys; print(ascii(pickle.load(sys.stdin.buffer)._repr_html_()))"
+    done = subprocess.run([sys.executable, "-c", program], input=pickle.dumps(result), capture_output=True, check=True)
+    assert done.stdout.decode().strip() == ascii(result._repr_html_())
+
+
 def test_the_page_ranks_pairs_by_the_models_rate():
     result = layered(12)
     ranked, table = page._relation_pairs(result), findings.edge_table(result)
@@ -143,7 +166,7 @@ def test_the_page_ranks_pairs_by_the_models_rate():
 
 def test_a_large_relation_is_written_without_a_matrix_and_says_what_it_leaves_out(tmp_path, monkeypatch):
     result = layered(1200, unlisted="unknown")
-    monkeypatch.setattr(cp.Result, "_need_dense", lambda self: pytest.fail("It asked for a matrix."))
+    monkeypatch.setattr(View, "_need_dense", lambda self: pytest.fail("It asked for a matrix."))
     monkeypatch.setattr(cp.Relation, "dense", lambda self: pytest.fail("It built a matrix."))
     output.write(output.noted(result), tmp_path)
     text = (tmp_path / "report.html").read_text(encoding="utf-8")

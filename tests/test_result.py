@@ -1,6 +1,8 @@
 """A result's summaries, and the graph algorithms behind them."""
 
 import itertools
+import weakref
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 import causal_ppl as cp
 from causal_ppl.results import graphs, summaries
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.view import view
 from causal_ppl.studies import activators
 
 seeds = st.integers(0, 2**32 - 1)
@@ -99,6 +102,15 @@ def test_the_activator_theory_is_read_back():
 def test_what_a_method_cannot_know_is_an_error(question):
     with pytest.raises(cp.UnavailableError, match="'fges' has no"):
         getattr(cp.fit(chain_rows(), "fges"), question)
+
+
+def test_a_view_lasts_as_long_as_its_result_and_is_not_passed_to_a_changed_one():
+    result = cp.Result.from_graph(np.eye(3, k=1))
+    kept = weakref.ref(view(result))
+    assert view(result) is kept()
+    assert list(replace(result, names=("a", "b", "c")).graph().edges) == [("a", "b"), ("b", "c")]
+    del result
+    assert kept() is None
 
 
 def test_an_outside_graph_is_laid_over_the_evidence_s_nodes():

@@ -17,7 +17,9 @@ from causal_ppl.evidence.names import Name, listing
 from causal_ppl.evidence.sheets import write_csv
 from causal_ppl.report import findings, page, words
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage import atomic, plain
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.plain import plain
+from causal_ppl.results.view import view
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -58,7 +60,7 @@ def _classes(result: Result, path: Path) -> None:
 
 
 def _summary(result: Result, path: Path) -> None:
-    relation = result._relation
+    relation, diagnosis = view(result).relation, view(result).diagnosis
     content = {
         "method": result.method,
         "kind": result.kind,
@@ -70,7 +72,7 @@ def _summary(result: Result, path: Path) -> None:
         "seconds": result.seconds,
         "complete": result.complete,
         "converged": result.converged,
-        "diagnostics": result._diagnosis and asdict(result._diagnosis),
+        "diagnostics": diagnosis and asdict(diagnosis),
         "log_score": getattr(result, "log_score", None),
         "details": result.details,
         "notices": result.notices,
@@ -99,7 +101,7 @@ def noted(result: Result) -> Result:
     """The result, with a notice if its files will leave pairs out."""
     if len(result.names) <= findings.ALL_PAIRS_UP_TO:
         return result
-    which = "pairs of nonzero probability" if result._relation is None else "listed pairs"
+    which = "pairs of nonzero probability" if view(result).relation is None else "listed pairs"
     notice = (
         f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes, edges.csv and graph.graphml cover only the {which}."
         " For any other, load result.nc and call predict."

@@ -10,6 +10,7 @@ from causal_ppl.evidence.names import Name
 from causal_ppl.report import canvas
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
 
 _MOST_POINTS = 200_000
 _MARKERS = "os^Dv<>"
@@ -20,7 +21,7 @@ def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None
     if result.kind == "search":
         paths, step = {"log_score": result.trace}, "recorded step"
     else:
-        paths, step = result._need(result._posterior, "chains to trace").scalars, "kept draw"
+        paths, step = view(result).need(view(result).posterior, "chains to trace").scalars, "kept draw"
     usual = next((name for name in ("log_joint", "log_score") if name in paths), next(iter(paths)))
     quantity = one_of("quantity", usual if quantity is None else quantity, paths)
     ax, values = canvas.axes(ax, canvas.WIDE), paths[quantity]
@@ -39,10 +40,11 @@ def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None
 
 def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     """How far each chain's edge probabilities lie from their mean. A lone chain's halves are compared."""
-    result._need(result._diagnosis, "chains to compare, since it is not a sampler")
-    draws = result._need(result._posterior, "posterior draws")
-    result._need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
-    ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, result._relation)
+    inside = view(result)
+    inside.need(inside.diagnosis, "chains to compare, since it is not a sampler")
+    draws = inside.need(inside.posterior, "posterior draws")
+    inside.need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
+    ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, inside.relation)
     mean, part = found.mean(axis=0), "chain" if draws.shape[0] > 1 else "half"
     for chain, own in enumerate(found):
         # Most pairs land on the same spot, which needs drawing only once.
@@ -52,11 +54,11 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     if len(found) <= len(canvas.COLOURS):
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8, markerscale=2)
     reach = 1.1 * max(np.abs(found - mean).max(), diagnostics.MOST_EDGE_GAP / 2 * mean.max(), 1e-6)
-    what = "edge probability" if result._relation is None else "expected rate"
+    what = "edge probability" if inside.relation is None else "expected rate"
     ax.axhline(0, color=canvas.FAINT, lw=0.6)
     ax.set(xlabel=f"a pair's {what}, over all chains", ylabel=f"one {part} minus the mean", ylim=(-reach, reach))
     ax.spines[["top", "right"]].set_visible(False)
-    sample = diagnostics.compared_pairs(result._relation)
+    sample = diagnostics.compared_pairs(inside.relation)
     note = "" if sample is None else f"On a sample of {len(sample):,} pairs."
     return canvas.titled(ax, f"Agreement between chains: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
 

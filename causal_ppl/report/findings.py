@@ -14,6 +14,7 @@ import pandas as pd
 from causal_ppl import __version__
 from causal_ppl.evidence.relation import UNKNOWN
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
 
 ALL_PAIRS_UP_TO = 1000  # nodes
 Found = TypeVar("Found")
@@ -35,18 +36,19 @@ def _once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
 @_once
 def edge_table(result: Result) -> pd.DataFrame:
     """The rows of edges.csv: every ordered pair, or past ALL_PAIRS_UP_TO nodes the listed ones."""
-    relation, names = result._relation, np.array(result.names, object)
+    inside = view(result)
+    relation, names = inside.relation, np.array(result.names, object)
     if len(names) <= ALL_PAIRS_UP_TO:
         pairs = np.argwhere(~np.eye(len(names), dtype=bool))
     else:
-        pairs = np.argwhere(result._edges) if relation is None else relation.pairs
+        pairs = np.argwhere(inside.edges) if relation is None else relation.pairs
     table = pd.DataFrame({"source": names[pairs[:, 0]], "target": names[pairs[:, 1]]})
     if relation is None:
-        return table.assign(probability=result._probabilities(pairs))
-    seen, expected = relation.lookup(pairs), result._rates(pairs)
+        return table.assign(probability=inside.probabilities(pairs))
+    seen, expected = relation.lookup(pairs), inside.rates(pairs)
     unknown, probability = seen == UNKNOWN, seen.astype(float)
     if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
-        probability[unknown] = result._probabilities(pairs[unknown]) if result.kind == "search" else expected[unknown]
+        probability[unknown] = inside.probabilities(pairs[unknown]) if result.kind == "search" else expected[unknown]
     return table.assign(
         probability=probability, observed=pd.Series(seen, dtype="Int8").mask(unknown), expected=expected
     )
@@ -55,10 +57,11 @@ def edge_table(result: Result) -> pd.DataFrame:
 @_once
 def summary_graph(result: Result) -> nx.DiGraph:
     """`result.graph()`; for a large relation, its part among the listed pairs."""
-    if result._relation is None or len(result.names) <= ALL_PAIRS_UP_TO or result.details.get("acyclic"):
+    relation = view(result).relation
+    if relation is None or len(result.names) <= ALL_PAIRS_UP_TO or result.details.get("acyclic"):
         return result.graph()
     probability = edge_table(result)["probability"].to_numpy()
-    return result._digraph(result._relation.pairs[probability > 0.5], {"probability": probability[probability > 0.5]})
+    return view(result).digraph(relation.pairs[probability > 0.5], {"probability": probability[probability > 0.5]})
 
 
 @_once
@@ -75,7 +78,7 @@ def summary_edges(result: Result) -> pd.DataFrame:
     ]
     types = {"source": int, "target": int, "probability": float, "identified": bool}
     edges = pd.DataFrame(rows, columns=list(types)).astype(types)
-    back = result._edges[edges["target"], edges["source"]] if result._relation is None else 0
+    back = view(result).edges[edges["target"], edges["source"]] if view(result).relation is None else 0
     return edges.assign(linked=edges["probability"] + back)
 
 

@@ -13,6 +13,7 @@ from causal_ppl.evidence.relation import PRESENT, UNKNOWN, Relation
 from causal_ppl.report import canvas, findings
 from causal_ppl.results import summaries
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
 
 MOST_NAMES = 100
 _BINS, _SAMPLE = 100, 300
@@ -20,14 +21,14 @@ _BINS, _SAMPLE = 100, 300
 
 def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each edge's probability, with causes in rows. Past 1,000 nodes a relation is shown in bins of nodes."""
-    ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), result._relation
+    ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), view(result).relation
     if relation is not None and len(order) > findings.ALL_PAIRS_UP_TO:
         if classes is not None:  # Within a class, the order in which a file first names its nodes would draw streaks.
             order = np.lexsort((np.random.default_rng(0).random(len(order)), classes))
         _shade(ax, _binned(relation, order), len(order), "share of known pairs that have an edge", None)
         title = f"Observed edges, in bins of about {len(order) / _BINS:,.0f} nodes"
     else:
-        _shade(ax, result._edges[np.ix_(order, order)], len(order), "probability", 1)
+        _shade(ax, view(result).edges[np.ix_(order, order)], len(order), "probability", 1)
         title = "Edge probabilities"
         if relation is not None:
             title += "; an observed pair is 0 or 1" if relation.count(UNKNOWN) else ": every pair was observed"
@@ -41,18 +42,15 @@ def _binned(relation: Relation, order: np.ndarray) -> np.ndarray:
 
 def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
     """The probability that two nodes share a class. Past 1,000 nodes, 300 evenly spaced ones are shown."""
-    draws, (order, classes), title = (
-        result._classed,
-        findings.by_class(result),
-        "The chance that two nodes share a class",
-    )
+    draws, (order, classes) = view(result).classed, findings.by_class(result)
+    title = "The chance that two nodes share a class"
     if len(order) > findings.ALL_PAIRS_UP_TO:
         assert draws.classes is not None
         title += f", for {_SAMPLE} of the {len(order):,} nodes"
         order = order[np.linspace(0, len(order) - 1, _SAMPLE).astype(int)]
         together = summaries.same_class(replace(draws, classes=draws.classes[..., order]))
     else:
-        together = result._same_class[np.ix_(order, order)]
+        together = view(result).same_class[np.ix_(order, order)]
     ax = canvas.axes(ax, canvas.SQUARE)
     _shade(ax, together, len(order), "probability", 1)
     return _framed(ax, result, order, classes, title, ("node", "node"))
@@ -74,7 +72,7 @@ def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None 
         ax.plot(columns, rows, marker, label=f"{name} ({len(pairs):,})", **style)
     ax.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False, fontsize=8, markerscale=7 / width)
     ax.set(xlim=(-0.5, len(order) - 0.5), ylim=(len(order) - 0.5, -0.5), aspect="equal")
-    listed = result._relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
+    listed = view(result).relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
     title = f"The summary graph{' among the listed pairs' * listed} against the truth"
     return _framed(ax, result, order, classes, title, ("source", "target"))
 

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from causal_ppl.report import canvas, findings
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
 
 MOST_NAMES, MOST_EDGES = 250, 1500
 _MOST_NUMBERS = 30
@@ -50,8 +51,8 @@ def graph(result: Result, *, ax: Axes | None = None) -> Axes:
         ax.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, 0.01), ncols=2, frameon=False, fontsize=8)
     ax.set(xlim=(-reach - 0.16, reach + 0.16), ylim=(-reach - 0.16, reach + 0.16), aspect="equal")
     ax.set_axis_off()
-    what = "Edges that are observed or more probable than not" if result._relation else "The summary graph"
-    if result._relation and size > findings.ALL_PAIRS_UP_TO:
+    what = "Edges that are observed or more probable than not" if view(result).relation else "The summary graph"
+    if view(result).relation and size > findings.ALL_PAIRS_UP_TO:
         what += ", among the listed pairs"
     return canvas.titled(ax, what + (", by class" if classes is not None else ""), " ".join(notes))
 

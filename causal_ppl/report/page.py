@@ -16,7 +16,9 @@ from causal_ppl.errors import InputError
 from causal_ppl.report import findings, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage import atomic, plain
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.plain import plain
+from causal_ppl.results.view import view
 
 MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
 _TEMPLATES = jinja2.Environment(
@@ -57,13 +59,13 @@ def write(result: Result, path: str | Path) -> None:
 def render(result: Result) -> str:
     return _TEMPLATES.get_template("report.html").render(
         _lead(result),
-        relation=result._relation,
+        relation=view(result).relation,
         large=len(result.names) > findings.ALL_PAIRS_UP_TO,
         classes=_classes(result),
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
-        pairs=_table_edges(result) if result._relation is None else _relation_pairs(result),
+        pairs=_table_edges(result) if view(result).relation is None else _relation_pairs(result),
         pictures=_pictures(result),
-        diagnosis=result._diagnosis,
+        diagnosis=view(result).diagnosis,
         limits=diagnostics,
         versions=findings.versions(),
     )
@@ -104,7 +106,7 @@ def _table_edges(result: Result) -> dict[str, Ranking]:
         edges, names = edges.sort_values("linked", ascending=False, kind="stable"), np.array(result.names, object)
         return _first(edges.assign(source=names[edges["source"]], target=names[edges["target"]]), most)
 
-    edges, chance = findings.summary_edges(result), result._edges
+    edges, chance = findings.summary_edges(result), view(result).edges
     linked = chance + chance.T
     source, target = np.nonzero(np.triu((linked > 0.05) & (linked <= 0.5)))
     near = pd.DataFrame({"source": source, "target": target, "linked": linked[source, target]})
@@ -123,9 +125,10 @@ def _pictures(result: Result) -> dict[str, str]:
         wanted["theory"] = theory.theory, theory.size(result)
     if hasattr(result, "confidence") and hasattr(result, "classes"):
         wanted["same_class"] = matrices.same_class, square
-    if result._diagnosis is not None and result._diagnosis.edge_gap is not None:
+    diagnosis = view(result).diagnosis
+    if diagnosis is not None and diagnosis.edge_gap is not None:
         wanted["agreement"] = chains.agreement, (9.0, 3.2)
-    if result._diagnosis is not None or (result.kind == "search" and hasattr(result, "trace")):
+    if diagnosis is not None or (result.kind == "search" and hasattr(result, "trace")):
         wanted["trace"] = chains.trace, (9.0, 3.2)
     return {name: _picture(result, draw, size) for name, (draw, size) in wanted.items()}
 

@@ -8,6 +8,7 @@ from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.report import findings
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
 
 MOST_LINES = 8
 WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
@@ -35,7 +36,7 @@ def interval(lower: float, upper: float) -> str:
 
 
 def headline(result: Result) -> str:
-    nodes, relation = counted(len(result.names), "node"), result._relation
+    nodes, relation = counted(len(result.names), "node"), view(result).relation
     if hasattr(result, "classes"):
         nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
     if relation is not None:
@@ -61,9 +62,10 @@ def _run_verdict(result: Result) -> Verdict:
     if result.converged is False:
         return Verdict("bad", "Not converged: do not report these numbers yet. Run with more iterations.")
     if result.converged:
-        assert result._draws is not None and result._diagnosis is not None
-        who = "the halves of the one chain" if result._draws.shape[0] == 1 else f"the {result._draws.shape[0]} chains"
-        return Verdict("good", f"Converged: {who} agree on every edge to within {result._diagnosis.edge_gap:.2f}.")
+        draws, diagnosis = view(result).draws, view(result).diagnosis
+        assert draws is not None and diagnosis is not None
+        who = "the halves of the one chain" if draws.shape[0] == 1 else f"the {draws.shape[0]} chains"
+        return Verdict("good", f"Converged: {who} agree on every edge to within {diagnosis.edge_gap:.2f}.")
     if result.kind == "posterior":
         return Verdict("good", "Exact: the posterior was enumerated, so there are no chains to compare.")
     if result.kind == "search":
@@ -90,7 +92,7 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
-    parts = _edge_lines(result) if result._relation is None else {}
+    parts = _edge_lines(result) if view(result).relation is None else {}
     return parts | _class_lines(result) if hasattr(result, "classes") else parts
 
 

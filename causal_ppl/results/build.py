@@ -5,23 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
-from causal_ppl.errors import ConvergenceWarning, InputError, one_of
+from causal_ppl.errors import ConvergenceWarning
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.names import as_names, locate
-from causal_ppl.evidence.relation import Relation, square
+from causal_ppl.evidence.names import locate
+from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import BGe
-from causal_ppl.results import diagnostics, graphs
+from causal_ppl.results import diagnostics
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.estimates import as_edges
 from causal_ppl.results.result import Result
-
-_ESTIMATES = ("dag", "cpdag", "probabilities")
 
 
 def _settled(table: Table, knowledge: Knowledge) -> np.ndarray:
@@ -49,9 +47,7 @@ def from_estimate(
     For a relation, pass the model's own values for every pair; the result overlays the observed ones. With
     details["acyclic"] set, a relation's `graph()` leaves out the weakest edges that would close a cycle.
     """
-    matrix = np.array(matrix, float)
-    if one_of("kind", kind, _ESTIMATES) == "cpdag":
-        matrix = np.where(matrix.T > 0, matrix / 2, matrix)
+    matrix = as_edges(matrix, kind)
     arrays = {"edges": matrix} if weights is None else {"edges": matrix, "weights": np.array(weights, float)}
     if isinstance(evidence, Table):
         arrays["settled"] = _settled(evidence, knowledge or Knowledge.resolve(evidence))
@@ -64,32 +60,6 @@ def from_estimate(
         _relation=relation,
         _arrays=arrays,
     )
-
-
-def from_outside(graph: Any, kind: str) -> Result:
-    one_of("kind", kind, _ESTIMATES)
-    if isinstance(graph, nx.Graph):
-        weight = "probability" if kind == "probabilities" else None
-        names, cells = as_names(graph.nodes), nx.to_numpy_array(graph, weight=weight, multigraph_weight=max)
-    else:
-        names, cells = square(graph)
-    try:
-        matrix = cells.astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"A graph's matrix must hold numbers: {error}.") from error
-    if kind == "probabilities" and not ((matrix >= 0) & (matrix <= 1)).all():
-        raise InputError("Edge probabilities must lie between 0 and 1.")
-    if kind != "probabilities" and not np.isin(matrix, (0, 1)).all():
-        raise InputError(f"A {kind} is a matrix of 0 and 1. For a matrix of weights, pass `weights != 0`.")
-    if matrix.diagonal().any():
-        raise InputError(f"The graph has a self-loop at {names[matrix.diagonal().argmax()]!r}.")
-    if kind == "dag" and not graphs.is_acyclic(matrix):
-        cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(matrix))]
-        path = " -> ".join(map(repr, cycle + cycle[:1]))
-        raise InputError(f'A "dag" has no cycle, and this has {path}. For undirected edges pass kind="cpdag".')
-    if kind == "cpdag":
-        matrix = np.where(matrix.T > 0, matrix / 2, matrix)
-    return Result(names=names, kind=kind, _arrays={"edges": matrix})
 
 
 def onto(result: Result, evidence: Evidence) -> Result:

@@ -17,6 +17,7 @@ from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.results import graphs
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
 
 _ADJUSTMENT = ("parent_aid", "ancestor_aid", "oset_aid")
 OF_METHOD = (
@@ -37,7 +38,7 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     evidence = Table(evidence) if isinstance(evidence, pd.DataFrame) else evidence
     true, said = _adjacency(truth, result.names), result.edges.to_numpy()
     found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
-    relation = evidence if isinstance(evidence, Relation) else result._relation
+    relation = evidence if isinstance(evidence, Relation) else view(result).relation
     if relation is None:
         scored = ~np.eye(len(true), dtype=bool)
         metrics = _of_table(result, found, true)
@@ -95,7 +96,7 @@ def _of_table(result: Result, found: np.ndarray, true: np.ndarray) -> dict[str, 
         cycle = [result.names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
         raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
     # Directions that interventions and knowledge settle are kept on both sides.
-    found_class, true_class = result.cpdag().to_numpy(bool), graphs.to_cpdag(true, result._arrays.get("settled"))
+    found_class, true_class = result.cpdag().to_numpy(bool), graphs.to_cpdag(true, view(result).settled)
     ours, theirs = _marks(found_class), _marks(true_class)
     metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
     hits = ((ours == theirs) & (ours > 0)).sum()

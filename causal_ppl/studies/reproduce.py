@@ -8,7 +8,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from causal_ppl.errors import InputError, whole
-from causal_ppl.results.storage import atomic
+from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.studies import experiment, experiment_figures, published, tables
 from causal_ppl.studies.experiment import ADDED, FULL, QUICK, SEARCHES, Size
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from causal_ppl.errors import InputError
-from causal_ppl.results.storage import plain
+from causal_ppl.results.storage.plain import plain
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

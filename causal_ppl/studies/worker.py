@@ -19,7 +19,7 @@ import psutil
 
 from causal_ppl import methods
 from causal_ppl.errors import InputError
-from causal_ppl.results.storage import plain
+from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies import fingerprints
 from causal_ppl.studies.isolation import BEGUN, ENDED, Job, kill_children
 from causal_ppl.studies.metrics import evaluate

@@ -1,0 +1,34 @@
+"""What a result holds, apart from the questions that it answers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.evidence.names import Name
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.model.scores import Moments
+from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.draws import Draws
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Record:
+    """The fields of a `Result`. Those with an underscore are not promised, and are read through `view`."""
+
+    names: tuple[Name, ...]
+    kind: str
+    method: str = "custom"
+    settings: dict[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    notices: tuple[str, ...] = ()
+    complete: bool = True  # False when Ctrl-C or max_seconds cut the run short
+    details: dict[str, Any] = field(default_factory=dict)  # what is particular to the method, as plain JSON values
+
+    _relation: Relation | None = None
+    _moments: Moments | None = None
+    _draws: Draws | None = None
+    _diagnosis: Diagnosis | None = None
+    # Known outright, not read from draws: edges, same_class, ancestors, weights, trace, and settled (the
+    # directions that interventions and knowledge fix). For a relation, edges holds the model's own rates.
+    _arrays: dict[str, np.ndarray] = field(default_factory=dict)

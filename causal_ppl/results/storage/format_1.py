@@ -1,0 +1,87 @@
+"""Reading format 1. Every such file must open whole, so edit this only to follow a change of names in memory.
+
+The group `causal_ppl` holds UTF-8 JSON in `header`. Where the header means an array it has a reference,
+{"array": the variable's name, "bool": whether its bytes are Booleans}.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.model.scores import Moments
+from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.record import Record
+
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled")
+
+
+def read(tree: xr.DataTree) -> Record:
+    stored = tree["causal_ppl"].to_dataset().load()
+    header = json.loads(stored["header"].to_numpy().tobytes())
+    return Record(
+        names=tuple(header["names"]),
+        kind=header["kind"],
+        method=header["method"],
+        settings=header["settings"],
+        seconds=header["seconds"],
+        notices=tuple(header["notices"]),
+        complete=header["complete"],
+        details=header["details"],
+        _relation=header["relation"] and _relation(header["relation"], stored),
+        _moments=header["moments"] and _moments(header["moments"], stored),
+        _draws=header["draws"] and _draws(header["draws"], stored),
+        _diagnosis=header["diagnosis"] and _diagnosis(header["diagnosis"]),
+        _arrays={name: _array(header["arrays"][name], stored) for name in _OUTRIGHT if name in header["arrays"]},
+    )
+
+
+def _array(reference: dict[str, Any], stored: xr.Dataset) -> np.ndarray:
+    array = stored[reference["array"]].to_numpy()
+    return array.astype(bool) if reference["bool"] else array
+
+
+def _relation(part: dict[str, Any], stored: xr.Dataset) -> Relation:
+    return Relation(
+        names=tuple(part["names"]),
+        pairs=_array(part["pairs"], stored),
+        values=_array(part["values"], stored),
+        unlisted=part["unlisted"],
+        notices=tuple(part["notices"]),
+    )
+
+
+def _moments(part: dict[str, Any], stored: xr.Dataset) -> Moments:
+    return Moments(
+        scatter=_array(part["scatter"], stored),
+        group=_array(part["group"], stored),
+        rows=_array(part["rows"], stored),
+        spread=_array(part["spread"], stored),
+    )
+
+
+def _draws(part: dict[str, Any], stored: xr.Dataset) -> Draws:
+    return Draws(
+        scalars={name: _array(reference, stored) for name, reference in part["scalars"].items()},
+        classes=part["classes"] and _array(part["classes"], stored),
+        graphs=part["graphs"] and _array(part["graphs"], stored),
+        given=part["given"],
+        ordered=part["ordered"],
+        known=part["known"] and _array(part["known"], stored),
+        shapes=part["shapes"] and _array(part["shapes"], stored),
+    )
+
+
+def _diagnosis(part: dict[str, Any]) -> Diagnosis:
+    return Diagnosis(
+        quantities={
+            name: {"r_hat": row["r_hat"], "ess": row["ess"], "status": row["status"]}
+            for name, row in part["quantities"].items()
+        },
+        edge_gap=part["edge_gap"],
+        class_gap=part["class_gap"],
+        problems=part["problems"],
+    )

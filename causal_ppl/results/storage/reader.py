@@ -1,0 +1,33 @@
+"""Opening a file with the reader for its format. Nothing in a file is ever executed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import xarray as xr
+
+from causal_ppl.errors import InputError
+from causal_ppl.results.record import Record
+from causal_ppl.results.storage import format_1
+
+READERS: dict[int, Callable[[xr.DataTree], Record]] = {1: format_1.read}
+
+
+def read(path: str | Path) -> Record:
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}.")
+    try:
+        with xr.open_datatree(Path(path), engine="h5netcdf", decode_cf=False) as tree:
+            version = tree.attrs.get("format_version")
+            if version is None:
+                raise InputError(f"{path} is not a causal-ppl result: it has no format_version.")
+            if version > max(READERS):
+                raise InputError(
+                    f"{path} has format {version}, and this release reads up to {max(READERS)}. Upgrade causal-ppl."
+                )
+            if version not in READERS:
+                raise InputError(f"{path} is not a causal-ppl result: there is no format {version}.")
+            return READERS[version](tree)
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"{path} is truncated, damaged or not a causal-ppl result ({error}).") from error

@@ -1,0 +1,130 @@
+"""Writing format 1. The first release refuses a header with any other key, so none may be added."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.model.scores import Moments
+from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.posterior import posterior_group
+from causal_ppl.results.record import Record
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.plain import plain
+from causal_ppl.results.view import view
+
+FORMAT_VERSION = 1
+_OWN_GROUPS = ("causal_ppl", "posterior")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled")
+_PACKED_ABOVE = 256  # entries; a smaller array would grow
+
+
+def save(result: Record, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None) -> None:
+    """Replace the file at `path` in one step. `groups` are further netCDF groups, which `load` ignores."""
+    further = dict(groups or {})
+    for name in further:
+        if name in _OWN_GROUPS or not name.isidentifier():
+            raise ValueError(f"Cannot add a group {name!r}. Name it with one word, not {' or '.join(_OWN_GROUPS)}.")
+    inside, stored = view(result), _stored(result)
+    posterior = {} if inside.posterior is None else {"posterior": posterior_group(inside)}
+    tree = xr.DataTree.from_dict(posterior | {"causal_ppl": stored} | further)
+    tree.attrs["format_version"] = FORMAT_VERSION
+    packing = {name: {"zlib": True, "complevel": 1} for name, array in stored.items() if array.size > _PACKED_ABOVE}
+    try:
+        with atomic(path) as scratch:
+            tree.to_netcdf(scratch, engine="h5netcdf", encoding={"/causal_ppl": packing})
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
+
+
+class _Variables:
+    """The arrays of the group `causal_ppl`, gathered as the header is written."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, xr.Variable] = {}
+
+    def add(self, name: str, array: np.ndarray | None) -> dict[str, Any] | None:
+        """Keep an array, and return the header's reference to it. netCDF has no Booleans, so they go as bytes."""
+        if array is None:
+            return None
+        axes, boolean = [f"{name}.{axis}" for axis in range(array.ndim)], bool(array.dtype == bool)
+        self.by_name[name] = xr.Variable(axes, array.view(np.uint8) if boolean else array)
+        return {"array": name, "bool": boolean}
+
+
+def _stored(result: Record) -> xr.Dataset:
+    inside, variables = view(result), _Variables()
+    header = {
+        "names": plain(result.names),
+        "kind": plain(result.kind),
+        "method": plain(result.method),
+        "settings": plain(result.settings),
+        "seconds": plain(result.seconds),
+        "notices": plain(result.notices),
+        "complete": plain(result.complete),
+        "details": plain(result.details),
+        "diagnosis": inside.diagnosis and _diagnosis(inside.diagnosis),
+        "arrays": _outright(inside.arrays, variables),
+        "relation": inside.relation and _relation(inside.relation, variables),
+        "moments": inside.moments and _moments(inside.moments, variables),
+        "draws": inside.draws and _draws(inside.draws, variables),
+    }
+    variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
+    return xr.Dataset(variables.by_name)
+
+
+def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
+    return {
+        "quantities": {
+            name: {"r_hat": row["r_hat"], "ess": row["ess"], "status": row["status"]}
+            for name, row in diagnosis.quantities.items()
+        },
+        "edge_gap": diagnosis.edge_gap,
+        "class_gap": diagnosis.class_gap,
+        "problems": diagnosis.problems,
+    }
+
+
+def _outright(arrays: dict[str, np.ndarray], variables: _Variables) -> dict[str, Any]:
+    for name in arrays:
+        if name not in _OUTRIGHT:
+            raise ValueError(f"Format {FORMAT_VERSION} has no place for an array {name!r}. That takes a new format.")
+    return {name: variables.add(f"arrays.{name}", array) for name, array in arrays.items()}
+
+
+def _relation(relation: Relation, variables: _Variables) -> dict[str, Any]:
+    return {
+        "names": relation.names,
+        "pairs": variables.add("relation.pairs", relation.pairs),
+        "values": variables.add("relation.values", relation.values),
+        "unlisted": relation.unlisted,
+        "notices": relation.notices,
+    }
+
+
+def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:
+    return {
+        "scatter": variables.add("moments.scatter", moments.scatter),
+        "group": variables.add("moments.group", moments.group),
+        "rows": variables.add("moments.rows", moments.rows),
+        "spread": variables.add("moments.spread", moments.spread),
+    }
+
+
+def _draws(draws: Draws, variables: _Variables) -> dict[str, Any]:
+    return {
+        "scalars": {name: variables.add(f"draws.scalars.{name}", values) for name, values in draws.scalars.items()},
+        "classes": variables.add("draws.classes", draws.classes),
+        "graphs": variables.add("draws.graphs", draws.graphs),
+        "given": draws.given,
+        "ordered": draws.ordered,
+        "known": variables.add("draws.known", draws.known),
+        "shapes": variables.add("draws.shapes", draws.shapes),
+    }

@@ -1,0 +1,225 @@
+"""A result by node position: its parts, and the arrays that are worked out from them.
+
+`Result` puts names on these for users. The rest of the library reads them through `view(result)`, which is not
+promised to users and so may grow and change.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError, UnavailableError, positive
+from causal_ppl.evidence.names import Name
+from causal_ppl.evidence.relation import UNKNOWN, Relation
+from causal_ppl.model.scores import Moments
+from causal_ppl.results import graphs, summaries
+from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.record import Record
+
+DENSE_UP_TO = 10_000  # nodes, for anything that is a d x d matrix
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class View:
+    """`pairs` are [count, 2] positions. Arrays are shared between callers, who must not change them."""
+
+    names: tuple[Name, ...]
+    kind: str
+    method: str
+    details: dict[str, Any]
+    relation: Relation | None
+    moments: Moments | None
+    draws: Draws | None
+    diagnosis: Diagnosis | None
+    arrays: dict[str, np.ndarray]
+
+    def need(self, value: Found | None, what: str) -> Found:
+        """`value`, or if it is None an error that says `what` this result lacks."""
+        if value is None:
+            raise UnavailableError(f"This result of method {self.method!r} has no {what}.")
+        return value
+
+    def _need_dense(self) -> None:
+        if len(self.names) > DENSE_UP_TO:
+            raise UnavailableError(
+                f"A matrix over {len(self.names):,} nodes is too large (the limit is {DENSE_UP_TO:,})."
+                " Use predict(pairs), classes and laws."
+            )
+
+    def digraph(self, pairs: np.ndarray, marks: dict[str, np.ndarray]) -> nx.DiGraph:
+        """A graph over every node's name, with each of `marks` as an attribute of its edges."""
+        graph, columns = nx.DiGraph(), {key: values.tolist() for key, values in marks.items()}
+        graph.add_nodes_from(self.names)
+        graph.add_edges_from(
+            (self.names[i], self.names[j], {key: values[at] for key, values in columns.items()})
+            for at, (i, j) in enumerate(pairs.tolist())
+        )
+        return graph
+
+    @property
+    def posterior(self) -> Draws | None:
+        return self.draws if self.kind == "posterior" else None
+
+    @property
+    def search(self) -> Draws | None:
+        return self.draws if self.kind == "search" else None
+
+    @property
+    def settled(self) -> np.ndarray | None:
+        """[d, d] bool: the directions that interventions and knowledge fix in a table's graph."""
+        return self.arrays.get("settled")
+
+    @property
+    def summarised(self) -> Draws | None:
+        """The draws that summaries read: all of a posterior's, or a search's best."""
+        if self.search is None:
+            return self.draws
+        best = int(self.search.scalars["log_score"].argmax())
+        return self.search.select(slice(best, best + 1))
+
+    @property
+    def classed(self) -> Draws:
+        """The summarised draws, which must have classes."""
+        draws = self.summarised
+        return self.need(None if draws is None or draws.classes is None else draws, "classes")
+
+    @cached_property
+    def partition(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's summary class, and the confidence in it."""
+        return summaries.partition(self.classed)
+
+    @cached_property
+    def laws(self) -> pd.DataFrame:
+        return summaries.laws(self.classed, self.relation, self.partition[0])
+
+    @cached_property
+    def same_class(self) -> np.ndarray:
+        self._need_dense()
+        return self.arrays["same_class"] if "same_class" in self.arrays else summaries.same_class(self.classed)
+
+    def rates(self, pairs: np.ndarray) -> np.ndarray:
+        """A relation's expected rates, whether or not the pairs were observed."""
+        if self.summarised is None or "edges" in self.arrays:
+            return self.arrays["edges"][tuple(pairs.T)]
+        assert self.relation is not None
+        many = len(pairs) > len(self.names) ** 2 / 4
+        rates = (
+            self._all_rates[tuple(pairs.T)] if many else summaries.expected_rates(self.summarised, self.relation, pairs)
+        )
+        return np.where(pairs[:, 0] == pairs[:, 1], 0.0, rates)
+
+    @cached_property
+    def _all_rates(self) -> np.ndarray:
+        assert self.summarised is not None and self.relation is not None
+        return summaries.expected_rates(self.summarised, self.relation)
+
+    @property
+    def _summed_out(self) -> bool:
+        """Whether edge probabilities have to be worked out from drawn classes."""
+        return "edges" not in self.arrays and self.posterior is not None and self.relation is not None
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        self._need_dense()
+        if "edges" in self.arrays:
+            matrix = self.arrays["edges"]
+        else:
+            matrix = self._all_rates if self._summed_out else summaries.edge_frequencies(self.need(self.summarised, ""))
+        if self.relation is None:
+            return matrix
+        seen = self.relation.dense()
+        return np.where(seen == UNKNOWN, matrix, seen).astype(float)
+
+    def probabilities(self, pairs: np.ndarray) -> np.ndarray:
+        """Entries of `edges`, without the matrix where a relation's can be worked out alone."""
+        if self.relation is None or not self._summed_out:
+            return self.edges[tuple(pairs.T)]
+        values = self.relation.lookup(pairs).astype(float)
+        if (unknown := values == UNKNOWN).any():
+            values[unknown] = self.rates(pairs[unknown])
+        return values
+
+    def _possible_pairs(self) -> np.ndarray:
+        """A relation's pairs that are not known to be absent."""
+        assert self.relation is not None
+        if self.relation.unlisted == "absent":
+            return self.relation.pairs[self.relation.values != 0]
+        self._need_dense()
+        return np.argwhere(self.relation.dense())
+
+    def summary_pairs(self, threshold: float) -> np.ndarray:
+        """The summary graph's edges."""
+        if positive("threshold", threshold, zero=True) >= 1:
+            raise InputError(f"threshold is a probability below 1, not {threshold!r}.")
+        if self.kind == "cpdag":
+            return np.argwhere(self.edges)
+        if self.relation is None:
+            return np.argwhere(graphs.summary_dag(self.edges, threshold))
+        if self.details.get("acyclic"):
+            return np.argwhere(graphs.greedy_dag(self.edges + (self.relation.dense() == 1), self.edges > threshold))
+        pairs = self._possible_pairs()
+        return pairs[self.probabilities(pairs) > threshold]
+
+    def cpdag(self, threshold: float) -> np.ndarray:
+        summary = np.zeros((len(self.names),) * 2, bool)
+        summary[tuple(self.summary_pairs(threshold).T)] = True
+        return summary if self.kind == "cpdag" else graphs.to_cpdag(summary, self.settled)
+
+    def drawn_pairs(self, count: int, seed: int) -> list[np.ndarray]:
+        """The edges of each of `count` graphs drawn from the posterior."""
+        draws, rng = self.need(self.posterior, "posterior to draw graphs from"), np.random.default_rng(seed)
+        spots = draws.spots()
+        chosen = [spots[i] for i in rng.choice(len(spots), count, replace=count > len(spots))]
+        if self.relation is None:
+            return [np.argwhere(draws.graph(spot)) for spot in chosen]
+        assert draws.classes is not None
+        pairs = self._possible_pairs()
+        present = self.relation.lookup(pairs) == 1
+        rates = (draws.rates(spot, self.relation, rng)[tuple(draws.classes[spot][pairs.T])] for spot in chosen)
+        return [pairs[present | (rng.random(len(pairs)) < rate)] for rate in rates]
+
+    @cached_property
+    def ancestors(self) -> np.ndarray:
+        self._need_dense()
+        if "ancestors" in self.arrays:
+            return self.arrays["ancestors"]
+        if self.kind in ("dag", "search"):
+            return graphs.closure(self.edges > 0.5).astype(float)
+        draws = self.need(self.posterior, "ancestor probabilities, which need a DAG or a posterior")
+        if self.relation is None:
+            return summaries.ancestor_frequencies(draws)
+        count = int(np.clip(2e8 // len(self.names) ** 2, 100, 4000)) if self.relation.count(UNKNOWN) else 1
+        total = np.zeros((len(self.names),) * 2)
+        for pairs in self.drawn_pairs(count, 0):
+            graph = np.zeros(total.shape, bool)
+            graph[tuple(pairs.T)] = True
+            total += graphs.closure(graph)
+        return total / count
+
+
+# A view holds no reference to its result, so both are freed as soon as the result is dropped.
+_VIEWS: WeakKeyDictionary[Record, View] = WeakKeyDictionary()
+
+
+def view(result: Record) -> View:
+    """The result's one view, which keeps what it has worked out."""
+    if result not in _VIEWS:
+        _VIEWS[result] = View(
+            names=result.names,
+            kind=result.kind,
+            method=result.method,
+            details=result.details,
+            relation=result._relation,
+            moments=result._moments,
+            draws=result._draws,
+            diagnosis=result._diagnosis,
+            arrays=result._arrays,
+        )
+    return _VIEWS[result]
