@@ -1,17 +1,26 @@
 """Saving and loading. These run under both ArviZ 0.x and 1.x."""
 
+import json
+import os
+import stat
+from dataclasses import replace
 from pathlib import Path
 
 import h5netcdf
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from small_cases import EIGHT_ROWS
 
 import causal_ppl as cp
 from causal_ppl.results.diagnostics import arviz
+from causal_ppl.results.storage import reader, writer
+from causal_ppl.results.storage.atomic import atomic
 
 STORED = Path(__file__).parent / "stored"
+# The first release wrote these files and gave these answers. Neither is ever regenerated.
+RELEASED = json.loads((STORED / "answers_format_1.json").read_text("utf-8"))
 NAMES = ["NA", "02", "β/<b>", 7]
 TABLE = cp.Table(EIGHT_ROWS.set_axis(NAMES, axis=1))
 RELATION = cp.Relation.from_edges([("NA", "02", 1), ("NA", 7, 1), ("02", 7, 0), ("β/<b>", "02", 1)])
@@ -66,6 +75,94 @@ def test_format_1_still_opens():
     assert relation.converged is True
 
 
+@pytest.mark.parametrize("name", RELEASED)
+def test_every_kind_of_file_gives_the_first_release_s_answers(name):
+    result, said = cp.load(STORED / name), RELEASED[name]
+    assert type(result) is cp.Result
+    assert {
+        "names": list(result.names),
+        "kind": result.kind,
+        "method": result.method,
+        "converged": result.converged,
+    } == said["facts"]
+    for question, numbers in said["numbers"].items():
+        np.testing.assert_allclose(getattr(result, question), numbers, rtol=0, atol=1e-7)
+
+
+def opened(path):
+    """A file's header, and the rest of its tree."""
+    with xr.open_datatree(path, engine="h5netcdf", decode_cf=False) as tree:
+        groups = {node.path: node.to_dataset().load() for node in tree.subtree}
+    header = json.loads(groups["/causal_ppl"]["header"].to_numpy().tobytes())
+    return header, groups | {"/causal_ppl": groups["/causal_ppl"].drop_vars("header")}
+
+
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_file_is_read_whole_and_written_back_as_the_first_release_wrote_it(name, tmp_path):
+    cp.load(STORED / name).save(tmp_path / name)
+    (header, groups), (first_header, first_groups) = opened(tmp_path / name), opened(STORED / name)
+    assert header == first_header
+    assert groups.keys() == first_groups.keys()
+    for path, group in groups.items():
+        xr.testing.assert_identical(group, first_groups[path])
+        assert dict(group.dtypes) == dict(first_groups[path].dtypes)
+
+
+def test_the_names_of_format_1(tmp_path):
+    keys = {
+        "relation": {"names", "pairs", "values", "unlisted", "notices"},
+        "moments": {"scatter", "group", "rows", "spread"},
+        "draws": {"scalars", "classes", "graphs", "given", "ordered", "known", "shapes"},
+        "diagnosis": {"quantities", "edge_gap", "class_gap", "problems"},
+    }
+    run = {"names", "kind", "method", "settings", "seconds", "notices", "complete", "details"}
+    written = set()
+    for name in RELEASED:
+        cp.load(STORED / name).save(tmp_path / name)
+        header, groups = opened(tmp_path / name)
+        assert groups["/"].attrs == {"format_version": 1}
+        assert header.keys() == {*run, *keys, "arrays"}
+        assert all(header[part] is None or header[part].keys() == keys[part] for part in keys)
+        rows = header["diagnosis"]["quantities"].values() if header["diagnosis"] else ()
+        assert all(row.keys() == {"r_hat", "ess", "status"} for row in rows)
+        written |= set(groups["/causal_ppl"])
+    scalars = ("log_joint", "log_score", "n_classes", "n_edges", "alpha", "b1", "b2", "leak", "scale")
+    assert written == {
+        *(f"arrays.{name}" for name in ("edges", "same_class", "ancestors", "weights", "trace", "settled")),
+        *(f"relation.{name}" for name in ("pairs", "values")),
+        *(f"moments.{name}" for name in ("scatter", "group", "rows", "spread")),
+        *(f"draws.{name}" for name in ("classes", "graphs", "known", "shapes")),
+        *(f"draws.scalars.{name}" for name in scalars),
+    }
+
+
+def test_an_array_outside_the_schema_is_refused_and_not_dropped(tmp_path):
+    result = RESULTS["outside"]()
+    with pytest.raises(ValueError, match="no place for an array 'spare'"):
+        replace(result, _arrays=result._arrays | {"spare": np.eye(3)}).save(tmp_path / "result.nc")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_further_groups_are_kept_in_the_file_and_ignored_by_load(tmp_path):
+    result, path = cp.load(STORED / "relation_format_1.nc"), tmp_path / "result.nc"
+    # Its axis `chain` is not as long as the posterior's.
+    state = xr.Dataset(
+        {"stream": (("chain", "word"), np.full((3, 4), 2**64 - 1, np.uint64)), "warm": ("chain", [True, False, True])},
+        attrs={"sweeps": 7},
+    )
+    writer.save(result, path, groups={"checkpoint": state})
+    xr.testing.assert_identical(xr.load_dataset(path, group="checkpoint", engine="h5netcdf"), state)
+    assert list(answers(cp.load(path))) == list(answers(result))
+    assert arviz().from_netcdf(path).posterior["alpha"].shape == (2, 100)
+
+
+@pytest.mark.parametrize("name", ["causal_ppl", "posterior", "causal_ppl/more", "/", ""])
+def test_a_further_group_cannot_displace_the_result(name, tmp_path):
+    with pytest.raises(ValueError, match="Cannot add a group"):
+        writer.save(RESULTS["outside"](), tmp_path / "result.nc", groups={name: xr.Dataset()})
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_arviz_opens_the_file():
     data = arviz().from_netcdf(STORED / "relation_format_1.nc")
@@ -87,6 +184,29 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         file.attrs["format_version"] = 2
     with pytest.raises(cp.InputError, match="format 2.*Upgrade"):
         cp.load(tmp_path / "new.nc")
+
+
+def test_a_format_is_read_by_its_own_reader(tmp_path, monkeypatch):
+    (tmp_path / "new.nc").write_bytes((STORED / "table_format_1.nc").read_bytes())
+    with h5netcdf.File(tmp_path / "new.nc", "a") as file:
+        file.attrs["format_version"] = 2
+    monkeypatch.setitem(reader.READERS, 2, lambda tree: RESULTS["outside"]())
+    assert cp.load(tmp_path / "new.nc").names == (0, 1, 2)
+    assert cp.load(STORED / "table_format_1.nc").names == tuple(NAMES)
+
+
+def test_a_file_is_on_disk_before_it_takes_the_name(tmp_path, monkeypatch):
+    path, flushed = tmp_path / "file", []
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        if stat.S_ISREG(status.st_mode):
+            flushed.append((status.st_size, path.exists()))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with atomic(path) as scratch:
+        scratch.write_text("whole")
+    assert flushed == [(5, False)] and path.read_text() == "whole"
 
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
