@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 from causal_ppl.errors import positive
 from causal_ppl.evidence.columns import standardised
 from causal_ppl.evidence.table import Table
-from causal_ppl.model.scores import bdeu
+from causal_ppl.model.scores.bdeu import bdeu
 
 PENALTY = 2.0
 # Added to the correlations' diagonal, so that an exact fit has a finite score.

@@ -81,7 +81,7 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     """
     started = time.perf_counter()
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
-    asked = plain({key: value for key, value in options.items() if key != "progress"})
+    asked = plain({key: value for key, value in options.items() if key not in ("progress", "checkpoint")})
     function, seed = find(method), whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
     evidence = _evidence(evidence, options)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import causal_ppl as cp
-from causal_ppl.model.scores import bdeu
+from causal_ppl.model.scores.bdeu import bdeu
 from causal_ppl.results import graphs
 
 

@@ -1,19 +1,19 @@
 """The one driver: runs chains on every core, shows progress, and stops cleanly."""
 
+import signal
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 import psutil
 from tqdm import tqdm
 
 from causal_ppl.errors import positive
-from causal_ppl.model.hardware import chosen_device, computing
 
-TRACING_SECONDS = 1.2
 Job = Iterator[int]
 """A generator that does a second or less of work at a time, and yields how many steps that was."""
 
@@ -23,8 +23,21 @@ def cores() -> int:
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 
 
+@contextmanager
+def sigterm_as_ctrl_c() -> Iterator[None]:
+    """A scheduler's request to end then stops a run in good order. A program's own handler is left in place."""
+    ours = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 class Driver:
-    """Runs jobs in turn on a pool of threads, in float64. After Ctrl-C or `max_seconds`, `stopped` says why."""
+    """Runs jobs in turn on a pool of threads. After Ctrl-C or `max_seconds`, `stopped` says why."""
 
     INTERRUPTED = "it was interrupted"
 
@@ -34,18 +47,20 @@ class Driver:
         if progress is None:
             progress = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._bar = tqdm(desc=label, total=0, unit="step", unit_scale=True, leave=False, disable=not progress)
-        self._lock, self._device = threading.Lock(), chosen_device()
+        self._lock = threading.Lock()
 
     def __enter__(self) -> "Driver":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure:  # No thread may go on working for a caller that has left.
+            self.stopped = self.stopped or "it failed"
         self._bar.close()
 
     def run(self, jobs: Iterable[Job], steps: int, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to.
 
-        `meanwhile` is called if they outlast the tracing of a kernel, after which they leave the interpreter free.
+        `meanwhile` is called a few times a second, in the caller's thread.
         """
         queue = deque(jobs)
         self._bar.total += steps
@@ -53,14 +68,12 @@ class Driver:
         workers: list[Future[None]] = []
         try:
             workers += (pool.submit(self._work, queue) for _ in range(min(cores(), len(queue))))
-            if wait(workers, timeout=TRACING_SECONDS).not_done:
-                meanwhile()
             # A timed wait, because a signal does not wake an untimed one on every platform.
             while wait(workers, timeout=0.2).not_done:
-                pass
+                meanwhile()
         except KeyboardInterrupt:
             self.stopped = self.INTERRUPTED
-            if wait(workers, timeout=3).not_done:  # Still compiling, so there is nothing to keep.
+            if wait(workers, timeout=3).not_done:  # Still compiling, so a job's state cannot be read.
                 raise
         finally:
             pool.shutdown(wait=False)
@@ -68,20 +81,19 @@ class Driver:
             worker.result()
 
     def _work(self, queue: deque[Job]) -> None:
-        with computing(self._device):
-            while not self.stopped:
+        while not self.stopped:
+            with self._lock:
+                if not queue:
+                    return
+                job = queue.popleft()
+            try:
+                done = next(job, None)
+            except BaseException:
+                self.stopped = "a chain failed"
+                raise
+            if done is not None:
                 with self._lock:
-                    if not queue:
-                        return
-                    job = queue.popleft()
-                try:
-                    done = next(job, None)
-                except BaseException:
-                    self.stopped = "a chain failed"
-                    raise
-                if done is not None:
-                    with self._lock:
-                        queue.append(job)
-                        self._bar.update(done)
-                    if self._deadline is not None and time.monotonic() > self._deadline:
-                        self.stopped = "it reached max_seconds"
+                    queue.append(job)
+                    self._bar.update(done)
+                if self._deadline is not None and time.monotonic() > self._deadline:
+                    self.stopped = "it reached max_seconds"

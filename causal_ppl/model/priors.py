@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import betaln, xlog1py, xlogy
 
 from causal_ppl.errors import InputError, one_of, positive
 
@@ -121,3 +122,12 @@ def shapes_by_label(
         if pair not in beta and (i < j or (i > j and not forward_only)):
             raise InputError(f"beta has no shape for the classes {pair!r}. Give one for every pair.")
     return shapes
+
+
+def log_hyperprior(name: str, value: np.ndarray) -> np.ndarray:
+    """The log density of alpha, b1, b2 or the leak."""
+    if name == "b2":
+        return np.log(B2_MEDIAN) - 2 * np.log(B2_MEDIAN + value)
+    if name == "leak":
+        return xlogy(LEAK_SHAPE[0] - 1, value) + xlog1py(LEAK_SHAPE[1] - 1, -value) - betaln(*LEAK_SHAPE)
+    return -value

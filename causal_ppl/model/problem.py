@@ -13,7 +13,7 @@ from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model import priors, scores
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
-from causal_ppl.model.scores import BGe, Moments, Score
+from causal_ppl.model.scores import Moments, Score
 
 _ALLOW_CYCLES = (
     "The strict model (leak=0) allows none. Use method mcmc with the leak left out or above 0 (--leak),"
@@ -43,8 +43,7 @@ class Problem:
             raise InputError("SparsePrior has no classes, so it cannot honour classes=. Use tiers, or BlockPrior.")
         if isinstance(evidence, Table):
             score = scores.score_for(evidence, score)
-            if search and isinstance(score, BGe) and score.scale is None:
-                score = BGe(scale=scores.USUAL_SCALE)
+            score = score.for_search() if search else score
             edges = known.required
         else:
             if score is not None:
@@ -73,8 +72,15 @@ class Problem:
         return self.evidence
 
     @cached_property
+    def statistics(self) -> Any:
+        """What the score needs of the table."""
+        assert self.score is not None
+        return self.score.statistics(self.table)
+
+    @property
     def moments(self) -> Moments:
-        return Moments.of(self.table)
+        assert isinstance(self.statistics, Moments)
+        return self.statistics
 
     @property
     def hyperparameters(self) -> dict[str, float | None]:
@@ -84,18 +90,12 @@ class Problem:
             found = {"alpha": self.prior.alpha, "leak": self.prior.leak}
         if not isinstance(self.prior.beta, Mapping):
             found["b1"], found["b2"] = self.prior.beta or (None, None)
-        if isinstance(self.score, BGe):
-            found["scale"] = self.score.scale
-        return found
+        return found if self.score is None else found | self.score.hyperparameters
 
-    def family_score(self, node: int, parents: np.ndarray, scale: float | None = None) -> float:
-        """log p(a table's column | its parents), at `scale` if BGe's is inferred."""
-        if isinstance(self.score, BGe):
-            scale = self.score.scale if scale is None else scale
-            assert scale is not None
-            return scores.bge(self.moments, node, parents, scale)
+    def family_score(self, node: int, parents: np.ndarray) -> float:
+        """log p(a table's column | its parents), under a score that infers nothing."""
         assert self.score is not None
-        return scores.bdeu(self.table, node, parents, self.score.sample_size)
+        return self.score.family_score(self.statistics, node, parents)
 
     def settings(self) -> dict[str, Any]:
         """The prior and the score as they were used."""

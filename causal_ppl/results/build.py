@@ -1,8 +1,11 @@
 """How methods turn what they computed into a Result."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,7 @@ from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import BGe
-from causal_ppl.results import diagnostics
+from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.estimates import as_edges
@@ -93,6 +96,12 @@ def diagnosed(problem: Problem, draws: Draws) -> Diagnosis:
     return diagnostics.diagnose(described(problem, draws), relation)
 
 
+def _levels_to_caller() -> int:
+    """The `stacklevel` that points a warning at the user's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return sum(1 for _ in takewhile(lambda name: name.startswith("causal_ppl."), modules))
+
+
 def from_draws(
     problem: Problem,
     draws: Draws,
@@ -101,37 +110,38 @@ def from_draws(
     settings: dict[str, Any],
     diagnosis: Diagnosis | None = None,
     arrays: dict[str, np.ndarray] | None = None,
+    details: dict[str, Any] | None = None,
     stopped: str | None = None,
     notices: Sequence[str] = (),
+    warn: bool = True,
 ) -> Result:
     """A "posterior", or a "search" with each chain's best pair as its one draw.
 
     A sampler passes its `diagnosis`, from `diagnosed`. `arrays` holds what is known outright: a search's "trace",
     or enumeration's "edges", "same_class" and "ancestors" beside independent draws. `stopped` is the driver's.
     """
-    evidence, arrays, said = problem.evidence, dict(arrays or {}), list(notices)
+    evidence, arrays, details, said = problem.evidence, dict(arrays or {}), dict(details or {}), list(notices)
     if isinstance(evidence, Table):
         arrays["settled"] = _settled(evidence, problem.knowledge)
     if diagnosis is not None and draws.shape[0] == 1:
         said.append("With one chain, only its two halves could be compared. Run several to detect a missed mode.")
+    if diagnosis is not None and diagnosis.unsettled:
+        details["unsettled"] = {part: [evidence.names[i] for i in nodes] for part, nodes in diagnosis.unsettled.items()}
     warning = None
     if stopped:
         warning = f"The run is incomplete: {stopped}. The result holds what had been found by then."
     elif diagnosis is not None and not diagnosis.converged:
-        more = f", and {len(diagnosis.problems) - 3} more checks fail" if len(diagnosis.problems) > 3 else ""
-        longer = f" (this run had {settings['iterations']:,})" if settings.get("iterations") else ""
-        warning = (
-            f"The chains have not converged: {'; '.join(diagnosis.problems[::-1][:3])}{more}. Do not report these"
-            f" probabilities yet. Run with more iterations{longer}, or add what you know through tiers or classes."
-        )
+        warning = verdict.not_converged(diagnosis, evidence, settings)
     if warning:
         said.insert(0, warning)
-        warnings.warn(warning, ConvergenceWarning, stacklevel=4)
+        if warn:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=_levels_to_caller())
     return Result(
         names=evidence.names,
         kind=kind,
         settings=settings | problem.settings(),
         notices=tuple(said),
+        details=details,
         complete=stopped is None,
         _relation=evidence if isinstance(evidence, Relation) else None,
         _moments=problem.moments if isinstance(problem.score, BGe) and kind == "posterior" else None,

@@ -1,7 +1,7 @@
 """Whether a sampler's chains agree."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from causal_ppl.results.draws import Draws
 
 MOST_R_HAT = 1.05
 LEAST_ESS = 100
+PRECISE_R_HAT = 1.01  # with the next, what a sampler aims for (Vehtari et al. 2021)
+PRECISE_ESS = 400
 MOST_EDGE_GAP = 0.2
 MOST_CLASS_GAP = 0.3
 _ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
@@ -34,10 +36,23 @@ class Diagnosis:
     edge_gap: float | None  # the largest difference between two chains in any edge's probability
     class_gap: float | None  # the same for sharing a class
     problems: list[str]
+    # For "edges" and "classes", the nodes without which the chains agree. A result stores them in its details.
+    unsettled: dict[str, list[int]] = field(default_factory=dict, compare=False)
 
     @property
     def converged(self) -> bool:
         return not self.problems
+
+    @property
+    def worst(self) -> tuple[float, float]:
+        """The highest R-hat and the lowest ESS among the quantities that vary."""
+        rows = [row for row in self.quantities.values() if row["ess"] is not None]
+        r_hat = max((row["r_hat"] or np.inf for row in rows), default=1.0)
+        return r_hat, min((row["ess"] for row in rows), default=np.inf)
+
+    @property
+    def precise(self) -> bool:
+        return self.converged and self.worst[0] <= PRECISE_R_HAT and self.worst[1] >= PRECISE_ESS
 
 
 def chain_parts(draws: Draws) -> list[Draws]:
@@ -80,6 +95,15 @@ def _quantity(values: np.ndarray) -> dict[str, Any]:
     return {"r_hat": r_hat if np.isfinite(r_hat) else None, "ess": ess, "status": status}
 
 
+def _unsettled(pairs: np.ndarray) -> list[int]:
+    """A few nodes that between them touch all these pairs: the one in most of them, then the next among the rest."""
+    nodes = []
+    while len(pairs):
+        nodes.append(int(np.bincount(pairs.ravel()).argmax()))
+        pairs = pairs[(pairs != nodes[-1]).all(axis=1)]
+    return nodes
+
+
 def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
     parts = chain_parts(draws)
     if parts[0].shape[1] < 4:
@@ -95,13 +119,16 @@ def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
             problems.append(f"{name} has R-hat {row['r_hat'] or np.inf:.2f} and ESS {row['ess']:.0f}")
     draws = draws.select(draws=slice(None, None, max(1, parts[0].shape[1] // _COMPARED_DRAWS)))
     parts = chain_parts(draws)
-    edge_gap = float(np.ptp(chain_edges(draws, relation), axis=0).max())
+    sample, edge_gaps = compared_pairs(relation), np.ptp(chain_edges(draws, relation), axis=0)
+    pairs = np.argwhere(~np.eye(draws.nodes, dtype=bool)) if sample is None else sample
+    edge_gap, class_gap = float(edge_gaps.max()), None
+    unsettled = {"edges": _unsettled(pairs[edge_gaps > MOST_EDGE_GAP])}
     if edge_gap > MOST_EDGE_GAP:
         problems.append(f"an edge's probability differs by {edge_gap:.2f} between chains")
-    class_gap = None
     if draws.classes is not None:
-        pairs = compared_pairs(relation)
-        class_gap = float(np.ptp([summaries.same_class(part, pairs) for part in parts], axis=0).max())
+        class_gaps = np.ptp([summaries.same_class(part, sample) for part in parts], axis=0)
+        class_gaps = class_gaps[tuple(pairs.T)] if sample is None else class_gaps
+        class_gap, unsettled["classes"] = float(class_gaps.max()), _unsettled(pairs[class_gaps > MOST_CLASS_GAP])
         if class_gap > MOST_CLASS_GAP:
             problems.append(f"a same-class probability differs by {class_gap:.2f} between chains")
-    return Diagnosis(quantities, edge_gap, class_gap, problems)
+    return Diagnosis(quantities, edge_gap, class_gap, problems, unsettled)

@@ -38,6 +38,12 @@ class Draws:
     def shape(self) -> tuple[int, int]:
         return next(iter(self.scalars.values())).shape
 
+    @property
+    def nodes(self) -> int:
+        by_node = self.classes if self.graphs is None else self.graphs
+        assert by_node is not None
+        return by_node.shape[2]
+
     def select(self, chains: slice = slice(None), draws: slice = slice(None)) -> "Draws":
         return replace(
             self,

@@ -16,7 +16,6 @@ from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import reader, writer
-from causal_ppl.results.view import DENSE_UP_TO as DENSE_UP_TO
 from causal_ppl.results.view import View, view
 
 
@@ -40,6 +39,11 @@ class Result(Record):
     def edges(self) -> pd.DataFrame:
         """The probability of each edge. An observed entry keeps its value; an undirected edge is 0.5 each way."""
         return self._frame(self._view.edges)
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """The Monte Carlo standard error of each entry of `edges`: how far another seed is likely to move it."""
+        return self._frame(self._view.errors)
 
     def predict(self, pairs: Any) -> pd.Series:
         """The entries of `edges` for (source, target) pairs, without building the matrix."""

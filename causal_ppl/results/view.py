@@ -20,6 +20,7 @@ from causal_ppl.model.scores import Moments
 from causal_ppl.results import graphs, summaries
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.monte_carlo import standard_errors
 from causal_ppl.results.record import Record
 
 DENSE_UP_TO = 10_000  # nodes, for anything that is a d x d matrix
@@ -136,6 +137,18 @@ class View:
             return matrix
         seen = self.relation.dense()
         return np.where(seen == UNKNOWN, matrix, seen).astype(float)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Of `edges`. Enumerated and observed entries have none."""
+        draws, relation = self.need(self.posterior, "Monte Carlo errors, which need a posterior"), self.relation
+        self._need_dense()
+        if "edges" in self.arrays or (relation is not None and not relation.count(UNKNOWN)):
+            return np.zeros((len(self.names),) * 2)
+        if relation is None:
+            return standard_errors(draws, summaries.edge_frequencies)
+        errors = standard_errors(draws, lambda part: summaries.expected_rates(part, relation))
+        return np.where(relation.dense() == UNKNOWN, errors, 0.0)
 
     def probabilities(self, pairs: np.ndarray) -> np.ndarray:
         """Entries of `edges`, without the matrix where a relation's can be worked out alone."""

@@ -17,7 +17,7 @@ from causal_ppl.evidence.relation import PRESENT, Relation
 _DIMENSIONS, _CLUSTERS, _STEPS = 10, 24, 3
 
 
-class Sketcher:
+class SpectralStart:
     def __init__(self, relation: Relation) -> None:
         self._relation, size = relation, len(relation.names)
 

@@ -1,0 +1,34 @@
+"""How long a run may be. It follows from sizes alone, never from the clock, so one seed gives one result.
+
+The seconds here are a fit to measurements on one core of 2 GHz.
+"""
+
+import numpy as np
+
+from causal_ppl.inference.sampler.chain import Chain
+from causal_ppl.model.problem import Problem
+
+
+def _table_sweep_seconds(problem: Problem) -> float:
+    assert problem.score is not None
+    size = len(problem.start)
+    return size * (2e-6 + 0.3e-6 * size + 16 * problem.score.toggles_seconds(problem.statistics))
+
+
+def _table_seconds(problem: Problem) -> float:
+    return max(40, 0.6 * len(problem.start))
+
+
+def warm_up_length(problem: Problem) -> int:
+    if problem.score is None:
+        return int(np.clip(100_000 // len(problem.start), 20, 1000))
+    return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem) / 8, 120, 1200))
+
+
+def step_limit(problem: Problem, chains: list[Chain]) -> int:
+    """The most sweeps that a chain of a default run makes, over all its rungs."""
+    if problem.score is not None:
+        return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem), 300, 400_000))
+    blocks = (max(int(chain.classes[0].max()) for chain in chains) + 2) ** 2 * (2 - problem.prior.ordered)  # type: ignore[union-attr]
+    seconds = len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)
+    return int(np.clip(45 / seconds, 100, 400_000))

@@ -1,0 +1,212 @@
+"""One chain as Python sees it: a value that a slice of sweeps turns into the next, and that can be saved."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln
+
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.inference.sampler import setup
+from causal_ppl.inference.sampler.blocks import OutOfRoom
+from causal_ppl.inference.sampler.order_search import search_orders
+from causal_ppl.inference.sampler.replicas import Replicas
+from causal_ppl.inference.sampler.state import HYPERPARAMETERS, MOVES, ClassPrior, ListedPairs, ScoredTable, Temperature
+from causal_ppl.inference.sampler.sweeps import Ladder, Recording, Work, run_sweeps
+from causal_ppl.model.priors import log_hyperprior
+from causal_ppl.model.problem import Problem
+
+Record = dict[str, np.ndarray]  # draws of each recorded quantity, along the first axis
+SLICE_SECONDS = 0.25
+SPARE_CLASSES = 8  # A slice that needs more room than this is repeated with twice as much.
+_MOST_SLICE = 2**16  # sweeps
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """All that a chain's future depends on. Every slice starts from a recount of it, so slicing changes nothing."""
+
+    sweeps: int
+    stream: np.ndarray  # the state of its random numbers
+    classes: np.ndarray  # [rung, node]
+    hyper: np.ndarray  # [rung, hyperparameter]
+    parents: np.ndarray  # [rung, child, parent]; empty for a relation
+    unknowns: np.ndarray  # [rung, unknown]
+    was_hottest: np.ndarray  # this and the next two as in Ladder
+    swap_chance: np.ndarray
+    round_trips: np.ndarray
+    acceptance: np.ndarray  # [move, 2] on rung 0
+    records: tuple[Record, ...] = ()
+
+    @classmethod
+    def at(
+        cls, stream: np.ndarray, classes: np.ndarray, hyper: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
+    ) -> "Chain":
+        """A new chain of one rung."""
+        return cls(0, stream, classes[None], hyper[None], parents[None], unknowns[None], *_blank_counts(1))
+
+    def with_rungs(self, count: int) -> "Chain":
+        """With nothing counted or recorded yet. New rungs start as copies of the hottest."""
+        rung = np.minimum(np.arange(count), len(self.classes) - 1)
+        states = self.classes[rung], self.hyper[rung], self.parents[rung], self.unknowns[rung]
+        return Chain(self.sweeps, self.stream, *states, *_blank_counts(count))
+
+    @cached_property
+    def draws(self) -> Record:
+        names = self.records[0] if self.records else ()
+        return {name: np.concatenate([record[name] for record in self.records]) for name in names}
+
+    def keeping(self, kept: slice | np.ndarray) -> "Chain":
+        return replace(self, records=({name: values[kept] for name, values in self.draws.items()},))
+
+
+Slices = Generator[Chain, None, Chain]
+"""Yields a chain after each slice, and returns it as it is at the end."""
+
+
+def _blank_counts(rungs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    return np.zeros(rungs, bool), np.zeros(rungs - 1), np.zeros(1, np.int64), np.zeros((len(MOVES), 2), np.int64)
+
+
+def stream_of(rng: np.random.Generator) -> np.ndarray:
+    return rng.bit_generator.state["state"]["state"]
+
+
+def generator(stream: np.ndarray) -> np.random.Generator:
+    bits = np.random.SFC64(0)
+    bits.state = dict(bits.state) | {"state": {"state": stream}}
+    return np.random.Generator(bits)
+
+
+class Sweeper:
+    """Advances one chain. It holds scratch space and a pace, and neither has any effect on the draws."""
+
+    def __init__(self, problem: Problem, *, maximise: bool) -> None:
+        self.problem, self.schedule = problem, setup.schedule(problem)
+        self.prior = setup.class_prior(problem, maximise=maximise)
+        self._spare, self._pace = SPARE_CLASSES, 1
+
+    @cached_property
+    def _evidence(self) -> ListedPairs | ScoredTable:
+        if isinstance(self.problem.evidence, Relation):
+            return setup.listed_pairs(self.problem.evidence)
+        return setup.scored_table(self.problem)
+
+    def sweeps(
+        self,
+        chain: Chain,
+        end: int,
+        temperatures: Sequence[Temperature] = (Temperature(),),
+        recorded: range = range(0),
+        prior: ClassPrior | None = None,
+    ) -> Slices:
+        """The chain after each slice, up to sweep `end`, with a draw after each of the `recorded` sweeps."""
+
+        def one_slice(chain: Chain, last: int) -> Chain:
+            wanted = recorded[bisect_right(recorded, chain.sweeps) : bisect_right(recorded, last)]
+            return self.sweep(chain, last, temperatures, wanted, prior or self.prior, self.schedule)[0]
+
+        return self._slices(chain, end, one_slice)
+
+    def order_search(self, chain: Chain, first: int, end: int, rounds: int) -> Slices:
+        """`rounds` of the search over orders, counted as the sweeps from `first` to `end`."""
+
+        def one_slice(chain: Chain, last: int) -> Chain:
+            rng, replicas = (
+                generator(chain.stream),
+                Replicas.of(chain.classes, chain.hyper, chain.parents, chain.unknowns, 1),
+            )
+            done, until = ((sweep - first) * rounds // (end - first) for sweep in (chain.sweeps, last))
+            search_orders(rng, self._evidence, replicas, done, until, rounds)
+            found = {"classes": replicas.blocks.classes[:1], "parents": replicas.graph.parents[:1]}
+            return replace(chain, sweeps=last, stream=stream_of(rng), **found)
+
+        self._pace = 1
+        return self._slices(chain, end, one_slice)
+
+    def snapshot(self, chain: Chain) -> Record:
+        """The present state as one draw."""
+        last, still = chain.sweeps + 1, np.zeros_like(self.schedule)
+        return self.sweep(chain.with_rungs(1), last, [Temperature()], range(last, last + 1), self.prior, still)[0].draws
+
+    def _slices(self, chain: Chain, end: int, one_slice: Callable[[Chain, int], Chain]) -> Slices:
+        while chain.sweeps < end:
+            started, count = time.perf_counter(), min(self._pace, end - chain.sweeps)
+            chain = one_slice(chain, chain.sweeps + count)
+            possible = count * SLICE_SECONDS / (time.perf_counter() - started)
+            self._pace = int(np.clip(possible, 1, min(16 * self._pace, _MOST_SLICE)))
+            yield chain
+        return chain
+
+    def sweep(
+        self,
+        chain: Chain,
+        end: int,
+        temperatures: Sequence[Temperature],
+        recorded: range,
+        prior: ClassPrior,
+        schedule: np.ndarray,
+    ) -> tuple[Chain, Replicas]:
+        """One call of the kernel: the chain at sweep `end`, and the counts and scores that were kept on the way."""
+        rungs, columns, draws = len(temperatures), chain.parents.shape[1], len(recorded)
+        room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
+        rng, replicas = (
+            generator(chain.stream),
+            Replicas.of(chain.classes, chain.hyper, chain.parents, chain.unknowns, room),
+        )
+        counts = chain.swap_chance.copy(), chain.was_hottest.copy(), chain.round_trips.copy()
+        ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, 4)), *counts)
+        recording = Recording(
+            np.array(recorded, np.int64),
+            np.zeros(draws),
+            np.zeros((draws, len(HYPERPARAMETERS))),
+            np.zeros((draws, chain.unknowns.shape[1])),
+            np.zeros((draws, chain.classes.shape[1]), np.int16),
+            np.zeros((draws, columns, -(-columns // 8)), np.uint8),
+        )
+        work = Work(prior, self._evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
+        try:
+            run_sweeps(rng, work, *((None, self._evidence) if columns else (self._evidence, None)))
+        except OutOfRoom:
+            self._spare *= 2
+            return self.sweep(chain, end, temperatures, recorded, prior, schedule)
+        blocks, graph = replicas.blocks, replicas.graph
+        by_rung = (
+            part[ladder.replica]
+            for part in (blocks.classes, blocks.hyper, graph.parents, graph.unknowns, ladder.was_hottest)
+        )
+        records = (*chain.records, self._named(recording)) if draws else chain.records
+        acceptance = chain.acceptance + replicas.acceptance[0]
+        return Chain(
+            end, stream_of(rng), *by_rung, ladder.swap_chance, ladder.round_trips, acceptance, records
+        ), replicas
+
+    def _named(self, recording: Recording) -> Record:
+        score = self.problem.score
+        values = dict(zip(HYPERPARAMETERS, recording.hyper.T, strict=True))
+        inferred = {name: values[name] for name, asked in zip(values, self.prior.inferred, strict=True) if asked}
+        log_joint = recording.log_density + sum(log_hyperprior(*item) for item in inferred.items())
+        record = {"log_joint": log_joint}
+        if score is not None:
+            log_joint += score.log_prior(recording.unknowns)
+            record |= {
+                "graphs": recording.graphs,
+                "n_edges": np.bitwise_count(recording.graphs).sum(axis=(1, 2), dtype=int),
+            }
+            inferred |= {
+                name: recording.unknowns[:, i]
+                for i, (name, given) in enumerate(score.hyperparameters.items())
+                if given is None
+            }
+        if not self.prior.sparse:
+            count = recording.classes.max(axis=1) + np.float64(1)
+            record |= {
+                "classes": recording.classes.astype(np.int8 if count.max() < 128 else np.int16),
+                "n_classes": count,
+            }
+            if not self.prior.ordered:  # The kernel's classes carry one of K! orders, which mean nothing.
+                log_joint += gammaln(count + 1)
+        return record | inferred

@@ -1,0 +1,142 @@
+"""A run on disk. The file is a stored result of the draws so far, with the run itself in one more group.
+
+That group, `checkpoint`, has a JSON header, and for chain i the arrays `i.<field>` and `i.draws.<quantity>`.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.inference.sampler.chain import Chain
+from causal_ppl.inference.sampler.run import DONE, Plan, Round, Run
+from causal_ppl.results.result import Result
+from causal_ppl.results.storage import writer
+from causal_ppl.results.storage.plain import plain
+
+FORMAT_VERSION = 1
+INTERVAL_SECONDS = 15.0
+_GROUP = "checkpoint"
+_FIELDS = (
+    "stream",
+    "classes",
+    "hyper",
+    "parents",
+    "unknowns",
+    "was_hottest",
+    "swap_chance",
+    "round_trips",
+    "acceptance",
+)
+_ROUND = ("phase", "number", "start", "end", "warm_up", "recorded", "heats", "draws", "limit")
+
+
+def _digest(*parts: Any) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(repr(part.shape).encode() + part.astype("<f8").tobytes())
+        else:
+            digest.update(json.dumps(plain(part)).encode())
+    return digest.hexdigest()
+
+
+def _call(plan: Plan) -> dict[str, Any]:
+    """All that decides the run's draws, by the names that a user knows."""
+    evidence, known = plan.problem.evidence, plan.problem.knowledge
+    if isinstance(evidence, Relation):
+        data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted)
+    else:
+        data = _digest(evidence.names, evidence.values, evidence.intervened)
+    pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
+    call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
+    return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels)})
+
+
+class Checkpoint:
+    def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InputError(f"checkpoint must be the path of a file, such as 'run.nc', not {path!r}.")
+        self._path, self._plan, self._call = Path(path).expanduser().absolute(), plan, _call(plan)
+        if self._path.is_dir():
+            raise InputError(f"The checkpoint {path} is a folder. Name a file, such as {Path(path) / 'run.nc'}.")
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._path.parent).close()
+        except OSError as error:
+            raise InputError(f"Cannot write the checkpoint {path}: {error.strerror}.") from error
+        self._due = time.monotonic() + INTERVAL_SECONDS
+
+    def saved_run(self) -> Run | None:
+        """The run in the file, if there is one. Any other file is refused, and left as it is."""
+        if not self._path.exists():
+            return None
+        try:
+            stored = xr.load_dataset(self._path, engine="h5netcdf", group=_GROUP, decode_cf=False)
+            header = json.loads(stored["header"].to_numpy().tobytes())
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{self._path} exists, and is damaged or not a checkpoint. Name another file, or delete this one."
+            ) from error
+        if header["format_version"] > FORMAT_VERSION:
+            raise InputError(f"The checkpoint {self._path} is from a later release. Upgrade causal-ppl.")
+        if changed := [name for name, value in self._call.items() if header["call"].get(name) != value]:
+            raise InputError(
+                f"The checkpoint {self._path} is of another run: it differs in {listing(changed)}. Repeat that run's"
+                " call to go on with it, or name another file."
+            )
+        current = Round(**header["round"] | {"heats": tuple(header["round"]["heats"])})
+        state = "has ended" if current.phase == DONE else f"goes on from sweep {min(header['sweeps']):,}"
+        print(f"The run in {self._path} {state}.", file=sys.stderr, flush=True)
+        return Run(current, [_chain(stored, header, index) for index in range(len(header["sweeps"]))])
+
+    def save_if_due(self, run: Run) -> None:
+        if time.monotonic() >= self._due and any(chain.sweeps for chain in run.chains):
+            self.save(Run(run.round, list(run.chains)))
+
+    def save(self, run: Run, result: Result | None = None) -> None:
+        """A failure to write is no reason to lose the run, so it only warns."""
+        self._due = time.monotonic() + INTERVAL_SECONDS
+        result = result or self._plan.result(run, "this is its checkpoint", interim=True)
+        settings = plain({"seed": self._plan.seed} | result.settings)
+        try:
+            writer.save(
+                replace(result, method=self._plan.method, settings=settings), self._path, {_GROUP: self._group(run)}
+            )
+        except InputError as error:
+            warnings.warn(f"The checkpoint was not saved, and the run goes on. {error}", RuntimeWarning, stacklevel=2)
+
+    def _group(self, run: Run) -> xr.Dataset:
+        header = {
+            "format_version": FORMAT_VERSION,
+            "call": self._call,
+            "round": {name: getattr(run.round, name) for name in _ROUND},
+            "sweeps": [chain.sweeps for chain in run.chains],
+            "draws": [list(chain.draws) for chain in run.chains],
+        }
+        arrays = {"header": np.frombuffer(json.dumps(plain(header)).encode(), np.uint8)}
+        for index, chain in enumerate(run.chains):
+            arrays |= {f"{index}.{name}": getattr(chain, name) for name in _FIELDS}
+            arrays |= {f"{index}.draws.{name}": values for name, values in chain.draws.items()}
+        # netCDF has no Booleans.
+        arrays = {name: array.view(np.uint8) if array.dtype == bool else array for name, array in arrays.items()}
+        return xr.Dataset({name: ([f"{name}.{i}" for i in range(array.ndim)], array) for name, array in arrays.items()})
+
+
+def _chain(stored: xr.Dataset, header: dict[str, Any], index: int) -> Chain:
+    fields = {name: stored[f"{index}.{name}"].to_numpy() for name in _FIELDS}
+    fields |= {name: fields[name].astype(bool) for name in ("parents", "was_hottest")}
+    draws = {name: stored[f"{index}.draws.{name}"].to_numpy() for name in header["draws"][index]}
+    return Chain(sweeps=header["sweeps"][index], records=(draws,) if draws else (), **fields)

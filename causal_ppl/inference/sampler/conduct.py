@@ -1,0 +1,50 @@
+"""Carrying out a plan: its rounds on all cores, with checkpoints on the way, to the end or until it is stopped."""
+
+from contextlib import nullcontext
+from os import PathLike
+
+from causal_ppl.inference.driver import Driver, Job, sigterm_as_ctrl_c
+from causal_ppl.inference.sampler.checkpoint import Checkpoint
+from causal_ppl.inference.sampler.run import DONE, Plan, Run
+from causal_ppl.results.result import Result
+
+
+def _job(plan: Plan, run: Run, index: int) -> Job:
+    for chain in plan.advance(plan.sweepers[index], run.chains[index], run.round):
+        steps, run.chains[index] = chain.sweeps - run.chains[index].sweeps, chain
+        yield steps
+
+
+def _round(plan: Plan, run: Run, driver: Driver, checkpoint: Checkpoint | None) -> None:
+    jobs = [_job(plan, run, index) for index in range(len(run.chains))]
+    steps = sum(run.round.end - chain.sweeps for chain in run.chains)
+    driver.run(jobs, steps, meanwhile=lambda: checkpoint and checkpoint.save_if_due(run))
+    if checkpoint:
+        checkpoint.save_if_due(run)
+
+
+def conduct(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | None, progress: bool | None) -> Result:
+    """`path` names the checkpoint. Without one, SIGTERM ends the program as it always does."""
+    checkpoint = None if path is None else Checkpoint(path, plan)
+    run = (checkpoint and checkpoint.saved_run()) or plan.start()
+    with (
+        sigterm_as_ctrl_c() if checkpoint else nullcontext(),
+        Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver,
+    ):
+        try:
+            while run.round.phase != DONE and not driver.stopped:
+                _round(plan, run, driver, checkpoint)
+                if not driver.stopped:
+                    run = plan.after(run)
+        except KeyboardInterrupt:
+            driver.stopped = driver.INTERRUPTED
+            if not any(chain.sweeps for chain in run.chains):
+                raise
+        run = Run(run.round, list(run.chains))  # A slice that is still under way changes the old list only.
+        stopped = None if run.round.phase == DONE else driver.stopped
+        if checkpoint and stopped:  # First, in case a scheduler's kill follows its request.
+            checkpoint.save(run)
+        result = plan.result(run, stopped)
+        if checkpoint and not stopped:
+            checkpoint.save(run, result)
+    return result

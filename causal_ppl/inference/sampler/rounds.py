@@ -1,0 +1,191 @@
+"""The plan of `mcmc`: warm up, then sample in rounds that double in length, and temper where that is called for.
+
+No chain is ever restarted or left out for how it fares. That would make chains agree on the highest mode, which need
+not be the heaviest.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.inference.sampler import budget, tempering
+from causal_ppl.inference.sampler.chain import Chain, Record, Sweeper
+from causal_ppl.inference.sampler.notices import leak_notice, precision_notice
+from causal_ppl.inference.sampler.run import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
+from causal_ppl.inference.sampler.warm_up import warm_up
+from causal_ppl.model.problem import Problem
+from causal_ppl.results import build
+from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.result import Result
+
+SMALL = 12  # nodes; up to here sweeps are so cheap that a default run keeps more draws, and always tempers
+SMALL_RUNGS, LARGE_RUNGS = 16, 4  # the most rungs that a default run takes
+PLAIN_SHARE = 0.25  # of the step limit: for agreeing without tempering, and for more precision once the chains agree
+_TUNING_ROUNDS = 4
+
+
+def _as_draws(records: list[Record], most: int) -> Draws:
+    """Up to `most` draws from each chain, evenly spaced and ending with its last."""
+    lengths = [len(record["log_joint"]) for record in records]
+    count = min(most, *lengths)
+    picks = [np.arange(1, count + 1) * length // count - 1 for length in lengths]
+    stacked = {name: np.stack([r[name][pick] for r, pick in zip(records, picks, strict=True)]) for name in records[0]}
+    classes, graphs = stacked.pop("classes", None), stacked.pop("graphs", None)
+    return Draws(stacked, classes, graphs)
+
+
+class Sampling(Plan):
+    method = "mcmc"
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int,
+        chains: int,
+        draws: int | None,
+        iterations: int | None,
+        temperatures: int | None,
+    ) -> None:
+        usual = budget.warm_up_length(problem)
+        length = usual if iterations is None else int(np.clip(iterations // 2, 40, 8 * usual))
+        super().__init__(problem, seed, chains, length, maximise=False)
+        self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
+        self._small = len(problem.start) <= SMALL
+        self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
+
+    @property
+    def options(self) -> dict[str, Any]:
+        chains = len(self.sweepers)
+        return {
+            "chains": chains,
+            "draws": self._draws,
+            "iterations": self._iterations,
+            "temperatures": self._temperatures,
+        }
+
+    def advance(self, sweeper: Sweeper, chain: Chain, current: Round) -> Iterator[Chain]:
+        if current.phase == WARM_UP:
+            return warm_up(sweeper, chain, current.end)
+        thin = (current.end - current.start) // max(current.recorded, 1)
+        recorded = range(current.end - thin * (current.recorded - 1), current.end + 1, thin)
+        return sweeper.sweeps(chain, current.end, tempering.temperatures(self.problem, current.heats), recorded)
+
+    def after(self, run: Run) -> Run:
+        if run.round.phase == WARM_UP:
+            return self._after_warm_up(run)
+        if run.round.phase == TUNING:
+            return self._after_tuning(run)
+        return self._until_agreed(run) if self._iterations is None else self._exactly(run)
+
+    def _after_warm_up(self, run: Run) -> Run:
+        limit, size = self._iterations or budget.step_limit(self.problem, run.chains), len(self.problem.start)
+        usual = 4000 if self._small else 1000 if size <= 2000 else 100
+        draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
+        run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
+        rungs = self._temperatures or (SMALL_RUNGS // 2 if self._small and self._iterations is None else 1)
+        heats = tempering.first_heats(self.problem, rungs)
+        return self._tuning(run, 0, heats) if rungs > 1 else self._first_round(run, heats)
+
+    def _tuning(self, run: Run, number: int, heats: tempering.Heats) -> Run:
+        start = run.round.end
+        end = start + 2 * max(self.warm_up // 16, 5)  # An even number, so that every pair of rungs has as many turns.
+        tuning = run.round._replace(
+            phase=TUNING, number=number, start=start, end=end, warm_up=end, recorded=0, heats=heats
+        )
+        return Run(tuning, [chain.with_rungs(len(heats)) for chain in run.chains])
+
+    def _after_tuning(self, run: Run) -> Run:
+        most = self._temperatures or (SMALL_RUNGS if self._small else LARGE_RUNGS)
+        rates = tempering.swap_rates(run.chains, run.round.start)
+        heats = tempering.respaced(self.problem, run.round.heats, rates, self._temperatures or 2, most)
+        number = run.round.number + 1
+        return self._tuning(run, number, heats) if number < _TUNING_ROUNDS else self._first_round(run, heats)
+
+    def _first_round(self, run: Run, heats: tempering.Heats) -> Run:
+        start, draws = run.round.end, run.round.draws
+        length = draws if self._iterations is None else self._iterations >> self._halvings(draws)
+        first = run.round._replace(
+            phase=SAMPLING, number=0, start=start, end=start + length, warm_up=start, recorded=draws, heats=heats
+        )
+        return Run(first, [chain.with_rungs(len(heats)) for chain in run.chains])
+
+    def _halvings(self, draws: int) -> int:
+        assert self._iterations is not None
+        return max(1, (self._iterations // (8 * draws)).bit_length()) - 1
+
+    def _exactly(self, run: Run) -> Run:
+        """Spread the draws over all the sweeps, thinning them on the way, so that a stopped run has its full count."""
+        assert self._iterations is not None
+        current, chains, draws = run.round, run.chains, run.round.draws
+        if current.number:
+            chains = [
+                chain.keeping(np.r_[1 + draws % 2 : draws : 2, draws : draws + current.recorded]) for chain in chains
+            ]
+        halvings = self._halvings(draws) - current.number - 1
+        if halvings < 0:
+            return Run(current._replace(phase=DONE), chains)
+        end = current.warm_up + (self._iterations >> halvings)
+        return Run(
+            current._replace(number=current.number + 1, start=current.end, end=end, recorded=draws - draws // 2), chains
+        )
+
+    def _until_agreed(self, run: Run) -> Run:
+        """Judge the last two rounds. Go on while the chains disagree, and a little further for precision."""
+        current, draws = run.round, run.round.draws
+        diagnosis, rungs = self._diagnosis(run), len(current.heats)
+        plain_limit, plain_sweeps = int(PLAIN_SHARE * current.limit), current.end - self.warm_up
+        spent = plain_sweeps + (rungs - 1) * (current.end - current.warm_up)
+        if diagnosis.precise and tempering.has_mixed(current.heats, run.chains):
+            return Run(current._replace(phase=DONE), run.chains)
+        agreed = diagnosis.converged and tempering.has_mixed(current.heats, run.chains)
+        left = ((plain_limit if agreed and rungs == 1 else current.limit) - spent) // rungs
+        previous = current.end - current.start
+        length = min(2 * previous, left) // draws * draws
+        may_temper = rungs == 1 and self._temperatures is None and left >= 3 * LARGE_RUNGS * draws
+        if not agreed and may_temper and spent + length > plain_limit:
+            return self._tuning(run, 0, tempering.first_heats(self.problem, LARGE_RUNGS))
+        if length < previous:
+            return Run(current._replace(phase=DONE), run.chains)
+        # Keep the round just finished, thinned to the spacing of the next.
+        chains = [chain.keeping(slice(-draws, None, round(length / previous))) for chain in run.chains]
+        return Run(current._replace(number=current.number + 1, start=current.end, end=current.end + length), chains)
+
+    def _diagnosis(self, run: Run) -> Diagnosis:
+        """Of a run at the end of a round. The last one is kept, since the result needs it again."""
+        if self._last_diagnosis is None or self._last_diagnosis[0] != run.round.end:
+            found = _as_draws([chain.draws for chain in run.chains], run.round.draws)
+            self._last_diagnosis = run.round.end, build.diagnosed(self.problem, found)
+        return self._last_diagnosis[1]
+
+    def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
+        current, chains, notices = run.round, run.chains, []
+        if all(chain.records for chain in chains):
+            found = _as_draws([chain.draws for chain in chains], current.draws)
+        else:
+            found = _as_draws([self.snapshot(chain) for chain in chains], 1)
+            notices.append("A chain was still warming up, so each chain's one draw is only where it then stood.")
+        if interim:
+            diagnosis = Diagnosis({}, None, None, ["the chains have not been compared"])
+        else:
+            diagnosis = build.diagnosed(self.problem, found) if stopped else self._diagnosis(run)
+            notices += leak_notice(self.problem, found)
+        sweeps = max(min(chain.sweeps for chain in chains) - current.warm_up, 0)
+        details: dict[str, Any] = {"acceptance": acceptance_rates(chains), "tempering": None}
+        if len(current.heats) > 1 and sweeps:
+            details["tempering"] = tempering.account(self.problem, current.heats, chains, current.warm_up)
+        if not stopped and self._iterations is None:
+            notices += precision_notice(diagnosis)
+        settings = {"chains": len(chains), "draws": found.shape[1], "iterations": sweeps, "warm_up": current.warm_up}
+        return build.from_draws(
+            self.problem,
+            found,
+            kind="posterior",
+            settings=settings | {"temperatures": len(current.heats)},
+            diagnosis=diagnosis,
+            details=details,
+            stopped=stopped,
+            notices=notices + ([] if stopped else tempering.notice(details["tempering"])),
+            warn=not interim,
+        )

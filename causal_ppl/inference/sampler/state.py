@@ -1,0 +1,112 @@
+"""What the kernels read and change: the target that a chain samples, and the state that it is in."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+HYPERPARAMETERS = ("alpha", "b1", "b2", "leak")
+ALPHA, B1, B2, LEAK = range(4)
+PRESENT, ABSENT, UNKNOWN = range(3)  # the last axis of counts
+OUT, IN = range(2)
+CLASSES, EDGES = range(2)
+FORBIDDEN, FREE, REQUIRED = range(3)
+NO_CLASS = -1
+
+MOVES = (
+    "hyperparameters",
+    "node_class",
+    "split_merge",
+    "class_order",
+    "parents",
+    "parent_swap",
+    "reinsertion",
+    "jump",
+    "reversal",
+    "score",
+)
+HYPER, NODE_CLASS, SPLIT_MERGE, CLASS_ORDER, PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, SCORE = range(
+    len(MOVES)
+)
+
+
+class ClassPrior(NamedTuple):
+    """`BlockPrior` or `SparsePrior`, with what is known of the classes."""
+
+    known: np.ndarray  # [node] the label of its given class, or NO_CLASS
+    order_known: bool  # The labelled classes stay in their order.
+    inferred: np.ndarray  # [hyperparameter] bool
+    shapes: np.ndarray  # [label, label, 2] where beta is given for each pair of classes, and otherwise empty
+    ordered: bool
+    paper: bool  # form "paper"
+    sparse: bool  # Every node is a class of its own, and all forward pairs make up one block.
+    maximise: bool  # Unknown entries take their best values, as in a search, and are not summed out.
+
+
+class ListedPairs(NamedTuple):
+    """A relation, as each node's listed pairs in compressed rows."""
+
+    start: np.ndarray  # [node + 1]
+    other: np.ndarray  # [entry] the node at the other end
+    way: np.ndarray  # [entry] OUT or IN
+    value: np.ndarray  # [entry] PRESENT, ABSENT or UNKNOWN
+    unlisted: int  # the value of every other pair
+
+
+class ScoredTable(NamedTuple):
+    scorer: Any  # see `model.scores.interface`
+    status: np.ndarray  # [child, parent] FORBIDDEN, FREE or REQUIRED
+
+
+class Temperature(NamedTuple):
+    """The density P(z) ^ classes * P(G | z) ^ edges * P(table | G) ^ table * exp(-toll * edge count)."""
+
+    classes: float = 1.0
+    edges: float = 1.0
+    table: float = 1.0
+    toll: float = 0.0
+
+
+class Target(NamedTuple):
+    prior: ClassPrior
+    evidence: Any  # ListedPairs or ScoredTable
+    temperature: Temperature
+
+
+class Blocks(NamedTuple):
+    """Classes, numbered in their order, with the counts for each pair of them. Entries past the last class are empty."""
+
+    classes: np.ndarray  # [node], or NO_CLASS while a move holds the node
+    hyper: np.ndarray  # [hyperparameter]
+    totals: np.ndarray  # the numbers of CLASSES and of EDGES
+    sizes: np.ndarray  # [class]
+    labels: np.ndarray  # [class] as in `ClassPrior.known`
+    counts: np.ndarray  # [class, class, value]; unused under a sparse prior
+    memo: np.ndarray  # for `log_gamma`
+
+
+class Graph(NamedTuple):
+    """A table's graph. For a relation the arrays are empty."""
+
+    parents: np.ndarray  # [child, parent] bool
+    unknowns: np.ndarray  # the score's own
+    scores: np.ndarray  # [child]
+    gains: np.ndarray  # [child, parent] from `toggles`
+
+
+class Scratch(NamedTuple):
+    """Room for any one move. Nothing in it lasts from one move to the next."""
+
+    blocks: Blocks
+    graph: Graph
+    links: np.ndarray  # [class, way, value] one node's pairs with each class
+    weights: np.ndarray  # [2, place]
+    nodes: np.ndarray  # [3, node] integers
+    numbers: np.ndarray  # [5, node + 1]
+    masks: np.ndarray  # [5, node] bool
+
+
+class State(NamedTuple):
+    blocks: Blocks
+    graph: Graph
+    scratch: Scratch
+    acceptance: np.ndarray  # [move, 2] how many steps were tried, and how many changed the state

@@ -1,0 +1,92 @@
+"""From a random start to the bulk of the posterior, by any means. No chain knows of another's start."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.inference.sampler.chain import Chain, Sweeper, generator, stream_of
+from causal_ppl.inference.sampler.spectral_start import SpectralStart
+from causal_ppl.inference.sampler.state import HYPERPARAMETERS, Temperature
+from causal_ppl.inference.starts import scattered
+from causal_ppl.model.priors import B2_MEDIAN, BlockPrior, SparsePrior
+from causal_ppl.model.problem import Problem
+
+SPECTRAL_FROM = 500  # nodes; smaller relations start from random classes
+_USUAL = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.01}
+_ANNEALING_STAGES = 10
+_KICKS = 2  # rounds of the search over orders that cost about as much as a sweep
+
+
+def _first_hyper(problem: Problem) -> np.ndarray:
+    given = problem.hyperparameters
+    hyper = [_USUAL[name] if given.get(name) is None else given[name] for name in HYPERPARAMETERS]
+    return np.array(hyper) * [1, 1, 1, "leak" in given]
+
+
+def _is_strict(problem: Problem) -> bool:
+    return isinstance(problem.prior, BlockPrior) and problem.prior.ordered and problem.prior.leak == 0
+
+
+def _searches_orders(problem: Problem) -> bool:
+    """Classes hold a wrong order in place, so a table's chain goes without them at first, unless some are given."""
+    return not isinstance(problem.evidence, Relation) and not problem.knowledge.labels
+
+
+def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
+    """Random classes as far as the model allows; for a table, a random order with the required edges alone."""
+    rng, classes, free = np.random.Generator(np.random.SFC64(seed)), problem.start, problem.knowledge.known < 0
+    if problem.score is None:
+        if not _is_strict(problem):
+            count = max(classes.max() + 1, rng.integers(4, 13))
+            classes = np.unique(np.where(free, rng.integers(count, size=len(free)), classes), return_inverse=True)[1]
+        elif len(free) <= SPECTRAL_FROM:
+            classes = scattered(problem, rng)
+        return Chain.at(stream_of(rng), classes, _first_hyper(problem), np.zeros((0, 0), bool), np.zeros(0))
+    if _searches_orders(problem):
+        classes = np.argsort(np.lexsort((rng.random(len(free)), classes)))
+    # Under a weak likelihood an inferred edge rate can run away to a complete graph, so annealing holds it near 2 / d.
+    held = np.array([1, 2e6, 1e6 * max(len(free), 8), 0])
+    required = np.ascontiguousarray(problem.knowledge.needed().T)
+    return Chain.at(stream_of(rng), classes, held, required, problem.score.first_unknowns())
+
+
+def _classes_from(problem: Problem, sweeps: int) -> int:
+    """The sweep of a table's warm-up from which its chain is under the problem's own prior."""
+    return sweeps // 40 * _ANNEALING_STAGES + sweeps // 4 * _searches_orders(problem)
+
+
+def under_own_prior(problem: Problem, chain: Chain, sweeps: int) -> Chain:
+    """A chain at any point of a warm-up of this many sweeps, as a state of the problem's own model."""
+    if problem.score is None or chain.sweeps > _classes_from(problem, sweeps):
+        return chain
+    if _searches_orders(problem) and not isinstance(problem.prior, SparsePrior):
+        chain = replace(chain, classes=problem.knowledge.layering(np.argwhere(chain.parents[0].T), "")[None])
+    return replace(chain, hyper=_first_hyper(problem)[None])
+
+
+def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Iterator[Chain]:
+    """Go on from wherever the chain is. A table anneals the likelihood in, searches over orders, then forms classes."""
+    problem, prior = sweeper.problem, sweeper.prior
+    if problem.score is not None:
+        held = prior._replace(
+            sparse=_searches_orders(problem), inferred=np.zeros_like(prior.inferred), shapes=np.zeros((0, 0, 2))
+        )
+        heats = np.geomspace(min(0.3, 5 / len(problem.table.values)), 1, _ANNEALING_STAGES)
+        for stage, heat in enumerate(heats, 1):
+            chain = yield from sweeper.sweeps(
+                chain, sweeps // 40 * stage, [Temperature(table=heat, toll=1 - heat)], prior=held
+            )
+        first, end = sweeps // 40 * _ANNEALING_STAGES, _classes_from(problem, sweeps)
+        chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
+    elif (
+        chain.sweeps == 0
+        and len(prior.known) > SPECTRAL_FROM
+        and not problem.knowledge.labels
+        and not _is_strict(problem)
+    ):
+        rng = generator(chain.stream)
+        classes = SpectralStart(problem.relation).classes(rng)
+        chain = replace(chain, classes=classes[None], stream=stream_of(rng))
+    yield from sweeper.sweeps(under_own_prior(problem, chain, sweeps), sweeps)

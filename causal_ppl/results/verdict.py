@@ -1,0 +1,42 @@
+"""What a run that has not converged says: what failed, where, and which answers can still be used."""
+
+from typing import Any
+
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.relation import Relation
+from causal_ppl.results.diagnostics import MOST_CLASS_GAP, MOST_EDGE_GAP, Diagnosis, compared_pairs
+
+_ANSWERS = {
+    "edges": ("Edge probabilities", MOST_EDGE_GAP),
+    "classes": ("Same-class probabilities", MOST_CLASS_GAP),
+}
+
+
+def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:
+    what, gap = _ANSWERS[part]
+    if not nodes:
+        return f"{what} agree between the chains to within {gap}, and can be used as rough values."
+    names, size = listing([evidence.names[i] for i in nodes]), len(evidence.names)
+    where = f"{what} are unsettled at {len(nodes):,} of {size:,} nodes: {names}."
+    if isinstance(evidence, Relation) and compared_pairs(evidence) is not None:
+        return f"{where} Only a sample of pairs was compared, so there may be more."
+    if len(nodes) > size / 3:
+        return f"{where} That is too many to use any."
+    return f"{where} Those among the other nodes agree to within {gap}, and can be used as rough values."
+
+
+def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, Any]) -> str:
+    more = f", and {len(diagnosis.problems) - 3} more checks fail" if len(diagnosis.problems) > 3 else ""
+    usable = [_usable(part, nodes, evidence) for part, nodes in diagnosis.unsettled.items()]
+    rest = "anything else" if any("can be used" in sentence for sentence in usable) else "these numbers"
+    had = {name: f" (this run had {settings[name]:,})" for name in ("iterations", "temperatures") if settings.get(name)}
+    tempered = f" and temperatures{had['temperatures']}" if "temperatures" in had else ""
+    return " ".join(
+        [
+            f"The chains have not converged: {'; '.join(diagnosis.problems[::-1][:3])}{more}.",
+            *usable,
+            f"Do not report {rest} yet. Run with more iterations{had.get('iterations', '')}{tempered}, or add what you"
+            " know through tiers or classes.",
+        ]
+    )
