@@ -143,9 +143,11 @@ def ranks(pair: Pair) -> Array:
 
 
 def build(world: World, classes: Array, skeleton: Array) -> Pair:
-    """The pair with these classes (0 to K - 1, and 0 for padding) and this skeleton, scored from nothing."""
-    room, count = len(classes), classes.max() + 1
+    """The pair with these classes (0 to K - 1) and this skeleton, scored from nothing."""
+    room = len(classes)
     slots = jnp.arange(room, dtype=jnp.int32)
+    # The padding after the last node is in no class, so its entries must not count towards K.
+    count = jnp.where(slots < world.nodes, classes, 0).max() + 1
     links = jnp.zeros((room, room), jnp.int32)
     score = get(world.count_score, count)
     empty = Pair(score, count, classes, slots, slots, jnp.zeros_like(slots), jnp.zeros_like(skeleton), links, skeleton)
