@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 from small_cases import EIGHT_ROWS
 
 import causal_ppl as cp
-from causal_ppl.inference.exact import partitions
+from causal_ppl.inference.reference.exact import partitions
 from causal_ppl.model import joint
 from causal_ppl.studies import activators
 

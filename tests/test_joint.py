@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from small_cases import EIGHT_ROWS
 
 import causal_ppl as cp
-from causal_ppl.inference.exact import partitions
+from causal_ppl.inference.reference.exact import partitions
 from causal_ppl.model import joint
 
 CRP = cp.BlockPrior(alpha=1, beta=(1, 1), leak=0)

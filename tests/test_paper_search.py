@@ -14,8 +14,8 @@ from scipy.stats import chisquare
 from small_cases import random_relation, random_table
 
 import causal_ppl as cp
-from causal_ppl.inference import paper_search
-from causal_ppl.inference.exact import enumerate_states
+from causal_ppl.inference.paper import search
+from causal_ppl.inference.reference.exact import enumerate_states
 from causal_ppl.model.problem import Problem
 from causal_ppl.studies import activators
 
@@ -185,7 +185,7 @@ def test_a_chain_depends_on_the_seed_and_its_number_alone():
 def test_a_long_trace_is_thinned_with_a_notice(monkeypatch):
     relation = activators.task(3).relation
     whole = cp.fit(relation, "q2", chains=2, iterations=5000)
-    monkeypatch.setattr(paper_search, "MOST_TRACE", 1500)
+    monkeypatch.setattr(search, "MOST_TRACE", 1500)
     thinned = cp.fit(relation, "q2", chains=2, iterations=5000)
     np.testing.assert_array_equal(thinned.trace, whole.trace[:, 6::7])
     assert "one step in 7" in thinned.notices[0] and not whole.notices

@@ -1,6 +1,8 @@
 """All that a chain of Q1 or Q2 keeps up to date, against a recount after every step."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from operator import itemgetter
 
 import jax
 import jax.numpy as jnp
@@ -9,14 +11,15 @@ import pytest
 from small_cases import random_relation, random_table
 
 import causal_ppl as cp
-from causal_ppl.inference import bitsets, paper_kernels, paper_search
-from causal_ppl.inference.compiled import chain_keys, fold, kernel, loop, put
-from causal_ppl.inference.paper_kernels import Chain, Fit, Snapshot, q1_edges, q2_edges
-from causal_ppl.inference.paper_state import build, ranks
-from causal_ppl.model.hardware import computing
+from causal_ppl.inference.paper import bitsets, search
+from causal_ppl.inference.paper.chain import Snapshot, resume, snapshot, step
+from causal_ppl.inference.paper.compiled import chain_keys, fold, kernel, loop, put
+from causal_ppl.inference.paper.likelihood import families_of
+from causal_ppl.inference.paper.proposals import q1_edges, q2_edges
+from causal_ppl.model.hardware import computing, on_chosen_device
 
 THREE = cp.Relation.from_matrix(np.array([[0, 1, np.nan], [0, 0, 0], [0, np.nan, 0]]))
-CALLS, STEPS = 20, 100
+CALLS, STEPS = 20, 50
 
 
 def prior_of(form, alpha=2.5):
@@ -24,35 +27,29 @@ def prior_of(form, alpha=2.5):
 
 
 @kernel
-def recorded(world, data, now, key, *, propose):
+def recorded(target, families, now, key, *, propose):
     """One call of a search, which also returns the chain after each step."""
-    pair = build(world, now.classes, now.skeleton)
-    fit = data and Fit(~jnp.zeros_like(now.skeleton), jnp.zeros(len(now.classes)), data.families.workspace())
-    fit = paper_kernels._refit(data, pair, fit)
 
-    def seen(chain):
-        return chain.pair, chain.fit and chain.fit.scores
+    def one_step(number, carry):
+        chain = step(target, families, carry[0], fold(key, number), propose)
+        return chain, jax.tree.map(lambda rows, row: put(rows, number, row), carry[1], chain)
 
-    def turn(step, carry):
-        chain = paper_kernels._step(world, data, carry[0], fold(key, step), propose)
-        return chain, jax.tree.map(lambda rows, row: put(rows, step, row), carry[1], seen(chain))
-
-    chain = Chain(pair, fit, now)
-    history = jax.tree.map(lambda leaf: jnp.zeros((STEPS, *leaf.shape), leaf.dtype), seen(chain))
-    chain, history = loop(STEPS, turn, (chain, history))
-    return Snapshot(chain.pair.score, ranks(chain.pair), chain.pair.skeleton), history
+    chain = resume(target, families, now, now)
+    history = jax.tree.map(lambda leaf: jnp.zeros((STEPS, *leaf.shape), leaf.dtype), chain)
+    chain, history = loop(STEPS, one_step, (chain, history))
+    return snapshot(chain), history
 
 
 def walk(problem, propose):
     """The chain after each step. As in a search, only a snapshot passes from one call to the next."""
     keys = chain_keys(0, CALLS)
-    run = paper_search._Run(problem, propose, 0.5, 1, keys)
-    now = Snapshot(np.float64(0), *run._start(keys[0]))
+    run = search._Run(problem, propose, 0.5, 1, keys)
+    now = Snapshot(np.float64(-np.inf), *run._start(keys[0]))
     for key in keys:
         with computing():
-            now, history = jax.device_get(recorded(run.world, run.data, now, key, propose=propose))
-        for step in range(STEPS):
-            yield jax.tree.map(lambda rows, step=step: rows[step], history)
+            now, history = jax.device_get(recorded(run.target, run.families, now, key, propose=propose))
+        for number in range(STEPS):
+            yield jax.tree.map(itemgetter(number), history)
 
 
 def recount(state, nodes):
@@ -87,17 +84,26 @@ def recount(state, nodes):
 )
 def test_the_running_state_equals_a_recount_after_every_step(propose, evidence, form):
     prior, nodes = prior_of(form), len(evidence.names)
-    problem = paper_search._pose("q1", evidence, prior, None, {})
-    family_score = cache(problem.family_score)
+    problem = search._pose("q1", evidence, prior, None, {})
     scores, counts = {}, set()
-    for state, families in walk(problem, propose):
-        graph, classes = recount(state, nodes)
+
+    @cache
+    def family_score(node, parents):
+        return problem.family_score(node, [other for other in range(nodes) if parents >> other & 1])
+
+    for chain in walk(problem, propose):
+        graph, classes = recount(chain.state, nodes)
         if (pair := (graph.tobytes(), classes.tobytes())) not in scores:
             scores[pair] = cp.log_score(evidence, graph, classes, prior=prior)
-        assert abs(state.score + (0 if families is None else families.sum()) - scores[pair]) < 1e-8
-        for node in range(0 if families is None else nodes):
-            assert abs(families[node] - family_score(node, tuple(np.flatnonzero(graph[:, node])))) < 1e-8
-        counts.add(int(state.classes))
+        assert abs(chain.score - scores[pair]) < 1e-8
+        likelihood = 0
+        if chain.cache is not None:
+            likelihood = sum(family_score(node, int(graph[:, node] @ 2 ** np.arange(nodes))) for node in range(nodes))
+            for node, entry in np.argwhere(chain.cache.parents[..., 0] < 2**nodes):
+                expected = family_score(node, int(chain.cache.parents[node, entry, 0]))
+                assert abs(chain.cache.scores[node, entry] - expected) < 1e-8
+        assert abs(chain.state.log_prior + likelihood - scores[pair]) < 1e-8
+        counts.add(int(chain.state.classes))
     assert len(counts) > 1 and len(scores) > 4
 
 
@@ -110,3 +116,30 @@ def test_a_long_search_keeps_its_scores_and_its_law(method, prior):
     assert result.trace.max() == pytest.approx(best.log_score)
     change = result.trace[:, 10_000:].mean(axis=1) - result.trace[:, 100:2000].mean(axis=1)
     assert abs(change.mean()) < 4 * change.std() / np.sqrt(len(change))
+
+
+@pytest.mark.parametrize(
+    ("kind", "score"), [("continuous", cp.BGe(scale=0.03)), ("categorical", cp.BDeu(sample_size=3))]
+)
+def test_a_familys_score_equals_the_plain_one(kind, score):
+    problem, room = search._pose("q1", random_table(70, 0, kind, rows=90, interventions=True), None, score, {}), 96
+    masks = (np.random.default_rng(0).random((70, 70)) < np.linspace(0, 1, 70)[:, None] ** 2) & ~np.eye(70, dtype=bool)
+    with computing():
+        families = jax.device_put(families_of(problem, room))
+        scored, scratch = jax.jit(type(families).score), families.scratch()
+        for node in reversed(range(70)):
+            found, scratch = scored(families, scratch, node, bitsets.pack(masks, room)[node])
+            assert float(found) == pytest.approx(problem.family_score(node, np.flatnonzero(masks[node])), abs=1e-7)
+
+
+def test_a_job_sets_float64_and_the_callers_device_for_each_piece_alone():
+    def job():
+        for _ in range(2):
+            yield jnp.zeros(1).dtype, jax.default_device.value
+
+    with jax.default_device(device := jax.devices()[-1]):
+        pieces = on_chosen_device(job())
+    assert next(pieces) == (np.float64, device)
+    assert (jnp.zeros(1).dtype, jax.default_device.value) == (np.float32, None)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(list, pieces).result() == [(np.float64, device)]

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from small_cases import random_relation, random_table
 
 import causal_ppl as cp
-from causal_ppl.inference.exact import partitions
+from causal_ppl.inference.reference.exact import partitions
 from causal_ppl.model import joint
 from causal_ppl.studies import activators
 

@@ -21,3 +21,15 @@ def computing(device: Any = None) -> Iterator[None]:
     """Compute in float64 on the chosen device. Both settings hold for one thread, so a worker is handed `device`."""
     with jax.enable_x64(True), jax.default_device(device or chosen_device()):
         yield
+
+
+def on_chosen_device(job: Iterator[int]) -> Iterator[int]:
+    """`job`, with each piece of its work under `computing`, on the device that this thread has chosen."""
+    device = chosen_device()
+
+    def next_piece() -> int | None:
+        # The settings end with the piece, since another thread may run the next one.
+        with computing(device):
+            return next(job, None)
+
+    return iter(next_piece, None)

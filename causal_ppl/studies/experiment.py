@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import ConvergenceWarning
-from causal_ppl.inference.paper_search import STARTS
+from causal_ppl.inference.paper.search import STARTS
 from causal_ppl.methods import fit
 from causal_ppl.model.joint import log_score
 from causal_ppl.results.result import Result

@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from causal_ppl.inference.paper_search import STARTS
+from causal_ppl.inference.paper.search import STARTS
 from causal_ppl.report.canvas import COLOURS
 from causal_ppl.studies.experiment import ACCURACIES, ADDED, PHASES, SEARCHES
 from causal_ppl.studies.published import F1

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from causal_ppl.inference.compiled import Index, get, loop
+from causal_ppl.inference.paper.compiled import Index, get, loop
 
 ONE = np.uint64(1)
 
@@ -28,11 +28,6 @@ def unpack(words: np.ndarray, nodes: int) -> np.ndarray:
 def only(node: Array, words: int) -> Array:
     """The set that holds just `node`."""
     return jnp.where(jnp.arange(words) == node >> 6, ONE << (node & 63).astype(jnp.uint64), np.uint64(0))
-
-
-def as_mask(nodes: Array, room: int) -> Array:
-    """[room] bool."""
-    return (nodes[:, None] >> jnp.arange(64, dtype=jnp.uint64) & ONE == ONE).ravel()[:room]
 
 
 def count(nodes: Array) -> Array:

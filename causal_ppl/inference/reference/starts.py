@@ -1,4 +1,4 @@
-"""Where the reference methods' chains start."""
+"""Where the chains of numpyro start, and those of q1 and q2 on a table."""
 
 import numpy as np
 

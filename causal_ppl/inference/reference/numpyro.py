@@ -12,9 +12,10 @@ from causal_ppl.errors import whole, within_limit
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.table import Table
 from causal_ppl.inference.driver import Driver, Job
-from causal_ppl.inference.gibbs import Gibbs
-from causal_ppl.inference.starts import scattered
+from causal_ppl.inference.reference.gibbs import Gibbs
+from causal_ppl.inference.reference.starts import scattered
 from causal_ppl.model.generative import Setting
+from causal_ppl.model.hardware import on_chosen_device
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
@@ -62,7 +63,7 @@ def numpyro(
     runs: list[list[Batch]] = [[] for _ in range(chains)]
     with Driver("numpyro", max_seconds=max_seconds, progress=progress) as driver:
         jobs = [
-            _chain(problem, setting, rng, warmup + draws, sweeps, run)
+            on_chosen_device(_chain(problem, setting, rng, warmup + draws, sweeps, run))
             for rng, run in zip(np.random.default_rng(seed).spawn(chains), runs, strict=True)
         ]
         driver.run(jobs, chains * (warmup + draws) * sweeps)

@@ -14,14 +14,15 @@ from causal_ppl.errors import InputError, one_of, whole, within_limit
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import PRESENT, UNKNOWN
 from causal_ppl.evidence.table import Table
-from causal_ppl.inference import bitsets
-from causal_ppl.inference.compiled import chain_keys, padded
 from causal_ppl.inference.driver import Driver, Job, cores
-from causal_ppl.inference.families import families_for
-from causal_ppl.inference.paper_kernels import CHUNK, Batch, Data, Proposal, Snapshot, advance, q1_edges, q2_edges
-from causal_ppl.inference.paper_state import World
-from causal_ppl.inference.starts import scattered
-from causal_ppl.model.hardware import computing
+from causal_ppl.inference.paper import bitsets
+from causal_ppl.inference.paper.chain import CHUNK, Batch, Snapshot, advance
+from causal_ppl.inference.paper.compiled import chain_keys, padded
+from causal_ppl.inference.paper.likelihood import families_of
+from causal_ppl.inference.paper.proposals import Proposal, q1_edges, q2_edges
+from causal_ppl.inference.paper.state import Target
+from causal_ppl.inference.reference.starts import scattered
+from causal_ppl.model.hardware import computing, on_chosen_device
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
@@ -68,7 +69,7 @@ def _method(name: str, propose: Proposal, edges: str) -> Callable[..., Result]:
         chains, iterations = whole("chains", chains), whole("iterations", iterations)
         run = _Run(problem, propose, STARTS[one_of("start", start, STARTS)], iterations, chain_keys(seed, chains))
         with Driver(name, max_seconds=max_seconds, progress=progress) as driver:
-            driver.run(run.jobs(), chains * iterations)
+            driver.run([on_chosen_device(job) for job in run.jobs()], chains * iterations)
         draws, trace = run.found()
         thinned = f"The trace holds one step in {run.thinning:,}, to stay within {MOST_TRACE:,} values."
         return from_draws(
@@ -129,7 +130,7 @@ def _entries(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     return seen == PRESENT, seen == UNKNOWN
 
 
-def _world(problem: Problem, room: int) -> World:
+def _target(problem: Problem, room: int) -> Target:
     prior, known, nodes = problem.prior, problem.knowledge.known, len(problem.start)
     assert isinstance(prior, BlockPrior) and prior.alpha is not None
     if problem.shapes is None:
@@ -150,7 +151,7 @@ def _world(problem: Problem, room: int) -> World:
     present, unknown = (np.stack([bitsets.pack(m.T, room), bitsets.pack(m, room)], axis=1) for m in _entries(problem))
     movable = np.resize(np.argsort(known >= 0, kind="stable"), room).astype(np.int32)
     seating = np.int32(nodes), movable, np.int32((known < 0).sum())
-    return World(*seating, unknown, present, prior.alpha, shapes, rising, size_score, count_score)
+    return Target(*seating, unknown, present, prior.alpha, shapes, rising, size_score, count_score)
 
 
 @dataclass
@@ -170,10 +171,8 @@ class _Run:
         self.thinning = -(-self.iterations // max(1, MOST_TRACE // len(self.keys)))
         self.trace = np.empty((len(self.keys), self.iterations // self.thinning))
         with computing():
-            self.world, self.data = jax.device_put(_world(self.problem, self.room)), None
-            if self.is_table:
-                scale = self.problem.hyperparameters.get("scale", 1.0)
-                self.data = Data(families_for(self.problem, self.room), scale)
+            self.target = jax.device_put(_target(self.problem, self.room))
+            self.families = jax.device_put(families_of(self.problem, self.room))
 
     def jobs(self) -> list[Job]:
         width = 1 if self.is_table or self.room > 256 else 32
@@ -191,13 +190,13 @@ class _Run:
 
     def _job(self, first: int, keys: np.ndarray, width: int) -> Job:
         classes, skeletons = map(np.array, zip(*map(self._start, keys), strict=True))
-        start, count = Snapshot(np.zeros(len(keys)), classes, skeletons), len(keys)
+        start, count = Snapshot(np.full(len(keys), -np.inf), classes, skeletons), len(keys)
         batch = jax.tree.map(lambda array: array[np.arange(width) % count], Batch(keys, start, start))
         stride = 256 if self.is_table else CHUNK  # A table's step can take a millisecond.
         for done in range(0, self.iterations, stride):
             steps = min(stride, self.iterations - done)
             scores, batch = jax.device_get(
-                advance(self.world, self.data, batch, count, done, steps, propose=self.propose)
+                advance(self.target, self.families, batch, count, done, steps, propose=self.propose)
             )
             kept = scores[:count, (-done - 1) % self.thinning : steps : self.thinning]
             self.trace[first : first + count, done // self.thinning :][:, : kept.shape[1]] = kept

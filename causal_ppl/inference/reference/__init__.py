@@ -1,0 +1,1 @@
+"""Methods "exact" and "numpyro": plain references that the other methods are tested against."""
