@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import causal_ppl as cp
-from causal_ppl.inference import relation_chain
+from causal_ppl.inference.sampler import chain
 from causal_ppl.model import joint
 
 TOLERANCE = 0.02

@@ -111,11 +111,17 @@ def move_class(prior: ClassPrior, blocks: Blocks, source: int, target: int) -> N
                 this[i], following[i] = following[i], this[i]
 
 
+@inlined
+def check_room(prior: ClassPrior, blocks: Blocks) -> None:
+    """The counts need one empty class beyond the last, which stands for any new one."""
+    if blocks.totals[CLASSES] >= len(blocks.counts) and not prior.sparse:
+        raise OutOfRoom
+
+
 @compiled
 def open_class(prior: ClassPrior, blocks: Blocks, position: int) -> None:
     blocks.totals[CLASSES] += 1
-    if blocks.totals[CLASSES] >= len(blocks.counts) and not prior.sparse:
-        raise OutOfRoom
+    check_room(prior, blocks)
     move_class(prior, blocks, blocks.totals[CLASSES] - 1, position)
 
 

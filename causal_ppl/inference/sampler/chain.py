@@ -9,15 +9,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.inference.sampler import setup
 from causal_ppl.inference.sampler.blocks import OutOfRoom
 from causal_ppl.inference.sampler.order_search import search_orders
 from causal_ppl.inference.sampler.replicas import Replicas
-from causal_ppl.inference.sampler.state import HYPERPARAMETERS, MOVES, ClassPrior, ListedPairs, ScoredTable, Temperature
+from causal_ppl.inference.sampler.setup import Setup
+from causal_ppl.inference.sampler.state import HYPERPARAMETERS, MOVES, ClassPrior, Temperature
 from causal_ppl.inference.sampler.sweeps import Ladder, Recording, Work, run_sweeps
 from causal_ppl.model.priors import log_hyperprior
-from causal_ppl.model.problem import Problem
 
 Record = dict[str, np.ndarray]  # draws of each recorded quantity, along the first axis
 SLICE_SECONDS = 0.25
@@ -84,16 +82,9 @@ def generator(stream: np.ndarray) -> np.random.Generator:
 class Sweeper:
     """Advances one chain. It holds scratch space and a pace, and neither has any effect on the draws."""
 
-    def __init__(self, problem: Problem, *, maximise: bool) -> None:
-        self.problem, self.schedule = problem, setup.schedule(problem)
-        self.prior = setup.class_prior(problem, maximise=maximise)
-        self._spare, self._pace = SPARE_CLASSES, 1
-
-    @cached_property
-    def _evidence(self) -> ListedPairs | ScoredTable:
-        if isinstance(self.problem.evidence, Relation):
-            return setup.listed_pairs(self.problem.evidence)
-        return setup.scored_table(self.problem)
+    def __init__(self, setup: Setup) -> None:
+        self.problem, self.prior, self.schedule = setup.problem, setup.prior, setup.schedule
+        self._evidence, self._spare, self._pace = setup.evidence(), SPARE_CLASSES, 1
 
     def sweeps(
         self,

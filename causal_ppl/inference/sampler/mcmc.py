@@ -52,7 +52,7 @@ def mcmc(
     iterations: sweeps for each chain after its warm-up. By default rounds double in length until R-hat is 1.01 and
         ESS 400, or up to a step limit that depends only on the problem's size, and the last two rounds are kept.
     temperatures: how many copies of each chain run, all but one hotter, to cross between modes; 1 for none. By default
-        a run without `iterations` tempers up to 12 nodes, and beyond that if its chains are slow to agree.
+        a run without `iterations` takes 4 once its chains prove slow to agree, and any other run 1.
     checkpoint: a file to which the run is saved as it goes, and from which the same call goes on.
     """
     size = len(evidence.names)

@@ -1,12 +1,41 @@
 """What a sampler's result says beside its verdict."""
 
+from typing import Any
+
 import numpy as np
 
 from causal_ppl.evidence.relation import Relation
+from causal_ppl.inference.sampler.chain import Chain
+from causal_ppl.inference.sampler.state import WHOLE_GRAPH
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build, diagnostics
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
+
+LEAST_CROSSINGS = 20  # of each chain: whole graphs accepted, or round trips from the coldest rung to the hottest
+
+
+def modes_notice(chains: list[Chain], tempering: dict[str, Any] | None) -> list[str]:
+    """How far separate modes were weighed. Nothing needs saying where they all were."""
+    if min(chain.acceptance[WHOLE_GRAPH, 1] for chain in chains) >= LEAST_CROSSINGS:
+        return []
+    unseen = "a mode that no chain found would go unseen"
+    if tempering is None:
+        return [
+            f"The chains started apart but were not tempered, so separate modes were not weighed, and {unseen}."
+            " To look further, fit again with temperatures=8 (--temperatures 8)."
+        ]
+    if (trips := min(tempering["round_trips"])) < LEAST_CROSSINGS:
+        return [
+            f"The chains were tempered, but one made only {trips} round trips between its coldest and hottest copy, so"
+            f" separate modes were not weighed, and {unseen}. Run with more iterations."
+        ]
+    if not tempering["reaches_prior"]:
+        return [
+            f"The chains were tempered, with the likelihood raised to powers down to {tempering['heats'][-1]:.2g}. That"
+            f" weighs nearby modes; further off, {unseen}. More temperatures reach further."
+        ]
+    return []
 
 
 def precision_notice(diagnosis: Diagnosis) -> list[str]:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.inference.sampler.blocks import add_links, count_links
+from causal_ppl.inference.sampler.blocks import add_links, check_room, count_links
 from causal_ppl.inference.sampler.graph import rescore
 from causal_ppl.inference.sampler.state import (
     CLASSES,
+    EDGES,
     MOVES,
     NO_CLASS,
     Blocks,
@@ -115,16 +116,23 @@ def _every_family(evidence: ScoredTable, graph: Graph) -> None:
 
 
 @compiled
-def recount(prior: ClassPrior, evidence: Any, state: State) -> None:
-    """Work out a new replica's counts and scores from its classes and its graph, adding one node at a time."""
-    blocks, wanted = state.blocks, state.scratch.nodes[0]
+def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scratch: Scratch) -> None:
+    """Work out the counts and scores from the classes and the graph alone, adding one node at a time."""
+    wanted = scratch.nodes[0]
+    for c in range(blocks.totals[CLASSES]):
+        blocks.sizes[c], blocks.labels[c] = 0, NO_CLASS
+        for other in range(0 if prior.sparse else blocks.totals[CLASSES]):
+            for value in range(3):
+                blocks.counts[c, other, value] = 0
+    blocks.totals[CLASSES] = blocks.totals[EDGES] = 0
     for node, own in enumerate(blocks.classes):
         wanted[node], blocks.classes[node] = own, NO_CLASS
         blocks.totals[CLASSES] = max(blocks.totals[CLASSES], own + 1)
         blocks.labels[own] = max(blocks.labels[own], prior.known[node])
+    check_room(prior, blocks)
     for node, own in enumerate(wanted):
-        count_links(evidence, state.graph.parents, blocks, node, state.scratch.links)
-        add_links(prior, blocks, own, state.scratch.links, 1)
+        count_links(evidence, graph.parents, blocks, node, scratch.links)
+        add_links(prior, blocks, own, scratch.links, 1)
         blocks.classes[node] = own
         blocks.sizes[own] += 1
-    _score_graph(evidence, state.graph)
+    _score_graph(evidence, graph)

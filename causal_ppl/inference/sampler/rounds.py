@@ -11,7 +11,7 @@ import numpy as np
 
 from causal_ppl.inference.sampler import budget, tempering
 from causal_ppl.inference.sampler.chain import Chain, Record, Sweeper
-from causal_ppl.inference.sampler.notices import leak_notice, precision_notice
+from causal_ppl.inference.sampler.notices import leak_notice, modes_notice, precision_notice
 from causal_ppl.inference.sampler.run import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
 from causal_ppl.inference.sampler.warm_up import warm_up
 from causal_ppl.model.problem import Problem
@@ -20,8 +20,7 @@ from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 
-SMALL = 12  # nodes; up to here sweeps are so cheap that a default run keeps more draws, and always tempers
-SMALL_RUNGS, LARGE_RUNGS = 16, 4  # the most rungs that a default run takes
+RUNGS = 4  # of a default run that turns to tempering
 PLAIN_SHARE = 0.25  # of the step limit: for agreeing without tempering, and for more precision once the chains agree
 _TUNING_ROUNDS = 4
 
@@ -52,7 +51,6 @@ class Sampling(Plan):
         length = usual if iterations is None else int(np.clip(iterations // 2, 40, 8 * usual))
         super().__init__(problem, seed, chains, length, maximise=False)
         self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
-        self._small = len(problem.start) <= SMALL
         self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
 
     @property
@@ -81,12 +79,11 @@ class Sampling(Plan):
 
     def _after_warm_up(self, run: Run) -> Run:
         limit, size = self._iterations or budget.step_limit(self.problem, run.chains), len(self.problem.start)
-        usual = 4000 if self._small else 1000 if size <= 2000 else 100
+        usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
         run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
-        rungs = self._temperatures or (SMALL_RUNGS // 2 if self._small and self._iterations is None else 1)
-        heats = tempering.first_heats(self.problem, rungs)
-        return self._tuning(run, 0, heats) if rungs > 1 else self._first_round(run, heats)
+        heats = tempering.first_heats(self.problem, self._temperatures or 1)
+        return self._tuning(run, 0, heats) if len(heats) > 1 else self._first_round(run, heats)
 
     def _tuning(self, run: Run, number: int, heats: tempering.Heats) -> Run:
         start = run.round.end
@@ -97,9 +94,8 @@ class Sampling(Plan):
         return Run(tuning, [chain.with_rungs(len(heats)) for chain in run.chains])
 
     def _after_tuning(self, run: Run) -> Run:
-        most = self._temperatures or (SMALL_RUNGS if self._small else LARGE_RUNGS)
         rates = tempering.swap_rates(run.chains, run.round.start)
-        heats = tempering.respaced(self.problem, run.round.heats, rates, self._temperatures or 2, most)
+        heats = tempering.respaced(self.problem, run.round.heats, rates)
         number = run.round.number + 1
         return self._tuning(run, number, heats) if number < _TUNING_ROUNDS else self._first_round(run, heats)
 
@@ -137,15 +133,15 @@ class Sampling(Plan):
         diagnosis, rungs = self._diagnosis(run), len(current.heats)
         plain_limit, plain_sweeps = int(PLAIN_SHARE * current.limit), current.end - self.warm_up
         spent = plain_sweeps + (rungs - 1) * (current.end - current.warm_up)
-        if diagnosis.precise and tempering.has_mixed(current.heats, run.chains):
+        if diagnosis.precise:
             return Run(current._replace(phase=DONE), run.chains)
-        agreed = diagnosis.converged and tempering.has_mixed(current.heats, run.chains)
+        agreed = diagnosis.converged
         left = ((plain_limit if agreed and rungs == 1 else current.limit) - spent) // rungs
         previous = current.end - current.start
         length = min(2 * previous, left) // draws * draws
-        may_temper = rungs == 1 and self._temperatures is None and left >= 3 * LARGE_RUNGS * draws
+        may_temper = rungs == 1 and self._temperatures is None and left >= 3 * RUNGS * draws
         if not agreed and may_temper and spent + length > plain_limit:
-            return self._tuning(run, 0, tempering.first_heats(self.problem, LARGE_RUNGS))
+            return self._tuning(run, 0, tempering.first_heats(self.problem, RUNGS))
         if length < previous:
             return Run(current._replace(phase=DONE), run.chains)
         # Keep the round just finished, thinned to the spacing of the next.
@@ -186,6 +182,6 @@ class Sampling(Plan):
             diagnosis=diagnosis,
             details=details,
             stopped=stopped,
-            notices=notices + ([] if stopped else tempering.notice(details["tempering"])),
+            notices=notices + ([] if stopped else modes_notice(chains, details["tempering"])),
             warn=not interim,
         )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causal_ppl.inference.sampler.chain import Chain, Record, Sweeper
+from causal_ppl.inference.sampler.setup import Setup
 from causal_ppl.inference.sampler.state import MOVES
 from causal_ppl.inference.sampler.warm_up import new_chain, under_own_prior
 from causal_ppl.model.problem import Problem
@@ -41,8 +42,9 @@ class Plan(ABC):
 
     def __init__(self, problem: Problem, seed: int, chains: int, warm_up: int, *, maximise: bool) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, warm_up
-        self.sweepers = [Sweeper(problem, maximise=maximise) for _ in range(chains)]
-        self._observer = Sweeper(problem, maximise=maximise)  # The others' scratch space is in use on other threads.
+        setup = Setup(problem, maximise=maximise)
+        self.sweepers = [Sweeper(setup) for _ in range(chains)]
+        self._observer = Sweeper(setup)  # The others' scratch space is in use on other threads.
 
     @property
     @abstractmethod

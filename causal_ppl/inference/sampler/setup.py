@@ -1,9 +1,10 @@
-"""A problem as the kernels take it, with how often each move is made and what a sweep costs."""
+"""A problem as the kernels take it, and how often each move is made."""
 
 import numpy as np
 
 from causal_ppl.evidence import relation as values
 from causal_ppl.evidence.relation import Relation
+from causal_ppl.inference.sampler.moves import whole_graph
 from causal_ppl.inference.sampler.state import (
     ABSENT,
     HYPERPARAMETERS,
@@ -22,7 +23,7 @@ from causal_ppl.model.problem import Problem
 _CODES = {values.PRESENT: PRESENT, values.ABSENT: ABSENT, values.UNKNOWN: UNKNOWN}
 
 
-def class_prior(problem: Problem, *, maximise: bool) -> ClassPrior:
+def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
     block = problem.prior if isinstance(problem.prior, BlockPrior) else BlockPrior()
     return ClassPrior(
         known=problem.knowledge.known.astype(np.int64),
@@ -36,7 +37,7 @@ def class_prior(problem: Problem, *, maximise: bool) -> ClassPrior:
     )
 
 
-def listed_pairs(relation: Relation) -> ListedPairs:
+def _listed_pairs(relation: Relation) -> ListedPairs:
     listed = relation.values != relation.default
     source, target = relation.pairs[listed].T
     value = np.select([relation.values[listed] == key for key in _CODES], list(_CODES.values()))
@@ -51,20 +52,35 @@ def listed_pairs(relation: Relation) -> ListedPairs:
     )
 
 
-def scored_table(problem: Problem) -> ScoredTable:
-    assert problem.score is not None
-    status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
-    return ScoredTable(problem.score.scorer(problem.statistics), np.ascontiguousarray(status.T))
-
-
-def schedule(problem: Problem) -> np.ndarray:
-    """[move] how often it is made in a sweep."""
+def _schedule(problem: Problem) -> np.ndarray:
+    """[move] how often it is made in a sweep. Moves on the classes alone are cheap beside those on every node."""
     size = len(problem.start)
-    if isinstance(problem.evidence, Relation):
-        times = {"hyperparameters": 2, "node_class": 1, "split_merge": 4, "class_order": 1}
+    if problem.score is None:
+        # In a large relation a split costs a good part of a sweep.
+        splits = max(1, min(size // 12, 20_000 // size, 6))
+        times = {"hyperparameters": 4 if size <= 40 else 2, "split_merge": splits, "class_order": 1, "node_class": 1}
     else:
         times = dict.fromkeys(
-            ("hyperparameters", "parents", "parent_swap", "reinsertion", "jump", "reversal", "score"), 1
+            ("class_order", "parents", "parent_swap", "reinsertion", "jump", "reversal", "unknowns"), 1
         )
-        times |= {"split_merge": np.clip(size // 8, 2, 8), "class_order": 1}
+        times |= {"hyperparameters": min(1 + size // 8, 3), "split_merge": min(size // 2, 16)}
+        times |= {"whole_graph": int(whole_graph.applies(problem))}
     return np.array([times.get(move, 0) for move in MOVES], np.int64)
+
+
+class Setup:
+    """What all the chains of a run share."""
+
+    def __init__(self, problem: Problem, *, maximise: bool) -> None:
+        self.problem, self.prior, self.schedule = problem, _class_prior(problem, maximise), _schedule(problem)
+        if problem.score is None:
+            self._pairs = _listed_pairs(problem.relation)
+        else:
+            status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
+            self._status, self._sums = np.ascontiguousarray(status.T), whole_graph.subset_sums(problem)
+
+    def evidence(self) -> ListedPairs | ScoredTable:
+        """For one chain, since a table's scorer holds scratch space."""
+        if self.problem.score is None:
+            return self._pairs
+        return ScoredTable(self.problem.score.scorer(self.problem.statistics), self._status, self._sums)

@@ -14,19 +14,20 @@ NO_CLASS = -1
 
 MOVES = (
     "hyperparameters",
-    "node_class",
     "split_merge",
     "class_order",
+    "node_class",
     "parents",
     "parent_swap",
     "reinsertion",
     "jump",
     "reversal",
-    "score",
+    "whole_graph",
+    "unknowns",
 )
-HYPER, NODE_CLASS, SPLIT_MERGE, CLASS_ORDER, PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, SCORE = range(
-    len(MOVES)
-)
+HYPER, SPLIT_MERGE, CLASS_ORDER = range(3)  # for any evidence
+NODE_CLASS = 3  # for a relation
+PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, WHOLE_GRAPH, UNKNOWNS = range(4, len(MOVES))  # for a table
 
 
 class ClassPrior(NamedTuple):
@@ -52,9 +53,18 @@ class ListedPairs(NamedTuple):
     unlisted: int  # the value of every other pair
 
 
+class SubsetSums(NamedTuple):
+    """Log weights of a small table's graphs, by subsets of its nodes. The first axis is for the score's unknowns."""
+
+    families: np.ndarray  # [table, node, subset] with these parents
+    within: np.ndarray  # [table, node, subset] summed over all parent sets in the subset
+    orders: np.ndarray  # [table, subset] summed over the subset's orders and their graphs
+
+
 class ScoredTable(NamedTuple):
     scorer: Any  # see `model.scores.interface`
     status: np.ndarray  # [child, parent] FORBIDDEN, FREE or REQUIRED
+    sums: SubsetSums
 
 
 class Temperature(NamedTuple):
@@ -101,8 +111,8 @@ class Scratch(NamedTuple):
     links: np.ndarray  # [class, way, value] one node's pairs with each class
     weights: np.ndarray  # [2, place]
     nodes: np.ndarray  # [3, node] integers
-    numbers: np.ndarray  # [5, node + 1]
-    masks: np.ndarray  # [5, node] bool
+    numbers: np.ndarray  # [4, node + 1]
+    masks: np.ndarray  # [4, node] bool
 
 
 class State(NamedTuple):

@@ -17,6 +17,7 @@ from causal_ppl.inference.sampler.moves.reinsertion import reinsert_nodes
 from causal_ppl.inference.sampler.moves.reversal import reverse_edges
 from causal_ppl.inference.sampler.moves.split_merge import split_or_merge
 from causal_ppl.inference.sampler.moves.unknowns import update_score
+from causal_ppl.inference.sampler.moves.whole_graph import redraw_graph
 from causal_ppl.inference.sampler.replicas import Replicas, recount, replica
 from causal_ppl.inference.sampler.state import EDGES, ClassPrior, ListedPairs, ScoredTable, State, Target, Temperature
 from causal_ppl.model.compiled import Kernel, compiled
@@ -109,7 +110,8 @@ def _run_sweeps(rng: Generator, given: Work, relation: ListedPairs | None, table
     schedule, ladder, recording = work.schedule, work.ladder, work.recording
     rungs, draw = len(ladder.replica), 0
     for index in range(rungs):
-        recount(work.prior, work.evidence, by_reference(replica(work.replicas, index, 0)))
+        state = by_reference(replica(work.replicas, index, 0))
+        recount(work.prior, work.evidence, state.blocks, state.graph, state.scratch)
 
     for sweep in range(work.done + 1, work.end + 1):
         wanted = draw < len(recording.sweeps) and recording.sweeps[draw] == sweep
@@ -132,7 +134,9 @@ def _run_sweeps(rng: Generator, given: Work, relation: ListedPairs | None, table
                     jump_nodes(rng, target, state)
                 for _ in range(schedule[names.REVERSAL]):
                     reverse_edges(rng, target, state)
-                for _ in range(schedule[names.SCORE]):
+                for _ in range(schedule[names.WHOLE_GRAPH]):
+                    redraw_graph(rng, target, state)
+                for _ in range(schedule[names.UNKNOWNS]):
                     update_score(rng, target, state)
             for _ in range(schedule[names.SPLIT_MERGE]):
                 split_or_merge(rng, target, state)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.inference.sampler.chain import Chain, Sweeper, generator, stream_of
+from causal_ppl.inference.sampler.chain import Chain, Slices, Sweeper, generator, stream_of
 from causal_ppl.inference.sampler.spectral_start import SpectralStart
-from causal_ppl.inference.sampler.state import HYPERPARAMETERS, Temperature
+from causal_ppl.inference.sampler.state import HYPERPARAMETERS, LEAK, Temperature
 from causal_ppl.inference.starts import scattered
 from causal_ppl.model.priors import B2_MEDIAN, BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -49,7 +49,7 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
     # Under a weak likelihood an inferred edge rate can run away to a complete graph, so annealing holds it near 2 / d.
     held = np.array([1, 2e6, 1e6 * max(len(free), 8), 0])
     required = np.ascontiguousarray(problem.knowledge.needed().T)
-    return Chain.at(stream_of(rng), classes, held, required, problem.score.first_unknowns())
+    return Chain.at(stream_of(rng), classes, held, required, problem.score.typical_unknowns()[0])
 
 
 def _classes_from(problem: Problem, sweeps: int) -> int:
@@ -66,27 +66,38 @@ def under_own_prior(problem: Problem, chain: Chain, sweeps: int) -> Chain:
     return replace(chain, hyper=_first_hyper(problem)[None])
 
 
-def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Iterator[Chain]:
-    """Go on from wherever the chain is. A table anneals the likelihood in, searches over orders, then forms classes."""
+def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
+    """Anneal the likelihood in, and search over orders from there."""
     problem, prior = sweeper.problem, sweeper.prior
-    if problem.score is not None:
-        held = prior._replace(
-            sparse=_searches_orders(problem), inferred=np.zeros_like(prior.inferred), shapes=np.zeros((0, 0, 2))
-        )
-        heats = np.geomspace(min(0.3, 5 / len(problem.table.values)), 1, _ANNEALING_STAGES)
-        for stage, heat in enumerate(heats, 1):
-            chain = yield from sweeper.sweeps(
-                chain, sweeps // 40 * stage, [Temperature(table=heat, toll=1 - heat)], prior=held
-            )
-        first, end = sweeps // 40 * _ANNEALING_STAGES, _classes_from(problem, sweeps)
-        chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
-    elif (
-        chain.sweeps == 0
-        and len(prior.known) > SPECTRAL_FROM
-        and not problem.knowledge.labels
-        and not _is_strict(problem)
-    ):
+    held = prior._replace(
+        sparse=_searches_orders(problem), inferred=np.zeros_like(prior.inferred), shapes=np.zeros((0, 0, 2))
+    )
+    heats = np.geomspace(min(0.3, 5 / len(problem.table.values)), 1, _ANNEALING_STAGES)
+    for stage, heat in enumerate(heats, 1):
+        temperature = Temperature(table=heat, toll=1 - heat)
+        chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)
+    first, end = sweeps // 40 * _ANNEALING_STAGES, _classes_from(problem, sweeps)
+    chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
+    return under_own_prior(problem, chain, sweeps)
+
+
+def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
+    """Form classes while an inferred leak is held at its prior mean.
+
+    Left free among random classes, it takes over the edges of a dense hierarchy, which then settles upside down:
+    a mode of little mass that no move of one node or one class leads out of.
+    """
+    problem, prior = sweeper.problem, sweeper.prior
+    if chain.sweeps == 0 and len(prior.known) > SPECTRAL_FROM and not (problem.knowledge.labels or _is_strict(problem)):
         rng = generator(chain.stream)
         classes = SpectralStart(problem.relation).classes(rng)
         chain = replace(chain, classes=classes[None], stream=stream_of(rng))
-    yield from sweeper.sweeps(under_own_prior(problem, chain, sweeps), sweeps)
+    held = prior._replace(inferred=prior.inferred & (np.arange(len(HYPERPARAMETERS)) != LEAK))
+    return (yield from sweeper.sweeps(chain, sweeps // 10, prior=held))
+
+
+def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Iterator[Chain]:
+    """Go on from wherever the chain is, and end with sweeps of the posterior itself."""
+    first_part = _relation_warm_up if sweeper.problem.score is None else _table_warm_up
+    chain = yield from first_part(sweeper, chain, sweeps)
+    yield from sweeper.sweeps(chain, sweeps)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,17 @@ class Rows(NamedTuple):
         return cls(values, repeats, indicators, table.levels.astype(np.int64))
 
 
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """All that BDeu needs of a table: the table itself, and for the kernel its distinct rows."""
+
+    table: Table
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows.of(self.table)
+
+
 class Groups(NamedTuple):
     """Scratch space for sorting rows into groups that agree on some columns."""
 
@@ -92,14 +104,14 @@ class BDeu(Score):
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_size", positive("sample_size", self.sample_size))
 
-    def statistics(self, table: Table) -> Table:
-        return table
+    def statistics(self, table: Table) -> Cases:
+        return Cases(table)
 
-    def family_score(self, statistics: Table, node: int, parents: Parents) -> float:
-        return bdeu(statistics, node, parents, self.sample_size)
+    def family_score(self, statistics: Cases, node: int, parents: Parents) -> float:
+        return bdeu(statistics.table, node, parents, self.sample_size)
 
-    def scorer(self, statistics: Table) -> BDeuScorer:
-        rows = Rows.of(statistics)
+    def scorer(self, statistics: Cases) -> BDeuScorer:
+        rows = statistics.rows
         size, count = rows.values.shape
         entries = 2 ** min(size + 5, 23 - size.bit_length())
         cells, settings = (
@@ -118,11 +130,10 @@ class BDeu(Score):
             log_gamma_memo(_MEMO_ROWS),
         )
 
-    def toggles_seconds(self, statistics: Table) -> float:
+    def toggles_seconds(self, statistics: Cases) -> float:
         """Most families have been counted before, and the fewer the columns, the more of them."""
-        levels = statistics.levels
-        distinct = min(len(statistics.values), math.exp(min(np.log(levels).sum(), 30)))
-        return 1e-7 + min(len(levels) / 100, 0.5) * levels.sum() * (2e-7 + 2e-10 * distinct)
+        distinct, levels = statistics.rows.indicators.shape
+        return 1e-7 + min(len(statistics.rows.levels) / 100, 0.5) * levels * (2e-7 + 2e-10 * distinct)
 
 
 @compiled

@@ -113,8 +113,8 @@ class BGe(Score):
     def hyperparameters(self) -> dict[str, float | None]:
         return {"scale": self.scale}
 
-    def first_unknowns(self) -> np.ndarray:
-        return np.array([self.scale or USUAL_SCALE])
+    def typical_unknowns(self) -> np.ndarray:
+        return np.array([[self.scale]] if self.scale else [[USUAL_SCALE], [0.05], [0.002]])
 
     def log_prior(self, unknowns: np.ndarray) -> np.ndarray:
         return -np.log(unknowns[..., 0] * np.log(SCALE_BOUNDS[1] / SCALE_BOUNDS[0])) * (self.scale is None)

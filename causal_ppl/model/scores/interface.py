@@ -39,11 +39,12 @@ class Score(ABC):
 
     @property
     def hyperparameters(self) -> dict[str, float | None]:
-        """The first unknowns by name, with None for those that are inferred."""
+        """The unknowns by name, with None for those that are inferred."""
         return {}
 
-    def first_unknowns(self) -> np.ndarray:
-        return np.zeros(0)
+    def typical_unknowns(self) -> np.ndarray:
+        """[case, unknown] a few values that span their prior. A chain starts from the first."""
+        return np.zeros((1, 0))
 
     def log_prior(self, unknowns: np.ndarray) -> np.ndarray:
         """The log density of the inferred ones of [..., unknown]."""

@@ -3,7 +3,7 @@
 from numpy.random import Generator
 
 from causal_ppl.inference.sampler.graph import rescore
-from causal_ppl.inference.sampler.state import SCORE, State, Target
+from causal_ppl.inference.sampler.state import UNKNOWNS, State, Target
 from causal_ppl.model.compiled import compiled
 from causal_ppl.model.scores.interface import update_unknowns
 
@@ -12,8 +12,8 @@ from causal_ppl.model.scores.interface import update_unknowns
 def update_score(rng: Generator, target: Target, state: State) -> None:
     scorer, graph = target.evidence.scorer, state.graph
     tried, taken = update_unknowns(scorer, rng, graph.unknowns, graph.parents, target.temperature.table)
-    state.acceptance[SCORE, 0] += tried
-    state.acceptance[SCORE, 1] += taken
+    state.acceptance[UNKNOWNS, 0] += tried
+    state.acceptance[UNKNOWNS, 1] += taken
     if taken:
         for node in range(len(graph.scores)):
             rescore(scorer, graph, node)
