@@ -21,33 +21,30 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload, register_jitable
 
+from causal_ppl.model.linking import PartCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PART_OPTIONS = _OPTIONS | {"pipeline_class": PartCompiler}
 _MEMO_SLOTS = 1024
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = (
-    "model/compiled.py",
-    "model/references.py",
-    "model/priors.py",
-    "model/scores/*.py",
-    "inference/sampler/**/*.py",
-)
+_SOURCES = ("model/**/*.py", "inference/sampler/**/*.py")  # all that a kernel can call, or take a constant from
 
 
 def compiled(function: Function) -> Function:
     """Let kernels call this function. Called from Python, it runs as Python."""
-    return register_jitable(forceinline=False, **_OPTIONS)(function)
+    return register_jitable(forceinline=False, **_PART_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """As `compiled`, for a few lines in an inner loop that call only other such functions."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_PART_OPTIONS)(function)
 
 
 def by_type(interface: Callable[..., Any]) -> Any:
     """`functools.singledispatch` on a first argument that is a NamedTuple. A kernel chooses as it is compiled."""
     function = singledispatch(interface)
-    overload(function, jit_options=_OPTIONS | {"forceinline": False}, strict=False)(
+    overload(function, jit_options=_PART_OPTIONS | {"forceinline": False}, strict=False)(
         lambda *args: function.dispatch(args[0].instance_class)
     )
     return function
