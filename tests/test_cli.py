@@ -14,7 +14,7 @@ import causal_ppl as cp
 from causal_ppl import cli, methods
 from causal_ppl.cli import output
 from causal_ppl.evidence.readers import read_labels
-from causal_ppl.inference import sampler
+from causal_ppl.inference.sampler import rounds
 from causal_ppl.report import page
 
 EXACT = "--method exact --alpha 1 --beta 1 1 --leak 0 --draws 50"
@@ -148,11 +148,9 @@ def test_output_is_replaced_whole_or_not_at_all(home, monkeypatch, capsys):
 
 def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
     def interrupted(self, *plan):
-        sample(self, *plan)
         raise KeyboardInterrupt
 
-    sample = sampler._Rounds._sample
-    monkeypatch.setattr(sampler._Rounds, "_sample", interrupted)
+    monkeypatch.setattr(rounds.Sampling, "_exactly", interrupted)
     assert run("fit --edges web.csv --out out --iterations 20") == 0
     summary = json.loads((home / "out" / "summary.json").read_text())
     assert summary["complete"] is False and summary["converged"] is False and "Incomplete" in capsys.readouterr().out

@@ -9,10 +9,9 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import causal_ppl as cp
-from causal_ppl.inference import chain
 from causal_ppl.inference.driver import Driver
-from causal_ppl.inference.relation_chain import RelationChain
-from causal_ppl.inference.sketch import Sketcher
+from causal_ppl.inference.sampler import budget, chain
+from causal_ppl.inference.sampler.spectral_start import SpectralStart
 from causal_ppl.studies import activators
 
 RELATION = activators.task(2).relation
@@ -24,22 +23,23 @@ def test_a_seed_gives_one_result_however_the_run_is_sliced(evidence, monkeypatch
         return cp.fit(evidence, seed=seed, draws=300, iterations=1000).to_arviz().posterior
 
     first = draws(5)
-    monkeypatch.setattr(chain, "SLICE_SECONDS", 0.0005)
+    monkeypatch.setattr(chain, "SLICE_SECONDS", 0.002)
+    monkeypatch.setattr(chain, "SPARE_CLASSES", 1)
     assert first.equals(draws(5))
     assert not first.equals(draws(6))
 
 
 def interrupt_after(sweeps, monkeypatch):
-    advance, fired = RelationChain.advance, []
+    sweep, fired = chain.Sweeper.sweep, []
 
-    def interrupting(self, plan, **conditions):
-        if self.sweeps > sweeps and not fired:
+    def interrupting(self, before, *rest):
+        if before.sweeps > sweeps and not fired:
             fired.append(_thread.interrupt_main())
-        return advance(self, plan, **conditions)
+        return sweep(self, before, *rest)
 
-    monkeypatch.setattr(RelationChain, "advance", interrupting)
+    monkeypatch.setattr(chain.Sweeper, "sweep", interrupting)
     monkeypatch.setattr(chain, "SLICE_SECONDS", 0.01)
-    monkeypatch.setattr(RelationChain, "warm_up_length", lambda self: 100)
+    monkeypatch.setattr(budget, "warm_up_length", lambda problem: 100)
 
 
 def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
@@ -60,12 +60,8 @@ def test_a_very_long_run_has_draws_soon_after_it_starts(monkeypatch):
 @pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 @pytest.mark.parametrize("draws, iterations", [(1, 100), (7, 7), (7, 1000), (50, 3210), (50, 799)])
 def test_draws_are_spread_evenly_over_the_iterations(draws, iterations, monkeypatch):
-    advance = RelationChain.advance
-
-    def numbering(self, plan, **conditions):
-        return advance(self, plan, **conditions) | {"sweep": plan[0] + plan[2] * np.arange(1.0, plan[1] + 1)}
-
-    monkeypatch.setattr(RelationChain, "advance", numbering)
+    named = chain.Sweeper._named
+    monkeypatch.setattr(chain.Sweeper, "_named", lambda self, found: named(self, found) | {"sweep": found.sweeps})
     result = cp.fit(RELATION, chains=1, draws=draws, iterations=iterations)
     sweeps = result._draws.scalars["sweep"][0] - result.settings["warm_up"]
     assert sweeps[-1] == result.settings["iterations"] == iterations
@@ -89,20 +85,17 @@ def test_a_failing_chain_fails_the_run():
         driver.run([failing(), iter(lambda: 1, 0)], 2)
 
 
-def test_a_trapped_chain_is_restarted_and_the_result_says_so(monkeypatch):
-    take, spoiled = RelationChain.take, []
+@pytest.mark.parametrize("prior", [cp.BlockPrior(), cp.SparsePrior()])
+def test_a_table_stopped_in_its_warm_up_gives_a_state_of_its_own_model(prior):
+    with pytest.warns(cp.ConvergenceWarning, match="max_seconds") as caught:
+        result = cp.fit(cp.simulate("layered", nodes=12, rows=40)[0], prior=prior, max_seconds=1e-6)
+    assert caught[0].filename == __file__
+    assert result.settings["draws"] == 1 and result.to_arviz().posterior["b2"].max() < 100
 
-    def spoil_one(self):
-        record = take(self)
-        if not spoiled:
-            spoiled.append(self)
-            record["log_joint"] -= 100
-        return record
 
-    monkeypatch.setattr(RelationChain, "take", spoil_one)
-    result = cp.fit(RELATION)
-    assert result.converged
-    assert any("restarts: 1" in notice for notice in result.notices)
+def test_the_sampler_does_not_import_jax():
+    script = "import sys, causal_ppl.inference.sampler.map, causal_ppl.methods; sys.exit('jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 @pytest.mark.parametrize("hidden", [0, 0.1, 0.7])
@@ -111,7 +104,7 @@ def test_a_large_relation_starts_near_its_classes(hidden):
         "layered", data="relation", nodes=600, layers=4, rate=0.1 / (1 - hidden), hidden=hidden
     )
     true = np.array([truth.nodes[name]["class"] for name in relation.names])
-    assert (Sketcher(relation).classes(np.random.default_rng(0)) == true).mean() > 0.99
+    assert (SpectralStart(relation).classes(np.random.default_rng(0)) == true).mean() > 0.99
     if not hidden:
         with pytest.warns(cp.ConvergenceWarning):
             assert (cp.fit(relation, chains=1, iterations=10).classes == true).mean() > 0.99

@@ -6,6 +6,7 @@ import pytest
 
 import causal_ppl as cp
 from causal_ppl.inference.driver import Driver
+from causal_ppl.model.hardware import on_chosen_device
 from causal_ppl.studies import activators
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
@@ -19,7 +20,7 @@ def seen_by_a_chain():
         yield 1
 
     with Driver("test") as driver:
-        driver.run([job()], 1)
+        driver.run([on_chosen_device(job())], 1)
     return seen
 
 
@@ -37,7 +38,7 @@ def test_chains_follow_the_device_that_the_caller_names():
 
 @pytest.mark.skipif(jax.default_backend() == "cpu", reason="needs an accelerator")
 @pytest.mark.parametrize("kind", ["relation", "linear", "categorical"])
-@pytest.mark.parametrize("method, iterations", [("mcmc", 40), ("q1", 300), ("q2", 300)])
+@pytest.mark.parametrize("method, iterations", [("q1", 300), ("q2", 300)])
 def test_an_accelerator_draws_what_the_cpu_draws(kind, method, iterations):
     """The CPU's draws are tested against enumeration, at lengths that would take an accelerator hours."""
     evidence = (

@@ -39,7 +39,7 @@ def _keep_compiled_kernels() -> None:
 
 
 def _collect_less() -> None:
-    """Importing JAX and tracing a kernel make millions of lasting objects, and scanning them takes a second."""
+    """Imports and compiling make millions of lasting objects, and scanning them takes a second."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 

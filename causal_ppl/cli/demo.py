@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     print(
         f"There are {count} objects, and some light up others when they touch. Every pair of the first {count - 1} has"
         f" been\ntried, and the newest, {names[-1]}, has touched just one. A name's letter is the true class, activator"
-        " or\nreactor, which the learner is not told. Learning; the first run also compiles the sampler.\n",
+        " or\nreactor, which the learner is not told.\n",
         flush=True,
     )
     result = fit(Relation.from_matrix(pd.DataFrame(world.seen[:count, :count], names, names)))

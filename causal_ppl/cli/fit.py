@@ -37,7 +37,11 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--chains", metavar="N", type=int, help="independent chains (default: 4)")
     add("--draws", metavar="N", type=int, help="draws that each chain keeps")
     add("--iterations", metavar="N", type=int, help="steps for each chain (mcmc: by default until the chains agree)")
+    add("--temperatures", metavar="N", type=int, help="mcmc: copies of each chain for tempering (default: as needed)")
     add("--start", metavar="NAME", help="where the chains of q1 and q2 start (default: random)")
+    add(
+        "--checkpoint", metavar="FILE", help="mcmc, map: save the run here as it goes; the same command goes on from it"
+    )
     add("--max-seconds", metavar="S", type=float, help="stop then, and mark the result incomplete")
     add("--progress", action=argparse.BooleanOptionalAction, help="a progress bar (default: on a terminal)")
 
@@ -77,16 +81,18 @@ def _add_baselines(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from causal_ppl.cli import options, output
+    from causal_ppl.inference.driver import sigterm_as_ctrl_c
     from causal_ppl.methods import fit
 
     files = options.given(args, *options.FILES)
     folder = output.checked_folder(args.out, inputs=files.values())
     chosen = options.method_options(args)
+    output.check_checkpoint(chosen.get("checkpoint"), folder)
     evidence = options.evidence(args)
     output.check_names(evidence.names)
     known, notices = options.knowledge(args)
     print(f"Read {evidence!r}.", flush=True)
-    with warnings.catch_warnings():
+    with sigterm_as_ctrl_c(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The summary leads with it.
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
     settings = result.settings | {"input": files | options.given(args, *options.READING)}

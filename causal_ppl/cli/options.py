@@ -22,7 +22,7 @@ _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
     "edges": (readers.read_edges, ("nodes", "unlisted")),
     "matrix": (readers.read_matrix, ()),
 }
-_RUN = ("chains", "draws", "iterations", "start", "max_seconds", "progress")
+_RUN = ("chains", "draws", "iterations", "temperatures", "start", "checkpoint", "max_seconds", "progress")
 _BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts")
 _WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")
 

@@ -45,6 +45,11 @@ def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
     return folder
 
 
+def check_checkpoint(path: object, folder: Path) -> None:
+    if isinstance(path, str) and Path(path).expanduser().resolve() in [(folder / name).resolve() for name in _WRITERS]:
+        raise InputError(f"The output would replace the checkpoint {path}. Give it another name, such as run.nc.")
+
+
 def check_names(names: Iterable[Name]) -> None:
     if odd := [name for name in names if _NOT_XML.search(str(name))]:
         raise InputError(f"GraphML cannot hold the control characters in {listing(odd)}. Take them out of the names.")

@@ -91,5 +91,5 @@ def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 def versions() -> dict[str, str]:
-    used = {name: version(name) for name in ("jax", "numpyro", "numpy", "scipy", "pandas", "arviz")}
+    used = {name: version(name) for name in ("numba", "jax", "numpyro", "numpy", "scipy", "pandas", "arviz")}
     return {"causal-ppl": __version__, "python": platform.python_version()} | used

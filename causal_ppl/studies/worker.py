@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import psutil
+from numba.core import event as numba_event
 
 from causal_ppl import methods
 from causal_ppl.errors import InputError
@@ -28,7 +29,7 @@ from causal_ppl.studies.store import Record
 Span = tuple[float, float]
 
 
-class Overheads:
+class Overheads(numba_event.Listener):
     """When this process was compiling or importing. Only a process's first runs pay for those."""
 
     def __init__(self) -> None:
@@ -37,6 +38,14 @@ class Overheads:
         self._import = builtins.__import__
         builtins.__import__ = self._timed_import
         self._listening = False
+        self._begun: dict[int, list[float]] = {}  # by thread
+        numba_event.register("numba:compiler_lock", self)  # Held while Numba compiles, or loads what it has compiled.
+
+    def on_start(self, _: numba_event.Event) -> None:
+        self._begun.setdefault(threading.get_ident(), []).append(time.time())
+
+    def on_end(self, _: numba_event.Event) -> None:
+        self.compiling.append((self._begun[threading.get_ident()].pop(), time.time()))
 
     def _note(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
         if event.startswith("/jax/core/compile/"):

@@ -47,7 +47,7 @@ class Replicas(NamedTuple):
         def zeros(*shape: int, dtype: Any = np.int64) -> np.ndarray:
             return np.zeros((count + 2, *shape), dtype)
 
-        memo = np.stack([log_gamma_memo(4)] * count)
+        memo = log_gamma_memo(4 * count).reshape(count, -1)
         blocks = Blocks(
             padded(classes.astype(np.int64)),
             padded(hyper),

@@ -16,7 +16,7 @@ from causal_ppl.inference.sampler.run import DONE, SAMPLING, TUNING, WARM_UP, Pl
 from causal_ppl.inference.sampler.warm_up import warm_up
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
-from causal_ppl.results.diagnostics import Diagnosis
+from causal_ppl.results.diagnostics import PRECISE_ESS, Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 
@@ -138,7 +138,9 @@ class Sampling(Plan):
         agreed = diagnosis.converged
         left = ((plain_limit if agreed and rungs == 1 else current.limit) - spent) // rungs
         previous = current.end - current.start
-        length = min(2 * previous, left) // draws * draws
+        # A second round adds to the first, while each later one takes the place of the last but one.
+        nearly = current.number == 0 and agreed and diagnosis.worst[1] > 0.7 * PRECISE_ESS
+        length = min(previous if nearly else 2 * previous, left) // draws * draws
         may_temper = rungs == 1 and self._temperatures is None and left >= 3 * RUNGS * draws
         if not agreed and may_temper and spent + length > plain_limit:
             return self._tuning(run, 0, tempering.first_heats(self.problem, RUNGS))

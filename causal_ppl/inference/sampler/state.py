@@ -83,7 +83,7 @@ class Target(NamedTuple):
 
 
 class Blocks(NamedTuple):
-    """Classes, numbered in their order, with the counts for each pair of them. Entries past the last class are empty."""
+    """Classes, numbered in their order, with the counts for each pair. Entries past the last class are empty."""
 
     classes: np.ndarray  # [node], or NO_CLASS while a move holds the node
     hyper: np.ndarray  # [hyperparameter]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
 from causal_ppl.inference.sampler.chain import Chain, Slices, Sweeper, generator, stream_of
 from causal_ppl.inference.sampler.spectral_start import SpectralStart
 from causal_ppl.inference.sampler.state import HYPERPARAMETERS, LEAK, Temperature
@@ -14,15 +14,17 @@ from causal_ppl.model.priors import B2_MEDIAN, BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
 
 SPECTRAL_FROM = 500  # nodes; smaller relations start from random classes
-_USUAL = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.01}
 _ANNEALING_STAGES = 10
 _KICKS = 2  # rounds of the search over orders that cost about as much as a sweep
 
 
 def _first_hyper(problem: Problem) -> np.ndarray:
-    given = problem.hyperparameters
-    hyper = [_USUAL[name] if given.get(name) is None else given[name] for name in HYPERPARAMETERS]
-    return np.array(hyper) * [1, 1, 1, "leak" in given]
+    first = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.0}
+    if problem.score is None:  # A leak that explains about a twentieth of the edges.
+        present, absent = (problem.relation.count(value) for value in (PRESENT, ABSENT))
+        first["leak"] = (present + 1) / (present + absent + 2) / 10
+    given = {name: value for name, value in problem.hyperparameters.items() if value is not None}
+    return np.array([(first | given)[name] for name in HYPERPARAMETERS])
 
 
 def _is_strict(problem: Problem) -> bool:
@@ -82,18 +84,20 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
 
 
 def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
-    """Form classes while an inferred leak is held at its prior mean.
+    """Start a large relation from spectral clusters. In a small one, form classes while an inferred leak is held low.
 
-    Left free among random classes, it takes over the edges of a dense hierarchy, which then settles upside down:
-    a mode of little mass that no move of one node or one class leads out of.
+    Left free among random classes, the leak takes over the edges of a dense hierarchy, which then settles upside
+    down: a mode of little mass that no move of one node or one class leads out of.
     """
     problem, prior = sweeper.problem, sweeper.prior
-    if chain.sweeps == 0 and len(prior.known) > SPECTRAL_FROM and not (problem.knowledge.labels or _is_strict(problem)):
+    if len(prior.known) <= SPECTRAL_FROM or problem.knowledge.labels or _is_strict(problem):
+        held = prior._replace(inferred=prior.inferred & (np.arange(len(HYPERPARAMETERS)) != LEAK))
+        return (yield from sweeper.sweeps(chain, sweeps // 10, prior=held))
+    if chain.sweeps == 0:
         rng = generator(chain.stream)
         classes = SpectralStart(problem.relation).classes(rng)
         chain = replace(chain, classes=classes[None], stream=stream_of(rng))
-    held = prior._replace(inferred=prior.inferred & (np.arange(len(HYPERPARAMETERS)) != LEAK))
-    return (yield from sweeper.sweeps(chain, sweeps // 10, prior=held))
+    return chain
 
 
 def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Iterator[Chain]:

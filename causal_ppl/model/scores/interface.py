@@ -68,5 +68,5 @@ def toggles(scorer: Any, unknowns: np.ndarray, node: int, parents: np.ndarray, g
 def update_unknowns(
     scorer: Any, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, heat: float
 ) -> tuple[int, int]:
-    """Steps that keep p(unknowns) * likelihood ^ heat for the graph `parents`. Returns how many were tried and taken."""
+    """Steps that keep p(unknowns) * likelihood ^ heat for the graph `parents`. Returns the numbers tried and taken."""
     raise NotImplementedError

@@ -32,7 +32,7 @@ from causal_ppl.model.compiled import compiled
 
 @compiled
 def _weigh_order(prior: ClassPrior, blocks: Blocks, links: np.ndarray, gaps: np.ndarray, leaks: np.ndarray) -> None:
-    """The log probability of all the node's links if it opens a class in each gap, and of those that leak in each class.
+    """The log probability of the node's links: of all for a new class in each gap, of the leaked for each class.
 
     A place differs from the next by the links with one class, so these are running sums from either end.
     """

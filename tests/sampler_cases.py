@@ -1,0 +1,81 @@
+"""Evidence with a prior and knowledge, small enough to enumerate, for the tests of the tuned sampler."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+import causal_ppl as cp
+
+
+def random_relation(seed, size, cyclic=False, hidden=0.5):
+    rng = np.random.default_rng(seed)
+    level = rng.integers(3, size=size)
+    matrix = (rng.random((size, size)) < np.where(level[:, None] < level, 0.7, 0.15 * cyclic)).astype(float)
+    matrix[rng.random((size, size)) < hidden] = np.nan
+    np.fill_diagonal(matrix, 0)
+    return cp.Relation.from_matrix(matrix)
+
+
+def random_table(seed, size, kind, intervene=False, rows=25):
+    rng = np.random.default_rng(seed)
+    targets = (rng.random((rows, size)) < 0.25) & (np.arange(size) % 2 == 1) & intervene
+    values = rng.normal(size=(rows, size))
+    for node in range(1, size):
+        weights = rng.choice([0, 0.7, -1.2], node)
+        values[:, node] += ~targets[:, node] * (values[:, :node] @ weights)
+    if kind == "categorical":
+        values = np.minimum(np.digitize(values, [0, 1.2]), 1 + np.arange(size) % 2)
+    return cp.Table(values, targets=pd.DataFrame(targets))
+
+
+def block(**changes):
+    return cp.BlockPrior(**{"alpha": 1.5, "beta": (0.6, 1.3), "leak": 0} | changes)
+
+
+PER_PAIR = {pair: (0.3 + i, 4 - 0.6 * i) for i, pair in enumerate(itertools.permutations("abc", 2))}
+RELATIONS = {
+    "strict": (random_relation(0, 6), {"prior": block()}),
+    "mostly seen": (random_relation(1, 6, hidden=0.15), {"prior": block(alpha=0.4)}),
+    "two nodes": (random_relation(2, 2, hidden=1), {"prior": block()}),
+    "leak": (random_relation(3, 6, cyclic=True), {"prior": block(leak=0.07)}),
+    "paper": (random_relation(4, 5), {"prior": block(form="paper", alpha=4)}),
+    "unordered": (random_relation(5, 6, cyclic=True, hidden=0.3), {"prior": block(ordered=False)}),
+    "integer classes": (random_relation(6, 6, True), {"prior": block(leak=0.1), "classes": {0: 5, 3: 2, 4: 2}}),
+    "text classes": (random_relation(7, 6, True), {"prior": block(leak=0.1), "classes": {0: "x", 1: "y", 5: "z"}}),
+    "per-pair beta": (
+        random_relation(8, 5, True),
+        {"prior": block(leak=0.2, beta=PER_PAIR), "classes": dict(enumerate("abcab"))},
+    ),
+    "knowledge": (
+        random_relation(9, 5, hidden=1),
+        {"prior": block(), "required": [(0, 1)], "forbidden": [(0, 2)], "tiers": [[3], [2, 4]]},
+    ),
+}
+KNOWLEDGE = {"required": [(2, 0)], "forbidden": [(0, 1)], "tiers": [[3], [1]]}
+BGE = {"score": cp.BGe(scale=0.5)}
+TABLES = {
+    "continuous": (random_table(0, 5, "continuous"), {"prior": block(), **BGE}),
+    "many rows": (random_table(1, 5, "continuous", rows=400), {"prior": block(), **BGE}),
+    "interventions": (random_table(2, 4, "continuous", True), {"prior": block(form="paper"), **BGE}),
+    "knowledge": (random_table(3, 5, "continuous", rows=12), {"prior": block(), **BGE, **KNOWLEDGE}),
+    "sparse": (random_table(4, 5, "continuous"), {"prior": cp.SparsePrior(beta=(1, 2)), **BGE}),
+    "sparse knowledge": (random_table(5, 4, "categorical", True), {"prior": cp.SparsePrior(beta=(1, 1)), **KNOWLEDGE}),
+    "integer classes": (random_table(6, 5, "continuous"), {"prior": block(), **BGE, "classes": {3: 0, 1: 1}}),
+    "text classes": (random_table(7, 4, "continuous"), {"prior": block(), **BGE, "classes": {0: "a", 1: "b", 2: "c"}}),
+    "per-pair beta": (
+        random_table(8, 4, "continuous"),
+        {"prior": block(beta=PER_PAIR), **BGE, "classes": dict(enumerate("abca"))},
+    ),
+    "categorical": (random_table(9, 5, "categorical", rows=60), {"prior": block()}),
+    "categorical interventions": (random_table(10, 4, "categorical", True), {"prior": block(), **KNOWLEDGE}),
+}
+
+
+def parity_table(rows, free=1):
+    """Three columns of which each is the XOR of the other two, and some free ones.
+
+    Any of the three can be the effect, and no pair alone shows a link, so the three modes lie far apart.
+    """
+    bits = np.random.default_rng(0).integers(2, size=(rows, 2 + free))
+    return cp.Table(np.column_stack([bits[:, 0] ^ bits[:, 1], bits]))
