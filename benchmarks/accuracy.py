@@ -47,6 +47,21 @@ def fresh(args):
         beside_flop(f"Layers {layers}, 100 rows, seed {seed}", *drawn)
 
 
+def verdicts(args):
+    """How often a default run converges on few rows, and whether `errors` covers the change with the seed."""
+    header("Layers", "Rows", "Converged", "Sweeps", "Temperatures", "Seconds", "SHD", "Pairs beyond 3 errors")
+    for seed in range(20):
+        layers, rows = 2 + seed % 3, 30 + 5 * (seed // 3 % 3)
+        table, truth = cp.simulate("layered", seed=400 + seed, layers=layers, rows=rows)
+        result, beyond = cp.fit(table), ""
+        if seed < 6:
+            other = cp.fit(table, seed=1)
+            apart = (result.edges - other.edges).abs() > 3 * np.hypot(result.errors, other.errors)
+            beyond = f"{apart.sum(axis=None) / (apart.size - len(apart)):.2%}"
+        run = (result.settings[name] for name in ("iterations", "temperatures"))
+        row(layers, rows, yes(result.converged), *run, f"{result.seconds:.0f}", shd(result, truth), beyond)
+
+
 def scales(args):
     """What bounding BGe's inferred scale gains and loses, against a fixed scale above the bound."""
     header("Weights", "Rows", "Mean SHD, inferred", "Mean SHD, scale=2")
@@ -121,4 +136,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (classless, fresh, scales, tables, hidden), options)
+    run_parts(__doc__, (classless, fresh, verdicts, scales, tables, hidden), options)

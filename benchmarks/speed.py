@@ -3,11 +3,13 @@
     python benchmarks/speed.py SHARED [PART ...] [--graph-tool-python PYTHON]
 
 Prints Markdown tables of wall-clock seconds. Run it on an idle machine. "Cold" is a first call in a new process with
-no compilation cache; "warm" is a later call in that process.
+no compiled code on disk; "warm" is a later call. To compare with an earlier release, run the same part with its Python.
 """
 
+import json
 import multiprocessing
 import os
+import re
 import runpy
 import signal
 import statistics
@@ -27,7 +29,6 @@ from common import case, header, row, run_parts
 from sklearn.metrics import adjusted_rand_score
 
 import causal_ppl as cp
-from causal_ppl.results.view import view
 from causal_ppl.studies import activators
 
 GRAPH_TOOL = """
@@ -104,6 +105,36 @@ def efficiency(args):
         row(name, f"{ours:,.0f}", f"{reference:.1f}", f"{ours / reference:.0f}")
 
 
+def mixing(args):
+    """Bulk ESS of the worst label-free quantity for each second of a warm call that keeps every sweep."""
+
+    def rate(evidence, sweeps):
+        cp.fit(evidence, draws=8, iterations=8)
+        result = cp.fit(evidence, draws=sweeps, iterations=sweeps)
+        return result.diagnostics["ess"].min() / result.seconds
+
+    header("Evidence", "ESS a second")
+    for name in ("foodweb_ythan", "foodweb_tuesday_lake"):
+        row(name, f"{rate(cp.read_edges(args.shared / 'data' / name / 'edges.csv'), 2000):.0f}")
+    row("Phase 7, 24 nodes", f"{rate(activators.task(7).relation, 8000):.0f}")
+    row("12 columns", f"{rate(cp.simulate('layered', nodes=12, rows=100, scale='standardised')[0], 8000):.0f}")
+    for count in (30, 100):
+        rates = [rate(case(args.shared, f"layered_d30_n{count}_s{seed}")[0], 1000) for seed in range(5)]
+        row(f"layered_d30, {count} rows", ", ".join(f"{value:.0f}" for value in rates))
+
+
+def startup(args):
+    """New processes: an installation's first fit of a table, then one of another size."""
+    fit = "import causal_ppl as cp; cp.fit(cp.simulate('layered', nodes={})[0], iterations=100)"
+    header("Measure", "Seconds")
+    with tempfile.TemporaryDirectory() as cache:
+        caches = {"NUMBA_CACHE_DIR": cache, "JAX_COMPILATION_CACHE_DIR": cache}
+        row("The first fit, 9 columns", f"{command('-c', fit.format(9), **caches):.1f}")
+        for _ in range(2):
+            row("Importing pandas, scipy.stats and arviz", f"{command('-c', 'import pandas, scipy.stats, arviz'):.1f}")
+            row("A fit of 14 columns", f"{command('-c', fit.format(14), **caches):.1f}")
+
+
 def planted_layers(nodes, edges, layers=5):
     rng = np.random.default_rng(0)
     layer = rng.permutation(nodes) % layers
@@ -131,7 +162,7 @@ def _fit_planted(folder):
 
 def planted(args):
     folder = args.shared / "cases" / "planted_d10000"
-    header("Fit", "Cold", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
+    header("Fit", "First call", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
     row("mcmc, 10,000 nodes", *apart(_fit_planted, folder))
     if args.graph_tool_python is None:
         row("graph-tool: not run without --graph-tool-python")
@@ -144,7 +175,7 @@ def planted(args):
 
 
 def huge(args):
-    header("Fit", "Cold", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
+    header("Fit", "First call", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
     row("mcmc, 100,000 nodes and 500,000 edges", *apart(_fit_planted, None))
 
 
@@ -156,7 +187,7 @@ def _fit_table(table, truth):
 
 
 def _table_row(name, *problem):
-    header("Table", "Cold, one sweep", "Warm", "SHD", "Converged", "Sweeps", "Peak GB")
+    header("Table", "First call, one sweep", "Warm", "SHD", "Converged", "Sweeps", "Peak GB")
     row(name, *apart(_fit_table, *problem))
 
 
@@ -165,7 +196,7 @@ def _fit_layered(shared):
     for name in (f"layered_d30_n{rows}_s{seed}" for rows in (30, 100) for seed in range(5)):
         table, truth = case(shared, name)
         if name.endswith("n30_s0"):
-            row("Cold, one sweep", f"{cp.fit(table, iterations=1, chains=1).seconds:.0f}", "", "", "", "")
+            row("First call, one sweep", f"{cp.fit(table, iterations=1, chains=1).seconds:.0f}", "", "", "", "")
         both = [cp.fit(table, seed=seed) for seed in (0, 1)]
         found = [
             (f"{r.seconds:.1f}", int(cp.evaluate(r, truth)["shd_cpdag"]), r.converged, r.settings["iterations"])
@@ -206,15 +237,9 @@ def rows(args):
 
 
 def _steps_and_interrupt():
-    compilations = []
-    jax.monitoring.register_event_duration_secs_listener(
-        lambda event, seconds, **_: compilations.append(seconds) if event.endswith("backend_compile_duration") else None
-    )
-    cp.fit(cp.simulate("layered", data="relation", nodes=40)[0])
-    compilations.clear()
     relation = cp.simulate("layered", data="relation", nodes=30, seed=1)[0]
     cp.fit(relation, iterations=2000)
-    found = {"Compilations for a second relation": len(compilations), "Peak GB after 2,000 sweeps": gigabytes()}
+    found = {"Peak GB after 2,000 sweeps": gigabytes()}
     cp.fit(relation, iterations=100_000)
     found["Peak GB after 100,000 sweeps"] = gigabytes()
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -231,7 +256,7 @@ def habits(args):
     row("`causal-ppl --help`, seconds", f"{command('-m', 'causal_ppl', '--help'):.2f}")
     with tempfile.TemporaryDirectory() as cache:
         for run in ("first", "second", "third"):
-            seconds = command("-m", "causal_ppl", "demo", JAX_COMPILATION_CACHE_DIR=cache)
+            seconds = command("-m", "causal_ppl", "demo", NUMBA_CACHE_DIR=cache, JAX_COMPILATION_CACHE_DIR=cache)
             row(f"`causal-ppl demo`, {run} run, seconds", f"{seconds:.1f}")
     for cells in apart(_steps_and_interrupt).items():
         row(*cells)
@@ -240,19 +265,22 @@ def habits(args):
 def reproduce(args):
     header("Measure", "Value")
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as out:
-        seconds = command("-m", "causal_ppl", "reproduce", "--out", out, JAX_COMPILATION_CACHE_DIR=cache)
+        seconds = command(
+            "-m", "causal_ppl", "reproduce", "--out", out, NUMBA_CACHE_DIR=cache, JAX_COMPILATION_CACHE_DIR=cache
+        )
     row("`causal-ppl reproduce`, cold, seconds", f"{seconds:.0f}")
 
 
 def real_relations(args):
     header("Relation", "Nodes", "Edges", "Seconds", "Classes", "Converged", "Largest gap between chains", "Sweeps")
     names = ("foodweb_ythan", "foodweb_tuesday_lake", "mountain_goat", "ecoli_transcription", "mushroom_body_left")
-    for name in names:
+    for name in (name for name in names if re.search(args.match, name)):
         files = [f"--{part}={args.shared / 'data' / name / part}.csv" for part in ("edges", "nodes")]
         with tempfile.TemporaryDirectory() as out:
             seconds, result = command("-m", "causal_ppl", "fit", *files, "--out", out), cp.load(f"{out}/result.nc")
+            gap = json.loads(Path(out, "summary.json").read_text())["diagnostics"]["edge_gap"]
         size = (len(result.names), result.graph().number_of_edges())
-        verdict = (result.converged, f"{view(result).diagnosis.edge_gap:.2f}", result.settings["iterations"])
+        verdict = (result.converged, f"{gap:.2f}", result.settings["iterations"])
         row(name, *size, f"{seconds:.0f}", result.classes.nunique(), *verdict)
 
 
@@ -264,8 +292,7 @@ def devices(args):
     large, one = cp.simulate("erdos_renyi", nodes=100)[0], {"chains": 1}
     header("Fit", "CPU, cold", "CPU, warm", *(f"{jax.devices()[0].device_kind}, {run}" for run in ("cold", "warm")))
     for name, evidence, method, settings in (
-        ("6 nodes, 80 sweeps", relation, "mcmc", one | {"iterations": 40}),
-        ("5 columns, 80 sweeps", table, "mcmc", one | {"iterations": 40}),
+        ("5 columns, 300 steps", table, "q1", one | {"iterations": 300}),
         ("6 nodes, 300 steps", relation, "q1", one | {"iterations": 300}),
         ("6 nodes, 50 sweeps", relation, "numpyro", one | {"draws": 40, "iterations": 40}),
         ("100 columns", large, "dagma", {}),
@@ -278,9 +305,10 @@ def devices(args):
 
 
 def options(parser):
+    parser.add_argument("--match", default="", help="in real_relations, only the names that match this pattern")
     parser.add_argument("--graph-tool-python", help="an interpreter that has graph-tool")
 
 
 if __name__ == "__main__":
     sizes = (planted, huge, real_relations, layered, hundred, wide, rows)
-    run_parts(__doc__, (searches, efficiency, *sizes, habits, reproduce, devices), options)
+    run_parts(__doc__, (searches, efficiency, mixing, startup, *sizes, habits, reproduce, devices), options)

@@ -133,7 +133,7 @@ class BDeu(Score):
     def toggles_seconds(self, statistics: Cases) -> float:
         """Most families have been counted before, and the fewer the columns, the more of them."""
         distinct, levels = statistics.rows.indicators.shape
-        return 1e-7 + min(len(statistics.rows.levels) / 100, 0.5) * levels * (2e-7 + 2e-10 * distinct)
+        return 1e-7 + min(len(statistics.rows.levels) / 100, 0.5) * levels * (4e-8 + 4e-11 * distinct)
 
 
 @compiled
