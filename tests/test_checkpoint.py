@@ -1,10 +1,12 @@
 """A run that is stopped, in any way and at any point, goes on to the result of one that was not."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -155,3 +157,11 @@ def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_run(tmp_path, mon
     with pytest.warns(RuntimeWarning, match="No space left"):
         assert cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "run.nc").complete
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
+
+
+def test_a_checkpoint_of_format_1_opens_and_goes_on(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "stored" / "checkpoints" / "format_1.nc", tmp_path)
+    assert not cp.load(path).complete
+    chain_of_three = cp.Relation.from_edges([("a", "b", 1), ("b", "c", 1), ("c", "a", 0)])
+    resumed = cp.fit(chain_of_three, chains=2, draws=50, iterations=2000, temperatures=2, checkpoint=path)
+    assert resumed.complete and (resumed.settings["draws"], resumed.settings["iterations"]) == (50, 2000)

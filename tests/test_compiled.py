@@ -11,6 +11,7 @@ import pytest
 from sampler_cases import random_relation, random_table
 
 import causal_ppl as cp
+from causal_ppl.model.compiled import Kernel, compiled
 
 TOY = """
 from causal_ppl.model.compiled import Kernel
@@ -68,3 +69,18 @@ def test_no_size_prior_knowledge_or_method_needs_another_compilation(monkeypatch
     fit_each_kind(17, prior=cp.BlockPrior(alpha=2, beta=(1, 2), leak=0), classes={0: "a"}, temperatures=2)
     fit_each_kind(9, "map")
     cp.fit(cp.Table(np.asfortranarray(random_table(0, 5, "continuous").values)), prior=cp.SparsePrior(), iterations=80)
+
+
+@compiled
+def past_the_end(values):
+    return values[len(values)]
+
+
+def calls_past_the_end(values):
+    return past_the_end(values)
+
+
+@pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") != "1", reason="for the run that checks bounds")
+def test_bounds_are_checked_inside_a_kernels_parts():
+    with pytest.raises(IndexError):
+        Kernel(calls_past_the_end, "a test")(np.zeros(3))

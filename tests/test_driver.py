@@ -23,7 +23,7 @@ def test_a_seed_gives_one_result_however_the_run_is_sliced(evidence, monkeypatch
         return cp.fit(evidence, seed=seed, draws=300, iterations=1000).to_arviz().posterior
 
     first = draws(5)
-    monkeypatch.setattr(chain, "SLICE_SECONDS", 0.002)
+    monkeypatch.setattr(chain, "_MOST_SLICE", 13)
     monkeypatch.setattr(chain, "SPARE_CLASSES", 1)
     assert first.equals(draws(5))
     assert not first.equals(draws(6))

@@ -1,7 +1,7 @@
 """Numba as the sampler uses it: compiled once for an installation, and never stale.
 
-Compiled code allocates nothing. That lets Numba leave out its reference counting, which would otherwise cost more
-than most of these functions do. Whatever needs room is handed scratch space.
+Compiled code allocates nothing, which lets Numba leave out its reference counting. Whatever needs room is handed
+scratch space.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ from numba.extending import overload, register_jitable
 from causal_ppl.model.linking import PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
 _PART_OPTIONS = _OPTIONS | {"pipeline_class": PartCompiler}
 _MEMO_SLOTS = 1024
 _PACKAGE = Path(__file__).parents[1]
@@ -33,20 +33,22 @@ _SOURCES = ("model/**/*.py", "inference/sampler/**/*.py")  # all that a kernel c
 
 def compiled(function: Function) -> Function:
     """Let kernels call this function. Called from Python, it runs as Python."""
-    return register_jitable(forceinline=False, **_PART_OPTIONS)(function)
+    return register_jitable(**_PART_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """As `compiled`, for a few lines in an inner loop that call only other such functions."""
-    return register_jitable(forceinline=True, **_PART_OPTIONS)(function)
+    return register_jitable(**_PART_OPTIONS | {"forceinline": True})(function)
 
 
 def by_type(interface: Callable[..., Any]) -> Any:
     """`functools.singledispatch` on a first argument that is a NamedTuple. A kernel chooses as it is compiled."""
     function = singledispatch(interface)
-    overload(function, jit_options=_PART_OPTIONS | {"forceinline": False}, strict=False)(
-        lambda *args: function.dispatch(args[0].instance_class)
-    )
+
+    @overload(function, jit_options=_PART_OPTIONS, strict=False)
+    def _(*types: Any) -> Any:
+        return function.dispatch(types[0].instance_class)
+
     return function
 
 
@@ -96,7 +98,7 @@ class Kernel:
         version = (_SOURCE_DIGEST, types, processor, numba.__version__, numba.config.BOUNDSCHECK)  # type: ignore[attr-defined]
         function = FunctionType(self._function.__code__, self._function.__globals__)
         function.__qualname__ = f"{function.__name__}_{hashlib.sha256(repr(version).encode()).hexdigest()[:16]}"
-        kernel = numba.njit(function, nogil=True, forceinline=False, **_OPTIONS)
+        kernel = numba.njit(function, nogil=True, **_OPTIONS)
         try:
             kernel.enable_caching()
             then = "Later fits of this kind, of any size, start at once."
@@ -105,7 +107,7 @@ class Kernel:
         announcement = _Announcement(f"causal-ppl is compiling {self._what}, which takes under a minute. {then}")
         with event.install_listener("numba:compile", announcement), suppress(OSError):  # A full disk loses the copy.
             kernel.compile(types)
-        return kernel
+        return kernel.get_overload(types)  # Called directly, which spares working out the types twice.
 
 
 def log_gamma_memo(rows: int) -> np.ndarray:

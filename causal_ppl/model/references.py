@@ -45,7 +45,7 @@ def _on_stack(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 class _FieldType(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> types.Type:
+    def generic_resolve(self, reference: _Reference, name: str) -> types.Type:  # type: ignore[override]
         field = reference.fields.types[reference.fields.fields.index(name)]
         return _Reference(field) if isinstance(field, types.NamedTuple) else field
 

@@ -60,9 +60,7 @@ def _run_verdict(result: Result) -> Verdict:
     if not result.complete:
         return Verdict("bad", "Incomplete: the run was stopped early. Run it to the end before you rely on it.")
     if result.converged is False:
-        return Verdict(
-            "bad", "Not converged: do not report these numbers yet. The first notice says what is unsettled."
-        )
+        return Verdict("bad", "Not converged: do not report these numbers yet. The first notice says why.")
     if result.converged:
         draws, diagnosis = view(result).draws, view(result).diagnosis
         assert draws is not None and diagnosis is not None

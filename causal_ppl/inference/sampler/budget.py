@@ -6,6 +6,7 @@ The seconds here are a fit to measurements on one core of 2 GHz.
 import numpy as np
 
 from causal_ppl.inference.sampler.chain import Chain
+from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 
 
@@ -29,6 +30,7 @@ def step_limit(problem: Problem, chains: list[Chain]) -> int:
     """The most sweeps that a chain of a default run makes, over all its rungs."""
     if problem.score is not None:
         return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem), 300, 400_000))
-    blocks = (max(int(chain.classes[0].max()) for chain in chains) + 2) ** 2 * (2 - problem.prior.ordered)  # type: ignore[union-attr]
+    assert isinstance(problem.prior, BlockPrior)
+    blocks = (max(int(chain.classes[0].max()) for chain in chains) + 2) ** 2 * (2 - problem.prior.ordered)
     seconds = len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)
     return int(np.clip(45 / seconds, 100, 400_000))

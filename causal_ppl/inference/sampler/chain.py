@@ -47,10 +47,13 @@ class Chain:
         return cls(0, stream, classes[None], hyper[None], parents[None], unknowns[None], *_blank_counts(1))
 
     def with_rungs(self, count: int) -> "Chain":
-        """With nothing counted or recorded yet. New rungs start as copies of the hottest."""
+        """With nothing counted yet. New rungs start as copies of the hottest."""
         rung = np.minimum(np.arange(count), len(self.classes) - 1)
         states = self.classes[rung], self.hyper[rung], self.parents[rung], self.unknowns[rung]
-        return Chain(self.sweeps, self.stream, *states, *_blank_counts(count))
+        return Chain(self.sweeps, self.stream, *states, *_blank_counts(count), self.records)
+
+    def replicas(self, room: int) -> Replicas:
+        return Replicas.of(self.classes, self.hyper, self.parents, self.unknowns, room)
 
     @cached_property
     def draws(self) -> Record:
@@ -75,7 +78,7 @@ def stream_of(rng: np.random.Generator) -> np.ndarray:
 
 def generator(stream: np.ndarray) -> np.random.Generator:
     bits = np.random.SFC64(0)
-    bits.state = dict(bits.state) | {"state": {"state": stream}}
+    bits.state = {"bit_generator": "SFC64", "state": {"state": stream}, "has_uint32": 0, "uinteger": 0}
     return np.random.Generator(bits)
 
 
@@ -106,14 +109,11 @@ class Sweeper:
         """`rounds` of the search over orders, counted as the sweeps from `first` to `end`."""
 
         def one_slice(chain: Chain, last: int) -> Chain:
-            rng, replicas = (
-                generator(chain.stream),
-                Replicas.of(chain.classes, chain.hyper, chain.parents, chain.unknowns, 1),
-            )
+            rng, replicas = generator(chain.stream), chain.replicas(1)
             done, until = ((sweep - first) * rounds // (end - first) for sweep in (chain.sweeps, last))
             search_orders(rng, self._evidence, replicas, done, until, rounds)
-            found = {"classes": replicas.blocks.classes[:1], "parents": replicas.graph.parents[:1]}
-            return replace(chain, sweeps=last, stream=stream_of(rng), **found)
+            order, parents = replicas.blocks.classes[:1], replicas.graph.parents[:1]
+            return replace(chain, sweeps=last, stream=stream_of(rng), classes=order, parents=parents)
 
         self._pace = 1
         return self._slices(chain, end, one_slice)
@@ -121,7 +121,8 @@ class Sweeper:
     def snapshot(self, chain: Chain) -> Record:
         """The present state as one draw."""
         last, still = chain.sweeps + 1, np.zeros_like(self.schedule)
-        return self.sweep(chain.with_rungs(1), last, [Temperature()], range(last, last + 1), self.prior, still)[0].draws
+        alone = replace(chain.with_rungs(1), records=())
+        return self.sweep(alone, last, [Temperature()], range(last, last + 1), self.prior, still)[0].draws
 
     def _slices(self, chain: Chain, end: int, one_slice: Callable[[Chain, int], Chain]) -> Slices:
         while chain.sweeps < end:
@@ -144,10 +145,7 @@ class Sweeper:
         """One call of the kernel: the chain at sweep `end`, and the counts and scores that were kept on the way."""
         rungs, columns, draws = len(temperatures), chain.parents.shape[1], len(recorded)
         room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
-        rng, replicas = (
-            generator(chain.stream),
-            Replicas.of(chain.classes, chain.hyper, chain.parents, chain.unknowns, room),
-        )
+        rng, replicas = generator(chain.stream), chain.replicas(room)
         counts = chain.swap_chance.copy(), chain.was_hottest.copy(), chain.round_trips.copy()
         ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, 4)), *counts)
         recording = Recording(
@@ -164,16 +162,20 @@ class Sweeper:
         except OutOfRoom:
             self._spare *= 2
             return self.sweep(chain, end, temperatures, recorded, prior, schedule)
-        blocks, graph = replicas.blocks, replicas.graph
-        by_rung = (
-            part[ladder.replica]
-            for part in (blocks.classes, blocks.hyper, graph.parents, graph.unknowns, ladder.was_hottest)
+        after = Chain(
+            sweeps=end,
+            stream=stream_of(rng),
+            classes=replicas.blocks.classes[ladder.replica],
+            hyper=replicas.blocks.hyper[ladder.replica],
+            parents=replicas.graph.parents[ladder.replica],
+            unknowns=replicas.graph.unknowns[ladder.replica],
+            was_hottest=ladder.was_hottest[ladder.replica],
+            swap_chance=ladder.swap_chance,
+            round_trips=ladder.round_trips,
+            acceptance=chain.acceptance + replicas.acceptance[0],
+            records=(*chain.records, self._named(recording)) if draws else chain.records,
         )
-        records = (*chain.records, self._named(recording)) if draws else chain.records
-        acceptance = chain.acceptance + replicas.acceptance[0]
-        return Chain(
-            end, stream_of(rng), *by_rung, ladder.swap_chance, ladder.round_trips, acceptance, records
-        ), replicas
+        return after, replicas
 
     def _named(self, recording: Recording) -> Record:
         score = self.problem.score

@@ -16,11 +16,13 @@ def _job(plan: Plan, run: Run, index: int) -> Job:
 
 
 def _round(plan: Plan, run: Run, driver: Driver, checkpoint: Checkpoint | None) -> None:
+    def save_if_due() -> None:
+        if checkpoint:
+            checkpoint.save_if_due(run)
+
     jobs = [_job(plan, run, index) for index in range(len(run.chains))]
-    steps = sum(run.round.end - chain.sweeps for chain in run.chains)
-    driver.run(jobs, steps, meanwhile=lambda: checkpoint and checkpoint.save_if_due(run))
-    if checkpoint:
-        checkpoint.save_if_due(run)
+    driver.run(jobs, sum(run.round.end - chain.sweeps for chain in run.chains), meanwhile=save_if_due)
+    save_if_due()
 
 
 def conduct(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | None, progress: bool | None) -> Result:

@@ -129,26 +129,30 @@ class Sampling(Plan):
 
     def _until_agreed(self, run: Run) -> Run:
         """Judge the last two rounds. Go on while the chains disagree, and a little further for precision."""
-        current, draws = run.round, run.round.draws
-        diagnosis, rungs = self._diagnosis(run), len(current.heats)
-        plain_limit, plain_sweeps = int(PLAIN_SHARE * current.limit), current.end - self.warm_up
-        spent = plain_sweeps + (rungs - 1) * (current.end - current.warm_up)
-        if diagnosis.precise:
-            return Run(current._replace(phase=DONE), run.chains)
-        agreed = diagnosis.converged
-        left = ((plain_limit if agreed and rungs == 1 else current.limit) - spent) // rungs
-        previous = current.end - current.start
+        current, draws, previous = run.round, run.round.draws, run.round.end - run.round.start
+        if current.number == 0:  # Draws from before tempering began were kept only in case the run was stopped.
+            run = Run(current, [chain.keeping(slice(-draws, None)) for chain in run.chains])
+        diagnosis, tempered = self._diagnosis(run), len(current.heats) > 1
         # A second round adds to the first, while each later one takes the place of the last but one.
-        nearly = current.number == 0 and agreed and diagnosis.worst[1] > 0.7 * PRECISE_ESS
-        length = min(previous if nearly else 2 * previous, left) // draws * draws
-        may_temper = rungs == 1 and self._temperatures is None and left >= 3 * RUNGS * draws
-        if not agreed and may_temper and spent + length > plain_limit:
+        nearly = current.number == 0 and diagnosis.converged and diagnosis.worst[1] > 0.7 * PRECISE_ESS
+        wanted = previous if nearly else 2 * previous
+        in_all, in_plain_share = self._sweeps_left(current, 1), self._sweeps_left(current, PLAIN_SHARE)
+
+        may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
+        if may_temper and not diagnosis.converged and wanted > in_plain_share:
             return self._tuning(run, 0, tempering.first_heats(self.problem, RUNGS))
-        if length < previous:
+        length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws
+        if diagnosis.precise or length < previous:
             return Run(current._replace(phase=DONE), run.chains)
         # Keep the round just finished, thinned to the spacing of the next.
         chains = [chain.keeping(slice(-draws, None, round(length / previous))) for chain in run.chains]
         return Run(current._replace(number=current.number + 1, start=current.end, end=current.end + length), chains)
+
+    def _sweeps_left(self, current: Round, share: float) -> int:
+        """Within this share of the step limit, against which a sweep counts once for each rung."""
+        rungs = len(current.heats)
+        spent = current.warm_up - self.warm_up + rungs * (current.end - current.warm_up)
+        return (int(share * current.limit) - spent) // rungs
 
     def _diagnosis(self, run: Run) -> Diagnosis:
         """Of a run at the end of a round. The last one is kept, since the result needs it again."""

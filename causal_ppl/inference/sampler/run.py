@@ -73,5 +73,5 @@ class Plan(ABC):
 
 
 def acceptance_rates(chains: list[Chain]) -> dict[str, float]:
-    counts = sum(chain.acceptance for chain in chains)
+    counts = np.sum([chain.acceptance for chain in chains], axis=0)
     return {move: float(taken / tried) for move, (tried, taken) in zip(MOVES, counts, strict=True) if tried}

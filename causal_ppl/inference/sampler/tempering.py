@@ -50,7 +50,7 @@ def respaced(problem: Problem, heats: Heats, rates: np.ndarray) -> Heats:
 
 def swap_rates(chains: list[Chain], since: int) -> np.ndarray:
     """Between each rung and the next, which have a turn in every other sweep."""
-    return 2 * sum(chain.swap_chance for chain in chains) / sum(chain.sweeps - since for chain in chains)
+    return 2 * np.sum([chain.swap_chance for chain in chains], axis=0) / sum(chain.sweeps - since for chain in chains)
 
 
 def account(problem: Problem, heats: Heats, chains: list[Chain], since: int) -> dict[str, Any]:

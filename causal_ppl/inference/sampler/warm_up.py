@@ -20,7 +20,7 @@ _KICKS = 2  # rounds of the search over orders that cost about as much as a swee
 
 def _first_hyper(problem: Problem) -> np.ndarray:
     first = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.0}
-    if problem.score is None:  # A leak that explains about a twentieth of the edges.
+    if problem.score is None:  # A tenth of the density, so that it explains few of the edges.
         present, absent = (problem.relation.count(value) for value in (PRESENT, ABSENT))
         first["leak"] = (present + 1) / (present + absent + 2) / 10
     given = {name: value for name, value in problem.hyperparameters.items() if value is not None}

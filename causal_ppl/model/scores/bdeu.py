@@ -114,9 +114,8 @@ class BDeu(Score):
         rows = statistics.rows
         size, count = rows.values.shape
         entries = 2 ** min(size + 5, 23 - size.bit_length())
-        cells, settings = (
-            Groups(*np.zeros((3, count), np.int32), np.zeros(rows.indicators.shape, np.int32)) for _ in range(2)
-        )
+        shapes = count, count, count, rows.indicators.shape
+        cells, settings = (Groups(*(np.zeros(shape, np.int32) for shape in shapes)) for _ in range(2))
         return BDeuScorer(
             rows,
             self.sample_size,
