@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import causal_ppl as cp
-from causal_ppl.model import scores
+from causal_ppl.model.scores import bge
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 DRAWS = 39
@@ -47,11 +47,11 @@ def test_hyperparameters_and_leak_of_a_relation():
 
 
 def test_hyperparameters_scale_and_effects_of_a_table(monkeypatch):
-    monkeypatch.setattr(scores, "standardised", lambda values: (values, np.ones(values.shape[1])))
+    monkeypatch.setattr(bge, "standardised", lambda values: (values, np.ones(values.shape[1])))
     rng, ranks, size, rows = np.random.default_rng(1), [], 6, 12
     while len(ranks) < 300:
         graph, z, truth = from_prior(rng, size, leaky=False)
-        scale = truth["scale"] = np.exp(rng.uniform(*np.log(scores.SCALE_BOUNDS)))
+        scale = truth["scale"] = np.exp(rng.uniform(*np.log(bge.SCALE_BOUNDS)))
         values, weights = np.zeros((rows, size)), np.zeros((size, size))
         for node in np.argsort(z):
             sigma = np.sqrt(scale / rng.chisquare(graph[:, node].sum() + 3))
