@@ -1,8 +1,13 @@
 """The library's errors and warnings, and the checks that options share."""
 
 import math
+import os
 from collections.abc import Collection
+from importlib import import_module
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -42,3 +47,21 @@ def within_limit(method: str, nodes: int, limit: int, reason: str) -> None:
     """Refuse input past a method's stated size, before anything is allocated."""
     if nodes > limit:
         raise InputError(f"Method {method!r} takes at most {limit:,} nodes here, and this has {nodes:,}: {reason}.")
+
+
+def file_name(value: object) -> Path:
+    """`value` as a path, if it can name a file."""
+    if not isinstance(value, str | PathLike):
+        raise InputError(f"Expected the name of a file, not a {type(value).__name__}.")
+    path = Path(os.path.expanduser(os.fsdecode(value)))
+    if not path.name or "\0" in str(path):
+        raise InputError(f"Expected the name of a file, not {str(value)!r}.")
+    return path
+
+
+def optional_module(name: str, purpose: str, extra: str) -> ModuleType:
+    """Import a module that only an extra of causal-ppl installs."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InputError(f'{purpose} needs {name} ({error}). Run: pip install "causal-ppl[{extra}]"') from error

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -11,8 +12,12 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.errors import InputError, whole
+from causal_ppl.evidence import pairs
+from causal_ppl.evidence.files.sheets import Sheet
+from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.suspects import refuse_moments
 from causal_ppl.evidence.table import Table
 from causal_ppl.results.build import onto
 from causal_ppl.results.result import Result
@@ -51,18 +56,38 @@ def check_options(name: str, function: Method, options: dict[str, Any]) -> None:
             raise InputError(f"Method {name!r} cannot honour the option {option!r}. {hint}")
 
 
+def _refuse_relation(frame: pd.DataFrame) -> None:
+    header = [str(name) for name in frame.columns]
+    if 1 < len(frame) == len(header) and set(frame.index) == set(frame.columns):
+        # Rows and columns that are merely numbered alike are a matrix only if they hold nothing but 0 and 1.
+        numbered = pd.api.types.is_integer_dtype(frame.index)
+        binary = (frame.isin([0, 1]) | frame.isna()).all(axis=None) and not isinstance(frame.index, pd.RangeIndex)
+        if binary or not numbered:
+            refuse_moments(frame.loc[frame.columns])
+            raise InputError(
+                "This DataFrame has the same labels on rows and columns. Wrap it in Relation.from_matrix if it is"
+                " an adjacency matrix, or in Table if it holds measurements."
+            )
+    elif {"source", "target"} <= set(header) <= {"source", "target", "value"}:
+        raise InputError("This DataFrame looks like a list of edges. Wrap it in Relation.from_edges, or in Table.")
+
+
+def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Knowledge that came as a DataFrame, as (source, target) pairs to record, and which way it was read."""
+    listed, notices = {}, []
+    for name in ("forbidden", "required"):
+        if (frame := as_frame(options.get(name))) is not None and not frame.empty:
+            with suppress(InputError):  # A method of the user's own may take such an option in another form.
+                listed[name] = pairs.in_order(Sheet.of(frame, name))
+                notices += pairs.direction_notice(Sheet.of(frame, name))
+    return listed, notices
+
+
 def _evidence(given: Any, options: dict[str, Any]) -> Evidence:
     reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
-    if isinstance(given, pd.DataFrame):
-        if len(given) > 1 and len(given) == given.shape[1] and set(given.index) == set(given.columns):
-            if not isinstance(given.index, pd.RangeIndex):
-                raise InputError(
-                    "This DataFrame has the same labels on rows and columns. Wrap it in Relation.from_matrix if it is"
-                    " an adjacency matrix, or in Table if it holds measurements."
-                )
-        elif {"source", "target"} <= set(given.columns) <= {"source", "target", "value"}:
-            raise InputError("This DataFrame looks like a list of edges. Wrap it in Relation.from_edges, or in Table.")
-        return Table(given, **reading)
+    if (frame := as_frame(given)) is not None:
+        _refuse_relation(frame)
+        return Table(frame, **reading)
     if not isinstance(given, Relation | Table):
         raise InputError(
             f"Evidence is a Relation, a Table or a DataFrame, not a {type(given).__name__}. Use Table(array),"
@@ -81,7 +106,8 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     """
     started = time.perf_counter()
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
-    asked = plain({key: value for key, value in options.items() if key not in ("progress", "checkpoint")})
+    listed, notices = _listed_pairs(options)
+    asked = plain({key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")})
     function, seed = find(method), whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
     evidence = _evidence(evidence, options)
@@ -94,5 +120,5 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
         method=name,
         settings={"seed": seed} | asked | plain(result.settings),
         seconds=time.perf_counter() - started,
-        notices=tuple(dict.fromkeys((*result.notices, *evidence.notices))),
+        notices=tuple(dict.fromkeys((*result.notices, *evidence.notices, *notices))),
     )

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
@@ -11,11 +13,12 @@ import pandas as pd
 import pytest
 
 import causal_ppl as cp
-from causal_ppl import cli, methods
+from causal_ppl import cli, jax_cache, methods
 from causal_ppl.cli import output
 from causal_ppl.evidence.readers import read_labels
 from causal_ppl.inference.sampler import rounds
 from causal_ppl.report import page
+from causal_ppl.results.storage import writer
 
 EXACT = "--method exact --alpha 1 --beta 1 1 --leak 0 --draws 50"
 FILES = {"edges.csv", "classes.csv", "summary.json", "result.nc", "graph.graphml", "report.html"}
@@ -132,18 +135,53 @@ def test_a_wrong_output_path_is_found_before_fitting(home, monkeypatch, capsys):
         assert said in capsys.readouterr().err
 
 
-def test_output_is_replaced_whole_or_not_at_all(home, monkeypatch, capsys):
-    def full(result, path):
-        raise OSError(28, "No space left on device")
+def test_a_new_run_leaves_no_file_of_an_earlier_one(home):
+    run(f"fit --edges web.csv --out out {EXACT}")
+    run("fit table.csv --out out --method fges")
+    assert set(contents(home / "out")) == FILES - {"classes.csv"}
+
+
+def test_a_result_that_cannot_be_written_leaves_the_earlier_output_and_is_kept_elsewhere(home, monkeypatch, capsys):
+    def full_in_out(path, content, write=Path.write_bytes):
+        if path.parent.name == "out":
+            write(path, content[:100])
+            raise OSError(28, "No space left on device")
+        return write(path, content)
 
     run(f"fit --edges web.csv --out out {EXACT}")
     before = contents(home / "out")
-    with monkeypatch.context() as patch:
-        patch.setitem(output._WRITERS, "report.html", full)
-        assert run("fit table.csv --out out --method fges") == 2
-    assert contents(home / "out") == before and "No space" in capsys.readouterr().err
+    monkeypatch.setattr(Path, "write_bytes", full_in_out)
+    monkeypatch.setattr(tempfile, "tempdir", str(home))
+    assert run("fit table.csv --out out --method fges") == 2
+    [spare], said = home.glob("causal-ppl-*.nc"), capsys.readouterr().err
+    assert contents(home / "out") == before and cp.load(spare).method == "fges"
+    assert "result.nc: No space" in said and str(spare) in said
+
+
+@pytest.mark.parametrize("fault", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_the_result_outlives_a_fault_in_a_later_file(home, monkeypatch, capsys, fault):
+    def fail(result, path):
+        path.write_text("half")
+        raise fault
+
+    run(f"fit --edges web.csv --out out {EXACT}")
+    monkeypatch.setitem(output._WRITERS, "graph.graphml", fail)
+    monkeypatch.setattr(os, "_exit", lambda status: None)
     run("fit table.csv --out out --method fges")
-    assert set(contents(home / "out")) == FILES - {"classes.csv"}
+    assert set(contents(home / "out")) == {"result.nc", "edges.csv", "summary.json"}
+    assert cp.load("out/result.nc").method == json.loads((home / "out/summary.json").read_text())["method"] == "fges"
+    assert ("is kept in out/result.nc" if isinstance(fault, OSError) else "Interrupted") in capsys.readouterr().err
+
+
+def test_ctrl_c_while_the_result_is_saved_lets_it_finish(home, monkeypatch):
+    def interrupted_once(result, encoded=writer.encoded):
+        monkeypatch.setattr(writer, "encoded", encoded)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(writer, "encoded", interrupted_once)
+    monkeypatch.setattr(os, "_exit", (statuses := []).append)
+    run("fit table.csv --out out --method fges")
+    assert statuses == [130] and cp.load("out/result.nc").method == "fges"
 
 
 def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
@@ -186,7 +224,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_compilation_cache_is_the_users_unless_one_is_set(home, monkeypatch):
-    monkeypatch.setattr(cli.platformdirs, "user_cache_path", lambda *args, **options: home)
+    monkeypatch.setattr(jax_cache.platformdirs, "user_cache_path", lambda *args, **options: home)
     monkeypatch.setattr(cli.demo, "run", lambda args: None)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = "mine"
     run("demo")

@@ -46,6 +46,16 @@ def test_two_processes_at_once_share_a_cache_that_follows_every_source_file(inst
     assert start(installation, "2").communicate()[0] == "10.0\n"
 
 
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_cache_heals(installation, suffix):
+    start(installation, "2").communicate()
+    [entry] = installation.rglob(f"*.{suffix}")
+    entry.write_bytes(entry.read_bytes()[:50])
+    for announced in (True, False):
+        answer, said = start(installation, "2").communicate()
+        assert answer == "8.0\n" and ("is compiling a toy" in said) is announced
+
+
 def test_a_read_only_installation_uses_the_users_cache_or_none(installation):
     """A file in each folder's place refuses writes, which permissions would not do for root."""
     (installation / "__pycache__").touch()

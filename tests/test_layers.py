@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 # A module may import from its own layer and from earlier ones. "" is the package's `__init__`, which gathers the rest.
 LAYERS = [
     "errors",
+    "jax_cache",
     "evidence",
     "model",
     "results",

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import causal_ppl as cp
+from causal_ppl.evidence.files.text import write_csv
 from causal_ppl.evidence.readers import read_labels, read_pairs
-from causal_ppl.evidence.sheets import write_csv
 
 NAMES = ["NA", "null", "02", "1.0", "β-cat", "a/b"]
 VALUES = [[1.5, -2.25, 1200.0], [0.125, 4.0, 3.5], [7.0, 1.234, 25000.75], [2.5, 0.001, 1.0], [3.5, 9.0, 2.0]]
@@ -174,6 +174,18 @@ PERCENTS = "a,b\n" + "".join(f"{i}.5%,{i % 13}%\n" for i in range(20))
         (cp.read_table, "a,b\n1.5,2\n", "two complete rows, and this has 1"),
         (cp.read_table, "a,b\n", "two complete rows, and this has 0"),
         (cp.read_table, "a\n1.5\n2\n", "two columns"),
+        *((read, "a b c\n1 0 1\n0 1 1\n", "semicolons, tabs and . are read .* spaces are not") for read in READERS),
+        *(
+            (read, content, "correlation or covariance matrix. Give the rows")
+            for read in (cp.read_table, cp.read_matrix)
+            for content in (",a,b\na,1,0.4\nb,0.4,1\n", "r;a;b;c\na;-;;\nb;0,45**;-;\nc;-0,1;0,2;-\n")
+        ),
+        (cp.read_table, "a,b,c\n4,1,-2\n1,9,3\n-2,3,5\n", "correlation or covariance matrix"),
+        (cp.read_table, ",a,b\na,0,0.4\nb,0.7,0\n", "--matrix"),
+        (cp.read_edges, "source,target\na,b\n#REF!,c\n", "'#REF!' under 'source' on line 3 .* not a name"),
+        (cp.read_matrix, ",a,b,notes\na,0,1,seen twice\nb,0,0,\n", "no row for the column 'notes'"),
+        (cp.read_matrix, "notes,,a,b\nrare,a,0,1\n,b,0,0\n", "no row for the column 'notes'"),
+        (cp.read_matrix, ",a,b,c\na,0,1,0\nb,0,0,1\n", "no row for the column 'c'"),
         (cp.read_table, "1.5,2\n2.5,3\n4,1\n", "no header"),
         (cp.read_table, ",a,b\n0,1.5,2\n1,2.5,3\n", "--exclude 'Unnamed: 0'"),
         (cp.read_table, "a,b\nkg,cm\n1,2\n2,1\n", "'kg' on line 2"),
@@ -251,8 +263,10 @@ def test_a_list_of_nodes_adds_isolated_ones_and_must_be_complete(file):
         "a,b,c\na,0,1,NA\nb,0,0,1\nc,0,0,0\n",
         "a,b,c\n0,1,\n0,0,1\n0,0,0\n",
         "0,1,\n0,0,1\n0,0,0\n",
+        ",C,A,b\na,,0,1\nb,1,0,0\nc,0,0,0\n",
+        "c,a,b,node\n,0,1,a\n1,0,0,b\n0,0,0,c\n",
     ],
-    ids=["labels in another order", "no corner", "no row labels", "no labels"],
+    ids=["labels in another order", "no corner", "no row labels", "no labels", "another case", "labels last"],
 )
 def test_a_matrix_is_aligned_by_whatever_labels_it_has(file, content):
     assert cp.read_matrix(file(content)).dense().tolist() == [[0, 1, -1], [0, 0, 1], [0, 0, 0]]
@@ -275,3 +289,19 @@ def test_names_survive_csv_and_none_can_be_run(tmp_path_factory, names):
     with path.open(encoding="utf-8", newline="") as written:
         assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(written) for cell in row)
     assert cp.read_edges(path).names == tuple(names)
+
+
+@pytest.mark.parametrize("error", ["#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NAME?", "#WERT!", "#¡DIV/0!", "Err:502"])
+def test_a_spreadsheets_error_is_a_missing_cell(file, error):
+    numbers, words = f"a,b\n1.5,2\n{error},3\n2.5,7\n", f"a,b\nx,u\n{error},v\ny,v\n"
+    assert cp.read_table(file(numbers), missing="drop").values.tolist() == [[1.5, 2], [2.5, 7]]
+    assert cp.read_table(file(words), missing="drop").levels.tolist() == [2, 2]
+    with pytest.raises(cp.InputError, match=r"'a' \(1\)"):
+        cp.Table(pd.read_csv(io.StringIO(words)))
+
+
+def test_a_carriage_return_in_a_name_is_quoted_and_a_header_is_inert(tmp_path):
+    write_csv(pd.DataFrame({"source": ["a\rb"], "target": ["c"], "=x": [0.5]}), path := tmp_path / "out.csv")
+    with path.open(encoding="utf-8", newline="") as written:
+        assert list(csv.reader(written)) == [["source", "target", "'=x"], ["a\rb", "c", "0.5"]]
+    assert cp.read_edges(path).names == ("a\rb", "c")

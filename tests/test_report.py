@@ -15,12 +15,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import causal_ppl as cp
 from causal_ppl.cli import output
 from causal_ppl.model.problem import Problem
-from causal_ppl.report import findings, page
+from causal_ppl.report import canvas, findings, page
 from causal_ppl.results import build
 from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.view import View
@@ -189,3 +191,16 @@ def test_a_browser_shows_names_with_markup_as_text(tmp_path):
     assert "<script" not in shown and "<b>" not in shown
     assert [address[:5] for address in re.findall(r'(?:src|href)="([^"]*)', shown)] == ["data:"] * 6
     assert sum(set(NAMES) <= texts for texts in picture_texts(shown)) == 4
+
+
+@given(st.lists(st.text("ab\n", max_size=3), min_size=2, unique=True), st.integers(0, 30), st.integers(10, 30))
+def test_labels_stay_distinct(middles, padding, most):
+    names = [f"{'x' * padding}{middle}{'y' * padding}" for middle in middles]
+    assert len(set(canvas.labels(names, most).values())) == len(names)
+
+
+def test_a_plot_shows_where_long_names_differ():
+    names = [f"Mean concentration of {what} in the upper soil layer" for what in ("nitrogen", "nitrate", "carbon")]
+    result = cp.Result.from_graph(nx.DiGraph([names[:2], names[1:]]))
+    shown = [label.get_text() for label in cp.plot.matrix(result, ax=new_axes()).get_yticklabels()]
+    assert all(what in label for what, label in zip(("nitrogen", "nitrate", "carbon"), shown, strict=True))

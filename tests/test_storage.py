@@ -210,12 +210,12 @@ def test_a_file_is_on_disk_before_it_takes_the_name(tmp_path, monkeypatch):
 
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
-    def fail(tree, path, **options):
-        Path(path).write_text("half")
+    def fail(path, content):
+        path.write_text("half")
         raise OSError(28, "full")
 
     (tmp_path / "result.nc").write_text("earlier")
-    monkeypatch.setattr("xarray.DataTree.to_netcdf", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(cp.InputError, match="No space left"):
         RESULTS["outside"]().save(tmp_path / "result.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

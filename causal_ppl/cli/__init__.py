@@ -6,12 +6,10 @@ import gc
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 
-import platformdirs
-
-from causal_ppl import __version__
+from causal_ppl import __version__, jax_cache
 from causal_ppl.cli import compare, demo, fit, reproduce
 from causal_ppl.errors import InputError
 
@@ -29,15 +27,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _keep_compiled_kernels() -> None:
-    """JAX reads these when it is imported, and worker processes inherit them."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        with suppress(OSError):  # Without a cache a run is only slower.
-            folder = platformdirs.user_cache_path("causal-ppl", appauthor=False, ensure_exists=True)
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder / "jax")
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
-
-
 def _collect_less() -> None:
     """Imports and compiling make millions of lasting objects, and scanning them takes a second."""
     gc.set_threshold(50_000)
@@ -47,12 +36,14 @@ def _collect_less() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     args = _parser().parse_args(arguments)
-    _keep_compiled_kernels()
+    jax_cache.keep_compiled_code()
     _collect_less()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a letter of a node's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return _COMMANDS[args.command].run(args) or 0
+        with warnings.catch_warnings():
+            jax_cache.heal_damaged_entries()
+            return _COMMANDS[args.command].run(args) or 0
     except (InputError, OSError, MemoryError) as error:
         print(f"causal-ppl: {str(error) or 'There is not enough memory.'}", file=sys.stderr)
         return BAD_INPUT

@@ -36,4 +36,5 @@ def run(args: argparse.Namespace) -> None:
         truth = "it does" if world.graph[source, target] else "it does not"
         print(f"  {names[source]} lights up {names[target]} with probability {chance:.2f} (in truth {truth})")
     if folder is not None:
+        output.keep(result, folder)
         print(output.write(result, folder))

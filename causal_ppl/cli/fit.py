@@ -9,7 +9,12 @@ from causal_ppl.errors import ConvergenceWarning
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_mutually_exclusive_group(required=True).add_argument
-    files("table", nargs="?", metavar="TABLE", help="measurements: a row a case, a column a node (CSV, TSV or xlsx)")
+    files(
+        "table",
+        nargs="?",
+        metavar="TABLE",
+        help="measurements: a row a case, a column a node (CSV, xlsx, dta, ...)",
+    )
     files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, or blank for unknown)")
     files("--matrix", metavar="FILE", help="a relation: a labelled square of 1, 0 and blanks, with causes in rows")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the result and report.html")
@@ -95,7 +100,10 @@ def run(args: argparse.Namespace) -> None:
     with sigterm_as_ctrl_c(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The summary leads with it.
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
-    settings = result.settings | {"input": files | options.given(args, *options.READING)}
-    result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
-    written = output.write(result, folder)
-    print(output.summary(result), written, sep="\n")
+        settings = result.settings | {"input": files | options.given(args, *options.READING)}
+        result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
+        try:
+            output.keep(result, folder)
+        finally:
+            print(output.summary(result), flush=True)
+        print(output.write(result, folder))

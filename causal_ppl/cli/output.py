@@ -5,22 +5,24 @@ import re
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from uuid import uuid4
 
 import networkx as nx
 import numpy as np
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence.files.text import write_csv
 from causal_ppl.evidence.names import Name, listing
-from causal_ppl.evidence.sheets import write_csv
 from causal_ppl.report import findings, page, words
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage import writer
+from causal_ppl.results.storage.atomic import atomic, clear_abandoned
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
+RESULT = "result.nc"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -37,7 +39,7 @@ def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
     read = [path for name in inputs if (path := Path(name).expanduser()).exists()]
-    for path in (folder / name for name in _WRITERS):
+    for path in (folder / name for name in _FILES):
         if path.is_dir():
             raise InputError(f"Cannot write {path}: there is a folder of that name.")
         if path.exists() and any(map(path.samefile, read)):
@@ -46,7 +48,7 @@ def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
 
 
 def check_checkpoint(path: object, folder: Path) -> None:
-    if isinstance(path, str) and Path(path).expanduser().resolve() in [(folder / name).resolve() for name in _WRITERS]:
+    if isinstance(path, str) and Path(path).expanduser().resolve() in [(folder / name).resolve() for name in _FILES]:
         raise InputError(f"The output would replace the checkpoint {path}. Give it another name, such as run.nc.")
 
 
@@ -92,14 +94,18 @@ def _graph(result: Result, path: Path) -> None:
     nx.write_graphml(graph, path)
 
 
+def _report(result: Result, path: Path) -> None:
+    path.write_text(page.render(result), encoding="utf-8")
+
+
 _WRITERS: dict[str, Callable[[Result, Path], None]] = {
-    "result.nc": Result.save,
     "edges.csv": _edges,
     "classes.csv": _classes,
     "summary.json": _summary,
     "graph.graphml": _graph,
-    "report.html": page.write,
+    "report.html": _report,
 }
+_FILES = (RESULT, *_WRITERS)
 
 
 def noted(result: Result) -> Result:
@@ -114,16 +120,50 @@ def noted(result: Result) -> Result:
     return replace(result, notices=(*result.notices, notice))
 
 
+def keep(result: Result, folder: Path) -> None:
+    """Save the result before anything is made from it. It is the one file that takes long to get again."""
+    try:
+        _save(result, folder)
+    except KeyboardInterrupt:  # A second Ctrl-C gives up.
+        _save(result, folder)
+        raise
+
+
+def _save(result: Result, folder: Path) -> None:
+    content = writer.encoded(result)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic(folder / RESULT) as scratch:
+            scratch.write_bytes(content)
+            for name in _WRITERS:  # The folder never mixes the files of two runs.
+                (folder / name).unlink(missing_ok=True)
+                clear_abandoned(folder / name)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder / RESULT}: {error.strerror}. {_rescue(content)}") from error
+
+
+def _rescue(content: memoryview) -> str:
+    try:
+        spare = Path(tempfile.gettempdir(), f"causal-ppl-{uuid4().hex[:8]}.nc")
+        with atomic(spare) as scratch:
+            scratch.write_bytes(content)
+    except OSError:
+        return "The folder for temporary files could not take the result either."
+    return f"The result was saved as {spare} instead; causal_ppl.load opens it."
+
+
 def write(result: Result, folder: Path) -> str:
-    """Write every file before any earlier one is replaced, and say what was written."""
+    """Write the files that go with a result that `keep` has saved, and say what was written."""
     names = [name for name in _WRITERS if name != "classes.csv" or hasattr(result, "classes")]
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        for name in names:
-            _WRITERS[name](result, stack.enter_context(atomic(folder / name)))
-    if "classes.csv" not in names:
-        (folder / "classes.csv").unlink(missing_ok=True)
-    return f"\nWrote {', '.join(names)} to {folder}.\nOpen {folder / 'report.html'}"
+    for name in names:
+        try:
+            with atomic(folder / name) as scratch:
+                _WRITERS[name](result, scratch)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write {folder / name}: {error.strerror}. The whole result is kept in {folder / RESULT}."
+            ) from error
+    return f"\nWrote {', '.join([RESULT, *names])} to {folder}.\nOpen {folder / 'report.html'}"
 
 
 def summary(result: Result) -> str:

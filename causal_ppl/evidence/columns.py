@@ -1,7 +1,6 @@
-"""What a table's columns hold: numbers or categories, gaps, identifiers and exact dependences."""
+"""What a table's columns hold: numbers or categories, and gaps."""
 
 import re
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -11,110 +10,71 @@ from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence.names import alike, listing
 
 MOST_CODES = 10  # A column of whole numbers with more distinct values than this is a measurement.
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = rf"\d{{1,4}}[-/. ](\d{{1,2}}|{_MONTH})[-/. ]\d{{1,4}}|{_MONTH}[- ](\d{{1,2}},? )?\d{{2,4}}"
-_DATE = rf"\s*({_DAY})([ T]\d{{1,2}}:\d{{2}}.*)?\s*"
-_QUANTITY = r"\s*[-+−(<>]?[$€£¥]?\s?-?\d[\d.,\s]*([eE][-+]?\d+)?[^\d]{0,5}"  # such as 1.5, $4, 12% or 3 kg
-ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index|row|no|number)\.?|#|unnamed: \d+|)|.*[a-z]I[Dd]")
+QUANTITY = r"\s*[-+−(<>]?[$€£¥]?\s?-?\d[\d.,\s]*([eE][-+]?\d+)?[^\d]{0,5}"  # such as 1.5, $4, 12% or 3 kg
+# Such as #DIV/0!, #SPILL! and #NAME?, in any language, and LibreOffice's Err:502.
+SPREADSHEET_ERROR = re.compile(
+    r"#[¡¿]?[^\W\d_a-z][^\sa-z]+[!?]|#N/[ABD]|#NV|#GETTING_DATA|Err:\d{3}|(?i:#(div/0|value|ref|num|null)!|#name\?)"
+)
 
 
-def _numeric(column: pd.Series) -> bool:
+def is_numeric(column: pd.Series) -> bool:
     return types.is_any_real_numeric_dtype(column.dtype)
 
 
-def _whole(column: pd.Series) -> bool:
-    return _numeric(column) and bool((column % 1 == 0).all())
+def is_whole(column: pd.Series) -> bool:
+    if not is_numeric(column):
+        return False
+    numbers = column.to_numpy(float, na_value=np.nan)
+    return bool(((numbers == np.floor(numbers)) | np.isnan(numbers)).all())
 
 
 def gaps(column: pd.Series) -> np.ndarray:
-    """Which cells are NA, infinite or blank text."""
-    if _numeric(column):
+    """Which cells are NA, infinite, blank text or a spreadsheet's error."""
+    if is_numeric(column):
         return ~np.isfinite(column.to_numpy(float, na_value=np.nan))
-    return (column.isna() | column.astype(str).str.strip().isin(["", "inf", "-inf"])).to_numpy(bool)
+    codes, distinct = pd.factorize(column)
+    texts = (str(cell).strip() for cell in distinct)
+    blank = [text in ("", "inf", "-inf") or bool(SPREADSHEET_ERROR.fullmatch(text)) for text in texts]
+    return np.array([*blank, True])[codes]  # NA has the code -1.
 
 
-def _measured(column: pd.Series) -> bool:
-    return _numeric(column) and (not _whole(column) or column.nunique() > MOST_CODES)
+def is_measured(column: pd.Series) -> bool:
+    return is_numeric(column) and (not is_whole(column) or column.nunique() > MOST_CODES)
 
 
-def _mostly_quantities(column: pd.Series) -> bool:
-    return bool(column.astype(str).str.fullmatch(_QUANTITY).mean() > 0.5)
+def mostly_quantities(column: pd.Series) -> bool:
+    return bool(column.astype(str).str.fullmatch(QUANTITY).mean() > 0.5)
 
 
-def named_targets(cell: object) -> list[str]:
-    """The names in one cell of a column of interventions."""
-    return [part.strip() for part in str(cell).split(";") if part.strip()]
-
-
-def _identifies(name: object, column: pd.Series) -> str | None:
-    """Why a column seems to label the rows rather than measure them."""
-    column = column.dropna().infer_objects()
-    dated = types.infer_dtype(column) in ("datetime64", "datetime", "date", "time", "period")
-    text = types.infer_dtype(column) == "string"
-    dated |= str(name).lower() in ("date", "datetime", "timestamp")  # These may have been saved as numbers.
-    if len(column) and (dated or (text and column.str.fullmatch(_DATE).all())):
-        return "dates"
-    if len(column) < 5 or not (text or _whole(column)) or not column.is_unique:
-        return None
-    if text:
-        return "an ID" if column.str.fullmatch(_QUANTITY).mean() < 0.5 else None
-    if len(column) >= 10 and column.max() - column.min() == len(column) - 1:
-        return "row numbers"
-    return "an ID" if ID_NAME.fullmatch(str(name)) else None
-
-
-def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
-    found = {name: why for name, column in frame.items() if (why := _identifies(name, column))}
-    if not found:
-        return []
-    what = "; ".join(f"the column {name!r} looks like {why}" for name, why in found.items())
-    message = f"T{what[1:]}. Leave out what is not a measurement with exclude={list(found)!r} (--exclude)"
-    if refuse:
-        raise InputError(f"{message}, or keep it by stating the table's kind (--kind).")
-    return [f"{message}."]
-
-
-def _names_nodes(column: pd.Series, header: pd.Index) -> bool:
-    if _numeric(column):
-        return False
-    named = {name for cell in column[~gaps(column)].unique() for name in named_targets(cell)}
-    return bool(named) and named <= set(header)
-
-
-def way_forward(frame: pd.DataFrame, *, kind: str | None, dropping: bool) -> str:
-    """A sentence with all the options that would get a refused table accepted, or "" if none would."""
-    targets = next(([name] for name, column in frame.items() if _names_nodes(column, frame.columns)), [])
-    frame = frame.drop(columns=targets)
-    blank = pd.DataFrame({name: gaps(column) for name, column in frame.items()})
-    out = [name for name in frame if blank[name].mean() > 0.5 or (kind is None and _identifies(name, frame[name]))]
-    varying = {name: frame[name][~blank[name]].infer_objects() for name in frame if name not in out}
-    varying = {name: column for name, column in varying.items() if column.nunique() > 1}
-    labels = [name for name, column in varying.items() if not _numeric(column)]
-    if any(_mostly_quantities(varying[name]) for name in labels):
-        return ""  # These cells want correcting, not leaving out.
-    measured = [name for name, column in varying.items() if _measured(column)]
-    if kind is None:
-        out += labels if len(labels) <= len(measured) else measured
-    kept = [name for name in frame if name not in out]
-    rows = int((~blank[kept].any(axis=1)).sum())
-    python, flags = [f"exclude={out!r}"] * bool(out), ["--exclude", *map(str, out)] * bool(out)
-    if rows < len(frame) and not dropping:
-        python, flags = [*python, 'missing="drop"'], [*flags, "--missing", "drop"]
-    for name in targets:
-        python, flags = [*python, f"targets={name!r}"], [*flags, "--targets", str(name)]
-    if min(rows, len(kept)) < 2 or not (out or targets):
-        return ""
-    advice = f"\nTo fit the other {len(kept):,} columns on {rows:,} rows, add: {shlex.join(flags)}"
-    return f"{advice}\nIn Python: {', '.join(python)}"
+def plain_types(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """The frame with decimals as floats and durations as seconds. Cells that are no single value are refused."""
+    converted, notices = {}, []
+    for name, column in frame.items():
+        held = "" if is_numeric(column) else types.infer_dtype(column.astype(object))
+        if held == "decimal":
+            converted[name] = column.astype(object).map(float, na_action="ignore").astype("Float64")
+        elif held in ("timedelta", "timedelta64"):
+            converted[name] = pd.to_timedelta(column.astype(object)).dt.total_seconds()
+            notices.append(f"The durations in the column {name!r} were taken as numbers of seconds.")
+        elif held in ("complex", "mixed", "mixed-integer"):
+            for cell in column.astype(object):
+                if isinstance(cell, complex | np.complexfloating) or not types.is_hashable(cell):
+                    raise InputError(
+                        f"The column {name!r} holds {cell!r}, and a cell must be one real number or one category."
+                        f" Split the column, or leave it out with exclude={[name]!r} (--exclude)."
+                    )
+    if converted:
+        frame = pd.DataFrame({name: converted.get(name, column) for name, column in frame.items()})
+    return frame, notices
 
 
 def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[str, np.ndarray, list[str]]:
     """The table's kind, its cells as floats or as codes, and notices on how whole numbers were read."""
     varying = frame.loc[:, levels > 1]
-    labels = [name for name, column in varying.items() if not _numeric(column)]
-    whole = [name for name, column in varying.items() if _whole(column)]
+    labels = [name for name, column in varying.items() if not is_numeric(column)]
+    whole = [name for name, column in varying.items() if is_whole(column)]
     many = set(frame.columns[levels > MOST_CODES])
-    measured = [name for name, column in varying.items() if _measured(column)]
+    measured = [name for name, column in varying.items() if is_measured(column)]
     notices = []
     if kind is None:
         _refuse_quantities(frame[[name for name in labels if name in many]])
@@ -128,7 +88,7 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
                 " Override with kind (--kind)."
             )
     if one_of("kind", kind, ("continuous", "categorical")) == "categorical":
-        notices += _spellings(frame[labels])
+        notices += _spellings(frame[labels]) + _many_levels(frame, levels)
         return kind, np.stack([pd.factorize(column)[0] for _, column in frame.items()], 1).astype(np.int32), notices
     numbers = [
         _floats(name, column) if name in varying.columns else np.zeros(len(frame)) for name, column in frame.items()
@@ -139,7 +99,7 @@ def encode(frame: pd.DataFrame, levels: np.ndarray, kind: str | None) -> tuple[s
 def _refuse_quantities(text: pd.DataFrame) -> None:
     """Measurements stored as text would otherwise pass for a great many categories."""
     for name, column in text.items():
-        if _mostly_quantities(column):
+        if mostly_quantities(column):
             numeric = pd.to_numeric(column.astype(object), errors="coerce").notna()
             shown = listing((column if numeric.all() else column[~numeric]).unique(), 3)
             raise InputError(
@@ -153,6 +113,19 @@ def _spellings(text: pd.DataFrame) -> list[str]:
         f"In the column {name!r}, {listing(close)} differ only in case, spacing or form, and are separate categories."
         for name, column in text.items()
         if (close := alike(column.unique()))
+    ]
+
+
+def _many_levels(frame: pd.DataFrame, levels: np.ndarray) -> list[str]:
+    rows, crowded = len(frame), []
+    for (name, column), count in zip(frame.items(), levels, strict=True):
+        if count > (min(MOST_CODES, rows / 2) if is_measured(column) else max(MOST_CODES, rows / 5)):
+            crowded.append(f"{name!r} ({count:,})")
+    if not crowded:
+        return []
+    return [
+        f"Each distinct value is a category of its own, and there are many for {rows:,} rows in {', '.join(crowded)}."
+        " Little can be learned about such a column. Bin a measurement, or merge rare categories."
     ]
 
 
@@ -189,23 +162,3 @@ def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     spread = unit.std(axis=0)
     varies = spread > 0
     return unit / np.where(varies, spread, 1), np.where(varies, reach, 1) * np.where(varies, spread, 1)
-
-
-def dependent_groups(values: np.ndarray, constant: np.ndarray) -> list[list[int]]:
-    """Each column that is an exact linear function of earlier ones, with those columns."""
-    unit = standardised(values)[0][:, ~constant] / np.sqrt(len(values))
-    position, rows = np.flatnonzero(~constant), len(values)
-    if rows <= len(position) + 1:  # Every column is then a function of the others; only copies mean anything.
-        copies = np.argwhere(np.triu(np.abs(unit.T @ unit) > 1 - 1e-12, 1))
-        return [position[pair].tolist() for pair in copies] if rows > 3 else []
-    # Sweep the correlation matrix column by column: what is left on the diagonal is a residual variance.
-    swept, groups, basis = unit.T @ unit, [], np.zeros(len(position), bool)
-    for j in range(len(position)):
-        pivot, row = swept[j, j], swept[j].copy()
-        if pivot < 1e-11:
-            groups.append([*position[basis & (np.abs(row) > 1e-5)].tolist(), int(position[j])])
-            continue
-        swept -= np.outer(row, row / pivot)
-        swept[j] = swept[:, j] = row / pivot
-        basis[j] = True
-    return groups

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.names import Name, listing, locate, locate_pairs
+from causal_ppl.evidence.names import Name, listing, locate
+from causal_ppl.evidence.pairs import locate_meant
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation, assemble
 from causal_ppl.evidence.table import Table
 
@@ -39,8 +40,8 @@ class Knowledge:
         known, labels, order_known = _classes(names, classes)
         knowledge = cls(
             names,
-            locate_pairs(names, () if forbidden is None else forbidden, "forbidden"),
-            locate_pairs(names, () if required is None else required, "required"),
+            locate_meant(names, () if forbidden is None else forbidden, "forbidden"),
+            locate_meant(names, () if required is None else required, "required"),
             _tiers(names, tiers),
             evidence.constant if isinstance(evidence, Table) else np.zeros(len(names), bool),
             known,

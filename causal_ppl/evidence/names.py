@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from causal_ppl.errors import InputError
 
@@ -55,18 +54,3 @@ def locate(names: Sequence[Name], wanted: Iterable[Any], where: str) -> np.ndarr
     if unknown := [name for name in dict.fromkeys(wanted) if name not in position]:
         raise InputError(f"{where} names the unknown node {listing(unknown)}. The nodes are {listing(names)}.")
     return np.array([position[name] for name in wanted], dtype=np.int64)
-
-
-def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
-    """The positions of (source, target) pairs, given as a list or as a DataFrame's columns."""
-    if isinstance(pairs, pd.DataFrame):
-        chosen = pairs[["source", "target"]] if {"source", "target"} <= set(pairs.columns) else pairs
-        pairs = chosen.itertuples(index=False, name=None)
-    if not isinstance(pairs, Iterable):
-        raise InputError(f"{where} must be a list of (source, target) pairs, not {pairs!r}.")
-    flat: list[Any] = []
-    for pair in pairs:
-        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
-            raise InputError(f"{where} must be a list of (source, target) pairs, and holds {pair!r}.")
-        flat.extend(pair)
-    return locate(names, flat, where).reshape(-1, 2)

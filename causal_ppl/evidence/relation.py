@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence.files.sheets import Sheet
+from causal_ppl.evidence.frames import as_frame, unmasked
 from causal_ppl.evidence.names import Name, as_names, listing, locate
+from causal_ppl.evidence.pairs import edge_columns
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 Place = Callable[[int], str]  # names a listed row in a message
@@ -30,7 +33,7 @@ class Relation:
 
     @classmethod
     def from_matrix(cls, matrix: Any) -> "Relation":
-        """From a square array or DataFrame of 1, 0 and NaN (unknown), with causes in rows."""
+        """From a square array or DataFrame of 1, 0 and NaN or masked (unknown), with causes in rows."""
         names, cells = square(matrix)
         values = _coded(cells.ravel()).reshape(cells.shape)
         mostly_unknown = (values == UNKNOWN).sum() > (values == ABSENT).sum()
@@ -40,15 +43,20 @@ class Relation:
 
     @classmethod
     def from_edges(cls, edges: Any, *, nodes: Iterable[Any] | None = None, unlisted: str | None = None) -> "Relation":
-        """From (source, target) or (source, target, value) rows, or a DataFrame with those columns.
+        """From (source, target) or (source, target, value) rows, or a DataFrame, which is read as a file is.
 
         A value is 1, 0, or None for unknown. Unless `unlisted` says otherwise, other pairs are "absent" when
         there are no values and "unknown" when there are. `nodes` lists every node, isolated ones included.
         """
-        frame = edges if isinstance(edges, pd.DataFrame) else _rows(edges)
-        if not {"source", "target"} <= set(frame.columns) <= {"source", "target", "value"}:
-            raise InputError(f"Edges need the columns source, target and perhaps value, not {listing(frame.columns)}.")
-        return from_listing(frame, nodes, unlisted, lambda row: f"row {frame.index[row]}")
+        frame = as_frame(edges)
+        if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
+            rows = _rows(edges if frame is None else frame.to_numpy(object))
+            return from_listing(rows, nodes, unlisted, lambda row: f"row {row}")
+        source, target, values, notices = edge_columns(Sheet.of(frame, "edges"))
+        rows = frame.iloc[:, [source, target]].set_axis(["source", "target"], axis=1)
+        rows = rows if values is None else rows.assign(value=values)
+        relation = from_listing(rows, nodes, unlisted, lambda row: f"row {frame.index[row]}")
+        return replace(relation, notices=(*notices, *relation.notices))
 
     @classmethod
     def from_networkx(cls, graph: nx.Graph, *, unlisted: str = "absent") -> "Relation":
@@ -106,13 +114,16 @@ class Relation:
 
 def square(matrix: Any) -> tuple[tuple[Name, ...], np.ndarray]:
     """The names and cells of a square array, or of a DataFrame with its columns aligned to its rows."""
+    if not isinstance(matrix, pd.DataFrame) and (frame := as_frame(matrix)) is not None:
+        unlabelled = isinstance(frame.index, pd.RangeIndex) and len(frame) == frame.shape[1]  # as polars' rows are
+        matrix = frame.set_axis(frame.columns) if unlabelled else frame
     if isinstance(matrix, pd.DataFrame):
         names, columns = as_names(matrix.index, "row"), as_names(matrix.columns, "column")
         if odd := sorted(set(names) ^ set(columns), key=str):
             raise InputError(f"A matrix needs the same labels on rows and columns; {listing(odd)} are on one only.")
         return names, matrix.to_numpy()[:, locate(columns, names, "The matrix")]
     try:
-        cells = matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
+        cells = matrix.toarray() if hasattr(matrix, "toarray") else unmasked(matrix)
     except ValueError as error:
         raise InputError("A matrix must be square, and this one's rows differ in length.") from error
     if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
@@ -121,6 +132,10 @@ def square(matrix: Any) -> tuple[tuple[Name, ...], np.ndarray]:
 
 
 def _rows(edges: Any) -> pd.DataFrame:
+    if isinstance(edges, nx.reportviews.OutMultiEdgeView):
+        edges = edges()  # Otherwise each edge comes with its key, which would pass for a value.
+    elif isinstance(edges, np.ndarray):
+        edges = unmasked(edges).tolist()
     rows = list(edges) if isinstance(edges, Iterable) else [edges]
     widths = {len(row) if isinstance(row, tuple | list | np.ndarray) else 0 for row in rows} or {2}
     if widths not in ({2}, {3}):
@@ -129,6 +144,11 @@ def _rows(edges: Any) -> pd.DataFrame:
 
 
 def _coded(cells: np.ndarray) -> np.ndarray:
+    if cells.dtype == object and (nested := [cell for cell in cells if not pd.api.types.is_scalar(cell)]):
+        raise InputError(
+            f"A relation's values are 1, 0, or blank for unknown, and this holds {nested[0]!r}. For the edges of a"
+            " networkx graph, use Relation.from_networkx."
+        )
     known = ~pd.isna(cells)
     seen = cells[known]
     if (odd := (seen != 0) & (seen != 1)).any():
@@ -146,7 +166,12 @@ def from_listing(frame: pd.DataFrame, nodes: Any, unlisted: str | None, place: P
     ends = frame[["source", "target"]].to_numpy(object)
     if (blank := pd.isna(ends).any(axis=1)).any():
         raise InputError(f"The edge at {place(blank.argmax())} lacks its source or its target.")
-    codes, linked = pd.factorize(ends.ravel())
+    try:
+        codes, linked = pd.factorize(ends.ravel())
+    except TypeError as error:
+        raise InputError(f"A node's name must be text or a whole number, and these have an {error}.") from error
+    if nodes is not None and not isinstance(nodes, Iterable):
+        raise InputError(f"nodes must be a list of node names, not {nodes!r}.")
     names = as_names(linked if nodes is None else nodes)
     if strangers := np.flatnonzero(~pd.Index(linked, dtype=object).isin(names)).tolist():
         raise InputError(

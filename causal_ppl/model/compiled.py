@@ -6,6 +6,7 @@ scratch space.
 
 import hashlib
 import math
+import pickle
 import sys
 import threading
 from collections.abc import Callable
@@ -106,7 +107,11 @@ class Kernel:
             then = "There is no folder to keep it in for the next process; name one in NUMBA_CACHE_DIR."
         announcement = _Announcement(f"causal-ppl is compiling {self._what}, which takes under a minute. {then}")
         with event.install_listener("numba:compile", announcement), suppress(OSError):  # A full disk loses the copy.
-            kernel.compile(types)
+            try:
+                kernel.compile(types)
+            except (EOFError, pickle.UnpicklingError):  # The copy on disk is damaged.
+                kernel.recompile()  # This empties the cache's index.
+                kernel.compile(types)
         return kernel.get_overload(types)  # Called directly, which spares working out the types twice.
 
 

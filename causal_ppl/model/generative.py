@@ -16,6 +16,7 @@ from jax import Array
 from numpyro.primitives import _PYRO_STACK
 
 from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
 from causal_ppl.evidence.table import Table
@@ -147,7 +148,7 @@ def numpyro_model(
     if isinstance(evidence, Integral):
         setting = _prior_alone(whole("The number of nodes", evidence, 2), prior, score, knowledge)
     else:
-        evidence = Table(evidence) if isinstance(evidence, pd.DataFrame) else evidence
+        evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
         if not isinstance(evidence, Relation | Table):
             raise InputError(f"Give a Relation, a Table or a number of nodes, not a {type(evidence).__name__}.")
         limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES

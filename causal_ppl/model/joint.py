@@ -12,8 +12,10 @@ import pandas as pd
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.names import listing, locate, locate_pairs
+from causal_ppl.evidence.names import listing, locate
+from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation, assemble, square
 from causal_ppl.evidence.table import Table
 from causal_ppl.model import priors
@@ -66,7 +68,7 @@ def log_score(
 
     Every constant is included. A pair that the prior or the observations rule out scores minus infinity.
     """
-    evidence = Table(evidence) if isinstance(evidence, pd.DataFrame) else evidence
+    evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
     if not isinstance(evidence, Relation | Table):
         raise InputError(f"Evidence is a Relation, a Table or a DataFrame, not a {type(evidence).__name__}.")
     whole = _over(evidence, graph)

@@ -1,8 +1,13 @@
 """What the plots share: colours, new axes, and names as plain text."""
 
+import os
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+
+from causal_ppl.evidence.names import Name
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No plot relies on colour alone.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -28,10 +33,31 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def label(name: object, most: int = 24) -> str:
-    """A name on one line, with its middle cut out if it is long: names often differ only at the end."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
-    return text if len(text) <= most else f"{text[: most - 7]}…{text[-6:]}"
+def labels(names: Sequence[Name], most: int = 24) -> dict[Name, str]:
+    """Each name on one line. A long one is cut in the middle, or around the place that tells it from the others."""
+    texts = {name: "".join(letter if letter.isprintable() else " " for letter in str(name)) for name in names}
+    short = {name: text if len(text) <= most else f"{text[: most - 7]}…{text[-6:]}" for name, text in texts.items()}
+    for group in _clashes(short):
+        differs = len(os.path.commonprefix([texts[name] for name in group]))
+        short |= {name: _around(texts[name], differs, most) for name in group}
+    for group in _clashes(short):
+        short |= {name: f"{short[name]} [{number}]" for number, name in enumerate(group, 1)}
+    return short
+
+
+def _clashes(labels: dict[Name, str]) -> list[list[Name]]:
+    sharing = defaultdict(list)
+    for name, label in labels.items():
+        sharing[label].append(name)
+    return [group for group in sharing.values() if len(group) > 1]
+
+
+def _around(text: str, at: int, most: int) -> str:
+    if len(text) <= most:
+        return text
+    head, start = most // 3, max(most // 3, at - most // 6)
+    stop = start + most - head - 2
+    return text[:head] + "…" * (start > head) + text[start:stop] + "…" * (stop < len(text))
 
 
 def titled(ax: Axes, title: str, note: str = "") -> Axes:

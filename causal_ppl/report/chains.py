@@ -74,7 +74,7 @@ def effect(result: Result, cause: Name, outcome: Name, *, ax: Axes | None = None
         bins = np.histogram_bin_edges(draws if none > 0.1 else some, 60).tolist()
         ax.hist(some, bins, weights=np.full(len(some), 1 / len(draws)), color=canvas.colour(0), label=text)
     ax.plot([0, 0], [0, none], "o-", markevery=[1], color=canvas.colour(1), label=f"no path: {none:.1%} of draws")
-    first, second = canvas.label(cause), canvas.label(outcome)
+    first, second = (canvas.labels(result.names)[name] for name in (cause, outcome))
     ax.set_xlabel(f"change in {second} when {first} is raised by 1", **canvas.PLAIN)
     ax.set(ylabel="share of draws", ylim=(0, 1.25 * ax.get_ylim()[1]))
     ax.legend(loc="upper right", frameon=False, fontsize=8)

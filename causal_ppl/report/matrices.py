@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.names import locate, locate_pairs
+from causal_ppl.evidence.names import locate
+from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.evidence.relation import PRESENT, UNKNOWN, Relation
 from causal_ppl.report import canvas, findings
 from causal_ppl.results import summaries
@@ -116,7 +117,7 @@ def _framed(
 ) -> Axes:
     """Label the rows and columns, and rule off the classes."""
     named = len(order) <= MOST_NAMES
-    labels = [canvas.label(result.names[at]) for at in order] if named else []
+    labels = list(canvas.labels([result.names[at] for at in order]).values()) if named else []
     points = float(np.clip(54 * min(canvas.inches(ax)) / len(order), 3, 10))
     upright = sum(map(len, labels)) < 50
     ax.set_xticks(range(len(labels)), labels, fontsize=points, rotation=0 if upright else 90, **canvas.PLAIN)

@@ -85,7 +85,7 @@ def _edges(ax: Axes, edges: pd.DataFrame, places: np.ndarray, colours: np.ndarra
 
 def _names(ax: Axes, result: Result, angles: np.ndarray) -> float:
     """Write the names around the ring, and return the radius that they reach."""
-    labels, radius = [canvas.label(name) for name in result.names], 72 * min(canvas.inches(ax)) / 2
+    labels, radius = list(canvas.labels(result.names).values()), 72 * min(canvas.inches(ax)) / 2
     points = float(np.clip(3.6 * radius / len(labels), 4, 10 if max(map(len, labels)) < 12 else 8))
     share = min(0.58 * points * max(map(len, labels)) / radius, 0.5)
     start = 1.05 + 0.1 * share * (len(labels) < 40)  # Long names shrink the ring, and not the dots.

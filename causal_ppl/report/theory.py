@@ -26,8 +26,9 @@ def theory(result: Result, *, ax: Axes | None = None) -> Axes:
 def _diagram(result: Result, ax: Axes) -> Axes:
     members, laws = result.classes.groupby(result.classes).groups, words.strong_laws(result)
     letters = int(np.clip(canvas.inches(ax)[0] / len(members) * 13, 10, 30))
+    labels = canvas.labels(result.names, letters)
     for at, names in members.items():
-        shown = [canvas.label(name, letters) for name in names[:_MOST_MEMBERS]]
+        shown = [labels[name] for name in names[:_MOST_MEMBERS]]
         shown += [f"and {len(names) - len(shown):,} more"] if len(names) > len(shown) else []
         ax.add_patch(Rectangle((at - 0.43, -1), 0.86, 1, facecolor="#F4F6F8", edgecolor=canvas.colour(at), lw=2))
         ax.text(at, -0.06, f"Class {at} ({len(names):,})", ha="center", va="top", fontsize=9, weight="bold")
@@ -66,9 +67,8 @@ def _grid(result: Result, ax: Axes) -> Axes:
     top = laws["rate"].max()
     ax.figure.colorbar(ax.imshow(rates, cmap=canvas.SHADES, vmin=0, vmax=top), ax=ax, shrink=0.6, label="edge rate")
     ticks = range(0, len(members), -(-len(members) // 40))
-    named = [
-        f"{canvas.label(members[at][0])}{f' +{len(members[at]) - 1:,}' * (len(members[at]) > 1)}:  {at}" for at in ticks
-    ]
+    labels = canvas.labels(result.names)
+    named = [f"{labels[members[at][0]]}{f' +{len(members[at]) - 1:,}' * (len(members[at]) > 1)}:  {at}" for at in ticks]
     ax.set_xticks(ticks, map(str, ticks), fontsize=8)
     ax.set_yticks(ticks, named, fontsize=8, **canvas.PLAIN)
     ax.set(xlabel="to class", ylabel="from class (one member, and how many more)")

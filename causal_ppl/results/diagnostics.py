@@ -1,8 +1,12 @@
 """Whether a sampler's chains agree."""
 
+import os
+import tempfile
 import warnings
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -25,9 +29,11 @@ def arviz() -> Any:
     """The ArviZ module, imported late because that takes seconds."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces version 1 once a day.
-        import arviz
-
-    return arviz
+        try:
+            return import_module("arviz")
+        except OSError:  # It notes that day in the user's cache folder, and fails if it cannot.
+            with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, XDG_CACHE_HOME=folder):
+                return import_module("arviz")
 
 
 @dataclass(frozen=True)

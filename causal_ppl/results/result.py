@@ -10,7 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from causal_ppl.errors import InputError, UnavailableError, whole
-from causal_ppl.evidence.names import Name, locate, locate_pairs
+from causal_ppl.evidence.names import Name, locate
+from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.results import display, effects, estimates
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.posterior import posterior_group

@@ -8,10 +8,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causal_ppl.errors import InputError
+from causal_ppl.errors import InputError, file_name
+from causal_ppl.evidence.files.text import opened
 from causal_ppl.studies.mechanisms import choose
 
-_IGNORED = re.compile(r"//[^\n]*|/\*.*?\*/|\bproperty\s[^;]*;", re.DOTALL)
+# Quoted text is matched first, so that a comment cannot start inside it.
+_COMMENT = re.compile(r'("[^"\n]*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+# The word starts a property only where a statement starts, and not in a list of states.
+_PROPERTY = re.compile(r'(discrete\s*\[[^}]*\})|(?<=[{;])\s*property\b(?:"[^"\n]*"|[^;])*+;')
 _VARIABLE = re.compile(r"\bvariable\s+([^\s{]+)\s*\{\s*type\s+discrete\s*\[\s*\d+\s*\]\s*\{([^}]*)\}")
 _PROBABILITY = re.compile(r"\bprobability\s*\(([^)]*)\)\s*\{([^}]*)\}")
 _ENTRY = re.compile(r"(?:\((.*)\)|(table|default))(.*)", re.DOTALL)
@@ -42,7 +46,8 @@ def _words(text: str) -> list[str]:
 
 def read_bif(path: str | Path) -> Network:
     try:
-        text = _IGNORED.sub(" ", Path(path).read_text(encoding="utf-8-sig"))
+        with opened(file_name(path)) as file:
+            text = _PROPERTY.sub(r"\1 ", _COMMENT.sub(r"\1 ", file.read()))
         states = {name.strip('"'): _words(listed) for name, listed in _VARIABLE.findall(text)}
         families = [(_words(head), body) for head, body in _PROBABILITY.findall(text)]
         if not states or sorted(family[0] for family, _ in families if family) != sorted(states):

@@ -15,7 +15,7 @@ from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, locate
 from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
 from causal_ppl.evidence.relation import UNKNOWN, Relation, assemble
-from causal_ppl.evidence.table import Table
+from causal_ppl.evidence.table import Table, noted
 from causal_ppl.studies import mechanisms, topologies
 from causal_ppl.studies.bif import read_bif
 
@@ -150,9 +150,7 @@ def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
     values, targets = (
         pd.DataFrame(part, columns=table.names).iloc[kept, order] for part in (table.values, table.intervened)
     )
-    sample = Table(values, targets=targets, kind=table.kind)
-    sample.notices = tuple(dict.fromkeys(table.notices + sample.notices))
-    return sample
+    return noted(Table(values, targets=targets, kind=table.kind), table.notices)
 
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:

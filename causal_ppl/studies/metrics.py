@@ -11,6 +11,8 @@ import pandas as pd
 
 from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.evidence.columns import standardised
+from causal_ppl.evidence.files.layouts import named_ends
+from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.evidence.relation import UNKNOWN, Relation
@@ -35,7 +37,7 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     """
     if not isinstance(result, Result):
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
-    evidence = Table(evidence) if isinstance(evidence, pd.DataFrame) else evidence
+    evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
     true, said = _adjacency(truth, result.names), result.edges.to_numpy()
     found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
     relation = evidence if isinstance(evidence, Relation) else view(result).relation
@@ -52,16 +54,24 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     return pd.Series(metrics, index=METRICS, dtype=float, name=result.method)
 
 
+def _true_relation(frame: pd.DataFrame, names: tuple[Name, ...]) -> Relation:
+    header = [str(name) for name in frame.columns]
+    if (ends := named_ends(header)) is None or set(frame.index) == set(frame.columns):
+        return Relation.from_matrix(frame)
+    # Metrics carry no notices, so nothing could say that a column of probabilities or weights went unread.
+    if unread := [name for at, name in enumerate(header) if at not in ends and name.lower() != "value"]:
+        raise InputError(f"True edges have the columns source, target and perhaps value, and not {listing(unread)}.")
+    return Relation.from_edges(frame, nodes=names, unlisted="absent")
+
+
 def _adjacency(truth: Any, names: tuple[Name, ...]) -> np.ndarray:
     """The truth over these nodes. A node that it does not mention has no edges."""
     if isinstance(truth, nx.Graph):
         if not truth.is_directed():
             raise InputError("The truth must be a directed graph, a networkx.DiGraph.")
         truth = Relation.from_networkx(truth)
-    elif isinstance(truth, pd.DataFrame) and {"source", "target"} <= set(truth.columns):
-        truth = Relation.from_edges(truth, nodes=names, unlisted="absent")
-    elif isinstance(truth, pd.DataFrame):
-        truth = Relation.from_matrix(truth)
+    elif (frame := as_frame(truth)) is not None:
+        truth = _true_relation(frame, names)
     elif not isinstance(truth, Relation):
         if len((truth := Relation.from_matrix(truth)).names) != len(names):
             raise InputError(f"The truth has {len(truth.names):,} nodes, and the result has {len(names):,}.")

@@ -68,7 +68,7 @@ def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
     for name, figure in figures.items():
         for suffix in ("png", "pdf"):
             with atomic(out / f"{name}.{suffix}") as path:
-                figure.savefig(path, dpi=110)
+                figure.savefig(path, format=suffix, dpi=110)
     sections = [_beside_the_paper(found["comparison"]), _by_method(found), _arrivals(found["runtimes"], size)]
     summary = tables.markdown(sections, note=_NOTE.format(size=size))
     with atomic(out / "summary.md") as path:

@@ -1,11 +1,11 @@
 """Finished runs on disk: one JSON file each, named by the digest of all that decides its outcome."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from causal_ppl.errors import InputError
+from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
 
 FORMAT_VERSION = 1
@@ -40,9 +40,6 @@ class Store:
 
     def put(self, key: str, record: Record) -> None:
         """Whole or not at all, wherever the process is killed."""
-        draft = self.folder / f"{key}.{os.getpid()}.part"
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump({"format_version": FORMAT_VERSION} | plain(record), file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.folder / f"{key}.json")
+        with atomic(self.folder / f"{key}.json") as scratch:
+            text = json.dumps({"format_version": FORMAT_VERSION} | plain(record), indent=1)
+            scratch.write_text(text, encoding="utf-8")

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 import psutil
 from numba.core import event as numba_event
 
-from causal_ppl import methods
+from causal_ppl import jax_cache, methods
 from causal_ppl.errors import InputError
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies import fingerprints
@@ -114,6 +114,7 @@ def main() -> None:
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(source, jobs), daemon=True).start()
     overheads = Overheads()
+    jax_cache.heal_damaged_entries()
     while True:
         try:
             record = _run(pickle.loads(jobs.get()), overheads, send)

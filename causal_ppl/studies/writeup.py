@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from causal_ppl.evidence.sheets import write_csv
+from causal_ppl.evidence.files.text import write_csv
 from causal_ppl.studies import figures, tables
 from causal_ppl.studies.plan import REPORTABLE, Study
 

@@ -1,17 +1,23 @@
 """Replacing a file whole or not at all."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
+import psutil
+
+from causal_ppl.errors import file_name
+
 
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """A scratch path that replaces `path` once the block has ended without an error."""
-    path = Path(path)
-    scratch = path.with_name(f".{uuid4().hex}{path.suffix}")
+    path = file_name(path)
+    clear_abandoned(path)
+    scratch = path.with_name(f"{_prefix(path)}-{_writer(os.getpid())}-{uuid4().hex[:8]}.part")
     try:
         yield scratch
         _flush(scratch, os.O_RDWR)  # Otherwise a power cut could keep the new name and lose the contents.
@@ -19,7 +25,30 @@ def atomic(path: str | Path) -> Iterator[Path]:
         with suppress(OSError):  # Not every system can flush a folder, and the file is whole either way.
             _flush(path.parent, os.O_RDONLY)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def clear_abandoned(path: Path) -> None:
+    """Delete the scratch files for `path` that a killed process left behind."""
+    for scratch in path.parent.glob(f"{_prefix(path)}-*-*"):
+        writer = scratch.name.split("-")[1]
+        with suppress(OSError, ValueError):
+            if writer != _writer(int(writer.partition("_")[0])):
+                scratch.unlink()
+
+
+def _prefix(path: Path) -> str:
+    return f".causal_ppl_{zlib.crc32(os.fsencode(path.name)):08x}"  # The name itself could be too long to extend.
+
+
+def _writer(pid: int) -> str | None:
+    """A living process's number and its start, since a container gives every run the same number."""
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else f"{pid}_{process.create_time():.0f}"
+    except psutil.Error:
+        return None
 
 
 def _flush(path: Path, mode: int) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import xarray as xr
 
-from causal_ppl.errors import InputError
+from causal_ppl.errors import InputError, file_name
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1
 
@@ -13,10 +13,11 @@ READERS: dict[int, Callable[[xr.DataTree], Record]] = {1: format_1.read}
 
 
 def read(path: str | Path) -> Record:
-    if not Path(path).is_file():
+    path = file_name(path)
+    if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
-        with xr.open_datatree(Path(path), engine="h5netcdf", decode_cf=False) as tree:
+        with xr.open_datatree(path, engine="h5netcdf", decode_cf=False) as tree:
             version = tree.attrs.get("format_version")
             if version is None:
                 raise InputError(f"{path} is not a causal-ppl result: it has no format_version.")

@@ -1,5 +1,6 @@
 """Writing format 1. The first release refuses a header with any other key, so none may be added."""
 
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -28,6 +29,15 @@ _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 def save(result: Record, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None) -> None:
     """Replace the file at `path` in one step. `groups` are further netCDF groups, which `load` ignores."""
+    try:
+        with atomic(path) as scratch:
+            scratch.write_bytes(encoded(result, groups))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
+
+
+def encoded(result: Record, groups: Mapping[str, xr.Dataset] | None = None) -> memoryview:
+    """The file's bytes. They are made in memory, because HDF5 ends the process when it meets a full disk."""
     further = dict(groups or {})
     for name in further:
         if name in _OWN_GROUPS or not name.isidentifier():
@@ -37,11 +47,9 @@ def save(result: Record, path: str | Path, groups: Mapping[str, xr.Dataset] | No
     tree = xr.DataTree.from_dict(posterior | {"causal_ppl": stored} | further)
     tree.attrs["format_version"] = FORMAT_VERSION
     packing = {name: {"zlib": True, "complevel": 1} for name, array in stored.items() if array.size > _PACKED_ABOVE}
-    try:
-        with atomic(path) as scratch:
-            tree.to_netcdf(scratch, engine="h5netcdf", encoding={"/causal_ppl": packing})
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
+    content = io.BytesIO()
+    tree.to_netcdf(content, engine="h5netcdf", encoding={"/causal_ppl": packing})
+    return content.getbuffer()
 
 
 class _Variables:

@@ -1,16 +1,18 @@
 """What a file's cells mean: numbers in any locale, booleans, categories and gaps."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import date, time, timedelta
 
 import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.sheets import Sheet, tidied
+from causal_ppl.evidence.columns import SPREADSHEET_ERROR
+from causal_ppl.evidence.files.sheets import Sheet, as_text
 
-_ERRORS = {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
-_GAPS = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?", *_ERRORS}
+_GAPS = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?"}
 _NUMERIC_GAPS = _GAPS | {"-", "–", "—", ".", "none", "n.a.", "missing"}  # Among text these could be categories.
 _ANSWERS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _SPACES = " '’\u00a0\u202f\u2009"
@@ -37,15 +39,24 @@ def is_number(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
-def _number(text: str, mark: str) -> float:
+def _number(cell: object, mark: str) -> float:
+    if isinstance(cell, int | float):
+        return cell
+    text = as_text(cell)
     return float(text.translate(_PLAIN[mark])) if _NUMBER[mark].fullmatch(text) else np.nan
+
+
+def _written(sheet: Sheet, at: int) -> list[str]:
+    """A column's cells, with blanks for those that a workbook has typed: they need no decimal mark and show none."""
+    cells = sheet.cells[at].tolist()
+    return cells if sheet.separator else [cell if isinstance(cell, str) else "" for cell in cells]
 
 
 def _decimal_marks(sheet: Sheet, columns: list[int], decimal: str | None) -> dict[int, str]:
     """Each column's decimal mark, as its own numbers show it, or else as the other columns' do."""
     if decimal is not None:
         return dict.fromkeys(columns, decimal)
-    texts = {at: "\n".join(sheet.cells[:, at].tolist()) for at in columns}
+    texts = {at: "\n".join(_written(sheet, at)) for at in columns}
     if sheet.separator != ";" and not any("," in text for text in texts.values()):
         return dict.fromkeys(columns, ".")
     shown = {
@@ -64,7 +75,7 @@ def _assumed_mark(sheet: Sheet, at: int, text: str, elsewhere: set[str]) -> str:
         return next(iter(elsewhere))
     if doubt[1] == "." and sheet.separator != ";" and not elsewhere:
         return "."
-    row = next(i for i, cell in enumerate(sheet.cells[:, at]) if _EITHER.search(cell))
+    row = next(i for i, cell in enumerate(_written(sheet, at)) if _EITHER.search(cell))
     raise InputError(
         f"In {doubt[0].strip()!r} (column {sheet.header[at]!r}, {sheet.place(row)}) the {doubt[1]!r} could mark"
         ' decimals or thousands. Say which the decimal mark is, with decimal="." or decimal="," (--decimal).'
@@ -84,46 +95,51 @@ def _plain_numbers(cells: np.ndarray, mark: str) -> np.ndarray | None:
 
 def measurements(sheet: Sheet, columns: list[int], decimal: str | None, *, categorical: bool) -> dict[int, pd.Series]:
     """A table's columns as numbers, booleans or text. Only if `categorical` may one hold both numbers and words."""
-    if decimal == "." or (decimal is None and sheet.separator != ";"):
+    if sheet.separator and columns and (decimal == "." or (decimal is None and sheet.separator != ";")):
         # Row by row is the order of the cells in memory, and several times quicker than column by column.
-        block = _plain_numbers(sheet.cells.take(columns, axis=1).ravel(), ".") if columns else None
+        block = _plain_numbers(sheet.cells.to_numpy().take(columns, axis=1).ravel(), ".")
         if block is not None:
             return dict(zip(columns, map(pd.Series, block.reshape(-1, len(columns)).T), strict=True))
     return {at: _column(sheet, at, mark, categorical) for at, mark in _decimal_marks(sheet, columns, decimal).items()}
 
 
 def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
-    if (numbers := _plain_numbers(sheet.cells[:, at], mark)) is not None:
+    cells = sheet.cells[at].to_numpy()
+    if sheet.separator and (numbers := _plain_numbers(cells, mark)) is not None:
         return pd.Series(numbers)
-    codes, distinct = pd.factorize(sheet.column(at))
-    numbers, folded = np.array([_number(text, mark) for text in distinct]), pd.Index(distinct).str.lower()
-    words = (np.isnan(numbers) & ~folded.isin(_NUMERIC_GAPS))[codes]
+    codes, distinct = pd.factorize(cells)
+    numbers = np.array([_number(cell, mark) for cell in distinct], float)
+    texts = pd.Index([as_text(cell) for cell in distinct], dtype=object)
+    folded, failed = texts.str.lower(), np.array([bool(SPREADSHEET_ERROR.fullmatch(text)) for text in texts], bool)
+    words = (np.isnan(numbers) & ~folded.isin(_NUMERIC_GAPS) & ~failed)[codes]
     if not words.any() and (~np.isnan(numbers)).any():
         return pd.Series(numbers[codes])
     if not categorical and 0 < words.sum() <= (~np.isnan(numbers))[codes].sum():
         row = int(words.argmax())
         raise InputError(
-            f"The column {sheet.header[at]!r} holds numbers, and also {distinct[codes[row]]!r} on {sheet.place(row)}."
+            f"The column {sheet.header[at]!r} holds numbers, and also {texts[codes[row]]!r} on {sheet.place(row)}."
             ' Correct that cell or delete its row, or pass kind="categorical" (--kind) if the numbers are labels.'
         )
-    gap = folded.isin(_GAPS)
+    gap = folded.isin(_GAPS) | failed
     if folded[~gap].isin(["true", "false"]).all():
         return pd.Series((folded == "true")[codes], dtype="boolean").mask(gap[codes])
-    return pd.Series(np.where(gap, None, distinct)[codes], dtype=object)
+    timed = all(isinstance(cell, date | time | timedelta) for cell in distinct[~gap])
+    return pd.Series(np.where(gap, None, distinct if timed else texts)[codes], dtype=object)
 
 
 def answer(text: str) -> float | None:
     """1, 0, or NaN for unknown, however it is spelled. None for anything else."""
-    if text.lower() in _NUMERIC_GAPS - _ERRORS:
+    if text.lower() in _NUMERIC_GAPS:
         return np.nan
     if re.fullmatch(r"[01]([.,]0{1,2})?|0[.,]0+|1[.,]0{4,}|[01]([.,]0+)?[eE]\+?0+", text):  # 1.000 could be a thousand.
         return float(text[0])
     return _ANSWERS.get(text.lower())
 
 
-def answers(sheet: Sheet, cells: np.ndarray) -> np.ndarray:
+def answers(sheet: Sheet, columns: Iterable[int]) -> np.ndarray:
     """[rows, columns] cells of a relation as 1, 0 and NaN."""
-    codes, distinct = pd.factorize(tidied(cells).ravel())
+    cells = np.stack([sheet.column(at) for at in columns], axis=1)
+    codes, distinct = pd.factorize(cells.ravel())
     values = [answer(text) for text in distinct]
     if None in values:
         odd = values.index(None)
@@ -133,3 +149,19 @@ def answers(sheet: Sheet, cells: np.ndarray) -> np.ndarray:
             f" holds {distinct[odd]!r}. If they are counts or weights, decide which are edges and write those as 1."
         )
     return np.array(values, float)[codes].reshape(cells.shape)
+
+
+def names(sheet: Sheet, at: int) -> np.ndarray:
+    """A column of node names."""
+    found = sheet.column(at)
+    for name in pd.unique(found):
+        if not name:
+            fault = "There is no name under {column!r} on {where}."
+        elif SPREADSHEET_ERROR.fullmatch(name):
+            fault = "{name!r} under {column!r} on {where} is a spreadsheet's error, not a name. Correct that cell."
+        elif "\n" in name and (sheet.separator or "\0") in name:
+            fault = "A name on {where} runs over several rows. Is a quotation mark out of place?"
+        else:
+            continue
+        raise InputError(fault.format(name=name, column=sheet.header[at], where=sheet.place((found == name).argmax())))
+    return found

@@ -1,0 +1,123 @@
+"""Lists of pairs: the one rule, for files and DataFrames, on which column is the source and which the target."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.files import cells, layouts
+from causal_ppl.evidence.files.sheets import Sheet
+from causal_ppl.evidence.frames import as_frame
+from causal_ppl.evidence.names import Name, as_names, listing, locate
+from causal_ppl.evidence.suspects import ID_NAME
+
+_SOURCE_WORDS = {source for source, _ in layouts.ENDS}
+_TARGET_WORDS = {target for _, target in layouts.ENDS} | {"dest", "destination"}
+
+
+class EdgeColumns(NamedTuple):
+    source: int
+    target: int
+    values: np.ndarray | None  # [rows] 1, 0 and NaN, where there is a column named value
+    notices: list[str]
+
+
+def _direction(name: str) -> int:
+    """1 if a column's name, such as from_id or SourceGene, speaks of a source, -1 if of a target, and else 0."""
+    words = {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    return bool(words & _SOURCE_WORDS) - bool(words & _TARGET_WORDS)
+
+
+def ends(sheet: Sheet) -> tuple[int, int]:
+    """The positions of the source and the target: as their names tell, or else the first two in order."""
+    if (named := layouts.named_ends(sheet.header)) is not None:
+        return named
+    layouts.check_separated(sheet)
+    first, second = map(_direction, sheet.header[:2])
+    if (first, second) == (-1, 1):
+        return 1, 0
+    if first == -1 or second == 1:
+        raise InputError(
+            f"The names {listing(sheet.header[:2])} in {sheet.origin} leave it unclear which way an edge runs. Name"
+            " the columns source and target."
+        )
+    return 0, 1
+
+
+def direction_notice(sheet: Sheet) -> list[str]:
+    source, target = (sheet.header[at] for at in ends(sheet))
+    if (source.lower(), target.lower()) == ("source", "target"):
+        return []
+    return [f"In {sheet.name}, edges were taken to run from {source!r} to {target!r}."]
+
+
+def edge_columns(sheet: Sheet) -> EdgeColumns:
+    """What each column of a list of edges is."""
+    if layouts.named_ends(sheet.header) is None:
+        layouts.check_first_two_are_pairs(sheet)
+    (source, target), notices = ends(sheet), [*sheet.notices, *direction_notice(sheet)]
+    folded = [name.lower() for name in sheet.header]
+    as_names(filter(None, folded), "column")
+    others = [at for at in range(len(folded)) if at not in (source, target)]
+    value = [at for at in others if folded[at] == "value"]
+    if unread := [at for at in others if at not in value]:
+        for at in () if value else unread:
+            _check_unread(sheet, at)
+        tail = "" if value else "; every row counts as one edge, whatever its weight or sign"
+        notices.append(f"Not read from {sheet.name}: the column {listing(sheet.header[at] for at in unread)}{tail}.")
+    return EdgeColumns(source, target, cells.answers(sheet, value)[:, 0] if value else None, notices)
+
+
+def _check_unread(sheet: Sheet, at: int) -> None:
+    """Every row of a list without values is an edge, unless another column may be saying otherwise."""
+    codes, distinct = pd.factorize(sheet.column(at))
+    denials = [i for i, text in enumerate(distinct) if cells.answer(text) == 0]
+    if denials and not ID_NAME.fullmatch(sheet.header[at]):
+        where = sheet.place((codes == denials[0]).argmax())
+        raise InputError(
+            f"The column {sheet.header[at]!r} holds {distinct[denials[0]]!r} on {where},"
+            " so it is unclear whether every row is an edge. Write 1 and 0 in a column named value, or delete it."
+        )
+
+
+def in_order(sheet: Sheet) -> list[tuple[Any, Any]]:
+    """A DataFrame's rows as (source, target), with their names as they are."""
+    if sheet.cells.empty:
+        return []
+    if len(sheet.header) > 2 and layouts.named_ends(sheet.header) is None:
+        layouts.check_first_two_are_pairs(sheet)
+    return list(sheet.cells.iloc[:, list(ends(sheet))].itertuples(index=False, name=None))
+
+
+def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
+    """The positions of (source, target) pairs, given as a list or as a DataFrame's columns."""
+    if (frame := as_frame(pairs)) is not None:
+        pairs = in_order(Sheet.of(frame, where))
+    if not isinstance(pairs, Iterable):
+        raise InputError(f"{where} must be a list of (source, target) pairs, not {pairs!r}.")
+    flat: list[Any] = []
+    for pair in pairs:
+        if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
+            raise InputError(f"{where} must be a list of (source, target) pairs, and holds {pair!r}.")
+        flat.extend(pair)
+    return locate(names, flat, where).reshape(-1, 2)
+
+
+def locate_meant(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
+    """`locate_pairs` for "required" or "forbidden" pairs, where a column of yes and no may take some of them back."""
+    if (frame := as_frame(pairs)) is not None and frame.shape[1] > 2:
+        sheet = Sheet.of(frame, where)
+        for at, name in enumerate(sheet.header):
+            if at in ends(sheet) or ID_NAME.fullmatch(name):
+                continue
+            said = [cells.answer(text) for text in sheet.column(at)]
+            split = 0 in said and 1 in said and None not in said
+            if split or (0 in said and name.lower() == "value" and where == "required"):
+                raise InputError(
+                    f"The column {name!r} says no in {sheet.place(said.index(0))}. List only the pairs that you mean,"
+                    " without that column."
+                )
+    return locate_pairs(names, pairs, where)

@@ -1,0 +1,40 @@
+"""What `.ci/lowest` runs on the oldest libraries that we allow: every method, the command's files and a study."""
+
+from importlib import metadata
+
+import pytest
+from packaging.requirements import Requirement
+
+import causal_ppl as cp
+from causal_ppl import cli, methods
+
+pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
+TABLE, TRUTH = cp.simulate("layered", nodes=4, rows=200, seed=1)
+RELATION = cp.simulate("layered", data="relation", nodes=8)[0]
+OPTIONS = {
+    "exact": {"prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5)},
+    "numpyro": {"draws": 20, "iterations": 20},
+    **dict.fromkeys(("mcmc", "map", "q1", "q2"), {"iterations": 200}),
+}
+
+
+def test_every_requirement_is_at_its_lower_bound():
+    for requirement in map(Requirement, metadata.requires("causal-ppl")):
+        if requirement.name != "causal-ppl" and "dev" not in str(requirement.marker):
+            [least] = (bound.version for bound in requirement.specifier if bound.operator == ">=")
+            assert metadata.version(requirement.name).startswith(least), requirement
+
+
+@pytest.mark.parametrize("method", sorted(methods.registered()))
+def test_a_fit_of_every_method(tmp_path, method):
+    evidence = RELATION if method in ("degree", "low_rank") else TABLE
+    result = cp.fit(evidence, method, **OPTIONS.get(method, {}))
+    result.save(tmp_path / "result.nc")
+    assert cp.load(tmp_path / "result.nc").edges.equals(result.edges)
+    assert result.edges.to_numpy().any() == (method != "empty")
+
+
+def test_the_command_writes_its_files(tmp_path):
+    assert cli.main(["demo", "--out", str(tmp_path)]) == 0
+    assert "<img" in (tmp_path / "report.html").read_text("utf-8")
+    assert "log_joint" in cp.load(tmp_path / "result.nc").to_arviz().posterior

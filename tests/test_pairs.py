@@ -1,0 +1,118 @@
+"""A list of pairs runs the same way as a file and as a DataFrame, wherever one is taken."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import causal_ppl as cp
+from causal_ppl.evidence.files.text import write_csv
+from causal_ppl.evidence.readers import read_pairs
+from causal_ppl.report import findings
+
+TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("abc"))
+
+
+def learn(**knowledge):
+    return cp.fit(TABLE, "exact", prior=cp.SparsePrior(beta=(1, 1)), score=cp.BGe(scale=0.5), draws=5, **knowledge)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"to": "c", "from": "a"},
+        {"Target": "c", " SOURCE": "a"},
+        {"effect": "c", "cause": "a"},
+        {"note": "seen", "child": "c", "parent": "a"},
+        {"target_id": "c", "SourceID": "a"},
+        {"to": "c", "cause": "a"},
+        {"prey": "a", "predator": "c"},
+        {"regulator": "a", "target": "c", "from_year": 1990, "to_year": 1995},
+    ],
+    ids=str,
+)
+def test_a_frame_and_a_file_go_through_one_rule(tmp_path, columns):
+    frame = pd.DataFrame([columns], index=[7])
+    frame.to_csv(path := tmp_path / "pairs.csv", index=False)
+    assert read_pairs(path)[0] == [("a", "c")]
+    assert cp.Relation.from_edges(frame).names == cp.read_edges(path).names == ("a", "c")
+    required, forbidden = learn(required=frame), learn(forbidden=frame)
+    assert required.edges.loc["a", "c"] == pytest.approx(1) and required.settings["required"] == [["a", "c"]]
+    assert forbidden.edges.loc["a", "c"] == 0 < forbidden.edges.loc["c", "a"]
+    assert required.predict(frame).tolist() == pytest.approx([1])
+    assert any("taken to run from" in notice for notice in required.notices) is ("Target" not in columns)
+
+
+@pytest.mark.parametrize("header", [["target", "regulator"], ["disease", "cause"]])
+def test_one_name_against_the_order_is_refused(tmp_path, header):
+    frame = pd.DataFrame([["c", "a"]], columns=header)
+    frame.to_csv(path := tmp_path / "pairs.csv", index=False)
+    for read in (lambda: cp.read_edges(path), lambda: cp.Relation.from_edges(frame), lambda: learn(required=frame)):
+        with pytest.raises(cp.InputError, match="which way an edge runs"):
+            read()
+
+
+def test_knowledge_that_a_column_takes_back_is_refused():
+    frame = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
+    for where, column in (
+        ("required", {"value": 0}),
+        ("forbidden", {"value": [1, 0]}),
+        ("required", {"ok": [True, False]}),
+    ):
+        with pytest.raises(cp.InputError, match="says no in row"):
+            learn(**{where: frame.assign(**column)})
+    assert learn(forbidden=frame.assign(value=0, probability=[0, 0.01])).edges.loc["b", "c"] == 0
+
+
+def test_masked_is_unknown():
+    matrix = np.ma.array([[0, 1, 1], [0, 0, 0], [7, 0, 0]], mask=[[0, 0, 1], [0, 0, 1], [1, 0, 0]])
+    for given_as in (matrix, list(matrix)):
+        assert cp.Relation.from_matrix(given_as).dense().tolist() == [[0, 1, -1], [0, 0, -1], [-1, 0, 0]]
+    edges = np.ma.array([[0, 1, 1], [1, 2, 0]], mask=[[0, 0, 0], [0, 0, 1]])
+    assert cp.Relation.from_edges(edges).values.tolist() == [1, -1]
+
+
+def test_a_multigraphs_keys_are_not_values():
+    assert cp.Relation.from_edges(nx.MultiDiGraph([("a", "b"), ("b", "c")]).edges).values.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("edges", "said"),
+    [
+        (nx.DiGraph([("a", "b", {"weight": 2})]).edges(data=True), "from_networkx"),
+        ([("a", "b", [1]), ("b", "c", [0, 1])], r"holds \[1\]"),
+        ([(["a"], "b")], "text or a whole number"),
+        (pd.DataFrame({"source": [{"a": 1}], "target": ["b"]}), "text or a whole number"),
+        (pd.DataFrame({"source": ["a"], "target": ["b"], "value": [[1]]}), r"holds '\[1\]'"),
+        (pd.DataFrame({"source": ["a"], "target": ["b"], "weight": [0]}), "unclear whether every row is an edge"),
+        (TABLE, "not plainly pairs"),
+    ],
+)
+def test_what_is_no_list_of_edges_is_refused(edges, said):
+    with pytest.raises(cp.InputError, match=said):
+        cp.Relation.from_edges(edges)
+
+
+def test_a_truth_with_probabilities_is_not_taken_for_edges():
+    with pytest.raises(cp.InputError, match="not 'probability'"):
+        cp.evaluate(learn(), pd.DataFrame({"source": ["a"], "target": ["b"], "probability": [0.1]}))
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(
+        st.text("ab1'=-,\"\rβ", min_size=1, max_size=4).filter(lambda name: name == name.strip()),
+        min_size=3,
+        max_size=3,
+        unique=True,
+    ),
+    st.lists(st.sampled_from([0, 1, np.nan]), min_size=9, max_size=9),
+)
+def test_a_relation_survives_our_own_output(tmp_path_factory, names, cells):
+    relation = cp.Relation.from_matrix(pd.DataFrame(np.reshape(cells, (3, 3)), names, names))
+    listed = findings.edge_table(cp.fit(relation, "empty"))
+    write_csv(listed.rename(columns={"observed": "value"}), path := tmp_path_factory.getbasetemp() / "edges.csv")
+    again = cp.read_edges(path)
+    assert again.names == relation.names and np.array_equal(again.dense(), relation.dense())
