@@ -182,6 +182,19 @@ def test_an_open_document_formula_needs_a_stored_value_too(tmp_path):
         cp.read_edges(path)
 
 
+def test_an_open_documents_comment_is_no_value_and_its_error_is_no_zero(tmp_path):
+    comment = b"<table:table-cell><office:annotation><text:p>1</text:p></office:annotation></table:table-cell>"
+    error = (
+        b'<table:table-cell xmlns:calcext="urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"'
+        b' office:value-type="float" office:value="0" calcext:value-type="error"><text:p>#N/A</text:p>'
+        b"</table:table-cell>"
+    )
+    for cell in (comment, error):
+        ods(path := tmp_path / "data.ods", [["source", "target", "value"], ["a", "b", 1], ["b", "c", None]])
+        edited(path, b"<table:table-cell/>", cell)
+        assert cp.read_edges(path).values.tolist() == [1, -1]
+
+
 @pytest.mark.parametrize("state", ["hidden", "veryHidden"])
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
     book = openpyxl.Workbook()

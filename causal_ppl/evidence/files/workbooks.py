@@ -125,6 +125,13 @@ def _xls(content: bytes) -> dict[str, Page]:
     }
 
 
+def _ods_cell(cell: Any) -> Any:
+    failed = cell.get_attribute_string("calcext:value-type") == "error"  # Its stored value may be 0.
+    if failed or cell.value is None:  # Only its own paragraphs are shown: a comment has some too.
+        return "\n".join(paragraph.inner_text for paragraph in cell.get_elements("text:p"))
+    return _cell(cell.value)
+
+
 def _ods(content: bytes) -> dict[str, Page]:
     book = optional_module("odfdo", "An .ods workbook", "formats").Document(io.BytesIO(content))
     pages = {}
@@ -136,8 +143,7 @@ def _ods(content: bytes) -> dict[str, Page]:
         for y, row in enumerate(sheet.rows):
             page.rows.append([])
             for x, cell in enumerate(row.cells):
-                failed = cell.get_attribute_string("calcext:value-type") == "error"  # Its stored value may be 0.
-                page.rows[y].append(cell.text_content if failed or cell.value is None else _cell(cell.value))
+                page.rows[y].append(_ods_cell(cell))
                 columns, rows = cell.span_area()
                 if columns > 1 or rows > 1:
                     page.merged.append(Merged(y, y + max(rows, 1), x, x + max(columns, 1)))
