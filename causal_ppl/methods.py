@@ -79,7 +79,7 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         if (frame := as_frame(options.get(name))) is not None and not frame.empty:
             with suppress(InputError):  # A method of the user's own may take such an option in another form.
                 listed[name] = pairs.in_order(Sheet.of(frame, name))
-                notices += pairs.direction_notice(Sheet.of(frame, name))
+                notices += pairs.knowledge_notices(Sheet.of(frame, name))
     return listed, notices
 
 

@@ -1,4 +1,4 @@
-"""What `.ci/lowest` runs on the oldest libraries that we allow: every method, the command's files and a study."""
+"""What `.ci/lowest` runs on the oldest libraries that we allow: every method, and the command's files."""
 
 from importlib import metadata
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -192,6 +193,27 @@ def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
     assert run("fit --edges web.csv --out out --iterations 20") == 0
     summary = json.loads((home / "out" / "summary.json").read_text())
     assert summary["complete"] is False and summary["converged"] is False and "Incomplete" in capsys.readouterr().out
+
+
+def test_a_closed_terminal_keeps_the_result(home, monkeypatch):
+    def hung_up_once(result, encoded=writer.encoded):
+        monkeypatch.setattr(writer, "encoded", encoded)
+        signal.raise_signal(signal.SIGHUP)
+
+    monkeypatch.setattr(writer, "encoded", hung_up_once)
+    monkeypatch.setattr(os, "_exit", lambda status: None)
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    run("fit table.csv --out out --method fges")
+    assert signal.signal(signal.SIGHUP, before) is signal.SIG_DFL and cp.load("out/result.nc").method == "fges"
+
+
+def test_a_closed_pipe_costs_no_file(home, monkeypatch):
+    def closed(result):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(output, "summary", closed)
+    run(f"fit --edges web.csv --out out {EXACT}")
+    assert set(contents(home / "out")) == FILES
 
 
 def test_the_demo_finds_activators_and_reactors(home, capsys):

@@ -21,6 +21,7 @@ from openpyxl.worksheet.formula import ArrayFormula
 
 import causal_ppl as cp
 from causal_ppl.evidence.files.text import write_csv
+from causal_ppl.evidence.readers import read_labels
 
 
 def xlsx(path, rows, merged=()):
@@ -195,6 +196,17 @@ def test_an_open_documents_comment_is_no_value_and_its_error_is_no_zero(tmp_path
         assert cp.read_edges(path).values.tolist() == [1, -1]
 
 
+def test_an_open_documents_rows_are_read_in_nested_groups_and_where_they_repeat(tmp_path):
+    ods(path := tmp_path / "data.ods", [["a", "b"], [1.5, 2], [2.5, 7]])
+    edited(path, b"<table:table-row>", b"<table:table-row-group>" * 2 + b"<table:table-row>")
+    edited(path, b"</table:table-row>", b"</table:table-row>" + b"</table:table-row-group>" * 2)
+    last = b'<table:table-row><table:table-cell office:value-type="float" calcext:value-type="float" office:value="2.5"'
+    blank = b'<table:table-row table:number-rows-repeated="1048000"><table:table-cell/></table:table-row>'
+    edited(path, last, last.replace(b"table-row>", b'table-row table:number-rows-repeated="2">'))
+    edited(path, b"</table:table>", blank + b"</table:table>")
+    assert cp.read_table(path).values.tolist() == [[1.5, 2], [2.5, 7], [2.5, 7]]
+
+
 @pytest.mark.parametrize("state", ["hidden", "veryHidden"])
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path, state):
     book = openpyxl.Workbook()
@@ -228,6 +240,70 @@ def test_stata_labels_and_lettered_missing_values_are_kept(tmp_path):
     assert relation.names == ("alga", "cod", "krill") and relation.values.tolist() == [1, 0, -1]
 
 
+@pytest.fixture(params=["dta", "sav"])
+def labelled(request, tmp_path):
+    def write(columns, **labels):
+        path = tmp_path / f"data.{request.param}"
+        getattr(pyreadstat, f"write_{request.param}")(pd.DataFrame(columns), str(path), variable_value_labels=labels)
+        return path
+
+    return write
+
+
+def test_codes_stay_apart_whatever_their_labels(labelled):
+    scale = [1, 2, 3, 4, 5, 1]
+    path = labelled({"a": scale, "b": scale}, a={1: "never", 2: "..", 3: "..", 4: ".."}, b={2: " ", 3: " ", 5: "top"})
+    assert cp.read_table(path).values.T.tolist() == [[0, 1, 2, 3, 4, 0]] * 2
+
+
+def test_labelled_numbers_are_continuous_only_when_that_is_stated(labelled):
+    columns = {"age": [*range(30, 66, 3), 89], "sex": [1, 0] * 6 + [1]}
+    path = labelled(columns, age={89: "89 or older"}, sex={0: "f", 1: "m"})
+    with pytest.raises(cp.InputError, match="'age' holds measurements, some with a label: '89 = 89 or older'"):
+        cp.read_table(path)
+    table = cp.read_table(path, kind="continuous")
+    assert table.values.T.tolist() == list(columns.values()) and "'0 = f', '1 = m'" in table.notices[1]
+
+
+def test_labels_do_not_hide_whether_a_row_is_an_edge(labelled):
+    ends, seen = {"source": ["a", "a"], "target": ["b", "c"]}, {0: "absent", 1: "present"}
+    assert cp.read_edges(labelled(ends | {"value": [1, 0]}, value=seen)).values.tolist() == [1, 0]
+    assert cp.read_edges(labelled(ends | {"value": [2, 1]}, value={1: "yes", 2: "no"})).values.tolist() == [0, 1]
+    with pytest.raises(cp.InputError, match="unclear whether every row is an edge"):
+        cp.read_edges(labelled(ends | {"eats": [1, 0]}, eats=seen))
+
+
+def test_labelled_tiers_keep_their_order_and_labelled_classes_say_that_they_have_none(labelled):
+    path = labelled({"node": ["a", "b"], "level": [2, 1]}, level={1: "early", 2: "late"})
+    assert read_labels(path, "tier") == ({"a": "2", "b": "1"}, [])
+    labels, [notice] = read_labels(path, "class")
+    assert labels == {"a": "late", "b": "early"} and "order open" in notice
+
+
+def test_a_stored_index_is_no_end_of_an_edge_unless_it_is_named_as_one(tmp_path):
+    path, frame = tmp_path / "a.parquet", pd.DataFrame({"u": [10, 20], "v": [20, 30]})
+    for stored in (
+        frame.rename_axis("edge"),
+        frame.set_index("v", drop=False),
+        frame.set_axis(["source", "target"], axis=1).set_index("target"),
+    ):
+        stored.to_parquet(path)
+        relation = cp.read_edges(path)
+        assert relation.names == ("10", "20", "30") and relation.present.tolist() == [[0, 1], [1, 2]]
+
+
+def test_an_arrow_matrix_keeps_its_numbered_rows():
+    matrix = pd.DataFrame([[0, 1], [0, 0]])
+    assert cp.Relation.from_matrix(pa.Table.from_pandas(matrix[::-1])).lookup(np.array([[1, 0]])).tolist() == [1]
+
+
+def test_a_frame_that_pandas_cannot_hold_is_refused():
+    with pytest.raises(cp.InputError, match=r"collect\(\)"):
+        cp.Relation.from_edges(pl.LazyFrame({"source": ["a"], "target": ["b"]}))
+    with pytest.raises(cp.InputError, match="a type that pandas lacks"):
+        cp.Table(pl.DataFrame({"a": pl.Series([1, 2], dtype=pl.Int128), "b": [1.5, 2]}))
+
+
 def test_parquet_keeps_types_and_its_index_labels_rows(tmp_path):
     path = tmp_path / "a.parquet"
     frame = pd.DataFrame(
@@ -252,7 +328,8 @@ def test_a_truncated_or_absent_file_is_named(tmp_path, suffix):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "module"), [("xls", "xlrd"), ("ods", "odfdo"), ("sav", "pyreadstat"), ("parquet", "pyarrow")]
+    ("suffix", "module"),
+    [("xls", "xlrd"), ("ods", "odfdo"), ("dta", "pyreadstat"), ("sav", "pyreadstat"), ("parquet", "pyarrow")],
 )
 def test_an_absent_reader_names_its_extra(tmp_path, monkeypatch, suffix, module):
     path = saved(tmp_path, pd.DataFrame({"a": [1.5, 2], "b": [3, 4]}), suffix)

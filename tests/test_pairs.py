@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import causal_ppl as cp
 from causal_ppl.evidence.files.text import write_csv
-from causal_ppl.evidence.readers import read_pairs
+from causal_ppl.evidence.knowledge import Knowledge
+from causal_ppl.evidence.readers import read_labels, read_pairs
 from causal_ppl.report import findings
 
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("abc"))
@@ -29,6 +30,8 @@ def learn(**knowledge):
         {"target_id": "c", "SourceID": "a"},
         {"to": "c", "cause": "a"},
         {"prey": "a", "predator": "c"},
+        {"target1": "a", "target2": "c"},
+        {"source_a": "a", "source_b": "c"},
         {"regulator": "a", "target": "c", "from_year": 1990, "to_year": 1995},
     ],
     ids=str,
@@ -60,10 +63,36 @@ def test_knowledge_that_a_column_takes_back_is_refused():
         ("required", {"value": 0}),
         ("forbidden", {"value": [1, 0]}),
         ("required", {"ok": [True, False]}),
+        ("required", {"Required": False}),
+        ("forbidden", {"forbidden": "no"}),
     ):
         with pytest.raises(cp.InputError, match="says no in row"):
             learn(**{where: frame.assign(**column)})
-    assert learn(forbidden=frame.assign(value=0, probability=[0, 0.01])).edges.loc["b", "c"] == 0
+    result = learn(forbidden=frame.assign(value=0, probability=[0, 0.01]))
+    assert result.edges.loc["b", "c"] == 0
+    assert "Every row of forbidden counts, whatever it has in the column 'value', 'probability'." in result.notices
+
+
+def test_named_fields_run_as_named_columns_do():
+    frame = pd.DataFrame({"target": ["c"], "source": ["a"]})
+    for rows in (pd.MultiIndex.from_frame(frame), frame.to_records(index=False), list(frame.itertuples(index=False))):
+        assert cp.Relation.from_edges(rows).names == ("a", "c")
+        assert learn(required=rows).edges.loc["a", "c"] == pytest.approx(1)
+
+
+def test_a_missing_label_is_no_class(tmp_path):
+    (path := tmp_path / "classes.csv").write_text("node,class\na,1\nb,NA\nc,#N/A\nd,\n")
+    labels, [notice] = read_labels(path, "class")
+    assert labels == {"a": "1"} and "'b', 'c' is marked as missing" in notice
+    path.write_text("node,class\na,EU\nb,NA\nc,#N/A\n")
+    labels, notices = read_labels(path, "class")
+    assert labels == {"a": "EU", "b": "NA"} and "'NA' was read as a class" in notices[1]
+    assert Knowledge.resolve(cp.Table(TABLE), classes={"a": "", "b": " ", "c": 1}).known.tolist() == [-1, -1, 0]
+
+
+def test_tiers_need_an_order():
+    with pytest.raises(cp.InputError, match="a set, which has no order"):
+        learn(tiers={("a",), ("b", "c")})
 
 
 def test_masked_is_unknown():
@@ -87,6 +116,10 @@ def test_a_multigraphs_keys_are_not_values():
         (pd.DataFrame({"source": [{"a": 1}], "target": ["b"]}), "text or a whole number"),
         (pd.DataFrame({"source": ["a"], "target": ["b"], "value": [[1]]}), r"holds '\[1\]'"),
         (pd.DataFrame({"source": ["a"], "target": ["b"], "weight": [0]}), "unclear whether every row is an edge"),
+        (pd.DataFrame({"source": ["a", "b"], "target": ["b", ""]}), "no name under 'target'"),
+        (pd.DataFrame({"source": ["#REF!"], "target": ["b"]}), "a spreadsheet's error"),
+        (pd.DataFrame({"source": ["a"], "target": ["b"], "value": "#SPILL!"}), "a spreadsheet's error"),
+        ({("a", "b"): 0}, "Every key of a dict"),
         (TABLE, "not plainly pairs"),
     ],
 )

@@ -174,6 +174,7 @@ PERCENTS = "a,b\n" + "".join(f"{i}.5%,{i % 13}%\n" for i in range(20))
         (cp.read_table, "a,b\n1.5,2\n", "two complete rows, and this has 1"),
         (cp.read_table, "a,b\n", "two complete rows, and this has 0"),
         (cp.read_table, "a\n1.5\n2\n", "two columns"),
+        (cp.read_table, "a b c\n1,5 0,2 -3,1\n2,5 1,1 0,7\n", "spaces are not"),
         *((read, "a b c\n1 0 1\n0 1 1\n", "semicolons, tabs and . are read .* spaces are not") for read in READERS),
         *(
             (read, content, "correlation or covariance matrix. Give the rows")

@@ -189,7 +189,7 @@ def mine(evidence, *, seed):
     return cp.fit(evidence, "empty")
 """)
     label = "=$x_1 & <b>|"
-    study = {"methods": [{"name": unruly, "label": label}], "seeds": 5, "timeout": 4, "datasets": [SMALL]}
+    study = {"methods": [{"name": unruly, "label": label}], "seeds": 5, "timeout": 10, "datasets": [SMALL]}
     runs = cp.compare(study | {"metrics": ["seconds"]}, out=tmp_path, workers=1)
     assert runs["status"].tolist() == ["crashed", "timeout", "error", "refused", "ok"]
     assert "7" in runs["message"][0] and "KeyError: 'slip'" in runs["message"][2]

@@ -32,6 +32,9 @@ def said(frame, **options):
         FRAME.corr().where(np.tri(4, dtype=bool)),
         FRAME.cov().reset_index(drop=True),
         FRAME[["a", "b"]].corr(),
+        FRAME.corr().where(np.tri(4, dtype=bool), 0),
+        pd.concat([FRAME.corr(), FRAME.agg(["mean", "std"])]),
+        pd.concat([FRAME.agg(["mean"]), FRAME.corr()]),
     ],
 )
 def test_correlations_are_not_cases(square):

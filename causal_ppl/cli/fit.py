@@ -86,7 +86,7 @@ def _add_baselines(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from causal_ppl.cli import options, output
-    from causal_ppl.inference.driver import sigterm_as_ctrl_c
+    from causal_ppl.inference.driver import as_ctrl_c
     from causal_ppl.methods import fit
 
     files = options.given(args, *options.FILES)
@@ -97,13 +97,14 @@ def run(args: argparse.Namespace) -> None:
     output.check_names(evidence.names)
     known, notices = options.knowledge(args)
     print(f"Read {evidence!r}.", flush=True)
-    with sigterm_as_ctrl_c(), warnings.catch_warnings():
+    with as_ctrl_c("SIGTERM", "SIGHUP"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The summary leads with it.
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
         settings = result.settings | {"input": files | options.given(args, *options.READING)}
         result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
         try:
             output.keep(result, folder)
-        finally:
+            written = output.write(result, folder)
+        finally:  # The files come first, since the terminal or the pipe may be gone.
             print(output.summary(result), flush=True)
-        print(output.write(result, folder))
+        print(written)

@@ -133,6 +133,8 @@ def _tiers(names: tuple[Name, ...], tiers: Any) -> np.ndarray:
     tier = np.full(len(names), -1)
     if tiers is not None and not isinstance(tiers, Iterable):
         raise InputError(f"tiers must be a list of lists of node names, not {tiers!r}.")
+    if isinstance(tiers, set | frozenset) and len(tiers) > 1:
+        raise InputError("tiers is a set, which has no order. Give a list, with the earliest tier first.")
     for level, members in enumerate(() if tiers is None else tiers):
         found = locate(names, members, "Each tier")
         if twice := [names[i] for i in found if tier[i] >= 0]:
@@ -162,7 +164,7 @@ def _classes(names: tuple[Name, ...], classes: Any) -> tuple[np.ndarray, tuple[H
 
 def _label(value: Any) -> Any:
     if isinstance(value, str):
-        return str(value)
+        return str(value) if value.strip() else None
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):

@@ -39,7 +39,7 @@ def ends(sheet: Sheet) -> tuple[int, int]:
     first, second = map(_direction, sheet.header[:2])
     if (first, second) == (-1, 1):
         return 1, 0
-    if first == -1 or second == 1:
+    if first < second:
         raise InputError(
             f"The names {listing(sheet.header[:2])} in {sheet.origin} leave it unclear which way an edge runs. Name"
             " the columns source and target."
@@ -47,18 +47,25 @@ def ends(sheet: Sheet) -> tuple[int, int]:
     return 0, 1
 
 
-def direction_notice(sheet: Sheet) -> list[str]:
+def _direction_notice(sheet: Sheet) -> list[str]:
     source, target = (sheet.header[at] for at in ends(sheet))
     if (source.lower(), target.lower()) == ("source", "target"):
         return []
     return [f"In {sheet.name}, edges were taken to run from {source!r} to {target!r}."]
 
 
+def knowledge_notices(sheet: Sheet) -> list[str]:
+    """How a DataFrame of forbidden or required pairs was read."""
+    unread = [name for at, name in enumerate(sheet.header) if at not in ends(sheet)]
+    said = f"Every row of {sheet.name} counts, whatever it has in the column {listing(unread)}."
+    return _direction_notice(sheet) + [said] * bool(unread)
+
+
 def edge_columns(sheet: Sheet) -> EdgeColumns:
     """What each column of a list of edges is."""
     if layouts.named_ends(sheet.header) is None:
         layouts.check_first_two_are_pairs(sheet)
-    (source, target), notices = ends(sheet), [*sheet.notices, *direction_notice(sheet)]
+    (source, target), notices = ends(sheet), [*sheet.notices, *_direction_notice(sheet)]
     folded = [name.lower() for name in sheet.header]
     as_names(filter(None, folded), "column")
     others = [at for at in range(len(folded)) if at not in (source, target)]
@@ -66,6 +73,8 @@ def edge_columns(sheet: Sheet) -> EdgeColumns:
     if unread := [at for at in others if at not in value]:
         for at in () if value else unread:
             _check_unread(sheet, at)
+            if at in sheet.codes:
+                _check_unread(sheet.coded(), at)
         tail = "" if value else "; every row counts as one edge, whatever its weight or sign"
         notices.append(f"Not read from {sheet.name}: the column {listing(sheet.header[at] for at in unread)}{tail}.")
     return EdgeColumns(source, target, cells.answers(sheet, value)[:, 0] if value else None, notices)
@@ -92,6 +101,23 @@ def in_order(sheet: Sheet) -> list[tuple[Any, Any]]:
     return list(sheet.cells.iloc[:, list(ends(sheet))].itertuples(index=False, name=None))
 
 
+def ends_first(rows: Any) -> Any:
+    """Rows whose fields have names, as named tuples, records and a MultiIndex do, with the source and target first."""
+    if isinstance(rows, np.ndarray) and rows.dtype.names:
+        fields, rows = rows.dtype.names, rows.tolist()
+    elif isinstance(rows, pd.MultiIndex):
+        fields = rows.names
+    elif isinstance(rows, Iterable) and not isinstance(rows, np.ndarray):
+        rows = list(rows)
+        fields = getattr(rows[0], "_fields", ()) if rows else ()
+    else:
+        return rows
+    if (named := layouts.named_ends(list(map(str, fields)))) is None:
+        return rows
+    order = [*named, *(at for at in range(len(fields)) if at not in named)]
+    return [tuple(row[at] for at in order) for row in rows]
+
+
 def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
     """The positions of (source, target) pairs, given as a list or as a DataFrame's columns."""
     if (frame := as_frame(pairs)) is not None:
@@ -99,7 +125,7 @@ def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
     if not isinstance(pairs, Iterable):
         raise InputError(f"{where} must be a list of (source, target) pairs, not {pairs!r}.")
     flat: list[Any] = []
-    for pair in pairs:
+    for pair in ends_first(pairs):
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
             raise InputError(f"{where} must be a list of (source, target) pairs, and holds {pair!r}.")
         flat.extend(pair)
@@ -115,7 +141,8 @@ def locate_meant(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
                 continue
             said = [cells.answer(text) for text in sheet.column(at)]
             split = 0 in said and 1 in said and None not in said
-            if split or (0 in said and name.lower() == "value" and where == "required"):
+            about_it = name.lower() == where or (name.lower(), where) == ("value", "required")
+            if split or (about_it and 0 in said):
                 raise InputError(
                     f"The column {name!r} says no in {sheet.place(said.index(0))}. List only the pairs that you mean,"
                     " without that column."

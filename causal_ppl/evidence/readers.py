@@ -1,6 +1,6 @@
 """Files to evidence and to background knowledge."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence.columns import MOST_CODES, SPREADSHEET_ERROR
 from causal_ppl.evidence.files import cells, layouts, matrices
 from causal_ppl.evidence.files.sheets import Sheet, read_sheet
 from causal_ppl.evidence.files.text import ENCODING
@@ -41,16 +42,39 @@ def read_table(
     layouts.refuse_summary_row(found)
     names = as_names((name or f"Unnamed: {at}" for at, name in enumerate(found.header)), "column")
     exclude, notices = options.pop("exclude", ()), list(found.notices)
+    if not isinstance(exclude, Iterable):
+        raise InputError(f"exclude must be a list of node names, not {exclude!r}.")
     exclude = [exclude] if isinstance(exclude, str) else list(exclude)
     targets = [options["targets"]] if isinstance(options.get("targets"), str) else []
     if index := [name for name in names[: found.labels] if name not in exclude + targets]:
         notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
         exclude += index
     if found.typed:
-        frame = found.cells.set_axis(list(names), axis=1)
+        frame, said = _typed(found, names, exclude + targets, options.get("kind"))
+        notices += said
     else:
         frame = _parsed(found, names, exclude + targets, decimal, options.get("kind") == "categorical")
     return noted(Table(frame, exclude=exclude, **options), notices)
+
+
+def _typed(found: Sheet, names: tuple, as_text: list[str], kind: str | None) -> tuple[pd.DataFrame, list[str]]:
+    """Value labels make categories, unless the table is said to be continuous. Its columns are then their codes."""
+    frame, notices = found.cells.set_axis(list(names), axis=1), []
+    for at, codes in found.codes.items():
+        if names[at] in as_text or not pd.api.types.is_numeric_dtype(codes):
+            continue
+        shown = dict(sorted(zip(codes.dropna(), frame[names[at]].dropna(), strict=True), key=lambda pair: pair[0]))
+        labelled = [f"{code:g} = {label}" for code, label in shown.items() if isinstance(label, str)]
+        if kind == "continuous":
+            frame[names[at]] = codes.to_numpy()
+            notices.append(f"The column {names[at]!r} was read as numbers, without its labels {listing(labelled)}.")
+        elif kind is None and len(shown) > max(len(labelled), MOST_CODES):
+            raise InputError(
+                f"The column {names[at]!r} holds measurements, some with a label: {listing(labelled)}. If these stand"
+                ' for missing values, declare them so in the file. If they are true numbers, pass kind="continuous"'
+                " (--kind)."
+            )
+    return frame, notices
 
 
 def _parsed(found: Sheet, names: tuple, as_text: list[str], decimal: str | None, categorical: bool) -> pd.DataFrame:
@@ -92,6 +116,9 @@ def read_edges(
 
 def _edges(path: str | Path, encoding: str, sheet: str | None) -> tuple[Sheet, pd.DataFrame, list[str]]:
     found = read_sheet(path, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
+    if 0 < found.labels <= len(found.header) - 2 and layouts.named_ends(found.header) is None:
+        said = (f"The index stored in {found.name} was not read.",)  # Nor is a DataFrame's.
+        found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said)
     source, target, values, notices = edge_columns(found)
     edges = pd.DataFrame({"source": cells.names(found, source), "target": cells.names(found, target)}, dtype=object)
     return found, edges if values is None else edges.assign(value=values), notices
@@ -140,6 +167,17 @@ def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tup
     folded = [name.lower() for name in found.header]
     if folded[at] not in _NODE_HEADERS or (what not in folded and len(folded) != 2):
         raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
-    names, labels = cells.names(found, at), found.column(folded.index(what) if what in folded else 1 - at)
+    names, column, notices = cells.names(found, at), folded.index(what) if what in folded else 1 - at, [*found.notices]
     as_names(names)
-    return {name: label for name, label in zip(names, labels, strict=True) if label}, list(found.notices)
+    if what == "tier":
+        found = found.coded()
+    elif column in found.codes:
+        notices.append(f"Each {what} in {found.name} was read by its value label, which leaves their order open.")
+    labels = {name: label for name, label in zip(names, found.column(column), strict=True) if label}
+    doubtful = [name for name, label in labels.items() if cells.is_gap(label)]
+    numbered = {cells.is_number(label) for label in labels.values() if not cells.is_gap(label)} == {True}
+    if missing := [name for name in doubtful if numbered or SPREADSHEET_ERROR.fullmatch(labels[name])]:
+        notices.append(f"In {found.name}, the {what} of {listing(missing)} is marked as missing, and was left open.")
+    if kept := dict.fromkeys(labels[name] for name in doubtful if name not in missing):
+        notices.append(f"In {found.name}, {listing(kept)} was read as a {what}. Leave an unknown {what} blank.")
+    return {name: label for name, label in labels.items() if name not in missing}, notices

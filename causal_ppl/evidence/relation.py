@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence.files.cells import names as checked_names
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame, unmasked
 from causal_ppl.evidence.names import Name, as_names, listing, locate
-from causal_ppl.evidence.pairs import edge_columns
+from causal_ppl.evidence.pairs import edge_columns, ends_first
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 Place = Callable[[int], str]  # names a listed row in a message
@@ -52,10 +53,12 @@ class Relation:
         if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
             rows = _rows(edges if frame is None else frame.to_numpy(object))
             return from_listing(rows, nodes, unlisted, lambda row: f"row {row}")
-        source, target, values, notices = edge_columns(Sheet.of(frame, "edges"))
+        source, target, values, notices = edge_columns(sheet := Sheet.of(frame, "edges"))
         rows = frame.iloc[:, [source, target]].set_axis(["source", "target"], axis=1)
         rows = rows if values is None else rows.assign(value=values)
         relation = from_listing(rows, nodes, unlisted, lambda row: f"row {frame.index[row]}")
+        for end in (source, target):
+            checked_names(sheet, end)
         return replace(relation, notices=(*notices, *relation.notices))
 
     @classmethod
@@ -115,7 +118,7 @@ class Relation:
 def square(matrix: Any) -> tuple[tuple[Name, ...], np.ndarray]:
     """The names and cells of a square array, or of a DataFrame with its columns aligned to its rows."""
     if not isinstance(matrix, pd.DataFrame) and (frame := as_frame(matrix)) is not None:
-        unlabelled = isinstance(frame.index, pd.RangeIndex) and len(frame) == frame.shape[1]  # as polars' rows are
+        unlabelled = frame.index.identical(pd.RangeIndex(frame.shape[1]))  # as polars' rows are
         matrix = frame.set_axis(frame.columns) if unlabelled else frame
     if isinstance(matrix, pd.DataFrame):
         names, columns = as_names(matrix.index, "row"), as_names(matrix.columns, "column")
@@ -134,9 +137,13 @@ def square(matrix: Any) -> tuple[tuple[Name, ...], np.ndarray]:
 def _rows(edges: Any) -> pd.DataFrame:
     if isinstance(edges, nx.reportviews.OutMultiEdgeView):
         edges = edges()  # Otherwise each edge comes with its key, which would pass for a value.
-    elif isinstance(edges, np.ndarray):
+    elif isinstance(edges, dict) and any(isinstance(value, int | float) and value == 0 for value in edges.values()):
+        raise InputError(
+            "Every key of a dict counts as an edge, and one has the value 0. List (source, target, value)."
+        )
+    elif isinstance(edges, np.ndarray) and not edges.dtype.names:
         edges = unmasked(edges).tolist()
-    rows = list(edges) if isinstance(edges, Iterable) else [edges]
+    rows = list(ends_first(edges)) if isinstance(edges, Iterable) else [edges]
     widths = {len(row) if isinstance(row, tuple | list | np.ndarray) else 0 for row in rows} or {2}
     if widths not in ({2}, {3}):
         raise InputError("Edges must all be (source, target) or all be (source, target, value).")

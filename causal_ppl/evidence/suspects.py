@@ -22,6 +22,7 @@ _DAY = rf"\d{{1,4}}[-/. ](\d{{1,2}}|{_MONTH})[-/. ]\d{{1,4}}|{_MONTH}[- ](\d{{1,
 _DATE = rf"\s*({_DAY})([ T]\d{{1,2}}:\d{{2}}.*)?\s*"
 # Whole measurements tie about half as often as they differ by 1, so this many such steps and no tie is no accident.
 _NEIGHBOURS_WITHOUT_A_TIE = 30
+_SUMMARY_ROWS = 3  # Correlations are often printed with the means, deviations and counts.
 
 
 def identifies(name: object, column: pd.Series) -> str | None:
@@ -92,14 +93,27 @@ def row_counts(frame: pd.DataFrame) -> list[str]:
 def refuse_moments(frame: pd.DataFrame) -> None:
     """Refuse a square of correlations or covariances, whole or as one triangle."""
     numbers = frame.loc[:, [is_numeric(column) for _, column in frame.items()]]
-    if not 1 < len(numbers) == numbers.shape[1]:
+    size = numbers.shape[1]
+    if not 1 < size <= len(numbers) <= size + _SUMMARY_ROWS:
         return
     cells = numbers.to_numpy(float, na_value=np.nan)
+    if _is_moments(cells) or (size > 2 and any(map(_is_correlations, (cells[:size], cells[-size:])))):
+        raise InputError(f"This table {NEEDS_ROWS}")
+
+
+def _is_moments(cells: np.ndarray) -> bool:
+    if cells.shape[0] != cells.shape[1]:
+        return False
     cells = np.where(np.isnan(cells), cells.T, cells)
     diagonal = cells.diagonal()
     if not (np.isfinite(cells).all() and (diagonal > 0).all() and np.allclose(cells, cells.T, rtol=1e-3, atol=0)):
-        return
+        return False
     bounded = (np.abs(cells) <= 1.001 * np.outer(np.sqrt(diagonal), np.sqrt(diagonal))).all()
     telling = len(cells) > 2 or (diagonal == 1).all()  # Two cases are symmetric by chance too easily.
-    if bounded and telling and not np.isin(cells, (0, 1)).all():
-        raise InputError(f"This table {NEEDS_ROWS}")
+    return bool(bounded and telling and not np.isin(cells, (0, 1)).all())
+
+
+def _is_correlations(cells: np.ndarray) -> bool:
+    """Fractions around a diagonal of ones are telling even beside other rows, or with zeros for one triangle."""
+    mirrored = np.where(np.isnan(cells) | (cells == 0), cells.T, cells)
+    return np.allclose(cells.diagonal(), 1) and not np.isin(mirrored, (-1, 0, 1)).all() and _is_moments(mirrored)

@@ -49,6 +49,8 @@ class Table:
         check_width(frame.shape[1])
         if (marked := as_frame(targets)) is not None:
             targets = marked
+        elif isinstance(targets, pd.Series | np.ndarray | list):
+            raise InputError("targets is the name of a column. Add these to the table as one, and pass its name.")
         header = as_names(frame.columns, "column")
         left_out = set(locate(header, [exclude] if isinstance(exclude, str) else exclude, "exclude"))
         if targets is not None and not isinstance(targets, pd.DataFrame):

@@ -24,16 +24,17 @@ def cores() -> int:
 
 
 @contextmanager
-def sigterm_as_ctrl_c() -> Iterator[None]:
-    """A scheduler's request to end then stops a run in good order. A program's own handler is left in place."""
-    ours = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
-    if ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+def as_ctrl_c(*names: str) -> Iterator[None]:
+    """These signals then stop a run in good order. A program's own handler, or nohup's, is left in place."""
+    in_main = threading.current_thread() is threading.main_thread()
+    ours = [s for s in signal.Signals if in_main and s.name in names and signal.getsignal(s) is signal.SIG_DFL]
+    for number in ours:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)
 
 
 class Driver:

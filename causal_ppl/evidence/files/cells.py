@@ -127,6 +127,11 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
     return pd.Series(np.where(gap, None, distinct if timed else texts)[codes], dtype=object)
 
 
+def is_gap(text: str) -> bool:
+    """Whether a cell among words is blank, or says NA or the like."""
+    return text.lower() in _GAPS or bool(SPREADSHEET_ERROR.fullmatch(text))
+
+
 def answer(text: str) -> float | None:
     """1, 0, or NaN for unknown, however it is spelled. None for anything else."""
     if text.lower() in _NUMERIC_GAPS:
@@ -138,15 +143,20 @@ def answer(text: str) -> float | None:
 
 def answers(sheet: Sheet, columns: Iterable[int]) -> np.ndarray:
     """[rows, columns] cells of a relation as 1, 0 and NaN."""
-    cells = np.stack([sheet.column(at) for at in columns], axis=1)
+    coded = sheet.coded()
+    # Value labels come first, since yes and no are often stored as 1 and 2.
+    by_code = {at for at in sheet.codes if None in map(answer, pd.unique(sheet.column(at)))}
+    cells = np.stack([(coded if at in by_code else sheet).column(at) for at in columns], axis=1)
     codes, distinct = pd.factorize(cells.ravel())
     values = [answer(text) for text in distinct]
     if None in values:
         odd = values.index(None)
         where = sheet.place((codes == odd).argmax() // cells.shape[1])
+        remedy = "If they are counts or weights, decide which are edges and write those as 1."
+        if SPREADSHEET_ERROR.fullmatch(distinct[odd]):
+            remedy = "That is a spreadsheet's error: correct the cell, or clear it."
         raise InputError(
-            f"A relation's values are 1, 0, or blank for unknown, and {where}"
-            f" holds {distinct[odd]!r}. If they are counts or weights, decide which are edges and write those as 1."
+            f"A relation's values are 1, 0, or blank for unknown, and {where} holds {distinct[odd]!r}. {remedy}"
         )
     return np.array(values, float)[codes].reshape(cells.shape)
 

@@ -1,16 +1,21 @@
 """Formats whose columns have names and types: Stata, SPSS and Parquet."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
-from pandas.api import types
 
 from causal_ppl.errors import InputError, optional_module
 
 
-def read_dataset(path: Path) -> pd.DataFrame:
-    """The file's columns, with value labels as categories and declared missing values as NA."""
+class Dataset(NamedTuple):
+    frame: pd.DataFrame  # as stored, with declared missing values as NA
+    value_labels: dict[str, dict[Any, str]]  # by column, then by code
+
+
+def read_dataset(path: Path) -> Dataset:
     path.open("rb").close()  # An absent file then gets the same message in every format.
     try:
         return READERS[path.suffix.lower()](path)
@@ -20,29 +25,34 @@ def read_dataset(path: Path) -> pd.DataFrame:
         raise InputError(f"Cannot read {path} as a {path.suffix} file: {str(error).strip().rstrip('.')}.") from error
 
 
-def _stata(path: Path) -> pd.DataFrame:
-    return _unlabelled_as_numbers(pd.read_stata(path))
+def _stata(path: Path) -> Dataset:
+    """pandas knows all of Stata's kinds of date, but refuses a whole file in which two codes share a label."""
+    metadata = optional_module("pyreadstat", "A Stata file", "formats").read_dta(str(path), metadataonly=True)[1]
+    return Dataset(pd.read_stata(path, convert_categoricals=False), metadata.variable_value_labels)
 
 
-def _spss(path: Path) -> pd.DataFrame:
-    optional_module("pyreadstat", "An SPSS file", "formats")
-    return _unlabelled_as_numbers(pd.read_spss(path))
+def _spss(path: Path) -> Dataset:
+    frame, metadata = optional_module("pyreadstat", "An SPSS file", "formats").read_sav(str(path))
+    return Dataset(frame, metadata.variable_value_labels)
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+def _parquet(path: Path) -> Dataset:
     optional_module("pyarrow", "A Parquet file", "formats")
-    return pd.read_parquet(path, engine="pyarrow")
+    return Dataset(pd.read_parquet(path, engine="pyarrow"), {})
 
 
-def _unlabelled_as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    """A measurement often has labels for its missing codes alone, and pandas then makes categories of its numbers."""
-    categorical = frame.select_dtypes("category")
-    return frame.astype(
-        {name: float for name, column in categorical.items() if all(map(types.is_number, column.dropna().unique()))}
-    )
+def category_names(codes: pd.Series, labels: dict[Any, str]) -> dict[Any, str]:
+    """A name for each labelled code that occurs. Codes that share a label keep their number beside it."""
+    used = {code: label for code in codes.dropna().unique().tolist() if (label := labels.get(code, "").strip())}
+    uses = Counter(used.values())
+    return {code: label if uses[label] == 1 else f"{label} ({_code(code)})" for code, label in used.items()}
 
 
-READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
+def _code(code: Any) -> str:
+    return str(code).removesuffix(".0")
+
+
+READERS: dict[str, Callable[[Path], Dataset]] = {
     ".dta": _stata,
     ".sav": _spss,
     ".zsav": _spss,

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ class Sheet:
     separator: str | None = None  # None unless the origin is text
     short: tuple[int, ...] = ()  # lines that ended early and were filled with blanks
     labels: int = 0  # how many of the first columns were a DataFrame's index
+    codes: dict[int, pd.Series] = field(default_factory=dict)  # what is stored, where cells show value labels
     notices: tuple[str, ...] = ()
 
     @classmethod
@@ -61,6 +62,15 @@ class Sheet:
         except TypeError:  # The cells are lists or dicts.
             codes, distinct = np.arange(len(cells)), cells
         return np.array([as_text(cell) for cell in distinct], object)[codes]
+
+    def coded(self) -> "Sheet":
+        """The sheet with the stored codes in place of their value labels."""
+        if not self.codes:
+            return self
+        cells = self.cells.copy()
+        for at, codes in self.codes.items():
+            cells.isetitem(at, codes.to_numpy())
+        return replace(self, cells=cells, codes={})
 
     def place(self, row: int) -> str:
         return f"{'row' if self.typed else 'line'} {self.cells.index[row]} of {self.origin}"
@@ -97,13 +107,18 @@ def read_sheet(
 
 
 def _of_dataset(path: Path, corner: bool) -> Sheet:
-    frame = datasets.read_dataset(path)
-    index, header = frame.index, [as_text(name) for name in frame.columns]
+    frame, value_labels = datasets.read_dataset(path)
+    index, header, codes = frame.index, [as_text(name) for name in frame.columns], {}
     if not header:
         raise InputError(f"{path} is empty.")
+    for name, labels in value_labels.items():
+        if categories := datasets.category_names(frame[name], labels):
+            codes[frame.columns.get_loc(name)] = frame[name].copy()
+            frame[name] = frame[name].astype(object).replace(categories).astype("category")
     numbering = types.is_integer_dtype(index) and index.name is None
-    if numbering and not (corner and set(map(str, index)) == set(header)):
-        return Sheet(str(path), header, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+    copied = all(name in frame.columns for name in index.names)  # as set_index(drop=False) leaves it
+    if copied or (numbering and not (corner and set(map(str, index)) == set(header))):
+        return Sheet(str(path), header, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), codes=codes)
     cells = frame.reset_index(allow_duplicates=True).set_axis(pd.RangeIndex(1, len(frame) + 1))
     return Sheet(str(path), [*map(as_text, index.names), *header], cells, labels=index.nlevels)
 

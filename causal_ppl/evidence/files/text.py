@@ -23,6 +23,7 @@ Row = tuple[int, list[Any]]  # the line on which it starts, and its cells
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier, since commas also occur in numbers and in names.
+_SPACED_NUMBERS = re.compile(r" *(-?\d+(,\d+)? +)+-?\d+(,\d+)? *[\r\n]*")
 _END = "\x1f"
 # Apostrophes are counted in, so that a name that starts with one survives the round trip too.
 _RUNNABLE = re.compile(r"'*[=+\-@\t\r]")
@@ -77,9 +78,16 @@ def rows(path: Path, file: Iterator[str]) -> tuple[Iterator[Row], str]:
         raise not_text(path, "holds zero bytes, which text does not")
     if stated := re.fullmatch(r'"?sep=([^"\n\r])"?\s*', head[0]):
         separator, head[0] = stated[1], "\n"
+    elif _is_spaced(head):
+        separator = "\t"  # Its commas are decimal marks, so the file has one column, and is refused for that.
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _regularity(head, candidate))
     return _records(path, chain(head, file, [_END]), separator), separator
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    below = [line for line in lines[1:] if line.strip()]
+    return bool(below) and "," not in lines[0] and all(map(_SPACED_NUMBERS.fullmatch, below))
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:

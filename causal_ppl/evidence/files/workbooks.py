@@ -132,22 +132,29 @@ def _ods_cell(cell: Any) -> Any:
     return _cell(cell.value)
 
 
+def _ods_page(sheet: Any, state: str) -> Page:
+    bare = sheet.get_elements(".//table:table-cell[@table:formula and not(@office:value-type) and not(text:p)]")
+    page = Page([], state, uncomputed=[repr(cell.formula) for cell in bare])
+    rows = sheet.get_elements(".//table:table-row")  # The sheet's own list leaves out those in nested groups.
+    while rows and rows[-1].is_empty(aggressive=True):  # A styled sheet states a million blank rows.
+        rows.pop()
+    for row in rows:
+        row.rstrip(aggressive=True)
+        cells, y = row.cells, len(page.rows)
+        page.rows += [list(map(_ods_cell, cells))] * (row.repeated or 1)
+        for x, cell in enumerate(cells):
+            width, height = cell.span_area()
+            if width > 1 or height > 1:
+                page.merged.append(Merged(y, y + max(height, 1), x, x + max(width, 1)))
+    return page
+
+
 def _ods(content: bytes) -> dict[str, Page]:
     book = optional_module("odfdo", "An .ods workbook", "formats").Document(io.BytesIO(content))
-    pages = {}
-    for sheet in book.body.tables:
-        pages[sheet.name] = page = Page([], "visible" if book.get_table_displayed(sheet) else "hidden")
-        bare = sheet.get_elements(".//table:table-cell[@table:formula and not(@office:value-type) and not(text:p)]")
-        page.uncomputed = [repr(cell.formula) for cell in bare]
-        sheet.rstrip(aggressive=True)  # A styled sheet states a million blank rows.
-        for y, row in enumerate(sheet.rows):
-            page.rows.append([])
-            for x, cell in enumerate(row.cells):
-                page.rows[y].append(_ods_cell(cell))
-                columns, rows = cell.span_area()
-                if columns > 1 or rows > 1:
-                    page.merged.append(Merged(y, y + max(rows, 1), x, x + max(columns, 1)))
-    return pages
+    return {
+        sheet.name: _ods_page(sheet, "visible" if book.get_table_displayed(at) else "hidden")
+        for at, sheet in enumerate(book.body.tables)
+    }
 
 
 READERS: dict[str, Callable[[bytes], dict[str, Page]]] = {".xlsx": _xlsx, ".xlsm": _xlsx, ".xls": _xls, ".ods": _ods}

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from os import PathLike
 
-from causal_ppl.inference.driver import Driver, Job, sigterm_as_ctrl_c
+from causal_ppl.inference.driver import Driver, Job, as_ctrl_c
 from causal_ppl.inference.sampler.checkpoint import Checkpoint
 from causal_ppl.inference.sampler.run import DONE, Plan, Run
 from causal_ppl.results.result import Result
@@ -30,7 +30,7 @@ def conduct(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | N
     checkpoint = None if path is None else Checkpoint(path, plan)
     run = (checkpoint and checkpoint.saved_run()) or plan.start()
     with (
-        sigterm_as_ctrl_c() if checkpoint else nullcontext(),
+        as_ctrl_c("SIGTERM") if checkpoint else nullcontext(),
         Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver,
     ):
         try:
