@@ -1,18 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: demo test lint examples
+.PHONY: demo test test-slow lint examples
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --editable ".[dev]"
+	$(VENV)/bin/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 demo: $(VENV)/ready
 	$(VENV)/bin/causal-ppl demo
 
 test: $(VENV)/ready
-	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile $(TESTS)
+	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(TESTS)
+
+test-slow: $(VENV)/ready
+	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile -m slow $(TESTS)
 
 lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .

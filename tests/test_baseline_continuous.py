@@ -106,6 +106,7 @@ def plain_optimum(values, l1, stages):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_notears_agrees_with_a_plain_penalty_method(seed):
     table, _ = cp.simulate("erdos_renyi", nodes=4, edges_per_node=1, rows=200, seed=seed)
     stages = [lambda a, rho=10.0**power: rho * (np.trace(expm(a)) - 4) ** 2 for power in range(11)]
@@ -116,6 +117,7 @@ def test_notears_agrees_with_a_plain_penalty_method(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_dagma_agrees_with_a_plain_path_method(seed):
     def barrier(a, s):
         eigenvalues = np.linalg.eigvals(a).astype(complex) / s

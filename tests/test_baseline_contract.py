@@ -20,7 +20,7 @@ ON_TABLES = [name for name in EVERY if name not in ONLY_RELATIONS]
 ON_RELATIONS = [name for name in EVERY if name not in ONLY_TABLES]
 # Neither the order of the columns nor that of the names gives the direction away.
 NAMES = EFFECT, LEFT, ALONE, RIGHT = "NA", "β/x", "=1+1", "02"
-QUICK = {"numpyro": {"chains": 2, "draws": 200}, "mcmc": {"chains": 2, "draws": 200}}
+QUICK = {"numpyro": {"chains": 2, "draws": 200}, "mcmc": {"chains": 2, "draws": 400}}
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 

@@ -36,6 +36,7 @@ def assert_uniform(ranks):
         assert stats.kstest([row[name] for row in ranks], "uniform").pvalue > 0.002, name
 
 
+@pytest.mark.slow
 def test_hyperparameters_and_leak_of_a_relation():
     rng, ranks = np.random.default_rng(0), []
     for seed in range(300):
@@ -46,6 +47,7 @@ def test_hyperparameters_and_leak_of_a_relation():
     assert_uniform(ranks)
 
 
+@pytest.mark.slow
 def test_hyperparameters_scale_and_effects_of_a_table(monkeypatch):
     monkeypatch.setattr(bge, "standardised", lambda values: (values, np.ones(values.shape[1])))
     rng, ranks, size, rows = np.random.default_rng(1), [], 6, 12

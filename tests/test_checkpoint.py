@@ -44,6 +44,7 @@ def assert_identical(found, expected):
     ],
     ids=["thinned", "tempered", "default", "map"],
 )
+@pytest.mark.slow
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):
     monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
     monkeypatch.setattr(budget, "warm_up_length", lambda problem: 80)
@@ -92,6 +93,7 @@ def test_a_killed_fit_is_resumed_exactly(tmp_path, capsys):
 
 
 @posix
+@pytest.mark.slow
 def test_sigterm_writes_the_draws_so_far_and_the_checkpoint(tmp_path):
     pd.DataFrame(TABLE.values, columns=list("abcdef")).to_csv(tmp_path / "table.csv", index=False)
     path, out = tmp_path / "out" / "run.nc", tmp_path / "out"

@@ -76,6 +76,7 @@ def test_map_finds_the_best_of_every_graph_and_partition(seed, prior):
 
 
 @pytest.mark.parametrize("size, seed, leak", [(5, 10, 0), (5, 11, 0.1), (6, 12, 0), (6, 13, 0), (6, 14, 0.1)])
+@pytest.mark.slow
 def test_map_finds_the_best_pair_of_up_to_six_nodes(size, seed, leak):
     relation, prior = random_relation(seed, size, cyclic=leak > 0, hidden=0.2), block(leak=leak)
     seen, classes = relation.dense(), np.array(ordered_partitions(size))

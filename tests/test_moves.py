@@ -87,6 +87,7 @@ def assert_same_mean(drawn, values, weights):
     "move, case, hot",
     [(move, case, i == 1) for move, cases in ALONE.items() for i, case in enumerate([cases[0], *cases])],
 )
+@pytest.mark.slow
 def test_a_move_alone_keeps_the_enumerated_posterior(move, case, hot):
     problem = posed(*(TABLES[case.removeprefix("table: ")] if case.startswith("table") else RELATIONS[case]))
     temperature = Temperature()

@@ -85,6 +85,7 @@ def test_the_inferred_scale_against_quadrature(method):
     np.testing.assert_allclose(sampled.edges, np.tensordot(weights, [result.edges for result in exact], 1), atol=0.03)
 
 
+@pytest.mark.slow
 def test_inferred_hyperparameters_and_leak_against_quadrature():
     """Given the classes, alpha, (b1, b2) and the leak are independent, so each is integrated out on its own grid."""
     seen = np.triu(np.ones((6, 6)), 1) * np.less.outer([0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 1])

@@ -51,6 +51,7 @@ def test_dags_are_counted():
     assert [published.count_dags(nodes) for nodes in range(1, 6)] == [1, 3, 25, 543, 29281]
 
 
+@pytest.mark.slow
 def test_the_command_writes_every_table_and_figure(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(reproduce, "QUICK", replace(reproduce.QUICK, runtime_phases=(5,)))
     parser = argparse.ArgumentParser()

@@ -123,6 +123,7 @@ def test_a_row_is_what_simulate_fit_and_evaluate_give(home):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_rows(how, home, tmp_path, trap, start):
     out = tmp_path / "out"
     code = (
@@ -140,6 +141,7 @@ def test_a_killed_study_resumes_to_the_same_rows(how, home, tmp_path, trap, star
     assert (tmp_path / "calls").read_text().split() == list("012234")
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_rows_though_a_worker_is_killed(home, tmp_path, trap, start):
     contact, quiet = tmp_path / "scheduler.json", {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
     shared = (
@@ -176,6 +178,7 @@ def notebook(source, name="mine"):
     return cells[name]
 
 
+@pytest.mark.slow
 def test_failures_are_rows_and_compilation_is_timed_apart(tmp_path):
     unruly = notebook("""
 def mine(evidence, *, seed):
