@@ -2,6 +2,7 @@
 
 from importlib import metadata
 
+import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
@@ -9,7 +10,7 @@ import causal_ppl as cp
 from causal_ppl import cli, methods
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
-TABLE, TRUTH = cp.simulate("layered", nodes=4, rows=200, seed=1)
+TABLE = cp.Table(np.random.default_rng(0).normal(size=(200, 4)).cumsum(axis=1))  # a chain
 RELATION = cp.simulate("layered", data="relation", nodes=8)[0]
 OPTIONS = {
     "exact": {"prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5)},
