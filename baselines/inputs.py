@@ -8,14 +8,14 @@ from causal_ppl.errors import InputError, within_limit
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.evidence.table import Table
+from causal_ppl.evidence.table import Table, as_one_batch
 
 Limit = tuple[int, str]  # the most nodes, and why
 DENSE: Limit = (5_000, "it holds several matrices over all pairs")
 
 
 def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool = False) -> Table:
-    """The evidence, if it is a table of observations that the method can take."""
+    """The evidence, if it is a table of observations that the method can take, with any batches taken out."""
     if not isinstance(evidence, Table):
         raise InputError(f"Method {method!r} is for tables. For a relation, use mcmc, notears or low_rank.")
     within_limit(method, len(evidence.names), *limit)
@@ -28,7 +28,7 @@ def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool
             f"Method {method!r} fits a linear model, and this table is categorical. Use mcmc, fges or pc, or, if"
             ' its columns are measurements, pass kind="continuous".'
         )
-    return evidence
+    return as_one_batch(evidence)
 
 
 def relation_for(method: str, evidence: Evidence, limit: Limit) -> Relation:

@@ -112,6 +112,28 @@ def tables(args):
         row(name, len(table.values), edges, *cells)
 
 
+def batches(args):
+    """Default fits with and without `batch=`, on pooled Sachs and on simulated tables that batches shift."""
+    sachs = args.shared / "data" / "sachs"
+    header("Pooled Sachs", "SHD", "Converged", "Arrows above 0.9", "Of which right")
+    for batch, transform in itertools.product((None, "condition"), (None, "log")):
+        options = {"targets": "target", "exclude": ["condition", "effect"], "batch": batch, "transform": transform}
+        result = cp.fit(cp.read_table(sachs / "pooled_with_targets.csv", **options))
+        truth, sure = pd.read_csv(sachs / "edges_17.csv"), result.edges >= 0.9
+        right = sum(sure.loc[source, target] for source, target in truth.iloc[:, :2].to_numpy())
+        row(f"batch={batch}, transform={transform}", shd(result, truth), yes(result.converged), sure.sum().sum(), right)
+    header("Batches in 300 rows", "Mean SHD, no shifts", "Shifts ignored", "With batch=")
+    for count in (5, 30, 150):
+        errors = []
+        for seed in range(501, 506):
+            table, truth = cp.simulate("erdos_renyi", seed=seed, nodes=10, rows=300, scale="standardised")
+            plain, plate = pd.DataFrame(table.values, columns=table.names), np.arange(300) % count
+            shifted = plain + np.random.default_rng(seed).normal(size=(count, 10))[plate]
+            tables = (plain, shifted, cp.Table(shifted.assign(plate=plate), batch="plate"))
+            errors.append([shd(cp.fit(each, iterations=SHORT), truth) for each in tables])
+        row(count, *(f"{mean:.1f}" for mean in np.mean(errors, axis=0)))
+
+
 def hidden(args):
     files = {part: args.shared / "data" / "foodweb_ythan" / f"{part}.csv" for part in ("edges", "nodes")}
     methods, scores, said = {"mcmc": {"iterations": SHORT}, "low_rank": {}, "degree": {}}, [], []
@@ -136,4 +158,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (classless, fresh, verdicts, scales, tables, hidden), options)
+    run_parts(__doc__, (classless, fresh, verdicts, scales, tables, batches, hidden), options)

@@ -25,7 +25,8 @@ from causal_ppl.results.storage.plain import plain
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
-TABLE_OPTIONS = ("targets", "exclude", "missing", "kind")
+_SHARED_NAMES = ("batch", "transform")  # A method of the user's own may have such an option, and then it gets it.
+TABLE_OPTIONS = ("targets", "exclude", "missing", "kind", *_SHARED_NAMES)
 
 
 def registered() -> dict[str, EntryPoint]:
@@ -83,8 +84,14 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     return listed, notices
 
 
-def _evidence(given: Any, options: dict[str, Any]) -> Evidence:
-    reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options}
+def _takes(function: Method, option: str) -> bool:
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    return any(parameter.name == option or parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+
+
+def _evidence(given: Any, function: Method, options: dict[str, Any]) -> Evidence:
+    own = [name for name in _SHARED_NAMES if _takes(function, name)]
+    reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
     if (frame := as_frame(given)) is not None:
         _refuse_relation(frame)
         return Table(frame, **reading)
@@ -96,6 +103,14 @@ def _evidence(given: Any, options: dict[str, Any]) -> Evidence:
     if reading:
         raise InputError(f"{', '.join(reading)} can only go with a DataFrame. Pass them to Table or read_table.")
     return given
+
+
+def _prepared(evidence: Evidence) -> dict[str, Any]:
+    """The settings that give a table's effects their meaning."""
+    if not isinstance(evidence, Table):
+        return {}
+    batch = {} if evidence.batch is None else {"batch": evidence.batch}
+    return plain(batch | ({"transform": evidence.transforms} if evidence.transforms else {}))
 
 
 def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, seed: int = 0, **options: Any) -> Result:
@@ -110,7 +125,7 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     asked = plain({key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")})
     function, seed = find(method), whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
-    evidence = _evidence(evidence, options)
+    evidence = _evidence(evidence, function, options)
     check_options(name, function, options)
     result = function(evidence, seed=seed, **options)
     if not isinstance(result, Result):
@@ -118,7 +133,7 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     return replace(
         onto(result, evidence),
         method=name,
-        settings={"seed": seed} | asked | plain(result.settings),
+        settings={"seed": seed} | _prepared(evidence) | asked | plain(result.settings),
         seconds=time.perf_counter() - started,
         notices=tuple(dict.fromkeys((*result.notices, *evidence.notices, *notices))),
     )

@@ -32,6 +32,8 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--exclude", metavar="COLUMN", nargs="+", action="extend", help="table: columns to leave out")
     add("--missing", choices=("refuse", "drop"), help="table: rows with blank cells (default: refuse)")
     add("--kind", choices=("continuous", "categorical"), help="table: what the columns are (default: by their values)")
+    add("--batch", metavar="COLUMN", help="table: the column that names each row's plate, site or condition")
+    add("--transform", metavar="NAME=log", nargs="+", action="extend", help="table: columns to log; log alone for all")
     add("--decimal", choices=(".", ","), metavar="MARK", help="table: . or , where numbers could be read either way")
 
 

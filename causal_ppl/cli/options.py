@@ -11,6 +11,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence import readers
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.transforms import TRANSFORMS
 from causal_ppl.methods import TABLE_OPTIONS, check_options, find
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores import BDeu, BGe
@@ -43,7 +44,18 @@ def evidence(args: argparse.Namespace) -> Evidence:
     [(source, path)] = given(args, *_READERS).items()
     read, own = _READERS[source]
     context = "a table" if source == "table" else f"--{source}"
-    return read(path, **_only(given(args, *READING), ("encoding", "sheet", *own), context))
+    reading = _only(given(args, *READING), ("encoding", "sheet", *own), context)
+    if "transform" in reading:
+        reading["transform"] = _transform(reading["transform"])
+    return read(path, **reading)
+
+
+def _transform(words: list[str]) -> str | dict[str, str]:
+    if len(words) == 1 and words[0] in TRANSFORMS:
+        return words[0]
+    if bare := [word for word in words if "=" not in word]:
+        raise InputError(f"--transform takes log alone, or NAME=log for each column, and not {listing(bare)}.")
+    return {name: transform for name, _, transform in (word.rpartition("=") for word in words)}
 
 
 def method_options(args: argparse.Namespace) -> dict[str, Any]:

@@ -140,7 +140,7 @@ def _mixed(frame: pd.DataFrame, labels: list, measured: list) -> str:
         f"The table mixes categorical columns ({listing(labels)}) with continuous ones ({listing(measured)}), and a"
         " score handles one kind. Leave one kind out with exclude (--exclude), bin the continuous columns, or write"
         ' two-valued columns as 0 and 1 and pass kind="continuous". A column that names interventions goes in'
-        " targets (--targets)."
+        " targets (--targets), and one that names plates or sites in batch (--batch)."
     )
 
 

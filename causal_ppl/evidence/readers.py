@@ -12,6 +12,7 @@ from causal_ppl.evidence.columns import MOST_CODES, SPREADSHEET_ERROR
 from causal_ppl.evidence.files import cells, layouts, matrices
 from causal_ppl.evidence.files.sheets import Sheet, read_sheet
 from causal_ppl.evidence.files.text import ENCODING
+from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import alike, as_names, listing
 from causal_ppl.evidence.pairs import edge_columns
 from causal_ppl.evidence.relation import Relation, from_listing
@@ -45,15 +46,19 @@ def read_table(
     if not isinstance(exclude, Iterable):
         raise InputError(f"exclude must be a list of node names, not {exclude!r}.")
     exclude = [exclude] if isinstance(exclude, str) else list(exclude)
-    targets = [options["targets"]] if isinstance(options.get("targets"), str) else []
-    if index := [name for name in names[: found.labels] if name not in exclude + targets]:
+    labels = [options[name] for name in ("targets", "batch") if isinstance(options.get(name), str)]
+    if index := [name for name in names[: found.labels] if name not in exclude + labels]:
         notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
         exclude += index
     if found.typed:
-        frame, said = _typed(found, names, exclude + targets, options.get("kind"))
+        frame, said = _typed(found, names, exclude + labels, options.get("kind"))
         notices += said
     else:
-        frame = _parsed(found, names, exclude + targets, decimal, options.get("kind") == "categorical")
+        frame = _parsed(found, names, exclude + labels, decimal, options.get("kind") == "categorical")
+        if (batch := options.get("batch")) in labels and batch in names and batch != options.get("targets"):
+            frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
+    if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
+        frame.index = found.cells.index.rename("row" if found.typed else "line")
     return noted(Table(frame, exclude=exclude, **options), notices)
 
 

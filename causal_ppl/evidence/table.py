@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence import advice, columns, dependence, interventions, suspects
+from causal_ppl.evidence import advice, batches, columns, dependence, interventions, suspects, transforms
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import Name, as_names, listing, locate
+from causal_ppl.evidence.transforms import Transform
 
 MOST_COLUMNS = 10_000
 
@@ -25,14 +27,20 @@ class Table:
     missing: "refuse" blank and infinite cells, or "drop" their rows.
     kind: "continuous" or "categorical". Left out, text and booleans are categorical, fractions are continuous,
         and whole numbers are categorical if no column has fractions or more than 10 distinct numbers.
+    batch: the column that names each row's plate, site or condition. It is not a node: every continuous column
+        gets a level of its own in each batch.
+    transform: "log" to model the natural log of every column, or a dict such as {"dose": "log"}.
     """
 
     names: tuple[Name, ...]
     kind: str
-    values: np.ndarray  # [rows, d] float64 as measured, or int32 codes from 0
+    values: np.ndarray  # [rows, d] float64, transformed and centred within any batches; or int32 codes from 0
     levels: np.ndarray  # [d] distinct values in each column
     intervened: np.ndarray  # [rows, d] bool
     constant: np.ndarray  # [d] bool; such a node stays isolated
+    batch: Name | None = None
+    batches: np.ndarray | None = None  # [rows] codes from 0, where there are several batches
+    transforms: dict[Name, str]
     _said: tuple[str, ...]  # the notices that are known once the cells are read
 
     def __init__(
@@ -43,6 +51,8 @@ class Table:
         exclude: Iterable[Name] = (),
         missing: str = "refuse",
         kind: str | None = None,
+        batch: Name | None = None,
+        transform: Transform | None = None,
     ) -> None:
         one_of("missing", missing, ("refuse", "drop"))
         frame = _frame(data)
@@ -55,6 +65,10 @@ class Table:
         left_out = set(locate(header, [exclude] if isinstance(exclude, str) else exclude, "exclude"))
         if targets is not None and not isinstance(targets, pd.DataFrame):
             left_out.add(locate(header, [targets], "targets")[0])
+        if batch is not None:
+            if not isinstance(batch, str | Integral):
+                raise InputError("batch is the name of one column. Add the batches to the table, and pass its name.")
+            left_out.add(locate(header, [batch], "batch")[0])
         kept = [i for i in range(len(header)) if i not in left_out]
         self.names = tuple(header[i] for i in kept)
         if len(kept) < 2:
@@ -64,25 +78,33 @@ class Table:
         if outside := [header[i] for i in sorted(left_out) if intervened[:, i].any()]:
             notices.append(f"Interventions on the excluded {listing(outside)} are not modelled.")
 
+        rows, labels = frame.index, _batch_labels(frame, header, batch, targets, intervened)
         frame = frame.iloc[:, kept].set_axis(pd.Index(self.names, dtype=object), axis=1).reset_index(drop=True)
         frame, converted = columns.plain_types(frame)
         suspects.refuse_moments(frame)
         counts = suspects.row_counts(frame)
         try:
-            notices += converted + self._take_cells(frame, intervened[:, kept], missing, kind) + counts
+            notices += converted + suspects.check_identifiers(frame, refuse=kind is None)
+            complete, dropped = _complete_rows([*frame.items(), *labels.items()], missing)
+            notices += dropped + self._take_cells(frame[complete], kind) + counts
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
             way_forward = advice.way_forward(frame, kind=kind, dropping=missing == "drop")
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
+        self.intervened = intervened[:, kept][complete]
         if self.constant.any():
-            flat = [name for name, constant in zip(self.names, self.constant, strict=True) if constant]
-            notices.append(f"Constant, and so kept without any edge: {listing(flat)}.")
+            notices.append(f"Constant, and so kept without any edge: {self._listed(self.constant)}.")
+        notices += self._transform(transform, rows[complete])
+        if batch is not None:
+            notices += self._take_batches(batch, labels[batch][complete])
         self._said = tuple(notices)
 
     @cached_property
     def dependent(self) -> list[list[Name]]:
         """Groups of continuous columns with an exact linear relation. Found when first asked for, which takes time."""
-        groups = dependence.dependent_groups(self.values, self.constant) if self.kind == "continuous" else []
-        return [[self.names[i] for i in group] for group in groups]
+        if self.kind != "continuous":
+            return []
+        values = self.values if self.batches is None else batches.as_one_batch(self.values, self.batches)
+        return [[self.names[i] for i in group] for group in dependence.dependent_groups(values, self.constant)]
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
@@ -93,21 +115,58 @@ class Table:
         )
         return tuple(dict.fromkeys((*self._said, *dependences)))
 
-    def _take_cells(self, frame: pd.DataFrame, intervened: np.ndarray, missing: str, kind: str | None) -> list[str]:
-        notices = suspects.check_identifiers(frame, refuse=kind is None)
-        whole_rows = _complete_rows(frame, missing)
-        if not whole_rows.all():
-            notices.append(f"Dropped {(~whole_rows).sum():,} of {len(frame):,} rows for blank or infinite cells.")
-        frame, self.intervened = frame[whole_rows].infer_objects(), intervened[whole_rows]
+    def _take_cells(self, frame: pd.DataFrame, kind: str | None) -> list[str]:
+        frame = frame.infer_objects()
         self.levels = frame.nunique().to_numpy()
         self.constant = self.levels == 1
-        self.kind, self.values, said = columns.encode(frame, self.levels, kind)
-        return notices + said
+        self.kind, self.values, notices = columns.encode(frame, self.levels, kind)
+        return notices
+
+    def _transform(self, transform: Transform | None, rows: pd.Index) -> list[str]:
+        if transform is not None and transform != {}:
+            self._need_continuous("transform")
+        self.transforms = transforms.chosen(self.names, self.constant, transform)
+        for at, name in enumerate(self.names):
+            if name in self.transforms and not self.constant[at]:
+                self.values[:, at] = transforms.logs(name, self.values[:, at], rows)
+        return transforms.units(self.transforms)
+
+    def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
+        self._need_continuous("batch")
+        self.batch, (codes, notices) = batch, batches.numbered(batch, labels)
+        if codes.any():
+            self.batches, self.values = codes, batches.centred(self.values, codes)
+            if (absorbed := ~self.values.any(axis=0) & ~self.constant).any():
+                self.constant = self.constant | absorbed
+                notices.append(
+                    f"Constant within each batch, and so kept without any edge: {self._listed(absorbed)}. What such"
+                    f" a column does cannot be told from what {batch!r} does."
+                )
+        return notices
+
+    def _need_continuous(self, option: str) -> None:
+        if self.kind != "continuous":
+            raise InputError(
+                f"{option} (--{option}) is for continuous columns, and this table is categorical. If its columns are"
+                ' measurements, pass kind="continuous" (--kind).'
+            )
+
+    def _listed(self, chosen: np.ndarray) -> str:
+        return listing(self.names[i] for i in np.flatnonzero(chosen))
 
     def __repr__(self) -> str:
         set_rows = int(self.intervened.any(axis=1).sum())
+        grouped = "" if self.batches is None else f" in {self.batches.max() + 1:,} batches"
         tail = f", {set_rows:,} under intervention" if set_rows else ""
-        return f"Table({len(self.names):,} {self.kind} columns, {len(self.values):,} rows{tail})"
+        return f"Table({len(self.names):,} {self.kind} columns, {len(self.values):,} rows{grouped}{tail})"
+
+
+def as_one_batch(table: Table) -> Table:
+    """A table of observations with its batches taken out, for whatever reads only covariances and a count of rows."""
+    if table.batches is None:
+        return table
+    rows = pd.DataFrame(batches.as_one_batch(table.values, table.batches), columns=pd.Index(table.names, dtype=object))
+    return Table(rows, kind=table.kind)
 
 
 def noted(table: Table, notices: Iterable[str]) -> Table:
@@ -132,8 +191,20 @@ def _frame(data: Any) -> pd.DataFrame:
     return pd.DataFrame(data)
 
 
-def _complete_rows(frame: pd.DataFrame, missing: str) -> np.ndarray:
-    gaps = pd.DataFrame({name: columns.gaps(column) for name, column in frame.items()})
+def _batch_labels(
+    frame: pd.DataFrame, header: tuple[Name, ...], batch: Name | None, targets: object, intervened: np.ndarray
+) -> dict[Name, pd.Series]:
+    """The batch column by its name, if there is one. Where it is also the targets, a blank is the batch of controls."""
+    if batch is None:
+        return {}
+    if not isinstance(targets, pd.DataFrame) and batch == targets:
+        return {batch: pd.Series(np.unique(intervened, axis=0, return_inverse=True)[1].ravel())}
+    column = frame.iloc[:, header.index(batch)].reset_index(drop=True)
+    return {batch: columns.plain_types(column.to_frame(batch))[0][batch]}
+
+
+def _complete_rows(named: list[tuple[Any, pd.Series]], missing: str) -> tuple[np.ndarray, list[str]]:
+    gaps = pd.DataFrame({name: columns.gaps(column) for name, column in named})
     counts = ", ".join(f"{name!r} ({count:,})" for name, count in gaps.sum().items() if count)
     if missing == "refuse" and counts:
         raise InputError(
@@ -144,4 +215,5 @@ def _complete_rows(frame: pd.DataFrame, missing: str) -> np.ndarray:
     if complete.sum() < 2:
         cause = f" There are blank, NA or infinite cells in {counts}." if counts else ""
         raise InputError(f"A table needs at least two complete rows, and this has {complete.sum()}.{cause}")
-    return complete
+    dropped = f"Dropped {(~complete).sum():,} of {len(complete):,} rows for blank or infinite cells."
+    return complete, [] if complete.all() else [dropped]

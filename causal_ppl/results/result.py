@@ -93,7 +93,10 @@ class Result(Record):
         return self._frame(self._view.cpdag(threshold).astype(int))
 
     def effect(self, cause: Name, outcome: Name, *, seed: int = 0) -> np.ndarray:
-        """Posterior draws of the change in `outcome` when `cause` is raised by 1, in the data's units."""
+        """Posterior draws of the change in `outcome` when `cause` is raised by 1, in the data's units.
+
+        A column that the table logged is in units of its natural log.
+        """
         what = "effects, which need a posterior on continuous columns"
         draws, moments = self._view.need(self._view.posterior, what), self._view.need(self._moments, what)
         first, second = locate(self.names, [cause, outcome], "effect")

@@ -35,7 +35,8 @@ def of_data(data: Simulated) -> str:
         if isinstance(evidence, Table)
         else (evidence.unlisted, evidence.pairs, evidence.values)
     )
-    return digest(evidence.names, *cells, list(truth.edges), list(truth.nodes(data="class")))
+    batches = (evidence.batches,) if isinstance(evidence, Table) and evidence.batches is not None else ()
+    return digest(evidence.names, *cells, *batches, list(truth.edges), list(truth.nodes(data="class")))
 
 
 def is_ours(method: str | methods.Method) -> bool:

@@ -16,6 +16,7 @@ from causal_ppl.evidence.names import Name, locate
 from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
 from causal_ppl.evidence.relation import UNKNOWN, Relation, assemble
 from causal_ppl.evidence.table import Table, noted
+from causal_ppl.methods import TABLE_OPTIONS
 from causal_ppl.studies import mechanisms, topologies
 from causal_ppl.studies.bif import read_bif
 
@@ -33,7 +34,7 @@ _DATA: dict[str, Callable[..., Any]] = {
     "relation": mechanisms.hide,
 }
 _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
-    "table": (read_table, ("targets", "exclude", "missing", "kind", "encoding", "sheet", "decimal")),
+    "table": (read_table, (*TABLE_OPTIONS, "encoding", "sheet", "decimal")),
     "edges": (read_edges, ("nodes", "unlisted", "encoding", "sheet")),
     "matrix": (read_matrix, ("encoding", "sheet")),
 }
@@ -150,7 +151,12 @@ def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
     values, targets = (
         pd.DataFrame(part, columns=table.names).iloc[kept, order] for part in (table.values, table.intervened)
     )
-    return noted(Table(values, targets=targets, kind=table.kind), table.notices)
+    batch = None if table.batches is None else table.batch
+    if table.batches is not None:
+        values[batch] = table.batches[kept]
+    sampled = Table(values, targets=targets, kind=table.kind, batch=batch)
+    sampled.transforms = table.transforms  # The values have been through them.
+    return noted(sampled, table.notices)
 
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:

@@ -16,7 +16,7 @@ from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.evidence.relation import UNKNOWN, Relation
-from causal_ppl.evidence.table import Table
+from causal_ppl.evidence.table import Table, as_one_batch
 from causal_ppl.results import graphs
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
@@ -172,6 +172,7 @@ def adjusted_rand(first: Any, second: Any) -> float:
 
 def sortabilities(table: Table, truth: Any) -> dict[str, float]:
     """How often variance, and R² given all other columns, rise along the true paths (Reisach et al. 2021, 2023)."""
+    table = as_one_batch(table)
     true, (values, spread) = _adjacency(truth, table.names), standardised(table.values)
     found = {"variance_sortability": _sortability(true, np.where(table.constant, 0, spread))}
     if len(values) > len(true) and not table.dependent and not table.constant.any():

@@ -59,7 +59,8 @@ def _call(plan: Plan) -> dict[str, Any]:
     if isinstance(evidence, Relation):
         data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted)
     else:
-        data = _digest(evidence.names, evidence.values, evidence.intervened)
+        batches = () if evidence.batches is None else (evidence.batches,)
+        data = _digest(evidence.names, evidence.values, evidence.intervened, *batches)
     pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
     call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
     return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels)})

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from causal_ppl.errors import positive
+from causal_ppl.evidence import batches
 from causal_ppl.evidence.columns import standardised
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import compiled
@@ -35,17 +36,27 @@ class Moments:
         values, spread = standardised(table.values)
         patterns: dict[bytes, int] = {}
         group = np.array([patterns.setdefault(column.tobytes(), len(patterns)) for column in table.intervened.T])
-        scatter = []
-        for node in np.unique(group, return_index=True)[1]:
-            kept = values[~table.intervened[:, node]]
-            total = kept.sum(axis=0)
-            scatter.append(kept.T @ kept - np.outer(total, total) / (len(kept) + 1))
-        return cls(np.stack(scatter), group, np.where(table.constant, 0, (~table.intervened).sum(axis=0)), spread)
+        if table.batches is not None:  # The variance within batches has the free rows as its divisor.
+            share = np.sqrt(batches.free_rows(table.batches) / len(values))
+            values, spread = values * share, spread / share
+        firsts = np.unique(group, return_index=True)[1]
+        scatter, rows = zip(*(_scatter(values, table.batches, ~table.intervened[:, i]) for i in firsts), strict=True)
+        return cls(np.stack(scatter), group, np.where(table.constant, 0, np.array(rows)[group]), spread)
 
     def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
         """R over the parents followed by the node."""
         members = [*parents, node]
         return self.scatter[self.group[node]][np.ix_(members, members)] + scale * np.eye(len(members))
+
+
+def _scatter(values: np.ndarray, codes: np.ndarray | None, kept: np.ndarray) -> tuple[np.ndarray, int]:
+    """The scatter of the kept rows, and their N. Under a flat prior, a batch's level takes its mean and one row."""
+    values = values[kept]
+    if codes is None:
+        total = values.sum(axis=0)
+        return values.T @ values - np.outer(total, total) / (len(values) + 1), len(values)
+    within, rows = batches.centred(values, codes[kept]), batches.free_rows(codes[kept])
+    return within.T @ within, rows if rows > 1 else 0
 
 
 def bge(moments: Moments, node: int, parents: Parents, scale: float) -> float:

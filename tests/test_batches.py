@@ -1,0 +1,179 @@
+"""`batch=`: a level for every column in each batch."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import linalg, stats
+
+import causal_ppl as cp
+from causal_ppl import cli
+from causal_ppl.evidence.table import as_one_batch
+from causal_ppl.model.scores import Moments
+from causal_ppl.model.scores.bge import bge
+from causal_ppl.studies import fingerprints
+
+EXACT = {"method": "exact", "prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5), "draws": 400}
+NODES = ["a", "b", "c"]
+
+
+def plates(sizes, seed=0, shift=5.0):
+    """a -> b with the weight 0.8, and c alone. Each plate shifts all three alike, which looks like three links."""
+    rng = np.random.default_rng(seed)
+    plate = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    a, b, c = rng.normal(size=(3, len(plate))) + shift * rng.normal(size=len(sizes))[plate]
+    return pd.DataFrame({"a": a, "b": 0.8 * a + b, "c": c, "plate": [f"p{number}" for number in plate]})
+
+
+def links(result):
+    return result.edges + result.edges.T
+
+
+def test_shifts_between_batches_make_no_link():
+    frame = plates([25] * 8)
+    assert links(cp.fit(frame, exclude="plate", **EXACT)).loc["c"].max() > 0.99
+    result = cp.fit(frame, batch="plate", **EXACT)
+    assert result.names == tuple(NODES) and result.settings["batch"] == "plate"
+    assert links(result).loc["a", "b"] > 0.99 and links(result).loc["c"].max() < 0.15
+    assert "8 batches of 'plate'" in result.notices[0]
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=6), st.integers(0, 99))
+def test_the_score_is_that_of_a_table_of_helmert_contrasts(sizes, seed):
+    frame = plates([4, *sizes], seed)
+    contrasts = np.vstack([linalg.helmert(len(rows)) @ rows[NODES].to_numpy() for _, rows in frame.groupby("plate")])
+    plain = Moments.of(cp.Table(linalg.helmert(len(contrasts) + 1).T @ contrasts))
+    table = cp.Table(frame, batch="plate")
+    for found in (Moments.of(table), Moments.of(as_one_batch(table))):
+        np.testing.assert_allclose(found.spread, plain.spread)
+        for parents in ([], [0], [0, 1]):
+            assert bge(found, 2, parents, 0.3) == pytest.approx(bge(plain, 2, parents, 0.3))
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 99))
+def test_levels_labels_and_row_order_make_no_difference_under_interventions(seed):
+    rng, frame = np.random.default_rng(seed), plates([6, 9, 1, 4], seed)
+    frame["set"] = rng.choice(["", "a", "b;c"], len(frame))
+    moved = frame.assign(plate=frame["plate"].map({"p0": 7, "p1": 3, "p2": 5, "p3": 1}))
+    moved[NODES] += rng.normal(0, 1e3, (8, 3))[moved["plate"]]
+    first, second = (Moments.of(cp.Table(f, batch="plate", targets="set")) for f in (frame, moved.iloc[::-1]))
+    np.testing.assert_allclose(first.scatter, second.scatter, atol=1e-8)
+    np.testing.assert_array_equal(first.rows, second.rows)
+
+
+def test_a_node_is_compared_only_among_the_rows_in_which_it_was_not_set():
+    frame = plates([10, 10, 10])
+    frame["set"] = np.where((frame["plate"] == "p0") | (frame.index % 3 == 0), "b", "")
+    moments, kept = Moments.of(cp.Table(frame, batch="plate", targets="set")), frame[frame["set"] == ""]
+    design = pd.get_dummies(kept["plate"]).to_numpy(float)
+    residuals = kept[NODES].to_numpy() - design @ np.linalg.lstsq(design, kept[NODES].to_numpy(), rcond=None)[0]
+    scatter = moments.scatter[moments.group[1]] * np.outer(moments.spread, moments.spread)
+    np.testing.assert_allclose(scatter, residuals.T @ residuals)
+    assert moments.rows.tolist() == [28, len(kept) - 1, 28]
+
+
+def test_an_effect_from_pairs_has_the_mean_and_spread_of_least_squares_on_their_differences():
+    frame = plates([2] * 200)
+    draws = cp.fit(frame, batch="plate", required=[("a", "b")], **EXACT).effect("a", "b")
+    differences = frame.groupby("plate")[NODES].diff().dropna()
+    line = stats.linregress(differences["a"], differences["b"])
+    assert draws.mean() == pytest.approx(line.slope, abs=0.3 * line.stderr)
+    assert draws.std() == pytest.approx(line.stderr, rel=0.15)  # Counting all 400 rows would give 0.71 of it.
+
+
+@pytest.mark.parametrize("method", ["fges", "pc", "flop", "sort_r2"])
+def test_a_baseline_takes_the_batches_out_too(method):
+    found = links(cp.fit(plates([2] * 150), method, batch="plate"))
+    assert found.loc["a", "b"] > 0 and not found.loc["c"].any()
+
+
+def test_one_batch_is_no_batch():
+    frame = plates([20])
+    table = cp.Table(frame, batch="plate")
+    np.testing.assert_array_equal(table.values, frame[NODES])
+    assert table.notices == ("The batch column 'plate' has one value, so all rows share a level.",)
+
+
+def test_what_the_batches_absorb_is_named():
+    frame = plates([7, 7, 1])
+    frame["dose"] = frame["plate"].map({"p0": 0.1, "p1": 0.7, "p2": 1 / 3})
+    frame["plate"] = frame["plate"].replace({"p1": "P0"})
+    result = cp.fit(frame, batch="plate", **EXACT)
+    assert not links(result).loc["dose"].any()
+    for words in ("Constant within each batch, and so kept without any edge: 'dose'", "1 of 15", "only in case"):
+        assert any(words in notice for notice in result.notices)
+
+
+def test_few_free_rows_are_no_exact_dependence_and_a_shifted_copy_is_one():
+    assert cp.Table(plates([2, 2, 1, 1, 1, 1]), batch="plate").dependent == []
+    frame = plates([8, 8])
+    assert cp.Table(frame.assign(c=frame["a"] + (frame["plate"] == "p0")), batch="plate").dependent == [["a", "c"]]
+
+
+def test_the_targets_can_be_the_batches_with_the_controls_as_one():
+    frame = plates([5, 5, 5])
+    frame["set"] = frame.pop("plate").map({"p0": None, "p1": "a", "p2": "b"})
+    assert repr(cp.Table(frame, targets="set", batch="set")).endswith("15 rows in 3 batches, 10 under intervention)")
+
+
+@pytest.mark.parametrize(
+    "change, batch, message",
+    [
+        ({}, "site", "batch names the unknown node 'site'"),
+        ({}, ["plate"], "the name of one column"),
+        ({"plate": range(12)}, "plate", "Every row has its own value"),
+        ({"plate": [None, *"xxxxxyyyyyy"]}, "plate", r"Blank, NA or infinite cells in 'plate' \(1\)"),
+        ({"plate": [[1]] * 12}, "plate", "one real number or one category"),
+        (dict.fromkeys(NODES, list("xyz") * 4), "plate", "is for continuous columns"),
+    ],
+)
+def test_refusals(change, batch, message):
+    with pytest.raises(cp.InputError, match=message):
+        cp.Table(plates([6, 6]).assign(**change), batch=batch)
+
+
+def test_a_file_keeps_its_labels_as_text_and_drops_rows_without_one(tmp_path):
+    frame = plates([12]).assign(plate=["1.1", "1.10", "2b"] * 3 + ["NA", "", "#N/A"])
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    table = cp.read_table(tmp_path / "t.csv", batch="plate", missing="drop")
+    assert table.batches.tolist() == [0, 1, 2] * 3
+    np.testing.assert_allclose(table.values, cp.Table(frame[:9], batch="plate").values)
+
+
+def test_a_method_with_its_own_option_of_that_name_still_gets_it():
+    def named(evidence, *, seed, batch, transform):
+        assert (batch, transform, evidence.batch) == (32, "ranks", None)
+        return cp.fit(evidence, "empty")
+
+    frame = plates([6, 6])[NODES]
+    for method in (named, lambda evidence, **options: named(evidence, **options)):
+        for evidence in (frame, cp.Table(frame)):
+            assert cp.fit(evidence, method, batch=32, transform="ranks").settings["batch"] == 32
+
+
+def test_a_study_keeps_the_batches_of_a_file(tmp_path):
+    frame = plates([10, 10, 10])
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "truth.csv").write_text("source,target\na,b\n")
+    files = {"table": tmp_path / "t.csv", "truth": tmp_path / "truth.csv", "batch": "plate"}
+    table, truth = cp.simulate("files", **files)
+    found = pd.DataFrame(table.values, columns=table.names)[NODES]
+    np.testing.assert_allclose(found, cp.Table(frame, batch="plate").values)
+    assert fingerprints.of_data((table, truth)) != fingerprints.of_data((cp.Table(found[list(table.names)]), truth))
+    assert "20 rows in 3 batches" in repr(cp.simulate("files", rows=20, **files)[0])
+
+
+def test_the_command_takes_a_batch_and_logs(tmp_path):
+    frame = plates([15] * 4)
+    frame.assign(a=np.exp(frame["a"])).to_csv(tmp_path / "t.csv", index=False)
+    flags = "--method exact --alpha 1 --beta 1 1 --scale 0.5 --batch plate --transform a=log"
+    assert cli.main(["fit", str(tmp_path / "t.csv"), "--out", str(tmp_path / "out"), *flags.split()]) == 0
+    result = cp.load(tmp_path / "out" / "result.nc")
+    np.testing.assert_allclose(result.edges, cp.fit(frame, batch="plate", **EXACT).edges)
+    recorded = json.loads((tmp_path / "out" / "summary.json").read_text("utf-8"))["settings"]
+    assert (recorded["batch"], recorded["transform"]) == ("plate", {"a": "log"})
