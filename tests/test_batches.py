@@ -38,7 +38,7 @@ def test_shifts_between_batches_make_no_link():
     result = cp.fit(frame, batch="plate", **EXACT)
     assert result.names == tuple(NODES) and result.settings["batch"] == "plate"
     assert links(result).loc["a", "b"] > 0.99 and links(result).loc["c"].max() < 0.15
-    assert "8 batches of 'plate'" in result.notices[0]
+    assert "each batch of 'plate'" in result.notices[0]
 
 
 @settings(max_examples=20)
@@ -66,15 +66,49 @@ def test_levels_labels_and_row_order_make_no_difference_under_interventions(seed
     np.testing.assert_array_equal(first.rows, second.rows)
 
 
-def test_a_node_is_compared_only_among_the_rows_in_which_it_was_not_set():
-    frame = plates([10, 10, 10])
-    frame["set"] = np.where((frame["plate"] == "p0") | (frame.index % 3 == 0), "b", "")
-    moments, kept = Moments.of(cp.Table(frame, batch="plate", targets="set")), frame[frame["set"] == ""]
-    design = pd.get_dummies(kept["plate"]).to_numpy(float)
-    residuals = kept[NODES].to_numpy() - design @ np.linalg.lstsq(design, kept[NODES].to_numpy(), rcond=None)[0]
+def test_the_scatter_under_interventions_is_that_of_an_analysis_of_variance():
+    frame = plates([12, 12, 12])
+    frame["set"] = np.where(frame["plate"] == "p0", "b", np.resize(["", "a", "b", "a;c"], 36))
+    moments, kept = Moments.of(cp.Table(frame, batch="plate", targets="set")), frame[frame["set"] != "b"]
+
+    def left_by(*factors):
+        design = np.hstack([pd.get_dummies(factor).to_numpy(float) for factor in factors])
+        residuals = linalg.null_space(design.T).T @ kept[NODES].to_numpy()
+        return np.append(residuals.T @ residuals, len(residuals))
+
+    plate, targets = kept["plate"], kept["set"]
+    expected = left_by(plate + targets) + left_by(plate) - left_by(plate, targets)
     scatter = moments.scatter[moments.group[1]] * np.outer(moments.spread, moments.spread)
-    np.testing.assert_allclose(scatter, residuals.T @ residuals)
-    assert moments.rows.tolist() == [28, len(kept) - 1, 28]
+    np.testing.assert_allclose(np.append(scatter, moments.rows[1] - 1), expected)
+
+
+def knockouts(seed, batches, controls, treated, level):
+    """a -> b, and b is held at `level` in the last rows of each batch."""
+    row, size = np.arange(batches * (controls + treated)), controls + treated
+    (a, b), held = np.random.default_rng(seed).normal(size=(2, len(row))), row % size >= controls
+    cells = {"a": a, "b": np.where(held, level, 0.8 * a + b), "plate": row // size, "set": np.where(held, "b", "")}
+    return cp.Table(pd.DataFrame(cells), batch="plate", targets="set")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_intervention_within_many_small_batches_does_not_reverse_the_edge(seed):
+    assert cp.fit(knockouts(seed, 1000, 2, 2, level=0), **EXACT).edges.loc["a", "b"] > 0.99
+
+
+def test_the_shift_of_an_intervention_within_batches_gives_the_direction():
+    assert cp.fit(knockouts(0, 100, 2, 1, level=-4), **EXACT).edges.loc["a", "b"] > 0.99
+
+
+def test_pairs_of_a_control_and_a_treated_row_are_refused():
+    with pytest.raises(cp.InputError, match="same batch and targets"):
+        knockouts(0, 20, 1, 1, level=0)
+
+
+def test_an_intervention_alone_in_its_batch_settles_no_direction():
+    frame = plates([40, 40, 1])
+    frame["set"] = np.where(frame["plate"] == "p2", "b", "")
+    [(_, _, edge)] = cp.fit(frame, batch="plate", targets="set", **EXACT).graph().edges(data=True)
+    assert not edge["identified"]
 
 
 def test_an_effect_from_pairs_has_the_mean_and_spread_of_least_squares_on_their_differences():
@@ -101,10 +135,11 @@ def test_one_batch_is_no_batch():
 
 def test_what_the_batches_absorb_is_named():
     frame = plates([7, 7, 1])
-    frame["dose"] = frame["plate"].map({"p0": 0.1, "p1": 0.7, "p2": 1 / 3})
+    frame["dose"] = frame["plate"].map({"p0": 0.1, "p1": 0.7, "p2": 1 / 3}) * frame["c"] / frame["c"]
     frame["plate"] = frame["plate"].replace({"p1": "P0"})
     result = cp.fit(frame, batch="plate", **EXACT)
     assert not links(result).loc["dose"].any()
+    assert np.isnan(result.effect("dose", "b")).sum() == len(result.effect("a", "b"))
     for words in ("Constant within each batch, and so kept without any edge: 'dose'", "1 of 15", "only in case"):
         assert any(words in notice for notice in result.notices)
 
@@ -124,10 +159,12 @@ def test_the_targets_can_be_the_batches_with_the_controls_as_one():
 @pytest.mark.parametrize(
     "change, batch, message",
     [
-        ({}, "site", "batch names the unknown node 'site'"),
+        ({}, "site", "batch names 'site', and the columns are"),
         ({}, ["plate"], "the name of one column"),
-        ({"plate": range(12)}, "plate", "Every row has its own value"),
+        ({"plate": range(12)}, "plate", "no two of these 12 rows have the same batch,"),
         ({"plate": [None, *"xxxxxyyyyyy"]}, "plate", r"Blank, NA or infinite cells in 'plate' \(1\)"),
+        ({"plate": [None, *"xxxxxyyyyyy"], "note": list("uv") * 6}, "plate", "11 rows, add: --exclude note --missing"),
+        ({"day": pd.to_datetime(["2020-01-01", "2020-01-02"] * 6)}, None, "can be their batch"),
         ({"plate": [[1]] * 12}, "plate", "one real number or one category"),
         (dict.fromkeys(NODES, list("xyz") * 4), "plate", "is for continuous columns"),
     ],
@@ -143,6 +180,8 @@ def test_a_file_keeps_its_labels_as_text_and_drops_rows_without_one(tmp_path):
     table = cp.read_table(tmp_path / "t.csv", batch="plate", missing="drop")
     assert table.batches.tolist() == [0, 1, 2] * 3
     np.testing.assert_allclose(table.values, cp.Table(frame[:9], batch="plate").values)
+    marks = pd.DataFrame({"a": np.arange(12) < 2})
+    assert cp.read_table(tmp_path / "t.csv", batch="plate", missing="drop", targets=marks).intervened.sum() == 2
 
 
 def test_a_method_with_its_own_option_of_that_name_still_gets_it():

@@ -49,7 +49,7 @@ def test_a_value_that_is_not_positive_is_refused_with_its_cell(tmp_path):
     [
         ({"transform": "sqrt"}, "one of 'log', not 'sqrt'"),
         ({"transform": {"dose": np.log}}, "The transform of 'dose' must be"),
-        ({"transform": ["dose"]}, "or a dict"),
+        ({"transform": np.array(["dose", "age"])}, "or a dict"),
         ({"transform": {"dose": "log"}, "exclude": "dose"}, "unknown node 'dose'"),
         ({"transform": "log", "kind": "categorical"}, "is for continuous columns"),
     ],

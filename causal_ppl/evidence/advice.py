@@ -6,6 +6,7 @@ import pandas as pd
 
 from causal_ppl.evidence.columns import gaps, is_measured, is_numeric, mostly_quantities
 from causal_ppl.evidence.interventions import named_targets
+from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.suspects import identifies
 
 
@@ -16,11 +17,11 @@ def _names_nodes(column: pd.Series, header: pd.Index) -> bool:
     return bool(named) and named <= set(header)
 
 
-def way_forward(frame: pd.DataFrame, *, kind: str | None, dropping: bool) -> str:
+def way_forward(frame: pd.DataFrame, batch: dict[Name, pd.Series], *, kind: str | None, dropping: bool) -> str:
     """A sentence with all the options that would get a refused table accepted, or "" if none would."""
     targets = next(([name] for name, column in frame.items() if _names_nodes(column, frame.columns)), [])
     frame = frame.drop(columns=targets)
-    blank = pd.DataFrame({name: gaps(column) for name, column in frame.items()})
+    blank = pd.DataFrame({name: gaps(column) for name, column in (*frame.items(), *batch.items())})
     out = [name for name in frame if blank[name].mean() > 0.5 or (kind is None and identifies(name, frame[name]))]
     varying = {name: frame[name][~blank[name]].infer_objects() for name in frame if name not in out}
     varying = {name: column for name, column in varying.items() if column.nunique() > 1}
@@ -31,7 +32,7 @@ def way_forward(frame: pd.DataFrame, *, kind: str | None, dropping: bool) -> str
     if kind is None:
         out += labels if len(labels) <= len(measured) else measured
     kept = [name for name in frame if name not in out]
-    rows = int((~blank[kept].any(axis=1)).sum())
+    rows = int((~blank[[*kept, *batch]].any(axis=1)).sum())
     python, flags = [f"exclude={out!r}"] * bool(out), ["--exclude", *map(str, out)] * bool(out)
     if rows < len(frame) and not dropping:
         python, flags = [*python, 'missing="drop"'], [*flags, "--missing", "drop"]

@@ -46,7 +46,8 @@ def read_table(
     if not isinstance(exclude, Iterable):
         raise InputError(f"exclude must be a list of node names, not {exclude!r}.")
     exclude = [exclude] if isinstance(exclude, str) else list(exclude)
-    labels = [options[name] for name in ("targets", "batch") if isinstance(options.get(name), str)]
+    targets, batch = (name if isinstance(name := options.get(key), str) else None for key in ("targets", "batch"))
+    labels = [name for name in (targets, batch) if name is not None]
     if index := [name for name in names[: found.labels] if name not in exclude + labels]:
         notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
         exclude += index
@@ -55,7 +56,7 @@ def read_table(
         notices += said
     else:
         frame = _parsed(found, names, exclude + labels, decimal, options.get("kind") == "categorical")
-        if (batch := options.get("batch")) in labels and batch in names and batch != options.get("targets"):
+        if batch in names and batch != targets:
             frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
     if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
         frame.index = found.cells.index.rename("row" if found.typed else "line")

@@ -52,7 +52,9 @@ def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
         what = "; ".join(f"the column {name!r} looks like {why}" for name, why in found.items())
         message = f"T{what[1:]}. Leave out what is not a measurement with exclude={list(found)!r} (--exclude)"
         if refuse:
-            raise InputError(f"{message}, or keep it by stating the table's kind (--kind).")
+            days = any(why == "dates" and not frame[name].is_unique for name, why in found.items())
+            as_batch = " A day on which several rows were measured can be their batch (--batch)." * days
+            raise InputError(f"{message}, or keep it by stating the table's kind (--kind).{as_batch}")
         notices.append(f"{message}.")
     # A table may also have been sorted by a true measurement, so this much is no ground for a refusal.
     if rising := [name for name, column in frame.items() if name not in found and _rises(column)]:

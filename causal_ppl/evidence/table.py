@@ -66,9 +66,7 @@ class Table:
         if targets is not None and not isinstance(targets, pd.DataFrame):
             left_out.add(locate(header, [targets], "targets")[0])
         if batch is not None:
-            if not isinstance(batch, str | Integral):
-                raise InputError("batch is the name of one column. Add the batches to the table, and pass its name.")
-            left_out.add(locate(header, [batch], "batch")[0])
+            left_out.add(_batch_column(header, batch))
         kept = [i for i in range(len(header)) if i not in left_out]
         self.names = tuple(header[i] for i in kept)
         if len(kept) < 2:
@@ -88,7 +86,7 @@ class Table:
             complete, dropped = _complete_rows([*frame.items(), *labels.items()], missing)
             notices += dropped + self._take_cells(frame[complete], kind) + counts
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
-            way_forward = advice.way_forward(frame, kind=kind, dropping=missing == "drop")
+            way_forward = advice.way_forward(frame, labels, kind=kind, dropping=missing == "drop")
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
         self.intervened = intervened[:, kept][complete]
         if self.constant.any():
@@ -123,9 +121,9 @@ class Table:
         return notices
 
     def _transform(self, transform: Transform | None, rows: pd.Index) -> list[str]:
-        if transform is not None and transform != {}:
-            self._need_continuous("transform")
         self.transforms = transforms.chosen(self.names, self.constant, transform)
+        if self.transforms:
+            self._need_continuous("transform")
         for at, name in enumerate(self.names):
             if name in self.transforms and not self.constant[at]:
                 self.values[:, at] = transforms.logs(name, self.values[:, at], rows)
@@ -133,7 +131,7 @@ class Table:
 
     def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
         self._need_continuous("batch")
-        self.batch, (codes, notices) = batch, batches.numbered(batch, labels)
+        self.batch, (codes, notices) = batch, batches.numbered(batch, labels, self.intervened)
         if codes.any():
             self.batches, self.values = codes, batches.centred(self.values, codes)
             if (absorbed := ~self.values.any(axis=0) & ~self.constant).any():
@@ -191,6 +189,17 @@ def _frame(data: Any) -> pd.DataFrame:
     return pd.DataFrame(data)
 
 
+def _batch_column(header: tuple[Name, ...], batch: object) -> int:
+    if not isinstance(batch, str | Integral):
+        raise InputError("batch is the name of one column. Add the batches to the table, and pass its name.")
+    if batch not in header:
+        raise InputError(
+            f"batch names {batch!r}, and the columns are {listing(header)}. If a frame's index holds the batches, make"
+            " it a column with reset_index()."
+        )
+    return header.index(batch)
+
+
 def _batch_labels(
     frame: pd.DataFrame, header: tuple[Name, ...], batch: Name | None, targets: object, intervened: np.ndarray
 ) -> dict[Name, pd.Series]:
@@ -198,7 +207,7 @@ def _batch_labels(
     if batch is None:
         return {}
     if not isinstance(targets, pd.DataFrame) and batch == targets:
-        return {batch: pd.Series(np.unique(intervened, axis=0, return_inverse=True)[1].ravel())}
+        return {batch: pd.Series(batches.target_sets(intervened))}
     column = frame.iloc[:, header.index(batch)].reset_index(drop=True)
     return {batch: columns.plain_types(column.to_frame(batch))[0][batch]}
 

@@ -27,7 +27,10 @@ from causal_ppl.results.result import Result
 
 def _settled(table: Table, knowledge: Knowledge) -> np.ndarray:
     """[d, d] bool: if i -> j is an edge, its direction is fixed by an intervention on one end only or by knowledge."""
-    experiments = np.unique(table.intervened[table.intervened.any(axis=1)], axis=0).astype(float)
+    telling = table.intervened.any(axis=1)
+    if table.batches is not None:
+        telling &= np.bincount(table.batches)[table.batches] > 1
+    experiments = np.unique(table.intervened[telling], axis=0).astype(float)
     apart = experiments.T @ (1 - experiments) > 0
     settled = apart | apart.T | ~knowledge.allowed().T | knowledge.needed()
     if knowledge.order_known:

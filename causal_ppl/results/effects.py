@@ -1,5 +1,7 @@
 """Posterior draws of a total causal effect under the linear Gaussian model behind BGe."""
 
+import math
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
@@ -18,6 +20,8 @@ def _weights(moments: Moments, node: int, parents: np.ndarray, scale: float, rng
 
 def total_effects(draws: Draws, moments: Moments, cause: int, outcome: int, seed: int) -> np.ndarray:
     """For each drawn graph, the change in `outcome` when `cause` is raised by one of its units."""
+    if not moments.scatter[:, cause, cause].any():  # It never varied, so the data hold nothing on what it does.
+        return np.full(math.prod(draws.shape), np.nan)
     rng, effects = np.random.default_rng(seed), []
     graphs = (
         (graph, reach) for batch in draws.graph_batches() for graph, reach in zip(batch, closure(batch), strict=True)

@@ -95,7 +95,7 @@ class Result(Record):
     def effect(self, cause: Name, outcome: Name, *, seed: int = 0) -> np.ndarray:
         """Posterior draws of the change in `outcome` when `cause` is raised by 1, in the data's units.
 
-        A column that the table logged is in units of its natural log.
+        A column that the table logged is in units of its natural log. A cause that never varies gives NaN.
         """
         what = "effects, which need a posterior on continuous columns"
         draws, moments = self._view.need(self._view.posterior, what), self._view.need(self._moments, what)

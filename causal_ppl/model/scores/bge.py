@@ -40,7 +40,7 @@ class Moments:
             share = np.sqrt(batches.free_rows(table.batches) / len(values))
             values, spread = values * share, spread / share
         firsts = np.unique(group, return_index=True)[1]
-        scatter, rows = zip(*(_scatter(values, table.batches, ~table.intervened[:, i]) for i in firsts), strict=True)
+        scatter, rows = zip(*(_scatter(table, values, ~table.intervened[:, node]) for node in firsts), strict=True)
         return cls(np.stack(scatter), group, np.where(table.constant, 0, np.array(rows)[group]), spread)
 
     def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
@@ -49,14 +49,14 @@ class Moments:
         return self.scatter[self.group[node]][np.ix_(members, members)] + scale * np.eye(len(members))
 
 
-def _scatter(values: np.ndarray, codes: np.ndarray | None, kept: np.ndarray) -> tuple[np.ndarray, int]:
-    """The scatter of the kept rows, and their N. Under a flat prior, a batch's level takes its mean and one row."""
+def _scatter(table: Table, values: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, int]:
+    """The scatter of the kept rows, and their N. Contrasts within batches count as a centred table of one more row."""
     values = values[kept]
-    if codes is None:
+    if table.batches is None or not kept.any():
         total = values.sum(axis=0)
         return values.T @ values - np.outer(total, total) / (len(values) + 1), len(values)
-    within, rows = batches.centred(values, codes[kept]), batches.free_rows(codes[kept])
-    return within.T @ within, rows if rows > 1 else 0
+    scatter, contrasts = batches.scatter(values, table.batches[kept], table.intervened[kept])
+    return scatter, contrasts + 1 if contrasts else 0
 
 
 def bge(moments: Moments, node: int, parents: Parents, scale: float) -> float:
