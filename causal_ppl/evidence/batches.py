@@ -12,7 +12,7 @@ _ROUNDING = 1e-12  # Differences below this share of a column's largest value ar
 
 def target_sets(intervened: np.ndarray) -> np.ndarray:
     """A code for each row's set of targets."""
-    return np.unique(intervened, axis=0, return_inverse=True)[1].ravel()
+    return pd.Series([row.tobytes() for row in intervened], dtype=object).factorize()[0]
 
 
 def _cells(batches: np.ndarray, sets: np.ndarray) -> np.ndarray:
@@ -26,10 +26,10 @@ def numbered(name: Name, labels: pd.Series, intervened: np.ndarray) -> tuple[np.
     if len(distinct) == 1:
         return batches, [f"The batch column {name!r} has one value, so all rows share a level."]
     sizes = np.unique(_cells(batches, target_sets(intervened)), return_counts=True)[1]
-    alike_rows = "batch" if len(sizes) == len(distinct) else "batch and targets"
+    shared = "batch" if len(sizes) == len(distinct) else "batch and targets"
     if sizes.max() == 1:
         raise InputError(
-            f"Under batch={name!r}, no two of these {len(labels):,} rows have the same {alike_rows}, which leaves none"
+            f"Under batch={name!r}, no two of these {len(labels):,} rows have the same {shared}, which leaves none"
             " to compare. Use wider batches, or leave the column out with exclude (--exclude)."
         )
     notices = [
@@ -38,7 +38,7 @@ def numbered(name: Name, labels: pd.Series, intervened: np.ndarray) -> tuple[np.
     ]
     if alone := int((sizes == 1).sum()):
         notices.append(
-            f"Rows that share their {alike_rows} with no other add little or nothing: {alone:,} of {len(labels):,}."
+            f"Rows that share their {shared} with no other add little or nothing: {alone:,} of {len(labels):,}."
         )
     if close := alike(distinct):
         notices.append(f"In {name!r}, {listing(close)} differ only in case, spacing or form, and are separate batches.")
