@@ -15,7 +15,7 @@ test: $(VENV)/ready
 	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(TESTS)
 
 test-slow: $(VENV)/ready
-	$(VENV)/bin/python -m pytest --numprocesses 2 --dist loadfile -m slow $(TESTS)
+	$(VENV)/bin/python -m pytest --numprocesses 2 --dist worksteal -m slow $(TESTS)
 
 lint: $(VENV)/ready
 	$(VENV)/bin/ruff check .

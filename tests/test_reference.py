@@ -49,12 +49,14 @@ def test_relations_of_six_nodes(prior, classes):
     assert_matches_enumeration(relation, 0.02, LONG, prior=prior, classes=classes)
 
 
+@pytest.mark.slow
 def test_the_papers_form_with_a_shape_for_each_pair_of_text_labels():
     beta = {pair: (1 + number, 3) for number, pair in enumerate(itertools.permutations("pqr", 2))}
     prior = cp.BlockPrior(alpha=1, beta=beta, leak=0.05, form="paper")
     assert_matches_enumeration(random_relation(4, 1), 0.02, SHORT, prior=prior, classes=dict(enumerate("pqrp")))
 
 
+@pytest.mark.slow
 def test_five_continuous_columns_under_interventions_and_knowledge():
     table, model = random_table(5, 0, "continuous", interventions=True), {"prior": STRICT, "score": cp.BGe(scale=0.5)}
     knowledge = {"forbidden": [(2, 3)], "required": [(0, 4)], "tiers": [[1], [3]], "classes": {1: "p", 4: "q"}}
@@ -67,6 +69,7 @@ def test_five_continuous_columns_under_interventions_and_knowledge():
 
 
 @pytest.mark.parametrize("prior", [STRICT, cp.SparsePrior(beta=(1, 2))], ids=["block", "sparse"])
+@pytest.mark.slow
 def test_four_categorical_columns(prior):
     # Few rows and a mild score, so that the prior has a say.
     table = random_table(4, 1, "categorical", rows=20, interventions=prior is STRICT)
@@ -74,6 +77,7 @@ def test_four_categorical_columns(prior):
 
 
 @pytest.mark.parametrize("method", ["numpyro", "mcmc"])
+@pytest.mark.slow
 def test_the_inferred_scale_against_quadrature(method):
     table = random_table(4, 2, "continuous", rows=15)
     points, widths = np.polynomial.legendre.leggauss(24)  # An even grid would miss the mass at the upper bound.
