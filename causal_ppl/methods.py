@@ -44,14 +44,20 @@ def find(method: str | Method) -> Method:
     return points[method].load()
 
 
+def _parameters(function: Method) -> list[inspect.Parameter]:
+    """A method's parameters after the evidence."""
+    return list(inspect.signature(function).parameters.values())[1:]
+
+
+def _takes(function: Method, option: str) -> bool:
+    return any(each.name == option or each.kind is each.VAR_KEYWORD for each in _parameters(function))
+
+
 def check_options(name: str, function: Method, options: dict[str, Any]) -> None:
     """Refuse any option that the method does not take."""
-    parameters = list(inspect.signature(function).parameters.values())[1:]
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return
-    taken = [parameter.name for parameter in parameters if parameter.name != "seed"]
     for option in options:
-        if option not in taken:
+        if not _takes(function, option):
+            taken = [parameter.name for parameter in _parameters(function) if parameter.name != "seed"]
             close = difflib.get_close_matches(option, taken, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Its options are: {', '.join(taken) or 'none'}."
             raise InputError(f"Method {name!r} cannot honour the option {option!r}. {hint}")
@@ -82,11 +88,6 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
                 listed[name] = pairs.in_order(Sheet.of(frame, name))
                 notices += pairs.knowledge_notices(Sheet.of(frame, name))
     return listed, notices
-
-
-def _takes(function: Method, option: str) -> bool:
-    parameters = list(inspect.signature(function).parameters.values())[1:]
-    return any(parameter.name == option or parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
 
 
 def _evidence(given: Any, function: Method, options: dict[str, Any]) -> Evidence:

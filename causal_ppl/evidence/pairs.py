@@ -56,7 +56,8 @@ def _direction_notice(sheet: Sheet) -> list[str]:
 
 def knowledge_notices(sheet: Sheet) -> list[str]:
     """How a DataFrame of forbidden or required pairs was read."""
-    unread = [name for at, name in enumerate(sheet.header) if at not in ends(sheet)]
+    read = ends(sheet)
+    unread = [name for at, name in enumerate(sheet.header) if at not in read]
     said = f"Every row of {sheet.name} counts, whatever it has in the column {listing(unread)}."
     return _direction_notice(sheet) + [said] * bool(unread)
 

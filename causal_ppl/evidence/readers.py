@@ -69,8 +69,8 @@ def _typed(found: Sheet, names: tuple, as_text: list[str], kind: str | None) -> 
     for at, codes in found.codes.items():
         if names[at] in as_text or not pd.api.types.is_numeric_dtype(codes):
             continue
-        shown = dict(sorted(zip(codes.dropna(), frame[names[at]].dropna(), strict=True), key=lambda pair: pair[0]))
-        labelled = [f"{code:g} = {label}" for code, label in shown.items() if isinstance(label, str)]
+        shown = dict(zip(codes.dropna(), frame[names[at]].dropna(), strict=True))
+        labelled = [f"{code:g} = {label}" for code, label in sorted(shown.items()) if isinstance(label, str)]
         if kind == "continuous":
             frame[names[at]] = codes.to_numpy()
             notices.append(f"The column {names[at]!r} was read as numbers, without its labels {listing(labelled)}.")

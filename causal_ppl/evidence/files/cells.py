@@ -120,7 +120,7 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
             f"The column {sheet.header[at]!r} holds numbers, and also {texts[codes[row]]!r} on {sheet.place(row)}."
             ' Correct that cell or delete its row, or pass kind="categorical" (--kind) if the numbers are labels.'
         )
-    gap = folded.isin(_GAPS) | failed
+    gap = np.array([is_gap(text) for text in texts], bool)
     if folded[~gap].isin(["true", "false"]).all():
         return pd.Series((folded == "true")[codes], dtype="boolean").mask(gap[codes])
     timed = all(isinstance(cell, date | time | timedelta) for cell in distinct[~gap])
