@@ -14,8 +14,9 @@ import numpy as np
 
 from causal_ppl.baselines.families import PENALTY, CategoricalBDeu, Families, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import refuse_options, table_for
+from causal_ppl.errors import InputError
 from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.model.scores import BDeu, score_for
+from causal_ppl.model.scores import BDeu
 from causal_ppl.results import graphs
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
@@ -51,7 +52,9 @@ def fges(evidence: Evidence, *, seed: int, penalty: float | None = None, score: 
         families = GaussianBIC(table, **settings)
     else:
         refuse_options("fges", "categorical columns", penalty=penalty)
-        prior = asdict(score_for(table, score))
+        if not isinstance(score, BDeu | None):
+            raise InputError(f"Method 'fges' scores a categorical table by BDeu, not {score!r}.")
+        prior = asdict(score or BDeu())
         families, settings = CategoricalBDeu(table, **prior), {"score": {"type": "BDeu", **prior}}
     cpdag = np.zeros((len(table.names),) * 2, bool)
     cpdag = _climb(cpdag, families, _insertions, _insert_best)

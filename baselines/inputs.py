@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.errors import InputError, within_limit
+from causal_ppl.evidence import blanks
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.relation import Relation
@@ -23,6 +24,15 @@ def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool
         raise InputError(
             f"Method {method!r} cannot honour interventions (targets). Give it the rows without one, or use mcmc."
         )
+    blanks.refuse(evidence, f"Method {method!r}")
+    if evidence.kind == "mixed":
+        labelled = [name for name, levels in evidence.labels.items() if len(levels) > 1]
+        raise InputError(
+            f"Method {method!r} takes measurements or categories but not both, and beside the measurements there are"
+            f" {listing(labelled)}. Use mcmc or map, or leave them out with exclude (--exclude)."
+        )
+    if evidence.kind == "categorical" and evidence.batches is not None:
+        raise InputError(f"Method {method!r} cannot honour batches in a categorical table. Use mcmc or map.")
     if continuous and evidence.kind != "continuous":
         raise InputError(
             f"Method {method!r} fits a linear model, and this table is categorical. Use mcmc, fges or pc, or, if"

@@ -25,7 +25,8 @@ from causal_ppl.results.storage.plain import plain
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
-_SHARED_NAMES = ("batch", "transform")  # A method of the user's own may have such an option, and then it gets it.
+# A method of the user's own may have such an option, and then it gets it.
+_SHARED_NAMES = ("batch", "transform", "types")
 TABLE_OPTIONS = ("targets", "exclude", "missing", "kind", *_SHARED_NAMES)
 
 

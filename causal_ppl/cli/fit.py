@@ -30,8 +30,17 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--unlisted", choices=("absent", "unknown"), help="edges: other pairs (default: unknown if there are values)")
     add("--targets", metavar="COLUMN", help="table: the column that names each row's intervened nodes, split by ;")
     add("--exclude", metavar="COLUMN", nargs="+", action="extend", help="table: columns to leave out")
-    add("--missing", choices=("refuse", "drop"), help="table: rows with blank cells (default: refuse)")
-    add("--kind", choices=("continuous", "categorical"), help="table: what the columns are (default: by their values)")
+    add(
+        "--missing", choices=("keep", "drop", "refuse"), help="table: rows with blank cells (default: keep, and impute)"
+    )
+    add(
+        "--types",
+        metavar="NAME=TYPE",
+        nargs="+",
+        action="extend",
+        help="table: continuous, binary, ordinal or nominal; or levels in order, as in dose=low,high",
+    )
+    add("--kind", choices=("continuous", "categorical"), help="table: one type for all the columns that --types leaves")
     add("--batch", metavar="COLUMN", help="table: the column that names each row's plate, site or condition")
     add("--transform", metavar="NAME=log", nargs="+", action="extend", help="table: columns to log; log alone for all")
     add("--decimal", choices=(".", ","), metavar="MARK", help="table: . or , where numbers could be read either way")
@@ -61,7 +70,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--leak", metavar="P", type=float, help="the rate of edges inside a class or against the order")
     add("--form", choices=("crp", "paper"), help="of the prior over classes")
     add("--unordered", dest="ordered", action="store_const", const=False, help="give every pair of classes a rate")
-    add("--score", choices=("bge", "bdeu"), help="for continuous and for categorical columns")
+    add("--score", choices=("bge", "bdeu"), help="for continuous or mixed columns, and for categorical ones")
     add("--scale", metavar="T", type=float, help="BGe's prior scale")
     add("--sample-size", metavar="N", type=float, help="BDeu's equivalent sample size (default: 1)")
 

@@ -47,7 +47,18 @@ def evidence(args: argparse.Namespace) -> Evidence:
     reading = _only(given(args, *READING), ("encoding", "sheet", *own), context)
     if "transform" in reading:
         reading["transform"] = _transform(reading["transform"])
+    if "types" in reading:
+        reading["types"] = _types(reading["types"])
     return read(path, **reading)
+
+
+def _types(words: list[str]) -> dict[str, str | list[str]]:
+    if bare := [word for word in words if "=" not in word]:
+        raise InputError(f"--types takes NAME=TYPE for each column, as in education=ordinal, and not {listing(bare)}.")
+    stated = {name: given for name, _, given in (word.rpartition("=") for word in words)}
+    if len(stated) < len(words):
+        raise InputError("--types names a column twice. Give each one type.")
+    return {name: given.split(",") if "," in given else given for name, given in stated.items()}
 
 
 def _transform(words: list[str]) -> str | dict[str, str]:

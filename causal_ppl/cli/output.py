@@ -72,6 +72,7 @@ def _summary(result: Result, path: Path) -> None:
         "method": result.method,
         "kind": result.kind,
         "nodes": len(result.names),
+        "types": getattr(result, "types", None),
         "unlisted": relation and relation.unlisted,
         "seed": result.settings.get("seed"),
         "settings": result.settings,

@@ -1,44 +1,36 @@
 """The options that would get a refused table accepted."""
 
 import shlex
+from collections.abc import Collection
 
 import pandas as pd
 
-from causal_ppl.evidence.columns import gaps, is_measured, is_numeric, mostly_quantities
-from causal_ppl.evidence.interventions import named_targets
+from causal_ppl.evidence.columns import gaps, is_numeric, mostly_quantities
 from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.suspects import identifies
+from causal_ppl.evidence.suspects import identifies, names_nodes
 
 
-def _names_nodes(column: pd.Series, header: pd.Index) -> bool:
-    if is_numeric(column):
-        return False
-    named = {name for cell in column[~gaps(column)].unique() for name in named_targets(cell)}
-    return bool(named) and named <= set(header)
+def way_forward(frame: pd.DataFrame, batch: dict[Name, pd.Series], *, stated: Collection[Name], missing: str) -> str:
+    """A sentence with all the options that would get a refused table accepted, or "" if none would.
 
-
-def way_forward(frame: pd.DataFrame, batch: dict[Name, pd.Series], *, kind: str | None, dropping: bool) -> str:
-    """A sentence with all the options that would get a refused table accepted, or "" if none would."""
-    targets = next(([name] for name, column in frame.items() if _names_nodes(column, frame.columns)), [])
-    frame = frame.drop(columns=targets)
-    blank = pd.DataFrame({name: gaps(column) for name, column in (*frame.items(), *batch.items())})
-    out = [name for name in frame if blank[name].mean() > 0.5 or (kind is None and identifies(name, frame[name]))]
-    varying = {name: frame[name][~blank[name]].infer_objects() for name in frame if name not in out}
-    varying = {name: column for name, column in varying.items() if column.nunique() > 1}
-    labels = [name for name, column in varying.items() if not is_numeric(column)]
-    if any(mostly_quantities(varying[name]) for name in labels):
+    `stated` are the columns whose type the user gave.
+    """
+    open_ = {name: column for name, column in frame.items() if name not in stated}
+    targets = [name for name, column in open_.items() if names_nodes(column, frame.columns)][:1]
+    out = [name for name, column in open_.items() if name not in targets and identifies(name, column)]
+    kept = frame.drop(columns=out + targets)
+    blank = pd.DataFrame({name: gaps(column) for name, column in (*kept.items(), *batch.items())})
+    filled = (kept[name][~blank[name]].infer_objects() for name in kept if name in open_)
+    if any(not is_numeric(column) and mostly_quantities(column) for column in filled):
         return ""  # These cells want correcting, not leaving out.
-    measured = [name for name, column in varying.items() if is_measured(column)]
-    if kind is None:
-        out += labels if len(labels) <= len(measured) else measured
-    kept = [name for name in frame if name not in out]
-    rows = int((~blank[[*kept, *batch]].any(axis=1)).sum())
+    drop = missing == "drop" or blank[list(blank if missing == "refuse" else batch)].any(axis=None)
+    rows = int((~blank.any(axis=1)).sum()) if drop else len(frame)
     python, flags = [f"exclude={out!r}"] * bool(out), ["--exclude", *map(str, out)] * bool(out)
-    if rows < len(frame) and not dropping:
+    if drop and missing != "drop":
         python, flags = [*python, 'missing="drop"'], [*flags, "--missing", "drop"]
     for name in targets:
         python, flags = [*python, f"targets={name!r}"], [*flags, "--targets", str(name)]
-    if min(rows, len(kept)) < 2 or not (out or targets):
+    if min(rows, kept.shape[1]) < 2 or not (out or targets):
         return ""
-    advice = f"\nTo fit the other {len(kept):,} columns on {rows:,} rows, add: {shlex.join(flags)}"
+    advice = f"\nTo fit the other {kept.shape[1]:,} columns on {rows:,} rows, add: {shlex.join(flags)}"
     return f"{advice}\nIn Python: {', '.join(python)}"

@@ -10,9 +10,9 @@ from causal_ppl.evidence.names import Name, alike, listing
 _ROUNDING = 1e-12  # Differences below this share of a column's largest value are the arithmetic's, not the data's.
 
 
-def target_sets(intervened: np.ndarray) -> np.ndarray:
-    """A code for each row's set of targets."""
-    return pd.Series([row.tobytes() for row in intervened], dtype=object).factorize()[0]
+def patterns(rows: np.ndarray) -> np.ndarray:
+    """A code from 0 for each distinct row, such as a set of targets, in the order of their first appearance."""
+    return pd.Series([row.tobytes() for row in np.ascontiguousarray(rows)], dtype=object).factorize()[0]
 
 
 def _cells(batches: np.ndarray, sets: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ def numbered(name: Name, labels: pd.Series, intervened: np.ndarray) -> tuple[np.
     batches, distinct = pd.factorize(labels)
     if len(distinct) == 1:
         return batches, [f"The batch column {name!r} has one value, so all rows share a level."]
-    sizes = np.unique(_cells(batches, target_sets(intervened)), return_counts=True)[1]
+    sizes = np.unique(_cells(batches, patterns(intervened)), return_counts=True)[1]
     shared = "batch" if len(sizes) == len(distinct) else "batch and targets"
     if sizes.max() == 1:
         raise InputError(
@@ -50,28 +50,41 @@ def free_rows(batches: np.ndarray) -> int:
     return len(batches) - len(np.unique(batches)) + 1
 
 
+def means(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    """In each row, the mean of its batch's cells that are not blank."""
+    return pd.DataFrame(values).groupby(batches).transform("mean").to_numpy()
+
+
 def centred(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
-    """The values less their batch's mean. A column that is constant within every batch is exactly 0."""
-    within = values - pd.DataFrame(values).groupby(batches).transform("mean").to_numpy()
-    return within * (np.abs(within).max(axis=0) > _ROUNDING * np.abs(values).max(axis=0))
+    """The values less their batch's mean. A column that is constant within every batch is exactly 0, or blank."""
+    within = values - means(values, batches)
+    return within * (np.nanmax(np.abs(within), axis=0) > _ROUNDING * np.nanmax(np.abs(values), axis=0))
 
 
-def scatter(values: np.ndarray, batches: np.ndarray, intervened: np.ndarray) -> tuple[np.ndarray, int]:
-    """The cross-products of the contrasts that are compared, and their number.
+class Contrasts:
+    """The differences between rows that are compared: those within cells, and those between sets of targets.
 
-    These are the contrasts within cells, and those between sets of targets, pooled over the batches. Were each batch
-    to give its own contrast between sets, an intervened node would lack one that its neighbours have. Over many small
-    batches that adds up to sure evidence for an edge out of the node, whichever way the edge runs.
+    The latter are pooled over the batches. Were each batch to give its own contrast between sets, an intervened node
+    would lack one that its neighbours have. Over many small batches that adds up to sure evidence for an edge out of
+    the node, whichever way the edge runs.
     """
-    sets = target_sets(intervened)
-    cells = _cells(batches, sets)
-    within = centred(values, cells)
-    # Least squares on indicators of the sets, once the batches' means are taken out of both sides.
-    counts = pd.crosstab(batches, sets).to_numpy(float)
-    gram = np.diag(counts.sum(axis=0)) - counts.T @ (counts / counts.sum(axis=1, keepdims=True))
-    inverse, rank = pinvh(gram, atol=1e-8, rtol=0, return_rank=True)
-    totals = pd.DataFrame(centred(values, batches)).groupby(sets).sum().to_numpy()
-    return within.T @ within + totals.T @ inverse @ totals, len(values) - len(np.unique(cells)) + rank
+
+    def __init__(self, batches: np.ndarray, intervened: np.ndarray) -> None:
+        self._batches, self._sets = batches, patterns(intervened)
+        self._cells = _cells(batches, self._sets)
+        # Least squares on indicators of the sets, once the batches' means are taken out of both sides.
+        counts = pd.crosstab(batches, self._sets).to_numpy(float)
+        gram = np.diag(counts.sum(axis=0)) - counts.T @ (counts / counts.sum(axis=1, keepdims=True))
+        self._inverse, self._between = pinvh(gram, atol=1e-8, rtol=0, return_rank=True)
+        self.count = len(batches) - len(np.unique(self._cells)) + self._between
+
+    def project(self, values: np.ndarray) -> np.ndarray:
+        """The part of each column that lies along the contrasts."""
+        within = centred(values, self._cells)
+        if not self._between:
+            return within
+        totals = pd.DataFrame(centred(values, self._batches)).groupby(self._sets).sum().to_numpy()
+        return within + centred((self._inverse @ totals)[self._sets], self._batches)
 
 
 def as_one_batch(values: np.ndarray, batches: np.ndarray) -> np.ndarray:

@@ -8,12 +8,14 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence import column_types
 from causal_ppl.evidence.columns import MOST_CODES, SPREADSHEET_ERROR
 from causal_ppl.evidence.files import cells, layouts, matrices
 from causal_ppl.evidence.files.sheets import Sheet, read_sheet
 from causal_ppl.evidence.files.text import ENCODING
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import alike, as_names, listing
+from causal_ppl.evidence.observations import CONTINUOUS
 from causal_ppl.evidence.pairs import edge_columns
 from causal_ppl.evidence.relation import Relation, from_listing
 from causal_ppl.evidence.table import Table, check_width, noted
@@ -37,7 +39,7 @@ def read_table(
     layouts.check_separated(found)
     check_width(len(found.header) - found.labels)
     layouts.refuse_matrix(found)
-    if options.get("kind") is None and options.get("targets") is None:
+    if all(options.get(name) is None for name in ("kind", "types", "targets")):
         layouts.refuse_edges(found)
     layouts.check_table_header(found)
     layouts.refuse_summary_row(found)
@@ -51,11 +53,12 @@ def read_table(
     if index := [name for name in names[: found.labels] if name not in exclude + labels]:
         notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
         exclude += index
+    kinds = _kinds(names, options)
     if found.typed:
-        frame, said = _typed(found, names, exclude + labels, options.get("kind"))
+        frame, said = _typed(found, names, exclude + labels, kinds)
         notices += said
     else:
-        frame = _parsed(found, names, exclude + labels, decimal, options.get("kind") == "categorical")
+        frame = _parsed(found, names, exclude + labels, decimal, kinds)
         if batch in names and batch != targets:
             frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
     if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
@@ -63,33 +66,43 @@ def read_table(
     return noted(Table(frame, exclude=exclude, **options), notices)
 
 
-def _typed(found: Sheet, names: tuple, as_text: list[str], kind: str | None) -> tuple[pd.DataFrame, list[str]]:
-    """Value labels make categories, unless the table is said to be continuous. Its columns are then their codes."""
+def _kinds(names: tuple, options: dict[str, Any]) -> list[str | None]:
+    """For each column "continuous" or "categorical", where the user has said."""
+    stated = column_types.checked(names, options.get("types"))
+    kinds = {name: "continuous" if given == CONTINUOUS else "categorical" for name, given in stated.items()}
+    return [kinds.get(name, options.get("kind")) for name in names]
+
+
+def _typed(found: Sheet, names: tuple, as_text: list[str], kinds: list[str | None]) -> tuple[pd.DataFrame, list[str]]:
+    """Value labels make categories, unless the column is said to be continuous. It is then its codes."""
     frame, notices = found.cells.set_axis(list(names), axis=1), []
     for at, codes in found.codes.items():
         if names[at] in as_text or not pd.api.types.is_numeric_dtype(codes):
             continue
         shown = dict(zip(codes.dropna(), frame[names[at]].dropna(), strict=True))
         labelled = [f"{code:g} = {label}" for code, label in sorted(shown.items()) if isinstance(label, str)]
-        if kind == "continuous":
+        if kinds[at] == "continuous":
             frame[names[at]] = codes.to_numpy()
             notices.append(f"The column {names[at]!r} was read as numbers, without its labels {listing(labelled)}.")
-        elif kind is None and len(shown) > max(len(labelled), MOST_CODES):
+        elif kinds[at] is None and len(shown) > max(len(labelled), MOST_CODES):
             raise InputError(
                 f"The column {names[at]!r} holds measurements, some with a label: {listing(labelled)}. If these stand"
-                ' for missing values, declare them so in the file. If they are true numbers, pass kind="continuous"'
-                " (--kind)."
+                " for missing values, declare them so in the file. If they are true numbers, pass"
+                f' types={{{names[at]!r}: "continuous"}} (--types).'
             )
     return frame, notices
 
 
-def _parsed(found: Sheet, names: tuple, as_text: list[str], decimal: str | None, categorical: bool) -> pd.DataFrame:
+def _parsed(
+    found: Sheet, names: tuple, as_text: list[str], decimal: str | None, kinds: list[str | None]
+) -> pd.DataFrame:
     measured = [at for at, name in enumerate(names) if name not in as_text]
     if unnamed := [names[at] for at in measured if not found.header[at]]:
         raise InputError(
             f"{found.origin} has a column with no name on line {found.header_line}. Name it, or if it numbers the rows,"
             f" leave it out with exclude={unnamed!r} (--exclude {unnamed[0]!r})."
         )
+    categorical = [at for at in measured if kinds[at] == "categorical"]
     parsed = cells.measurements(found, measured, decimal, categorical=categorical)
     return pd.DataFrame({name: parsed[at] if at in parsed else found.column(at) for at, name in enumerate(names)})
 

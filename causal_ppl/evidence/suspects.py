@@ -2,14 +2,16 @@
 
 import math
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.columns import QUANTITY, is_measured, is_numeric, is_whole
-from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.columns import QUANTITY, gaps, is_measured, is_numeric, is_whole
+from causal_ppl.evidence.interventions import named_targets
+from causal_ppl.evidence.names import Name, listing
 
 ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index|row|no|number|seqn?|serial)\.?|#|unnamed: \d+|)|.*[a-z]I[Dd]")
 NEEDS_ROWS = (
@@ -45,17 +47,14 @@ def identifies(name: object, column: pd.Series) -> str | None:
     return "an ID" if ID_NAME.fullmatch(str(name)) else None
 
 
-def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
+def check_identifiers(frame: pd.DataFrame, stated: Collection[Name]) -> list[str]:
+    """A column that labels the rows is refused, unless the user `stated` its type. It then gets a notice."""
     found = {name: why for name, column in frame.items() if (why := identifies(name, column))}
-    notices = []
-    if found:
-        what = "; ".join(f"the column {name!r} looks like {why}" for name, why in found.items())
-        message = f"T{what[1:]}. Leave out what is not a measurement with exclude={list(found)!r} (--exclude)"
-        if refuse:
-            days = any(why == "dates" and not frame[name].is_unique for name, why in found.items())
-            as_batch = " A day on which several rows were measured can be their batch (--batch)." * days
-            raise InputError(f"{message}, or keep it by stating the table's kind (--kind).{as_batch}")
-        notices.append(f"{message}.")
+    if refused := {name: why for name, why in found.items() if name not in stated}:
+        days = any(why == "dates" and not frame[name].is_unique for name, why in refused.items())
+        as_batch = " A day on which several rows were measured can be their batch (--batch)." * days
+        raise InputError(f"{_leave_out(refused)}, or keep it by stating its type (--types).{as_batch}")
+    notices = [f"{_leave_out(found)}."] if found else []
     # A table may also have been sorted by a true measurement, so this much is no ground for a refusal.
     if rising := [name for name, column in frame.items() if name not in found and _rises(column)]:
         notices.append(
@@ -63,6 +62,28 @@ def check_identifiers(frame: pd.DataFrame, *, refuse: bool) -> list[str]:
             f" nothing, leave them out with exclude={rising!r} (--exclude)."
         )
     return notices
+
+
+def _leave_out(found: dict[Name, str]) -> str:
+    what = "; ".join(f"the column {name!r} looks like {why}" for name, why in found.items())
+    return f"T{what[1:]}. Leave out what is not a measurement with exclude={list(found)!r} (--exclude)"
+
+
+def names_nodes(column: pd.Series, header: pd.Index) -> bool:
+    if is_numeric(column):
+        return False
+    named = {name for cell in column[~gaps(column)].unique() for name in named_targets(cell)}
+    return bool(named) and named <= set(header)
+
+
+def unmarked_targets(frame: pd.DataFrame) -> list[str]:
+    """Levels may share their names with columns by chance, so this much is no ground for a refusal."""
+    return [
+        f"Every value of {name!r} is the name of a column. It is modelled as a node; if it says which nodes were set,"
+        f" pass targets={name!r} (--targets)."
+        for name, column in frame.items()
+        if names_nodes(column, frame.columns)
+    ]
 
 
 def _rises(column: pd.Series) -> bool:

@@ -1,6 +1,6 @@
 """A table of measurements, a row a case and a column a node."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -9,38 +9,46 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence import advice, batches, columns, dependence, interventions, suspects, transforms
+from causal_ppl.evidence import (
+    advice,
+    batches,
+    blanks,
+    column_types,
+    columns,
+    dependence,
+    interventions,
+    suspects,
+    transforms,
+)
+from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import Name, as_names, listing, locate
+from causal_ppl.evidence.observations import CONTINUOUS, ORDINAL, Label, Observations
 from causal_ppl.evidence.transforms import Transform
 
 MOST_COLUMNS = 10_000
 
 
-class Table:
+class Table(Observations):
     """Measurements of several variables, perhaps under known interventions.
 
     data: a pandas, polars or Arrow frame, or a 2-D array whose columns are then named 0, 1, ...
     targets: the column that names each row's intervened nodes (a list, or separated by ";"; blank for none),
         or a boolean DataFrame with a column for each node that was ever set.
     exclude: columns to leave out.
-    missing: "refuse" blank and infinite cells, or "drop" their rows.
-    kind: "continuous" or "categorical". Left out, text and booleans are categorical, fractions are continuous,
-        and whole numbers are categorical if no column has fractions or more than 10 distinct numbers.
-    batch: the column that names each row's plate, site or condition. It is not a node: every continuous column
-        gets a level of its own in each batch.
-    transform: "log" to model the natural log of every column, or a dict such as {"dose": "log"}.
+    types: a dict that gives columns the type "continuous", "binary", "ordinal" or "nominal", or a list of ordinal
+        levels from the lowest. Of the others, numbers with fractions or more than 10 values are continuous; any other
+        column of two values is binary; whole numbers and ordered categoricals are ordinal; and the rest are nominal.
+    kind: "continuous" or "categorical" (nominal) for every column that `types` does not name.
+    missing: "keep" blank cells, for the sampler to impute; "drop" their rows; or "refuse" them.
+    batch: the column that names each row's plate, site or condition. It is not a node: every column gets a level
+        of its own in each batch.
+    transform: "log" to model the natural log of every continuous column, or a dict such as {"dose": "log"}.
     """
 
-    names: tuple[Name, ...]
-    kind: str
-    values: np.ndarray  # [rows, d] float64, transformed and centred within any batches; or int32 codes from 0
+    kind: str  # "continuous" for measurements and other numbers, "categorical" without measurements, or "mixed"
     levels: np.ndarray  # [d] distinct values in each column
-    intervened: np.ndarray  # [rows, d] bool
-    constant: np.ndarray  # [d] bool; such a node stays isolated
     batch: Name | None = None
-    batches: np.ndarray | None = None  # [rows] codes from 0, where there are several batches
-    transforms: dict[Name, str]
     _said: tuple[str, ...]  # the notices that are known once the cells are read
 
     def __init__(
@@ -49,12 +57,15 @@ class Table:
         *,
         targets: Name | pd.DataFrame | None = None,
         exclude: Iterable[Name] = (),
-        missing: str = "refuse",
+        types: Mapping[Name, Stated] | None = None,
+        missing: str = "keep",
         kind: str | None = None,
         batch: Name | None = None,
         transform: Transform | None = None,
     ) -> None:
-        one_of("missing", missing, ("refuse", "drop"))
+        one_of("missing", missing, blanks.MISSING)
+        if kind is not None:
+            one_of("kind", kind, ("continuous", "categorical"))
         frame = _frame(data)
         check_width(frame.shape[1])
         if (marked := as_frame(targets)) is not None:
@@ -81,28 +92,62 @@ class Table:
         frame, converted = columns.plain_types(frame)
         suspects.refuse_moments(frame)
         counts = suspects.row_counts(frame)
+        logged = transforms.named(self.names, transform)
+        types = column_types.checked(self.names, types)
+        stated, settled = dict.fromkeys(logged, CONTINUOUS) | types, self.names if kind else types
         try:
-            notices += converted + suspects.check_identifiers(frame, refuse=kind is None)
-            complete, dropped = _complete_rows([*frame.items(), *labels.items()], missing)
-            notices += dropped + self._take_cells(frame[complete], kind) + counts
+            notices += converted + suspects.check_identifiers(frame, settled)
+            used, dropped = blanks.kept_rows(frame, labels, missing)
+            notices += dropped + self._take_cells(frame[used], stated, kind) + counts
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
-            way_forward = advice.way_forward(frame, labels, kind=kind, dropping=missing == "drop")
+            way_forward = advice.way_forward(frame, labels, stated=settled, missing=missing)
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
-        self.intervened = intervened[:, kept][complete]
-        if self.constant.any():
-            notices.append(f"Constant, and so kept without any edge: {self._listed(self.constant)}.")
-        notices += self._transform(transform, rows[complete])
+        self.intervened = intervened[:, kept][used]
+        if targets is None:
+            notices += suspects.unmarked_targets(frame)
+        if isinstance(transform, str):
+            logged = dict.fromkeys(self._measurements(), transform)
+        notices += self._transform(logged, rows[used])
         if batch is not None:
-            notices += self._take_batches(batch, labels[batch][complete])
-        self._said = tuple(notices)
+            notices += self._take_batches(batch, labels[batch][used])
+        self._said = (*blanks.notices(self), *notices)
+
+    @property
+    def types(self) -> pd.Series:
+        return pd.Series([column.type for column in self.columns], pd.Index(self.names, name="node"), name="type")
+
+    @property
+    def labels(self) -> dict[Name, tuple[Label, ...]]:
+        """The levels of each column that is not continuous, in their order."""
+        return {name: column.labels for name, column in zip(self.names, self.columns, strict=True) if column.discrete}
+
+    @property
+    def transforms(self) -> dict[Name, str]:
+        return {name: own.transform for name, own in zip(self.names, self.columns, strict=True) if own.transform}
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """[rows, d] numbers, transformed and centred within any batches; for a categorical table, codes from 0."""
+        if self.kind != "categorical":
+            return self.numbers() if self.batches is None else batches.centred(self.numbers(), self.batches)
+        if self.blank.any():
+            return self.cells
+        return np.stack([pd.factorize(column)[0] for column in self.cells.T], 1).astype(np.int32)
 
     @cached_property
     def dependent(self) -> list[list[Name]]:
-        """Groups of continuous columns with an exact linear relation. Found when first asked for, which takes time."""
-        if self.kind != "continuous":
+        """Groups of columns with an exact linear relation. Found when first asked for, which takes time."""
+        if self.kind == "categorical":
             return []
-        values = self.values if self.batches is None else batches.as_one_batch(self.values, self.batches)
-        return [[self.names[i] for i in group] for group in dependence.dependent_groups(values, self.constant)]
+        values, skipped, batch = self.numbers(), self.constant, self.batches
+        if not (whole := ~self.blank.any(axis=1)).all():
+            if whole.sum() < len(self.names) + blanks.THIN:
+                return []
+            # Among some of the rows, rare levels can coincide by chance.
+            values, batch = values[whole], None
+            skipped = skipped | (np.ptp(values, axis=0) == 0) | [column.discrete for column in self.columns]
+        values = values if batch is None else batches.as_one_batch(values, batch)
+        return [[self.names[i] for i in group] for group in dependence.dependent_groups(values, skipped)]
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
@@ -113,41 +158,73 @@ class Table:
         )
         return tuple(dict.fromkeys((*self._said, *dependences)))
 
-    def _take_cells(self, frame: pd.DataFrame, kind: str | None) -> list[str]:
-        frame = frame.infer_objects()
-        self.levels = frame.nunique().to_numpy()
+    def _take_cells(self, frame: pd.DataFrame, stated: dict[Name, Stated], kind: str | None) -> list[str]:
+        seen = ~np.stack([columns.gaps(column) for _, column in frame.items()], 1)
+        filled = {name: column[seen[:, at]].infer_objects() for at, (name, column) in enumerate(frame.items())}
+        unstated = {name: values for name, values in filled.items() if name not in stated}
+        types = {name: column_types.inferred(values, kind) for name, values in unstated.items()} | stated
+        if kind is None:
+            measured = any(columns.is_measured(values) for values in filled.values())
+            for name, values in unstated.items():
+                column_types.refuse_numbers_as_text(name, values, beside_measurements=measured)
+
+        self.levels = np.array([max(values.nunique(), 1) for values in filled.values()])
         self.constant = self.levels == 1
-        self.kind, self.values, notices = columns.encode(frame, self.levels, kind)
+        self.cells, described, notices = np.where(seen | self.constant, 0.0, np.nan), [], []
+        for at, (name, values) in enumerate(filled.items()):
+            column, cells = column_types.encoded(name, values, types[name])
+            self.cells[seen[:, at], at] = cells
+            described.append(column)
+            if column.discrete and not self.constant[at]:
+                notices += column_types.level_notices(name, column, cells)
+        self.columns = tuple(described)
+        self.kind = column_types.kind_of([described[at] for at in np.flatnonzero(~self.constant)] or described)
+
+        if whole := [name for name in self.varying(ORDINAL) if name in unstated and columns.is_numeric(filled[name])]:
+            notices.append(
+                f"The whole numbers in {listing(whole)} were taken as ordinal, since each column has at most"
+                f" {columns.MOST_CODES} values. If one holds codes with no order, make it nominal with types (--types)."
+            )
+        if (flat := self.constant & seen.all(axis=0)).any():
+            notices.append(f"Constant, and so kept without any edge: {self._listed(flat)}.")
+        if (flat := self.constant & ~seen.all(axis=0)).any():
+            notices.append(
+                f"Blank but for at most one value, and so kept without any edge: {self._listed(flat)}. Where a blank"
+                " means no or zero, fill that in."
+            )
         return notices
 
-    def _transform(self, transform: Transform | None, rows: pd.Index) -> list[str]:
-        self.transforms = transforms.chosen(self.names, self.constant, transform)
-        if self.transforms:
-            self._need_continuous("transform")
-        for at, name in enumerate(self.names):
-            if name in self.transforms and not self.constant[at]:
-                self.values[:, at] = transforms.logs(name, self.values[:, at], rows)
-        return transforms.units(self.transforms)
+    def _measurements(self) -> list[Name]:
+        if self.kind == "categorical":
+            raise InputError(
+                "transform (--transform) is for continuous columns, and this table is categorical. If its columns are"
+                ' measurements, pass kind="continuous" (--kind).'
+            )
+        return self.varying(CONTINUOUS)
+
+    def _transform(self, chosen: dict[Name, str], rows: pd.Index) -> list[str]:
+        described = list(self.columns)
+        for at, name in zip(locate(self.names, chosen, "transform"), chosen, strict=True):
+            if described[at].discrete:
+                raise InputError(f"transform is for continuous columns, and types makes {name!r} {described[at].type}.")
+            described[at] = described[at]._replace(transform=chosen[name])
+            if not self.constant[at]:
+                self.cells[:, at] = transforms.logs(name, self.cells[:, at], rows)
+        self.columns = tuple(described)
+        return transforms.units(chosen)
 
     def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
-        self._need_continuous("batch")
         self.batch, (codes, notices) = batch, batches.numbered(batch, labels, self.intervened)
         if codes.any():
-            self.batches, self.values = codes, batches.centred(self.values, codes)
-            if (absorbed := ~self.values.any(axis=0) & ~self.constant).any():
+            self.batches = codes
+            if (absorbed := ~(np.abs(batches.centred(self.cells, codes)) > 0).any(axis=0) & ~self.constant).any():
                 self.constant = self.constant | absorbed
+                self.cells[:, absorbed] = 0
                 notices.append(
                     f"Constant within each batch, and so kept without any edge: {self._listed(absorbed)}. What such"
                     f" a column does cannot be told from what {batch!r} does."
                 )
         return notices
-
-    def _need_continuous(self, option: str) -> None:
-        if self.kind != "continuous":
-            raise InputError(
-                f"{option} (--{option}) is for continuous columns, and this table is categorical. If its columns are"
-                ' measurements, pass kind="continuous" (--kind).'
-            )
 
     def _listed(self, chosen: np.ndarray) -> str:
         return listing(self.names[i] for i in np.flatnonzero(chosen))
@@ -156,7 +233,7 @@ class Table:
         set_rows = int(self.intervened.any(axis=1).sum())
         grouped = "" if self.batches is None else f" in {self.batches.max() + 1:,} batches"
         tail = f", {set_rows:,} under intervention" if set_rows else ""
-        return f"Table({len(self.names):,} {self.kind} columns, {len(self.values):,} rows{grouped}{tail})"
+        return f"Table({len(self.names):,} {self.kind} columns, {len(self.cells):,} rows{grouped}{tail})"
 
 
 def as_one_batch(table: Table) -> Table:
@@ -165,6 +242,31 @@ def as_one_batch(table: Table) -> Table:
         return table
     rows = pd.DataFrame(batches.as_one_batch(table.values, table.batches), columns=pd.Index(table.names, dtype=object))
     return Table(rows, kind=table.kind)
+
+
+def particulars(table: Table) -> tuple[Any, ...]:
+    """What tells two tables of the same values apart. Digests of it are stored, so a plain table must have nothing."""
+    typed = table.kind == "mixed" or (table.kind == "categorical" and table.varying(ORDINAL))
+    return (*(() if table.batches is None else [table.batches]), *([table.columns] if typed else ()))
+
+
+def part(table: Table, rows: np.ndarray, order: np.ndarray) -> Table:
+    """Some of a table's rows, with its columns in this order."""
+    frame = pd.DataFrame(table.values, columns=pd.Index(table.names, dtype=object))
+    for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
+        if column.labels:
+            codes = np.nan_to_num(table.cells[:, at], nan=-1).astype(int)
+            frame[name] = pd.Categorical.from_codes(codes, pd.Index(column.labels, dtype=object))
+    targets = pd.DataFrame(table.intervened, columns=frame.columns).iloc[rows, order]
+    frame, batch = frame.iloc[rows, order], None
+    if table.batches is not None:
+        frame[table.batch], batch = table.batches[rows], table.batch
+    taken = Table(frame, targets=targets, types=table.types, batch=batch)
+    # The values have been through their transforms.
+    taken.columns = tuple(
+        column._replace(transform=table.columns[at].transform) for column, at in zip(taken.columns, order, strict=True)
+    )
+    return taken
 
 
 def noted(table: Table, notices: Iterable[str]) -> Table:
@@ -207,22 +309,6 @@ def _batch_labels(
     if batch is None:
         return {}
     if not isinstance(targets, pd.DataFrame) and batch == targets:
-        return {batch: pd.Series(batches.target_sets(intervened))}
+        return {batch: pd.Series(batches.patterns(intervened))}
     column = frame.iloc[:, header.index(batch)].reset_index(drop=True)
     return {batch: columns.plain_types(column.to_frame(batch))[0][batch]}
-
-
-def _complete_rows(named: list[tuple[Any, pd.Series]], missing: str) -> tuple[np.ndarray, list[str]]:
-    gaps = pd.DataFrame({name: columns.gaps(column) for name, column in named})
-    counts = ", ".join(f"{name!r} ({count:,})" for name, count in gaps.sum().items() if count)
-    if missing == "refuse" and counts:
-        raise InputError(
-            f'Blank, NA or infinite cells in {counts}. Fill them in, or drop their rows with missing="drop"'
-            " (--missing drop)."
-        )
-    complete = ~gaps.any(axis=1).to_numpy()
-    if complete.sum() < 2:
-        cause = f" There are blank, NA or infinite cells in {counts}." if counts else ""
-        raise InputError(f"A table needs at least two complete rows, and this has {complete.sum()}.{cause}")
-    dropped = f"Dropped {(~complete).sum():,} of {len(complete):,} rows for blank or infinite cells."
-    return complete, [] if complete.all() else [dropped]

@@ -12,13 +12,13 @@ Transform = str | Mapping[Name, str]
 TRANSFORMS = ("log",)
 
 
-def chosen(names: tuple[Name, ...], constant: np.ndarray, transform: Transform | None) -> dict[Name, str]:
-    """The transform of each column that has one. One name for the whole table passes over constant columns."""
+def named(names: tuple[Name, ...], transform: Transform | None) -> dict[Name, str]:
+    """The transforms that were asked for by a column's name."""
     if transform is None:
         return {}
     if isinstance(transform, str):
         one_of("transform", transform, TRANSFORMS)
-        return {name: transform for name, flat in zip(names, constant, strict=True) if not flat}
+        return {}
     if not isinstance(transform, Mapping):
         raise InputError(f'transform is "log", or a dict such as {{"dose": "log"}}, and not {transform!r}.')
     locate(names, transform, "transform")

@@ -76,6 +76,13 @@ class _Announcement(event.Listener):
         pass
 
 
+def _outline(value: Any) -> Any:
+    """All that decides a value's Numba type. `numba.typeof` takes milliseconds over the sampler's arguments."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return (type(value), *map(_outline, value)) if isinstance(value, tuple) else type(value)
+
+
 class Kernel:
     """A function that Python calls and Numba runs, without holding the interpreter. `what` is for the user."""
 
@@ -84,13 +91,16 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], what: str) -> None:
         self._function, self._what = function, what
         self._for_types = cache(self._compile)
+        self._for_outline: dict[Any, Callable[..., Any]] = {}
 
     def __call__(self, *args: Any) -> Any:
         if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
             return self._function(*args)
+        outline = _outline(args)
         with self._lock:
-            run = self._for_types(tuple(map(numba.typeof, args)))
-        return run(*args)
+            if outline not in self._for_outline:
+                self._for_outline[outline] = self._for_types(tuple(map(numba.typeof, args)))
+        return self._for_outline[outline](*args)
 
     def _compile(self, types: tuple[Any, ...]) -> Callable[..., Any]:
         # Numba names its cache files after the function, and notices changes in that function's own file alone. Two

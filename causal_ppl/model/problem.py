@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import blanks
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model import priors, scores
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.scores import Moments, Score
+from causal_ppl.model.scores.interface import RowModel
 
 _ALLOW_CYCLES = (
     "The strict model (leak=0) allows none. Use method mcmc with the leak left out or above 0 (--leak),"
@@ -34,14 +36,26 @@ class Problem:
 
     @classmethod
     def pose(
-        cls, evidence: Evidence, *, search: bool, prior: Prior | None, score: Score | None = None, **knowledge: Any
+        cls,
+        evidence: Evidence,
+        *,
+        search: bool,
+        prior: Prior | None,
+        score: Score | None = None,
+        imputes: bool = False,
+        **knowledge: Any,
     ) -> "Problem":
-        """`knowledge` is forbidden, required, tiers and classes. A search takes the paper's numbers by default."""
+        """`knowledge` is forbidden, required, tiers and classes. A search takes the paper's numbers by default.
+
+        Only a method that `imputes` may be given blank cells.
+        """
         prior = (priors.for_search if search else priors.for_sampling)(prior, table=isinstance(evidence, Table))
         known = Knowledge.resolve(evidence, **knowledge)
         if isinstance(prior, SparsePrior) and known.labels:
             raise InputError("SparsePrior has no classes, so it cannot honour classes=. Use tiers, or BlockPrior.")
         if isinstance(evidence, Table):
+            if not imputes:
+                blanks.refuse(evidence, "This method")
             score = scores.score_for(evidence, score)
             score = score.for_search() if search else score
             edges = known.required
@@ -72,10 +86,18 @@ class Problem:
         return self.evidence
 
     @cached_property
-    def statistics(self) -> Any:
-        """What the score needs of the table."""
+    def has_blanks(self) -> bool:
+        return isinstance(self.evidence, Table) and bool(self.evidence.blank.any())
+
+    @cached_property
+    def row_model(self) -> RowModel:
         assert self.score is not None
-        return self.score.statistics(self.table)
+        return self.score.row_model(self.table)
+
+    @cached_property
+    def statistics(self) -> Any:
+        """What the score needs of the table. Blank cells hold a first guess."""
+        return self.row_model.statistics(self.row_model.values)
 
     @property
     def moments(self) -> Moments:

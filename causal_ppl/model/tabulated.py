@@ -8,7 +8,7 @@ from jax import Array
 from scipy.special import multigammaln
 
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import BGe
+from causal_ppl.model.scores import BGe, Score
 
 MOST_COLUMNS = 12
 
@@ -18,32 +18,35 @@ def subsets(count: int) -> np.ndarray:
     return (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
 
 
-def family_scores(problem: Problem) -> np.ndarray:
-    """[node, subset] log p(column | parents) at a given scale; minus infinity where the subset holds the node."""
-    sets = subsets(len(problem.table.names))
-    return np.array(
-        [
-            [-np.inf if chosen[node] else problem.family_score(node, np.flatnonzero(chosen)) for chosen in sets]
-            for node in range(sets.shape[1])
-        ]
-    )
+def family_scores(problem: Problem, score: Score | None = None) -> np.ndarray:
+    """[node, subset] log p(column | parents); minus infinity where the subset holds the node.
+
+    `score` is the problem's own unless given, and has nothing left to infer.
+    """
+    score, sets = score or problem.score, subsets(len(problem.table.names))
+    assert score is not None
+    found = np.full(sets.T.shape, -np.inf)
+    for node, subset in np.argwhere(~sets.T):
+        found[node, subset] = score.family_score(problem.statistics, node, np.flatnonzero(sets[subset]))
+    return found
 
 
 class Tabulated(NamedTuple):
     """For BGe, log det(R) = sum(log(eigenvalue + scale)), so one decomposition of each subset serves every scale."""
 
     constant: Any  # [node, subset]: BDeu's family score, or the part of BGe's log p(subset) that is free of the scale
-    spectrum: Any = None  # [node, subset, d] eigenvalues of R - T over the subset, padded with zeros
+    spectrum: Any = None  # [node, subset, column] eigenvalues of R - T over the subset, padded with zeros
     rows: Any = None  # [node]
+    size: Any = None  # [subset] its columns
 
     @classmethod
     def of(cls, problem: Problem) -> "Tabulated":
         if not isinstance(problem.score, BGe):
             return cls(family_scores(problem))
-        moments, nodes = problem.moments, len(problem.table.names)
-        sets = subsets(nodes)
+        moments = problem.moments
+        sets = np.repeat(subsets(len(moments.rows)), np.diff(moments.start), axis=1)
         spectra = np.array(
-            [np.linalg.eigvalsh(scatter * sets[:, None] * sets[..., None]) for scatter in moments.scatter]
+            [[np.linalg.eigvalsh(scatter * np.outer(chosen, chosen)) for chosen in sets] for scatter in moments.scatter]
         )
         spectrum = np.maximum(spectra[moments.group], 0) * (moments.rows > 0)[:, None, None]
 
@@ -52,16 +55,17 @@ class Tabulated(NamedTuple):
             gammas = multigammaln((rows + 2 + size) / 2, size) - multigammaln((2 + size) / 2, size)
             return gammas - size / 2 * (rows * np.log(np.pi) + np.log(rows + 1))
 
-        by_size = np.array([[0, *(normaliser(rows, size + 1) for size in range(nodes))] for rows in moments.rows])
-        return cls(by_size[:, sets.sum(axis=1)], spectrum, moments.rows)
+        by_size = np.array(
+            [[0, *(normaliser(rows, size + 1) for size in range(sets.shape[1]))] for rows in moments.rows]
+        )
+        return cls(by_size[:, sets.sum(axis=1)], spectrum, moments.rows, sets.sum(axis=1))
 
     def at(self, scale: Any) -> Array:
         """As `family_scores`, at `scale`."""
         if self.spectrum is None:
             return jnp.asarray(self.constant)
         nodes = np.arange(len(self.constant))[:, None]
-        sets = subsets(len(nodes))
-        size = sets.sum(axis=1)
+        sets, size = subsets(len(nodes)), self.size
         log_det = jnp.log1p(self.spectrum / scale).sum(axis=-1) + size * jnp.log(scale)
         marginal = self.constant + ((2 + size) * size * jnp.log(scale) - (self.rows[:, None] + 2 + size) * log_det) / 2
         return jnp.where(sets.T, -jnp.inf, marginal[nodes, np.arange(len(sets)) | 1 << nodes] - marginal)

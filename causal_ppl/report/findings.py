@@ -44,7 +44,10 @@ def edge_table(result: Result) -> pd.DataFrame:
         pairs = np.argwhere(inside.edges) if relation is None else relation.pairs
     table = pd.DataFrame({"source": names[pairs[:, 0]], "target": names[pairs[:, 1]]})
     if relation is None:
-        return table.assign(probability=inside.probabilities(pairs))
+        table = table.assign(probability=inside.probabilities(pairs), **inside.associations(pairs))
+        if "sign" in table:
+            table["sign"] = table["sign"].astype("Int8").mask(table["strength"].isna())
+        return table
     seen, expected = relation.lookup(pairs), inside.rates(pairs)
     unknown, probability = seen == UNKNOWN, seen.astype(float)
     if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
@@ -69,6 +72,7 @@ def summary_edges(result: Result) -> pd.DataFrame:
     """The summary graph's edges by node position. For a table each linked pair comes once.
 
     `linked` adds both directions' probabilities for a table; `identified` is whether the direction is settled.
+    `sign` and `strength` are there where the method has them.
     """
     position = {name: at for at, name in enumerate(result.names)}
     rows = [
@@ -79,7 +83,8 @@ def summary_edges(result: Result) -> pd.DataFrame:
     types = {"source": int, "target": int, "probability": float, "identified": bool}
     edges = pd.DataFrame(rows, columns=list(types)).astype(types)
     back = view(result).edges[edges["target"], edges["source"]] if view(result).relation is None else 0
-    return edges.assign(linked=edges["probability"] + back)
+    associations = view(result).associations(edges[["source", "target"]].to_numpy())
+    return edges.assign(linked=edges["probability"] + back, **associations)
 
 
 def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:

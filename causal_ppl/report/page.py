@@ -32,6 +32,7 @@ _TEMPLATES.filters |= {
     "number": words.number,
     "interval": words.interval,
     "counted": words.counted,
+    "association": words.association,
     "commas": "{:,}".format,
     "json": lambda value: json.dumps(plain(value), ensure_ascii=False),
 }
@@ -61,6 +62,7 @@ def render(result: Result) -> str:
         _lead(result),
         relation=view(result).relation,
         large=len(result.names) > findings.ALL_PAIRS_UP_TO,
+        columns=list(zip(result.names, view(result).columns or (), strict=False)),
         classes=_classes(result),
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
         pairs=_table_edges(result) if view(result).relation is None else _relation_pairs(result),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.observations import TYPES
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.report import findings
 from causal_ppl.results.result import Result
@@ -93,7 +94,19 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
     parts = _edge_lines(result) if view(result).relation is None else {}
-    return parts | _class_lines(result) if hasattr(result, "classes") else parts
+    if hasattr(result, "classes"):
+        parts |= _class_lines(result)
+    return parts | {"Column types": _type_lines(result)} if hasattr(result, "types") else parts
+
+
+def _type_lines(result: Result) -> list[str]:
+    members = {kind: result.types.index[result.types == kind].tolist() for kind in TYPES}
+    return [f"{len(names):,} {kind}: {listing(names, 12)}" for kind, names in members.items() if names]
+
+
+def association(sign: int, strength: float) -> str:
+    """Such as +0.42, or 0.42 where a nominal column leaves it without a sign."""
+    return f"{sign * strength:+.2f}" if sign else f"{strength:.2f}"
 
 
 def _class_lines(result: Result) -> dict[str, list[str]]:
@@ -124,6 +137,7 @@ def _edge_lines(result: Result) -> dict[str, list[str]]:
     lines = [
         f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"
         + (f", linked with probability {number(edge.linked)}" if weighed else "")
+        + (f", strength {association(edge.sign, edge.strength)}" if "strength" in edges else "")
         + ("" if edge.identified else ", direction not identified")
         for edge in first.itertuples()
     ]

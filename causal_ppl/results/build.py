@@ -13,16 +13,19 @@ import numpy as np
 from causal_ppl.errors import ConvergenceWarning
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.names import locate
+from causal_ppl.evidence.observations import CONTINUOUS, TYPES, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import BGe
-from causal_ppl.results import diagnostics, verdict
+from causal_ppl.results import diagnostics, graphs, verdict
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.estimates import as_edges
 from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
+
+LEAST_LINK = 0.05  # A less probable link gets no sign or strength.
 
 
 def _settled(table: Table, knowledge: Knowledge) -> np.ndarray:
@@ -64,6 +67,7 @@ def from_estimate(
         details=details or {},
         notices=tuple(notices),
         _relation=relation,
+        _columns=evidence.columns if isinstance(evidence, Table) else None,
         _arrays=arrays,
     )
 
@@ -80,7 +84,8 @@ def onto(result: Result, evidence: Evidence) -> Result:
     matrix = np.zeros((size, size))
     matrix[np.ix_(at, at)] = result._arrays["edges"]
     relation = evidence if isinstance(evidence, Relation) else None
-    return replace(result, names=evidence.names, _relation=relation, _arrays={"edges": matrix})
+    columns = evidence.columns if isinstance(evidence, Table) else None
+    return replace(result, names=evidence.names, _relation=relation, _columns=columns, _arrays={"edges": matrix})
 
 
 def described(problem: Problem, draws: Draws) -> Draws:
@@ -105,6 +110,26 @@ def _levels_to_caller() -> int:
     return sum(1 for _ in takewhile(lambda name: name.startswith("causal_ppl."), modules))
 
 
+def _of_table(problem: Problem, kind: str) -> dict[str, Any]:
+    """What a result keeps of its table. The rows stay out of it wherever their moments are enough."""
+    table = problem.table
+    if kind != "posterior":
+        return {"_columns": table.columns}
+    if table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not problem.has_blanks:
+        return {"_columns": table.columns, "_moments": problem.moments}
+    rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
+    return {"_columns": table.columns, "_observations": rows}
+
+
+def _associations(problem: Problem, edges: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
+    """[d, d] given the target's other parents in the summary graph, averaged over the imputations."""
+    model, parents = problem.row_model, graphs.summary_dag(edges, 0.5).T
+    wanted, found = edges + edges.T > LEAST_LINK, np.full(edges.shape, np.nan)
+    tables = (model.completed(own) for own in blanks) if blanks else [model.values]
+    found[wanted] = np.mean([model.associations(values, np.argwhere(wanted), parents) for values in tables], axis=0)
+    return found
+
+
 def from_draws(
     problem: Problem,
     draws: Draws,
@@ -114,6 +139,7 @@ def from_draws(
     diagnosis: Diagnosis | None = None,
     arrays: dict[str, np.ndarray] | None = None,
     details: dict[str, Any] | None = None,
+    blanks: Sequence[np.ndarray] = (),
     stopped: str | None = None,
     notices: Sequence[str] = (),
     warn: bool = True,
@@ -121,7 +147,8 @@ def from_draws(
     """A "posterior", or a "search" with each chain's best pair as its one draw.
 
     A sampler passes its `diagnosis`, from `diagnosed`. `arrays` holds what is known outright: a search's "trace",
-    or enumeration's "edges", "same_class" and "ancestors" beside independent draws. `stopped` is the driver's.
+    or enumeration's "edges", "same_class" and "ancestors" beside independent draws. `blanks` are each chain's last
+    imputations. `stopped` is the driver's.
     """
     evidence, arrays, details, said = problem.evidence, dict(arrays or {}), dict(details or {}), list(notices)
     if isinstance(evidence, Table):
@@ -139,7 +166,7 @@ def from_draws(
         said.insert(0, warning)
         if warn:
             warnings.warn(warning, ConvergenceWarning, stacklevel=_levels_to_caller())
-    return Result(
+    result = Result(
         names=evidence.names,
         kind=kind,
         settings=settings | problem.settings(),
@@ -147,8 +174,11 @@ def from_draws(
         details=details,
         complete=stopped is None,
         _relation=evidence if isinstance(evidence, Relation) else None,
-        _moments=problem.moments if isinstance(problem.score, BGe) and kind == "posterior" else None,
         _draws=described(problem, draws),
         _diagnosis=diagnosis,
         _arrays=arrays,
     )
+    if isinstance(evidence, Relation):
+        return result
+    associations = _associations(problem, view(result).edges, blanks)
+    return replace(result, _arrays=arrays | {"associations": associations}, **_of_table(problem, kind))

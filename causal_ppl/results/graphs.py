@@ -20,6 +20,13 @@ def closure(graphs: np.ndarray) -> np.ndarray:
         reach = wider
 
 
+def between(reach: np.ndarray, cause: int, outcome: int) -> list[int]:
+    """From a DAG's closure, the nodes after `cause` on its paths to `outcome`, in causal order."""
+    on_path = reach[cause] & (reach[:, outcome] | (np.arange(len(reach)) == outcome))
+    # A node has more ancestors than any of its ancestors.
+    return sorted(np.flatnonzero(on_path).tolist(), key=lambda node: reach[:, node].sum())
+
+
 def greedy_dag(strength: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The wanted edges, added from the strongest down, without any that would close a cycle."""
     dag, reach = np.zeros(wanted.shape, bool), np.eye(len(wanted), dtype=bool)

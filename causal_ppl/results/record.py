@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.evidence.names import Name
+from causal_ppl.evidence.observations import Column, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.results.diagnostics import Diagnosis
@@ -26,9 +27,13 @@ class Record:
     details: dict[str, Any] = field(default_factory=dict)  # what is particular to the method, as plain JSON values
 
     _relation: Relation | None = None
+    _columns: tuple[Column, ...] | None = None  # of a table
+    # A posterior's effects need one of these: the moments of measurements without blanks, or any other table's rows.
     _moments: Moments | None = None
+    _observations: Observations | None = None
     _draws: Draws | None = None
     _diagnosis: Diagnosis | None = None
-    # Known outright, not read from draws: edges, same_class, ancestors, weights, trace, and settled (the
-    # directions that interventions and knowledge fix). For a relation, edges holds the model's own rates.
+    # Known outright, not read from draws: edges, same_class, ancestors, weights, trace, settled (the directions
+    # that interventions and knowledge fix) and associations (see `RowModel`; NaN for improbable edges).
+    # For a relation, edges holds the model's own rates.
     _arrays: dict[str, np.ndarray] = field(default_factory=dict)

@@ -10,10 +10,14 @@ import pandas as pd
 import xarray as xr
 
 from causal_ppl.errors import InputError, UnavailableError, whole
-from causal_ppl.evidence.names import Name, locate
+from causal_ppl.evidence.names import Name
+from causal_ppl.evidence.observations import CONTINUOUS, Column
 from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.results import display, effects, estimates
+from causal_ppl.model import scores
+from causal_ppl.results import display, estimates
 from causal_ppl.results.diagnostics import arviz
+from causal_ppl.results.effects import g_formula, linear
+from causal_ppl.results.effects.question import Question
 from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import reader, writer
@@ -73,12 +77,14 @@ class Result(Record):
         For a relation each direction is judged alone. For a table a pair is kept when its two directions together
         pass the threshold, in the likelier direction that leaves the graph acyclic; `identified` is False where the
         data cannot settle that direction. A CPDAG has both arcs of an undirected edge, with `directed` False.
+        A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
         """
         pairs = self._view.summary_pairs(threshold)
         marks: dict[str, np.ndarray] = {"probability": self._view.probabilities(pairs)}
         if self._relation is None:
             one_way = ~self._view.cpdag(threshold)[pairs[:, 1], pairs[:, 0]]
             marks |= {"identified": one_way, "directed": one_way | (self.kind != "cpdag")}
+            marks |= self._view.associations(pairs)
         return self._view.digraph(pairs, marks)
 
     def graphs(self, count: int, *, seed: int = 0) -> list[nx.DiGraph]:
@@ -92,17 +98,31 @@ class Result(Record):
             raise UnavailableError("A relation's edges are observed with their directions, so it has no CPDAG.")
         return self._frame(self._view.cpdag(threshold).astype(int))
 
-    def effect(self, cause: Name, outcome: Name, *, seed: int = 0) -> np.ndarray:
-        """Posterior draws of the change in `outcome` when `cause` is raised by 1, in the data's units.
+    def effect(self, cause: Name, outcome: Name, *, change: Any = None, level: Any = None, seed: int = 0) -> np.ndarray:
+        """Posterior draws of the change in `outcome`'s mean when `cause` is changed, in the data's units.
 
-        A column that the table logged is in units of its natural log. A cause that never varies gives NaN.
+        change: two values of the cause, (before, after), as they were recorded. By default a number is raised by 1.
+        level: a level of the outcome, for the change in its probability. An outcome that is not a number needs one.
+
+        A logged outcome, and a rise of 1 in a logged cause, are in natural logs. A cause that never varies gives NaN.
         """
-        what = "effects, which need a posterior on continuous columns"
-        draws, moments = self._view.need(self._view.posterior, what), self._view.need(self._moments, what)
-        first, second = locate(self.names, [cause, outcome], "effect")
-        if first == second:
-            raise InputError(f"An effect needs two different nodes, and both are {cause!r}.")
-        return effects.total_effects(draws, moments, first, second, whole("seed", seed, 0))
+        draws = self._view.need(
+            None if self._relation else self._view.posterior, "effects, which need a posterior on a table"
+        )
+        rng = np.random.default_rng(whole("seed", seed, 0))
+        if self._observations is not None:
+            question = Question.of(self.names, self._observations.columns, cause, outcome, change, level)
+            score = scores.from_settings(self.settings["score"])
+            return g_formula.effects(draws, self._observations, score, question, rng)
+        moments = self._view.need(self._moments, "effects, since it was stored without its rows. Fit the table again")
+        question = Question.of(self.names, self._columns or self._format_1_columns(), cause, outcome, change, level)
+        return linear.effects(draws, moments, question, rng)
+
+    @property
+    def types(self) -> pd.Series:
+        """The type that each column of the table was taken to have."""
+        columns = self._view.need(self._columns, "column types")
+        return pd.Series([column.type for column in columns], self._index("node"), name="type")
 
     # Classes
 
@@ -188,6 +208,11 @@ class Result(Record):
     @property
     def _view(self) -> View:
         return view(self)
+
+    def _format_1_columns(self) -> list[Column]:
+        """A result of format 1 took every column as continuous, and has its transforms in the settings."""
+        logged = self.settings.get("transform") or {}
+        return [Column(CONTINUOUS, (), logged if logged == "log" else logged.get(str(name))) for name in self.names]
 
     def _index(self, title: str) -> pd.Index:
         return pd.Index(self.names, name=title)

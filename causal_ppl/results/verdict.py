@@ -31,7 +31,8 @@ def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, 
     usable = [_usable(part, nodes, evidence) for part, nodes in diagnosis.unsettled.items()]
     rest = "anything else" if any("can be used" in sentence for sentence in usable) else "these numbers"
     had = {name: f" (this run had {settings[name]:,})" for name in ("iterations", "temperatures") if settings.get(name)}
-    tempered = f" and temperatures{had['temperatures']}" if "temperatures" in had else ""
+    has_blanks = not isinstance(evidence, Relation) and evidence.blank.any()
+    tempered = f" and temperatures{had['temperatures']}" if "temperatures" in had and not has_blanks else ""
     return " ".join(
         [
             f"The chains have not converged: {'; '.join(diagnosis.problems[::-1][:3])}{more}.",

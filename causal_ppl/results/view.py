@@ -15,6 +15,7 @@ import pandas as pd
 
 from causal_ppl.errors import InputError, UnavailableError, positive
 from causal_ppl.evidence.names import Name
+from causal_ppl.evidence.observations import NOMINAL, Column, Observations
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.results import graphs, summaries
@@ -36,7 +37,9 @@ class View:
     method: str
     details: dict[str, Any]
     relation: Relation | None
+    columns: tuple[Column, ...] | None
     moments: Moments | None
+    observations: Observations | None
     draws: Draws | None
     diagnosis: Diagnosis | None
     arrays: dict[str, np.ndarray]
@@ -180,6 +183,14 @@ class View:
         pairs = self._possible_pairs()
         return pairs[self.probabilities(pairs) > threshold]
 
+    def associations(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
+        """Each edge's "sign" and "strength", where the method has them. A nominal end has no up or down: sign 0."""
+        if self.columns is None or "associations" not in self.arrays:
+            return {}
+        found = self.arrays["associations"][tuple(pairs.T)]
+        nominal = np.array([column.type == NOMINAL for column in self.columns])[pairs].any(axis=1)
+        return {"sign": np.where(nominal, 0, np.sign(np.nan_to_num(found))).astype(int), "strength": np.abs(found)}
+
     def cpdag(self, threshold: float) -> np.ndarray:
         summary = np.zeros((len(self.names),) * 2, bool)
         summary[tuple(self.summary_pairs(threshold).T)] = True
@@ -230,7 +241,9 @@ def view(result: Record) -> View:
             method=result.method,
             details=result.details,
             relation=result._relation,
+            columns=result._columns,
             moments=result._moments,
+            observations=result._observations,
             draws=result._draws,
             diagnosis=result._diagnosis,
             arrays=result._arrays,

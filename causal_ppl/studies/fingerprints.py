@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl import __version__, methods
-from causal_ppl.evidence.table import Table
+from causal_ppl.evidence.table import Table, particulars
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.generators import Simulated
 
@@ -35,8 +35,8 @@ def of_data(data: Simulated) -> str:
         if isinstance(evidence, Table)
         else (evidence.unlisted, evidence.pairs, evidence.values)
     )
-    batches = (evidence.batches,) if isinstance(evidence, Table) and evidence.batches is not None else ()
-    return digest(evidence.names, *cells, *batches, list(truth.edges), list(truth.nodes(data="class")))
+    further = particulars(evidence) if isinstance(evidence, Table) else ()
+    return digest(evidence.names, *cells, *further, list(truth.edges), list(truth.nodes(data="class")))
 
 
 def is_ours(method: str | methods.Method) -> bool:

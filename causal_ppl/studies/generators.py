@@ -15,7 +15,7 @@ from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, locate
 from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
 from causal_ppl.evidence.relation import UNKNOWN, Relation, assemble
-from causal_ppl.evidence.table import Table, noted
+from causal_ppl.evidence.table import Table, noted, part
 from causal_ppl.methods import TABLE_OPTIONS
 from causal_ppl.studies import mechanisms, topologies
 from causal_ppl.studies.bif import read_bif
@@ -31,6 +31,7 @@ _TOPOLOGIES: dict[str, Callable[..., topologies.Drawn]] = {
 _DATA: dict[str, Callable[..., Any]] = {
     "linear": mechanisms.linear,
     "categorical": mechanisms.categorical,
+    "mixed": mechanisms.mixed,
     "relation": mechanisms.hide,
 }
 _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
@@ -45,8 +46,9 @@ def simulate(generator: str, *, seed: int = 0, **options: Any) -> Simulated:
     """Evidence, and its truth as a networkx.DiGraph with each node's "class" and edge's "weight" where they exist.
 
     "erdos_renyi", "scale_free", "layered" and "block_prior" draw a graph, and then `data` of the kind "linear",
-    "categorical" or "relation". A seed's graph does not depend on the data's options. "bif" samples a network from
-    a file, and "files" reads your own data. The nodes come in a shuffled order, so that it gives nothing away.
+    "categorical", "mixed" or "relation". A table may have `blanks`, a share of its cells, and unless it is categorical
+    `batches`. A seed's graph does not depend on the data's options. "bif" samples a network from a file, and "files"
+    reads your own data. The nodes come in a shuffled order, so that it gives nothing away.
     """
     one_of("generator", generator, GENERATORS)
     # The extra word keeps these streams apart from those of a method that is given the same seed.
@@ -62,7 +64,8 @@ def _drawn(
     structure: np.random.Generator, rng: np.random.Generator, generator: str, options: dict[str, Any]
 ) -> Simulated:
     data = one_of("data", options.pop("data", "linear"), _DATA)
-    of_graph, of_data = _share_out(f"{generator} with {data} data", options, _TOPOLOGIES[generator], _DATA[data])
+    steps = _TOPOLOGIES[generator], _DATA[data], *([] if data == "relation" else [mechanisms.erase])
+    of_graph, of_data, *of_blanks = _share_out(f"{generator} with {data} data", options, *steps)
     graph, classes = _TOPOLOGIES[generator](structure, **of_graph)
     order, names = structure.permutation(len(graph)), [f"x{i}" for i in range(len(graph))]
     pairs = np.ix_(order, order)
@@ -75,8 +78,12 @@ def _drawn(
     if weights is not None:
         for (i, j), weight in zip(np.argwhere(graph[pairs]), weights[pairs][graph[pairs]].tolist(), strict=True):
             truth.edges[names[i], names[j]]["weight"] = weight
-    kind = "continuous" if data == "linear" else data
-    return Table(pd.DataFrame(values[:, order], columns=names), kind=kind), truth
+    frame = mechanisms.erase(rng, pd.DataFrame(values).iloc[:, order].set_axis(names, axis=1), **of_blanks[0])
+    kind = {"linear": "continuous", "categorical": "categorical", "mixed": None}[data]
+    if of_data.get("batches", 1) == 1:
+        return Table(frame, kind=kind), truth
+    batch = mechanisms.batch_of_each(len(frame), of_data["batches"])
+    return Table(frame.assign(batch=batch), kind=kind, batch="batch"), truth
 
 
 def _share_out(what: str, options: dict[str, Any], *functions: Callable[..., Any]) -> list[dict[str, Any]]:
@@ -144,19 +151,11 @@ def _true_classes(evidence: Evidence, path: str | Path) -> dict[str, str]:
 
 def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
     """The table with its columns shuffled, and with `rows` of its rows if that is given."""
-    count = len(table.values)
+    count = len(table.cells)
     if rows is not None and whole("rows", rows, 2) > count:
         raise InputError(f"rows is {rows:,}, and the table has only {count:,}.")
     order, kept = rng.permutation(len(table.names)), np.sort(rng.choice(count, rows or count, replace=False))
-    values, targets = (
-        pd.DataFrame(part, columns=table.names).iloc[kept, order] for part in (table.values, table.intervened)
-    )
-    batch = None if table.batches is None else table.batch
-    if table.batches is not None:
-        values[batch] = table.batches[kept]
-    sampled = Table(values, targets=targets, kind=table.kind, batch=batch)
-    sampled.transforms = table.transforms  # The values have been through them.
-    return noted(sampled, table.notices)
+    return noted(part(table, kept, order), table.notices)
 
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:

@@ -1,16 +1,36 @@
-"""Data from a DAG whose nodes are numbered in causal order, and pairs hidden from a relation."""
+"""Data from a DAG whose nodes are numbered in causal order, and cells or pairs hidden from it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from causal_ppl.errors import InputError, one_of, positive, whole
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.studies.topologies import probability
 
 # Each noise has scale 1. These are its mean and standard deviation.
 _NOISES = {"gaussian": (0, 1), "exponential": (1, 1), "gumbel": (np.euler_gamma, np.pi / np.sqrt(6))}
+_LABELS = {BINARY: (0, 1), ORDINAL: (1, 2, 3, 4, 5), NOMINAL: ("a", "b", "c")}
+
+
+def _weights(rng: np.random.Generator, graph: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    ends = [positive("weights", end) for end in weights] if isinstance(weights, list | tuple) else []
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise InputError(f"weights is the range of their sizes, such as (0.5, 2), not {weights!r}.")
+    return graph * rng.uniform(ends[0], ends[1], graph.shape) * rng.choice([-1, 1], graph.shape)
+
+
+def batch_of_each(rows: int, batches: int) -> np.ndarray:
+    return np.arange(rows) % whole("batches", batches)
+
+
+def _shifts(rng: np.random.Generator, rows: int, nodes: int, batches: int) -> np.ndarray:
+    """[row, node] standard normal, and the same throughout a batch."""
+    batch = batch_of_each(rows, batches)
+    return rng.normal(size=(batches, nodes))[batch] * (batches > 1)
 
 
 def linear(
@@ -21,6 +41,7 @@ def linear(
     noise: str = "gaussian",
     scale: str = "raw",
     weights: Sequence[float] = (0.5, 2.0),
+    batches: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
     """X = XW + noise, with |W| uniform over the range `weights`. Returns X, and W in X's units.
 
@@ -28,10 +49,7 @@ def linear(
     """
     mean, deviation = _NOISES[one_of("noise", noise, _NOISES)]
     one_of("scale", scale, ("raw", "standardised", "internal"))
-    ends = [positive("weights", end) for end in weights] if isinstance(weights, list | tuple) else []
-    if len(ends) != 2 or ends[0] > ends[1]:
-        raise InputError(f"weights is the range of their sizes, such as (0.5, 2), not {weights!r}.")
-    w = graph * rng.uniform(ends[0], ends[1], graph.shape) * rng.choice([-1, 1], graph.shape)
+    w = _weights(rng, graph, weights)
     draw = getattr(rng, "normal" if noise == "gaussian" else noise)
     values = draw(size=(whole("rows", rows, 2), len(graph))) - mean
     loadings = deviation * np.eye(len(graph))  # each node, as a sum of independent unit noises
@@ -45,10 +63,50 @@ def linear(
                 array[:, node] /= spread
     if not np.abs(values).max() < 1e12:
         raise InputError('On so dense a graph the values outgrow their noise in floating point. Use scale="internal".')
+    if batches != 1:
+        values += _shifts(rng, *values.shape, batches) * np.linalg.norm(loadings, axis=0)
     if scale == "standardised":
         spreads = values.std(axis=0)
         return (values - values.mean(axis=0)) / spreads, w * spreads[:, None] / spreads
     return values, w
+
+
+def mixed(
+    rng: np.random.Generator,
+    graph: np.ndarray,
+    *,
+    rows: int = 1000,
+    discrete: float = 0.5,
+    weights: Sequence[float] = (0.5, 1.5),
+    batches: int = 1,
+) -> tuple[pd.DataFrame, None]:
+    """The share `discrete` of the nodes are binary, ordinal and nominal in turn, and the rest continuous.
+
+    A node's signal is the weighted sum of its parents as recorded, each standardised. A continuous node adds unit
+    noise to it, a binary one takes it for its log odds, and an ordinal one cuts it, with that noise, into 1 to 5.
+    A nominal node has three levels. Each of its edges ranks them afresh, as -1, 0 and 1.
+    """
+    size, w, rows = len(graph), _weights(rng, graph, weights), whole("rows", rows, 2)
+    count = round(probability("discrete", discrete) * size)
+    types = rng.permutation([*np.resize([BINARY, ORDINAL, NOMINAL], count), *[CONTINUOUS] * (size - count)])
+    values, shifts, recorded = np.zeros((rows, size)), _shifts(rng, rows, size, batches), {}
+    for node, kind in enumerate(types):
+        parts = [shifts[:, node]]
+        for parent in np.flatnonzero(graph[:, node]):
+            seen = values[:, parent]
+            seen = rng.permutation(3)[seen.astype(int)] if types[parent] == NOMINAL else seen
+            parts.append(w[parent, node] * (seen - seen.mean()) / (seen.std() or 1))
+        if kind == NOMINAL:
+            odds = sum(np.outer(part, rng.permutation(3) - 1) for part in parts)
+            values[:, node] = np.argmax(odds + rng.gumbel(size=(rows, 3)), axis=1)
+        elif kind == BINARY:
+            values[:, node] = rng.logistic(sum(parts)) > 0
+        else:
+            values[:, node] = rng.normal(sum(parts))
+        if kind == ORDINAL:
+            values[:, node] = np.digitize(values[:, node] / values[:, node].std(), [-1.2, -0.4, 0.4, 1.2])
+        recorded[node] = values[:, node] if kind == CONTINUOUS else np.array(_LABELS[kind])[values[:, node].astype(int)]
+    return pd.DataFrame(recorded), None
 
 
 def choose(rng: np.random.Generator, chances: np.ndarray) -> np.ndarray:
@@ -67,6 +125,14 @@ def categorical(
         settings, setting = np.unique(values[:, graph[:, node]], axis=0, return_inverse=True)
         values[:, node] = choose(rng, rng.dirichlet(shape, len(settings))[setting.ravel()])
     return values, None
+
+
+def erase(rng: np.random.Generator, frame: pd.DataFrame, *, blanks: float = 0.0) -> pd.DataFrame:
+    """The first column stays whole. Of the other cells the share `blanks` goes, the more where that column is high."""
+    share = probability("blanks", blanks)
+    rank = (frame.iloc[:, 0].rank().to_numpy()[:, None] - 0.5) / len(frame)
+    gone = rng.random(frame.shape) < share + min(share, 1 - share) * (2 * rank - 1)
+    return frame.mask(gone & (np.arange(frame.shape[1]) > 0))
 
 
 def hide(rng: np.random.Generator, relation: Relation, *, hidden: float = 0.2) -> Relation:

@@ -33,7 +33,7 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     """Every metric, with NaN for those that do not apply. A relation is scored on its unknown pairs alone.
 
     truth: a networkx.DiGraph, whose nodes may have a "class"; a Relation; or a matrix of 0 and 1.
-    evidence: what the method was given. A continuous table adds its sortabilities.
+    evidence: what the method was given. A continuous table without blanks adds its sortabilities.
     """
     if not isinstance(result, Result):
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
@@ -49,7 +49,7 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
         scored = (relation.dense() == UNKNOWN)[np.ix_(at, at)]
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
     metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
-    if isinstance(evidence, Table) and evidence.kind == "continuous":
+    if isinstance(evidence, Table) and evidence.kind == "continuous" and not evidence.blank.any():
         metrics |= sortabilities(evidence, truth)
     return pd.Series(metrics, index=METRICS, dtype=float, name=result.method)
 

@@ -1,7 +1,7 @@
 """What a file's cells mean: numbers in any locale, booleans, categories and gaps."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date, time, timedelta
 
@@ -93,14 +93,17 @@ def _plain_numbers(cells: np.ndarray, mark: str) -> np.ndarray | None:
     return None
 
 
-def measurements(sheet: Sheet, columns: list[int], decimal: str | None, *, categorical: bool) -> dict[int, pd.Series]:
-    """A table's columns as numbers, booleans or text. Only if `categorical` may one hold both numbers and words."""
+def measurements(
+    sheet: Sheet, columns: list[int], decimal: str | None, *, categorical: Collection[int]
+) -> dict[int, pd.Series]:
+    """A table's columns as numbers, booleans or text. Only the `categorical` ones may hold both numbers and words."""
     if sheet.separator and columns and (decimal == "." or (decimal is None and sheet.separator != ";")):
         # Row by row is the order of the cells in memory, and several times quicker than column by column.
         block = _plain_numbers(sheet.cells.to_numpy().take(columns, axis=1).ravel(), ".")
         if block is not None:
             return dict(zip(columns, map(pd.Series, block.reshape(-1, len(columns)).T), strict=True))
-    return {at: _column(sheet, at, mark, categorical) for at, mark in _decimal_marks(sheet, columns, decimal).items()}
+    marks = _decimal_marks(sheet, columns, decimal)
+    return {at: _column(sheet, at, mark, at in categorical) for at, mark in marks.items()}
 
 
 def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
@@ -118,7 +121,8 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
         row = int(words.argmax())
         raise InputError(
             f"The column {sheet.header[at]!r} holds numbers, and also {texts[codes[row]]!r} on {sheet.place(row)}."
-            ' Correct that cell or delete its row, or pass kind="categorical" (--kind) if the numbers are labels.'
+            " Correct that cell or delete its row. If the numbers are labels, say so with"
+            f' types={{{sheet.header[at]!r}: "nominal"}} (--types).'
         )
     gap = np.array([is_gap(text) for text in texts], bool)
     if folded[~gap].isin(["true", "false"]).all():

@@ -114,7 +114,8 @@ def _of_dataset(path: Path, corner: bool) -> Sheet:
     for name, labels in value_labels.items():
         if categories := datasets.category_names(frame[name], labels):
             codes[frame.columns.get_loc(name)] = frame[name].copy()
-            frame[name] = frame[name].astype(object).replace(categories).astype("category")
+            shown = frame[name].astype(object).replace(categories)
+            frame[name] = pd.Categorical(shown, shown[frame[name].dropna().sort_values().index].unique())
     numbering = types.is_integer_dtype(index) and index.name is None
     copied = all(name in frame.columns for name in index.names)  # as set_index(drop=False) leaves it
     if copied or (numbering and not (corner and set(map(str, index)) == set(header))):

@@ -29,18 +29,20 @@ def _padded_to(array: np.ndarray, *shape: int) -> np.ndarray:
 class BGeFamilies(NamedTuple):
     """See `model.scores.bge`."""
 
-    matrix: Any  # [group, node, node] R
+    matrix: Any  # [group, column, column] R
     group: Any  # [node]
     rows: Any  # [node]
+    start: Any  # [node + 1] its first column
     scale: Any
 
     @classmethod
     def of(cls, moments: Moments, scale: float, room: int) -> "BGeFamilies":
-        groups = len(moments.scatter)
+        groups, columns = len(moments.scatter), max(room, padded(int(moments.start[-1])))
         # Padding the groups lets a table with a few interventions share the compilation of one with none.
-        matrix = _padded_to(moments.scatter, padded(groups) if room <= 32 or groups > 1 else 1, room, room)
-        matrix += scale * np.eye(room)
-        return cls(matrix, _padded_to(moments.group, room), _padded_to(moments.rows, room), scale)
+        matrix = _padded_to(moments.scatter, padded(groups) if room <= 32 or groups > 1 else 1, columns, columns)
+        matrix += scale * np.eye(columns)
+        start = _padded_to(moments.start.astype(np.int32), room + 1)
+        return cls(matrix, _padded_to(moments.group, room), _padded_to(moments.rows, room), start, scale)
 
     def scratch(self) -> Array:
         return jnp.zeros(self.matrix.shape[1:])
@@ -55,16 +57,23 @@ class BGeFamilies(NamedTuple):
             pivot = jnp.maximum(get(row, column), self.scale)  # Only rounding can take it lower.
             return put(factor, done, row * pivot**-0.5), done + 1, log_det + jnp.log(pivot)
 
-        factor, count, of_parents = bitsets.for_each(parents, eliminate, (factor, jnp.int32(0), jnp.zeros(())))
-        factor, _, of_node = eliminate(node, (factor, count, jnp.zeros(())))
-        rows, count = get(self.rows, node).astype(float), count.astype(float)
+        def span(member: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            first = get(self.start, member)
+            return loop(get(self.start, member + 1) - first, lambda own, carry: eliminate(first + own, carry), carry)
+
+        factor, given, of_parents = bitsets.for_each(parents, span, (factor, jnp.int32(0), jnp.zeros(())))
+        factor, done, of_node = span(node, (factor, given, jnp.zeros(())))
+        rows, count, width = get(self.rows, node).astype(float), given.astype(float), (done - given).astype(float)
+
+        def add_gammas(own: Array, total: Array) -> Array:
+            return total + gammaln((rows + count + own + 3) / 2) - gammaln((count + own + 3) / 2)
+
         score = (
-            gammaln((rows + count + 3) / 2)
-            - gammaln((count + 3) / 2)
-            - (rows * math.log(math.pi) + jnp.log(rows + 1)) / 2
-            + (count + 1.5) * jnp.log(self.scale)
-            - (rows + count + 3) / 2 * of_node
-            - of_parents / 2
+            loop(done - given, add_gammas, jnp.zeros(()))
+            - width * (rows * math.log(math.pi) + jnp.log(rows + 1)) / 2
+            + width * (count + width / 2 + 1) * jnp.log(self.scale)
+            - (rows + count + width + 2) / 2 * of_node
+            - width / 2 * of_parents
         )
         return jnp.where(rows > 0, score, 0), factor
 

@@ -1,6 +1,6 @@
 """The posterior by enumeration: the truth that every sampler is tested against."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -47,9 +47,10 @@ def exact(
 ) -> Result:
     """The exact posterior of a relation of up to 8 nodes or a table of up to 5 columns.
 
-    The prior's and the score's numbers must all be given. `edges`, `same_class` and a table's `ancestors` are exact;
-    the other summaries are read from `draws` independent draws. `details["log_evidence"]` is the log of the joint
-    probability summed over all that the evidence and the knowledge allow.
+    The prior's numbers must all be given; a score's scale that is left out is integrated over. `edges`, `same_class`
+    and a table's `ancestors` are exact; the other summaries are read from `draws` independent draws.
+    `details["log_evidence"]` is the log of the joint probability summed over all that the evidence and the
+    knowledge allow.
     """
     is_relation = isinstance(evidence, Relation)
     limit = MOST_NODES if is_relation else MOST_COLUMNS
@@ -61,10 +62,11 @@ def exact(
 
     states = enumerate_states(problem)
     weights = softmax(states.log_joint)
-    chosen = np.random.default_rng(seed).choice(len(weights), (1, draws), p=weights)
+    rng = np.random.default_rng(seed)
+    chosen = rng.choice(len(weights), (1, draws), p=weights)
     result = from_draws(
         problem,
-        _drawn(problem, states, chosen),
+        _drawn(problem, states, chosen, rng),
         kind="posterior",
         settings={"draws": draws},
         arrays=_marginals(problem, states, weights),
@@ -73,12 +75,13 @@ def exact(
 
 
 def _need_all_given(problem: Problem) -> None:
-    missing = [name for name, value in problem.hyperparameters.items() if value is None]
+    integrated = problem.score.hyperparameters if problem.score else {}
+    missing = [name for name, value in problem.hyperparameters.items() if value is None and name not in integrated]
     if missing:
         names = ", ".join(dict.fromkeys("beta" if name in ("b1", "b2") else name for name in missing))
         raise InputError(
-            f"Method 'exact' infers no hyperparameter, so give {names}: for example"
-            " prior=BlockPrior(alpha=1, beta=(1, 1), leak=0), and for continuous columns score=BGe(scale=0.5)."
+            f"Method 'exact' infers none of the prior's numbers, so give {names}: for example"
+            " prior=BlockPrior(alpha=1, beta=(1, 1), leak=0)."
         )
 
 
@@ -155,6 +158,15 @@ def _graphs_for(classes: np.ndarray, allowed: np.ndarray, needed: np.ndarray) ->
     return graphs
 
 
+def _likelihood(problem: Problem) -> Callable[[np.ndarray], np.ndarray]:
+    """From graphs [..., d, d] to log p(table, the score's unknowns | graph), as [..., case of its quadrature]."""
+    assert problem.score is not None
+    unknowns, weights = problem.score.quadrature()
+    families = np.stack([family_scores(problem, problem.score.at(case)) for case in unknowns], axis=-1)
+    nodes = np.arange(len(families))
+    return lambda graphs: families[nodes, (1 << nodes) @ graphs].sum(axis=-2) + np.log(weights)
+
+
 def enumerate_states(problem: Problem) -> States:
     found, nodes = _allowed_partitions(problem), len(problem.evidence.names)
     if isinstance(problem.evidence, Relation):
@@ -162,11 +174,11 @@ def enumerate_states(problem: Problem) -> States:
         log_joint = np.concatenate([_log_prior(problem, found[rows], *seen) for rows in _batches(len(found))])
         return States(log_joint[log_joint > -np.inf], found[log_joint > -np.inf])
 
-    families = family_scores(problem)
+    likelihood_of = _likelihood(problem)
     allowed, needed, parts = problem.knowledge.allowed(), problem.knowledge.needed(), []
     for classes in found:
         graphs = _graphs_for(classes, allowed, needed)
-        likelihood = families[np.arange(nodes), (1 << np.arange(nodes)) @ graphs].sum(axis=1)
+        likelihood = np.logaddexp.reduce(likelihood_of(graphs), axis=-1)
         log_prior = _log_prior(problem, classes, graphs, ~graphs & ~np.eye(nodes, dtype=bool))
         parts.append((log_prior + likelihood, np.tile(classes, (len(graphs), 1)), graphs))
     return States(*map(np.concatenate, zip(*parts, strict=True)))
@@ -200,7 +212,7 @@ def _marginals(problem: Problem, states: States, weights: np.ndarray) -> dict[st
     return {name: total.round(12) for name, total in totals.items()}
 
 
-def _drawn(problem: Problem, states: States, chosen: np.ndarray) -> Draws:
+def _drawn(problem: Problem, states: States, chosen: np.ndarray, rng: np.random.Generator) -> Draws:
     scalars, classes, graphs = {"log_joint": states.log_joint[chosen]}, None, None
     if isinstance(problem.prior, BlockPrior):
         classes = states.classes[chosen]
@@ -208,4 +220,9 @@ def _drawn(problem: Problem, states: States, chosen: np.ndarray) -> Draws:
     if states.graphs is not None:
         graphs = pack(states.graphs[chosen])
         scalars["n_edges"] = states.graphs[chosen].sum(axis=(-2, -1))
+    if problem.score is not None and None in problem.score.hyperparameters.values():
+        assert states.graphs is not None
+        weights = _likelihood(problem)(states.graphs[chosen])
+        unknowns = problem.score.quadrature()[0][(weights + rng.gumbel(size=weights.shape)).argmax(axis=-1)]
+        scalars |= dict(zip(problem.score.hyperparameters, np.moveaxis(unknowns, -1, 0), strict=True))
     return Draws(scalars, classes, graphs)

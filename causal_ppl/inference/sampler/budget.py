@@ -5,15 +5,28 @@ The seconds here are a fit to measurements on one core of 2 GHz.
 
 import numpy as np
 
-from causal_ppl.inference.sampler.chain import Chain
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 
+MOST_PERIOD = 20
 
-def _table_sweep_seconds(problem: Problem) -> float:
+
+def _moves_seconds(problem: Problem) -> float:
     assert problem.score is not None
     size = len(problem.start)
     return size * (2e-6 + 0.3e-6 * size + 16 * problem.score.toggles_seconds(problem.statistics))
+
+
+def redraw_period(problem: Problem) -> int:
+    """The sweeps from one redraw of the blank cells to the next, so that both take about as long. 0 without blanks."""
+    if not problem.has_blanks:
+        return 0
+    return int(np.clip(problem.row_model.redraw_seconds / _moves_seconds(problem), 1, MOST_PERIOD))
+
+
+def _table_sweep_seconds(problem: Problem) -> float:
+    period = redraw_period(problem)
+    return _moves_seconds(problem) + (problem.row_model.redraw_seconds / period if period else 0)
 
 
 def _table_seconds(problem: Problem) -> float:
@@ -26,11 +39,11 @@ def warm_up_length(problem: Problem) -> int:
     return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem) / 8, 120, 1200))
 
 
-def step_limit(problem: Problem, chains: list[Chain]) -> int:
-    """The most sweeps that a chain of a default run makes, over all its rungs."""
+def step_limit(problem: Problem, classes: int) -> int:
+    """The most sweeps that a chain of a default run makes, over all its rungs. `classes` is the most that one has."""
     if problem.score is not None:
         return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem), 300, 400_000))
     assert isinstance(problem.prior, BlockPrior)
-    blocks = (max(int(chain.classes[0].max()) for chain in chains) + 2) ** 2 * (2 - problem.prior.ordered)
+    blocks = (classes + 1) ** 2 * (2 - problem.prior.ordered)
     seconds = len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)
     return int(np.clip(45 / seconds, 100, 400_000))

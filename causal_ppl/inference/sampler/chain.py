@@ -3,12 +3,14 @@
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
+from causal_ppl.inference.sampler import budget
 from causal_ppl.inference.sampler.blocks import OutOfRoom
 from causal_ppl.inference.sampler.order_search import search_orders
 from causal_ppl.inference.sampler.replicas import Replicas
@@ -38,27 +40,27 @@ class Chain:
     round_trips: np.ndarray
     acceptance: np.ndarray  # [move, 2] on rung 0
     records: tuple[Record, ...] = ()
+    blanks: np.ndarray = field(default_factory=lambda: np.zeros(0))  # what it has imputed for a table's blank cells
 
     @classmethod
     def at(
         cls, stream: np.ndarray, classes: np.ndarray, hyper: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
     ) -> "Chain":
         """A new chain of one rung."""
-        return cls(0, stream, classes[None], hyper[None], parents[None], unknowns[None], *_blank_counts(1))
+        return cls(0, stream, classes[None], hyper[None], parents[None], unknowns[None], *_no_counts(1))
 
     def with_rungs(self, count: int) -> "Chain":
         """With nothing counted yet. New rungs start as copies of the hottest."""
         rung = np.minimum(np.arange(count), len(self.classes) - 1)
         states = self.classes[rung], self.hyper[rung], self.parents[rung], self.unknowns[rung]
-        return Chain(self.sweeps, self.stream, *states, *_blank_counts(count), self.records)
+        return Chain(self.sweeps, self.stream, *states, *_no_counts(count), self.records, self.blanks)
 
     def replicas(self, room: int) -> Replicas:
         return Replicas.of(self.classes, self.hyper, self.parents, self.unknowns, room)
 
     @cached_property
     def draws(self) -> Record:
-        names = self.records[0] if self.records else ()
-        return {name: np.concatenate([record[name] for record in self.records]) for name in names}
+        return _joined(self.records)
 
     def keeping(self, kept: slice | np.ndarray) -> "Chain":
         return replace(self, records=({name: values[kept] for name, values in self.draws.items()},))
@@ -68,7 +70,11 @@ Slices = Generator[Chain, None, Chain]
 """Yields a chain after each slice, and returns it as it is at the end."""
 
 
-def _blank_counts(rungs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _joined(records: tuple[Record, ...]) -> Record:
+    return {name: np.concatenate([record[name] for record in records]) for name in (records[0] if records else ())}
+
+
+def _no_counts(rungs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     return np.zeros(rungs, bool), np.zeros(rungs - 1), np.zeros(1, np.int64), np.zeros((len(MOVES), 2), np.int64)
 
 
@@ -88,6 +94,8 @@ class Sweeper:
     def __init__(self, setup: Setup) -> None:
         self.problem, self.prior, self.schedule = setup.problem, setup.prior, setup.schedule
         self._evidence, self._spare, self._pace = setup.evidence(), SPARE_CLASSES, 1
+        self._setup, self._period = setup, budget.redraw_period(setup.problem)
+        self._scored: tuple[np.ndarray, Any] | None = None  # the blanks that `_evidence` holds, and their statistics
 
     def sweeps(
         self,
@@ -100,8 +108,17 @@ class Sweeper:
         """The chain after each slice, up to sweep `end`, with a draw after each of the `recorded` sweeps."""
 
         def one_slice(chain: Chain, last: int) -> Chain:
-            wanted = recorded[bisect_right(recorded, chain.sweeps) : bisect_right(recorded, last)]
-            return self.sweep(chain, last, temperatures, wanted, prior or self.prior, self.schedule)[0]
+            earlier = len(chain.records)
+            while chain.sweeps < last:
+                until = last
+                if self._period:
+                    chain = chain if chain.sweeps % self._period else self.redraw_blanks(chain)
+                    until = min(last, (chain.sweeps // self._period + 1) * self._period)
+                wanted = recorded[bisect_right(recorded, chain.sweeps) : bisect_right(recorded, until)]
+                chain = self.sweep(chain, until, temperatures, wanted, prior or self.prior, self.schedule)[0]
+            if len(chain.records) > earlier + 1:
+                chain = replace(chain, records=(*chain.records[:earlier], _joined(chain.records[earlier:])))
+            return chain
 
         return self._slices(chain, end, one_slice)
 
@@ -111,12 +128,28 @@ class Sweeper:
         def one_slice(chain: Chain, last: int) -> Chain:
             rng, replicas = generator(chain.stream), chain.replicas(1)
             done, until = ((sweep - first) * rounds // (end - first) for sweep in (chain.sweeps, last))
+            self._follow(chain)
             search_orders(rng, self._evidence, replicas, done, until, rounds)
             order, parents = replicas.blocks.classes[:1], replicas.graph.parents[:1]
             return replace(chain, sweeps=last, stream=stream_of(rng), classes=order, parents=parents)
 
         self._pace = 1
         return self._slices(chain, end, one_slice)
+
+    def redraw_blanks(self, chain: Chain) -> Chain:
+        rng, model, statistics = generator(chain.stream), self.problem.row_model, self._follow(chain)
+        values = model.redraw(rng, model.completed(chain.blanks), statistics, chain.parents[0], chain.unknowns[0])
+        return replace(chain, stream=stream_of(rng), blanks=values[model.blank])
+
+    def _follow(self, chain: Chain) -> Any:
+        """Score the table as this chain has completed it, and return its statistics. None without blanks."""
+        if not self._period:
+            return None
+        if self._scored is None or self._scored[0] is not chain.blanks:
+            model = self.problem.row_model
+            self._scored = chain.blanks, model.statistics(model.completed(chain.blanks))
+            self._evidence = self._setup.evidence(self._scored[1])
+        return self._scored[1]
 
     def snapshot(self, chain: Chain) -> Record:
         """The present state as one draw."""
@@ -156,6 +189,7 @@ class Sweeper:
             np.zeros((draws, chain.classes.shape[1]), np.int16),
             np.zeros((draws, columns, -(-columns // 8)), np.uint8),
         )
+        self._follow(chain)
         work = Work(prior, self._evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
         try:
             run_sweeps(rng, work, *((None, self._evidence) if columns else (self._evidence, None)))
@@ -174,6 +208,7 @@ class Sweeper:
             round_trips=ladder.round_trips,
             acceptance=chain.acceptance + replicas.acceptance[0],
             records=(*chain.records, self._named(recording)) if draws else chain.records,
+            blanks=chain.blanks,
         )
         return after, replicas
 

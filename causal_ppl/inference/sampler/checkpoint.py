@@ -20,6 +20,7 @@ import xarray as xr
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.table import particulars
 from causal_ppl.inference.sampler.chain import Chain
 from causal_ppl.inference.sampler.run import DONE, Plan, Round, Run
 from causal_ppl.results.result import Result
@@ -59,8 +60,7 @@ def _call(plan: Plan) -> dict[str, Any]:
     if isinstance(evidence, Relation):
         data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted)
     else:
-        batches = () if evidence.batches is None else (evidence.batches,)
-        data = _digest(evidence.names, evidence.values, evidence.intervened, *batches)
+        data = _digest(evidence.names, evidence.values, evidence.intervened, *particulars(evidence))
     pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
     call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
     return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels)})
@@ -130,6 +130,7 @@ class Checkpoint:
         arrays = {"header": np.frombuffer(json.dumps(plain(header)).encode(), np.uint8)}
         for index, chain in enumerate(run.chains):
             arrays |= {f"{index}.{name}": getattr(chain, name) for name in _FIELDS}
+            arrays |= {f"{index}.blanks": chain.blanks} if len(chain.blanks) else {}
             arrays |= {f"{index}.draws.{name}": values for name, values in chain.draws.items()}
         # netCDF has no Booleans.
         arrays = {name: array.view(np.uint8) if array.dtype == bool else array for name, array in arrays.items()}
@@ -139,5 +140,7 @@ class Checkpoint:
 def _chain(stored: xr.Dataset, header: dict[str, Any], index: int) -> Chain:
     fields = {name: stored[f"{index}.{name}"].to_numpy() for name in _FIELDS}
     fields |= {name: fields[name].astype(bool) for name in ("parents", "was_hottest")}
+    if f"{index}.blanks" in stored:
+        fields["blanks"] = stored[f"{index}.blanks"].to_numpy()
     draws = {name: stored[f"{index}.draws.{name}"].to_numpy() for name in header["draws"][index]}
     return Chain(sweeps=header["sweeps"][index], records=(draws,) if draws else (), **fields)

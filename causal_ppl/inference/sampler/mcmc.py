@@ -52,7 +52,8 @@ def mcmc(
     iterations: sweeps for each chain after its warm-up. By default rounds double in length until R-hat is 1.01 and
         ESS 400, or up to a step limit that depends only on the problem's size, and the last two rounds are kept.
     temperatures: how many copies of each chain run, all but one hotter, to cross between modes; 1 for none. By default
-        a run without `iterations` takes 4 once its chains prove slow to agree, and any other run 1.
+        a run without `iterations` takes 4 once its chains prove slow to agree, and any other run 1. A table with
+        blank cells is not tempered.
     checkpoint: a file to which the run is saved as it goes, and from which the same call goes on.
     """
     size = len(evidence.names)
@@ -70,5 +71,10 @@ def mcmc(
         )
     _check_memory(evidence, chains, draws or 100)
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes}
-    problem = Problem.pose(evidence, search=False, prior=prior, score=score, **known)
+    problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
+    if problem.has_blanks and (temperatures or 1) > 1:
+        raise InputError(
+            "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
+            ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
+        )
     return conduct(Sampling(problem, seed, chains, draws, iterations, temperatures), checkpoint, max_seconds, progress)

@@ -15,15 +15,16 @@ from causal_ppl.results.draws import Draws
 LEAST_CROSSINGS = 20  # of each chain: whole graphs accepted, or round trips from the coldest rung to the hottest
 
 
-def modes_notice(chains: list[Chain], tempering: dict[str, Any] | None) -> list[str]:
+def modes_notice(problem: Problem, chains: list[Chain], tempering: dict[str, Any] | None) -> list[str]:
     """How far separate modes were weighed. Nothing needs saying where they all were."""
     if min(chain.acceptance[WHOLE_GRAPH, 1] for chain in chains) >= LEAST_CROSSINGS:
         return []
     unseen = "a mode that no chain found would go unseen"
     if tempering is None:
+        remedy = "chains=16 (--chains 16)" if problem.has_blanks else "temperatures=8 (--temperatures 8)"
         return [
             f"The chains started apart but were not tempered, so separate modes were not weighed, and {unseen}."
-            " To look further, fit again with temperatures=8 (--temperatures 8)."
+            f" To look further, fit again with {remedy}."
         ]
     if (trips := min(tempering["round_trips"])) < LEAST_CROSSINGS:
         return [

@@ -78,7 +78,8 @@ class Sampling(Plan):
         return self._until_agreed(run) if self._iterations is None else self._exactly(run)
 
     def _after_warm_up(self, run: Run) -> Run:
-        limit, size = self._iterations or budget.step_limit(self.problem, run.chains), len(self.problem.start)
+        classes = max(int(chain.classes[0].max()) + 1 for chain in run.chains)
+        limit, size = self._iterations or budget.step_limit(self.problem, classes), len(self.problem.start)
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
         run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
@@ -139,7 +140,7 @@ class Sampling(Plan):
         in_all, in_plain_share = self._sweeps_left(current, 1), self._sweeps_left(current, PLAIN_SHARE)
 
         may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
-        if may_temper and not diagnosis.converged and wanted > in_plain_share:
+        if may_temper and not self.problem.has_blanks and not diagnosis.converged and wanted > in_plain_share:
             return self._tuning(run, 0, tempering.first_heats(self.problem, RUNGS))
         length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws
         if diagnosis.precise or length < previous:
@@ -187,7 +188,8 @@ class Sampling(Plan):
             settings=settings | {"temperatures": len(current.heats)},
             diagnosis=diagnosis,
             details=details,
+            blanks=[chain.blanks for chain in chains if self.problem.has_blanks],
             stopped=stopped,
-            notices=notices + ([] if stopped else modes_notice(chains, details["tempering"])),
+            notices=notices + ([] if stopped else modes_notice(self.problem, chains, details["tempering"])),
             warn=not interim,
         )

@@ -1,5 +1,7 @@
 """A problem as the kernels take it, and how often each move is made."""
 
+from typing import Any
+
 import numpy as np
 
 from causal_ppl.evidence import relation as values
@@ -79,8 +81,8 @@ class Setup:
             status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
             self._status, self._sums = np.ascontiguousarray(status.T), whole_graph.subset_sums(problem)
 
-    def evidence(self) -> ListedPairs | ScoredTable:
-        """For one chain, since a table's scorer holds scratch space."""
+    def evidence(self, statistics: Any = None) -> ListedPairs | ScoredTable:
+        """For one chain, since a table's scorer holds scratch space. `statistics` are those of its imputed table."""
         if self.problem.score is None:
             return self._pairs
-        return ScoredTable(self.problem.score.scorer(self.problem.statistics), self._status, self._sums)
+        return ScoredTable(self.problem.score.scorer(statistics or self.problem.statistics), self._status, self._sums)

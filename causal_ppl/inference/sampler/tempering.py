@@ -21,13 +21,13 @@ def temperatures(problem: Problem, heats: Sequence[float]) -> list[Temperature]:
     if problem.score is None:
         return [Temperature(edges=heat) for heat in heats]
     # Heat also weakens what a score charges for an edge, about log(rows) / 2. The toll keeps hot graphs sparse.
-    charge = np.log(len(problem.table.values)) / 2
+    charge = np.log(len(problem.table.cells)) / 2
     return [Temperature(table=heat, toll=(1 - heat) * charge) for heat in heats]
 
 
 def _lowest_heat(problem: Problem) -> float:
     """At this heat the evidence weighs less than one row, or than one node's pairs."""
-    return 0.5 / (len(problem.start) if problem.score is None else len(problem.table.values))
+    return 0.5 / (len(problem.start) if problem.score is None else len(problem.table.cells))
 
 
 def first_heats(problem: Problem, rungs: int) -> Heats:

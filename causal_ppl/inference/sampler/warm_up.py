@@ -51,7 +51,8 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
     # Under a weak likelihood an inferred edge rate can run away to a complete graph, so annealing holds it near 2 / d.
     held = np.array([1, 2e6, 1e6 * max(len(free), 8), 0])
     required = np.ascontiguousarray(problem.knowledge.needed().T)
-    return Chain.at(stream_of(rng), classes, held, required, problem.score.typical_unknowns()[0])
+    chain = Chain.at(stream_of(rng), classes, held, required, problem.score.typical_unknowns()[0])
+    return replace(chain, blanks=problem.row_model.values[problem.row_model.blank])
 
 
 def _classes_from(problem: Problem, sweeps: int) -> int:
@@ -74,7 +75,7 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     held = prior._replace(
         sparse=_searches_orders(problem), inferred=np.zeros_like(prior.inferred), shapes=np.zeros((0, 0, 2))
     )
-    heats = np.geomspace(min(0.3, 5 / len(problem.table.values)), 1, _ANNEALING_STAGES)
+    heats = np.geomspace(min(0.3, 5 / len(problem.table.cells)), 1, _ANNEALING_STAGES)
     for stage, heat in enumerate(heats, 1):
         temperature = Temperature(table=heat, toll=1 - heat)
         chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)

@@ -1,22 +1,31 @@
 """Marginal likelihoods of a table's column given its parents. `interface` says what a score offers."""
 
+from typing import Any
+
 from causal_ppl.errors import InputError
+from causal_ppl.evidence.observations import CONTINUOUS, ORDINAL
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.scores.bdeu import BDeu
-from causal_ppl.model.scores.bge import SCALE_BOUNDS, BGe, Moments
+from causal_ppl.model.scores.bge import SCALE_BOUNDS, BGe
 from causal_ppl.model.scores.interface import Score
+from causal_ppl.model.scores.moments import Moments
 
-__all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Moments", "Score", "score_for"]
+__all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Moments", "Score", "from_settings", "score_for"]
 
-_FOR_KIND: dict[str, type[Score]] = {"continuous": BGe, "categorical": BDeu}
+_BY_NAME: dict[str, type[Score]] = {"BGe": BGe, "BDeu": BDeu}
 
 
 def score_for(table: Table, score: Score | None) -> Score:
-    """The given score, checked against the table's kind, or that kind's default."""
-    fitting = _FOR_KIND[table.kind]
-    if score is not None and not isinstance(score, fitting):
-        raise InputError(
-            f"This table is {table.kind}, so its score is {fitting.__name__}, not {score!r}."
-            " To read its columns the other way, set kind (--kind)."
-        )
-    return fitting() if score is None else score
+    """The given score, checked against the table's columns, or their default."""
+    if score is None:
+        return BGe() if table.varying(CONTINUOUS, ORDINAL) or BDeu().objection(table) else BDeu()
+    if not isinstance(score, Score):
+        raise InputError(f"score is BGe() or BDeu(), not {score!r}.")
+    if objection := score.objection(table):
+        raise InputError(objection)
+    return score
+
+
+def from_settings(settings: dict[str, Any]) -> Score:
+    """The score as `Problem.settings` recorded it."""
+    return _BY_NAME[settings["type"]](**{name: value for name, value in settings.items() if name != "type"})

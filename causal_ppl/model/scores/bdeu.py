@@ -2,29 +2,27 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-from causal_ppl.errors import InputError, positive
+from causal_ppl.errors import positive
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.observations import CONTINUOUS, Observations
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import compiled, log_gamma, log_gamma_memo
+from causal_ppl.model.scores.bdeu_rows import CategoricalRows
+from causal_ppl.model.scores.cases import Cases, Rows, settings_of
 from causal_ppl.model.scores.interface import Parents, Score, toggles, update_unknowns
 
-MOST_CELLS = 2**26  # distinct rows times the levels of all columns
 _MEMO_ROWS = 16
 
 
-def bdeu(table: Table, node: int, parents: Parents, sample_size: float) -> float:
+def bdeu(table: Table | Cases, node: int, parents: Parents, sample_size: float) -> float:
     """log p(column | its parents' columns). Only the parents' configurations that occur contribute."""
     values = table.values[~table.intervened[:, node]]
-    setting, settings = np.zeros(len(values), np.int64), 1
-    for parent in parents:
-        setting, settings = setting * table.levels[parent] + values[:, parent], settings * int(table.levels[parent])
-        if settings > len(values):
-            setting, settings = np.unique(setting, return_inverse=True)[1], len(values)
+    setting = settings_of(values, table.levels, parents)[0]
     per_setting = sample_size / np.prod(table.levels[list(parents)], dtype=float)
     per_cell = per_setting / table.levels[node]
 
@@ -33,44 +31,6 @@ def bdeu(table: Table, node: int, parents: Parents, sample_size: float) -> float
         return (gammaln(start + counts[counts > 0]) - gammaln(start)).sum()
 
     return float(rising(per_cell, setting * table.levels[node] + values[:, node]) - rising(per_setting, setting))
-
-
-class Rows(NamedTuple):
-    """A table's distinct rows."""
-
-    values: np.ndarray  # [column, row]
-    repeats: np.ndarray  # [node, row] how often the row occurs without the node being set
-    indicators: np.ndarray  # [row, level] which level of each column the row has
-    levels: np.ndarray  # [column]
-
-    @classmethod
-    def of(cls, table: Table) -> "Rows":
-        size, width = len(table.names), int(table.levels.sum())
-        distinct, times = np.unique(np.hstack([table.values, table.intervened]), axis=0, return_counts=True)
-        if len(distinct) * width > MOST_CELLS:
-            raise InputError(
-                f"{len(distinct):,} distinct rows of {width:,} levels in all are more than BDeu can count (their"
-                f" product is limited to {MOST_CELLS:,}). Merge rare levels; {table.names[table.levels.argmax()]!r}"
-                " has the most."
-            )
-        indicators = np.zeros((len(distinct), -(-width // 32) * 32), np.uint8)  # Whole vector registers.
-        np.put_along_axis(indicators, distinct[:, :size] + table.levels.cumsum() - table.levels, 1, axis=1)
-        values, repeats = (
-            np.ascontiguousarray(part.T, np.int32)
-            for part in (distinct[:, :size], times[:, None] * (distinct[:, size:] == 0))
-        )
-        return cls(values, repeats, indicators, table.levels.astype(np.int64))
-
-
-@dataclass(frozen=True, eq=False)
-class Cases:
-    """All that BDeu needs of a table: the table itself, and for the kernel its distinct rows."""
-
-    table: Table
-
-    @cached_property
-    def rows(self) -> Rows:
-        return Rows.of(self.table)
 
 
 class Groups(NamedTuple):
@@ -104,11 +64,22 @@ class BDeu(Score):
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_size", positive("sample_size", self.sample_size))
 
-    def statistics(self, table: Table) -> Cases:
-        return Cases(table)
+    def objection(self, table: Table) -> str | None:
+        if table.kind != "categorical":
+            measured = listing(table.varying(CONTINUOUS) or table.names)
+            return (
+                f"BDeu is for categories, and {measured} are continuous, so this table's score is BGe. To read its"
+                " columns the other way, set kind (--kind) or types (--types)."
+            )
+        if table.batches is not None:
+            return "BDeu has no level for each batch. Leave the score out, or make the batch a column like the others."
+        return None
+
+    def row_model(self, table: Observations) -> CategoricalRows:
+        return CategoricalRows(table, self.sample_size)
 
     def family_score(self, statistics: Cases, node: int, parents: Parents) -> float:
-        return bdeu(statistics.table, node, parents, self.sample_size)
+        return bdeu(statistics, node, parents, self.sample_size)
 
     def scorer(self, statistics: Cases) -> BDeuScorer:
         rows = statistics.rows

@@ -1,4 +1,4 @@
-"""BGe, the score of continuous columns."""
+"""BGe, the score of continuous columns, and of tables of mixed types once `moments` has made numbers of them."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from causal_ppl.errors import positive
-from causal_ppl.evidence import batches
-from causal_ppl.evidence.columns import standardised
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Observations
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import compiled
+from causal_ppl.model.scores.bge_rows import GaussianRows
 from causal_ppl.model.scores.interface import Parents, Score, toggles, update_unknowns
+from causal_ppl.model.scores.moments import Moments
 
 # With alpha_mu = 1 and alpha_w = d + 2, the prior expects a column's variance to be twice the scale, and it is 1.
 USUAL_SCALE = 0.5
@@ -20,77 +21,46 @@ USUAL_SCALE = 0.5
 # weights' prior until weak edges cost nothing, and with few rows the graph then fills up with them.
 SCALE_BOUNDS = (1e-3, USUAL_SCALE)
 _SCALE_STEPS = 3
+_QUADRATURE_POINTS = 48
 
 
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """All that BGe needs of a table. Nodes that keep the same rows share a group."""
-
-    scatter: np.ndarray  # [groups, d, d] S + N / (N + 1) x x' of the standardised rows; R is this plus T
-    group: np.ndarray  # [d]
-    rows: np.ndarray  # [d] N, the rows in which the node was not set; 0 for a constant column, which has no term
-    spread: np.ndarray  # [d] standard deviations, to return to the data's units
-
-    @classmethod
-    def of(cls, table: Table) -> "Moments":
-        values, spread = standardised(table.values)
-        patterns: dict[bytes, int] = {}
-        group = np.array([patterns.setdefault(column.tobytes(), len(patterns)) for column in table.intervened.T])
-        if table.batches is not None:  # The variance within batches has the free rows as its divisor.
-            share = np.sqrt(batches.free_rows(table.batches) / len(values))
-            values, spread = values * share, spread / share
-        firsts = np.unique(group, return_index=True)[1]
-        scatter, rows = zip(*(_scatter(table, values, ~table.intervened[:, node]) for node in firsts), strict=True)
-        return cls(np.stack(scatter), group, np.where(table.constant, 0, np.array(rows)[group]), spread)
-
-    def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
-        """R over the parents followed by the node."""
-        members = [*parents, node]
-        return self.scatter[self.group[node]][np.ix_(members, members)] + scale * np.eye(len(members))
-
-
-def _scatter(table: Table, values: np.ndarray, kept: np.ndarray) -> tuple[np.ndarray, int]:
-    """The scatter of the kept rows, and their N. Contrasts within batches count as a centred table of one more row."""
-    values = values[kept]
-    if table.batches is None or not kept.any():
-        total = values.sum(axis=0)
-        return values.T @ values - np.outer(total, total) / (len(values) + 1), len(values)
-    scatter, contrasts = batches.scatter(values, table.batches[kept], table.intervened[kept])
-    return scatter, contrasts + 1 if contrasts else 0
+def _constant(rows: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The terms of one column's score that depend only on the numbers of rows and of the columns that it is given."""
+    return gammaln((rows + count + 3) / 2) - gammaln((count + 3) / 2) - (rows * np.log(np.pi) + np.log(rows + 1)) / 2
 
 
 def bge(moments: Moments, node: int, parents: Parents, scale: float) -> float:
-    """log p(column | its parents' columns)."""
-    rows, count = moments.rows[node], len(parents)
+    """log p(a node's columns | its parents' columns): each in turn, given the parents' and its own earlier ones."""
+    rows = moments.rows[node]
     if rows == 0:
         return 0.0
     log_pivots = 2 * np.log(np.linalg.cholesky(moments.family(node, parents, scale)).diagonal())
-    return float(
-        gammaln((rows + count + 3) / 2)
-        - gammaln((count + 3) / 2)
-        - (rows * np.log(np.pi) + np.log(rows + 1)) / 2
-        + (count + 1.5) * np.log(scale)
-        - (rows + count + 3) / 2 * log_pivots[-1]
-        - log_pivots[:-1].sum() / 2
-    )
+    count = np.arange(len(log_pivots) - (moments.start[node + 1] - moments.start[node]), len(log_pivots))
+    given = log_pivots.cumsum()[count] - log_pivots[count]
+    fit = (count + 1.5) * np.log(scale) - (rows + count + 3) / 2 * log_pivots[count] - given / 2
+    return float((_constant(rows, count) + fit).sum())
 
 
 class BGeScorer(NamedTuple):
-    scatter: np.ndarray  # as in Moments
+    scatter: np.ndarray  # this and the next three as in Moments
     group: np.ndarray
     rows: np.ndarray
-    constants: np.ndarray  # [node, parents] the terms that depend only on the numbers of rows and parents
+    start: np.ndarray
+    owner: np.ndarray  # [column] its node
+    constants: np.ndarray  # [node, parents' columns] the terms that depend only on the numbers of rows and columns
     infers_scale: bool
-    members: np.ndarray  # scratch: the parents, then the node
+    members: np.ndarray  # scratch: the parents' columns, then the node's
     factor: np.ndarray  # scratch: L, the Cholesky factor of R over the members
-    solved: np.ndarray  # scratch: [parent, column] L^-1 R
-    vectors: np.ndarray  # scratch: [3, column]
+    solved: np.ndarray  # scratch: [member, column] L^-1 R, but L^-1 itself in the parents' columns
+    squares: np.ndarray  # scratch: [2, column] sums of its squares over the parents' rows, and over the node's
+    block: np.ndarray  # scratch: a matrix over one node's columns
 
 
 @dataclass(frozen=True, kw_only=True)
 class BGe(Score):
-    """The score of continuous columns under a linear Gaussian model (Kuipers, Moffa and Heckerman 2014).
+    """The score of a linear Gaussian model (Kuipers, Moffa and Heckerman 2014).
 
+    A binary or ordinal column enters as its levels' numbers, and a nominal one as indicators of its levels.
     Columns are standardised; the prior has mean 0, alpha_mu = 1, alpha_w = d + 2 and T = `scale` * I.
     A sampler infers a scale that is left out, between 0.001 and 0.5, and a search takes 0.5.
     """
@@ -101,24 +71,44 @@ class BGe(Score):
         if self.scale is not None:
             object.__setattr__(self, "scale", positive("scale", self.scale))
 
-    def statistics(self, table: Table) -> Moments:
-        return Moments.of(table)
+    def objection(self, table: Table) -> str | None:
+        if table.varying(NOMINAL) and not table.varying(CONTINUOUS, ORDINAL, BINARY) and table.batches is None:
+            return (
+                "This table's columns are all nominal, so its score is BDeu, not BGe. To read them the other way, set"
+                " kind (--kind) or types (--types)."
+            )
+        return None
+
+    def row_model(self, table: Observations) -> GaussianRows:
+        return GaussianRows(table)
 
     def family_score(self, statistics: Moments, node: int, parents: Parents) -> float:
         assert self.scale is not None
         return bge(statistics, node, parents, self.scale)
 
     def scorer(self, statistics: Moments) -> BGeScorer:
-        size, rows = len(statistics.rows), statistics.rows.astype(float)
-        count = np.arange(size + 1)
-        constants = gammaln((rows[:, None] + count + 3) / 2) - gammaln((count + 3) / 2)
-        constants -= ((rows * np.log(np.pi) + np.log(rows + 1)) / 2)[:, None]
-        scratch = np.zeros(size, np.int64), np.zeros((size, size)), np.zeros((size, size)), np.zeros((3, size))
-        scatter, group = np.ascontiguousarray(statistics.scatter), statistics.group.astype(np.int64)
-        return BGeScorer(scatter, group, rows, constants, self.scale is None, *scratch)
+        rows, widths, size = statistics.rows.astype(float), np.diff(statistics.start), statistics.start[-1]
+        count, constants = np.arange(size + widths.max() + 1), np.zeros((len(rows), size + widths.max() + 1))
+        for own in range(widths.max()):
+            constants[widths > own] += _constant(rows[widths > own, None], count + own)
+        return BGeScorer(
+            np.ascontiguousarray(statistics.scatter),
+            statistics.group.astype(np.int64),
+            rows,
+            statistics.start.astype(np.int64),
+            np.repeat(np.arange(len(rows)), widths),
+            constants,
+            self.scale is None,
+            np.zeros(size + 1, np.int64),
+            np.zeros((size, size)),
+            np.zeros((size, size)),
+            np.zeros((2, size)),
+            np.zeros((widths.max(),) * 2),
+        )
 
     def toggles_seconds(self, statistics: Moments) -> float:
-        return 2e-7 + 2.5e-8 * len(statistics.rows)
+        widths = np.diff(statistics.start)
+        return 2e-7 + 2.5e-8 * widths.sum() * widths.mean() + 1e-9 * ((widths - 1) ** 3).sum()
 
     @property
     def hyperparameters(self) -> dict[str, float | None]:
@@ -126,6 +116,14 @@ class BGe(Score):
 
     def typical_unknowns(self) -> np.ndarray:
         return np.array([[self.scale]] if self.scale else [[USUAL_SCALE], [0.05], [0.002]])
+
+    def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gauss-Legendre in the depth of `_update_scale`, where the posterior is about as wide everywhere."""
+        if self.scale is not None:
+            return np.array([[self.scale]]), np.ones(1)
+        points, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
+        share = (points + 1) / 2  # of the greatest depth
+        return SCALE_BOUNDS[1] * (SCALE_BOUNDS[0] / SCALE_BOUNDS[1]) ** share[:, None] ** 2, weights * share
 
     def log_prior(self, unknowns: np.ndarray) -> np.ndarray:
         return -np.log(unknowns[..., 0] * np.log(SCALE_BOUNDS[1] / SCALE_BOUNDS[0])) * (self.scale is None)
@@ -135,16 +133,20 @@ class BGe(Score):
 
 
 @compiled
-def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) -> tuple[int, float]:
-    """Fill in `members` and `factor`. Returns the number of parents and the family's score."""
+def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) -> tuple[int, float, float]:
+    """Fill in `members` and `factor`.
+
+    Returns the number of the parents' columns, the log determinant of the node's residuals, and the family's score.
+    """
     scatter, members, factor = scorer.scatter[scorer.group[node]], scorer.members, scorer.factor
-    count = 0
-    for other in range(len(parents)):
-        members[count] = other
+    count, width = 0, scorer.start[node + 1] - scorer.start[node]
+    for column, other in enumerate(scorer.owner):
+        members[count] = column
         count += parents[other]
-    members[count] = node
-    score = scorer.constants[node, count] + (count + 1.5) * math.log(scale)
-    for i in range(count + 1):
+    for own in range(width):
+        members[count + own] = scorer.start[node] + own
+    of_parents, of_node = 0.0, 0.0
+    for i in range(count + width):
         pivot = scatter[members[i], members[i]] + scale
         for j in range(i):
             entry = scatter[members[i], members[j]]
@@ -154,72 +156,98 @@ def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) 
             pivot -= factor[i, j] ** 2
         pivot = max(pivot, scale)  # Rounding aside, no residual falls below the scale.
         factor[i, i] = math.sqrt(pivot)
-        score -= (1.0 if i < count else scorer.rows[node] + count + 3) / 2 * math.log(pivot)
-    return count, score
+        if i < count:
+            of_parents += math.log(pivot)
+        else:
+            of_node += math.log(pivot)
+    score = scorer.constants[node, count] + width * (count + width / 2 + 1) * math.log(scale)
+    return count, of_node, score - ((scorer.rows[node] + count + width + 2) * of_node + width * of_parents) / 2
+
+
+@compiled
+def _solve(scorer: BGeScorer, node: int, count: int, width: int) -> None:
+    """Fill in `solved` and `squares`, by forward substitution in all the columns at once."""
+    scatter, members, factor, solved = scorer.scatter[scorer.group[node]], scorer.members, scorer.factor, scorer.solved
+    size, of_parents, of_node = len(scorer.owner), scorer.squares[0], scorer.squares[1]
+    for column in range(size):
+        of_parents[column] = of_node[column] = 0
+    for i in range(count + width):
+        row, source, squares = solved[i], scatter[members[i]], of_parents if i < count else of_node
+        for column in range(size):
+            row[column] = source[column]
+        for j in range(count):
+            row[members[j]] = i == j
+        for j in range(i):
+            weight, earlier = factor[i, j], solved[j]
+            for column in range(size):
+                row[column] -= weight * earlier[column]
+        inverse = 1 / factor[i, i]
+        for column in range(size):
+            row[column] *= inverse
+            squares[column] += row[column] ** 2
+
+
+@compiled
+def _log_residual(scorer: BGeScorer, scale: float, node: int, other: int, given: int, is_parent: bool) -> float:
+    """The log determinant of what is left of another node's columns, given the first members but for itself.
+
+    For a member, that matrix is the inverse of its block of R^-1.
+    """
+    scatter, solved, block = scorer.scatter[scorer.group[node]], scorer.solved, scorer.block
+    first, total = scorer.start[other], 0.0
+    for i in range(scorer.start[other + 1] - first):
+        for j in range(i + 1):
+            entry = 0.0
+            for member in range(given):
+                entry += solved[member, first + i] * solved[member, first + j]
+            if not is_parent:
+                entry = scatter[first + i, first + j] + scale * (i == j) - entry
+            for k in range(j):
+                entry -= block[i, k] * block[j, k]
+            block[i, j] = entry / block[j, j] if j < i else math.sqrt(entry if is_parent else max(entry, scale))
+        total += 2 * math.log(block[i, i])
+    return -total if is_parent else total
 
 
 @toggles.register
 def _toggles(scorer: BGeScorer, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
-    size, scale = len(parents), unknowns[0]
+    scale, start, constants = unknowns[0], scorer.start, scorer.constants[node]
     if scorer.rows[node] == 0:
-        for other in range(size):
+        for other in range(len(parents)):
             gains[other] = 0
         return 0.0
-    count, score = _factorise(scorer, scale, node, parents)
-    scatter, members, factor, solved = scorer.scatter[scorer.group[node]], scorer.members, scorer.factor, scorer.solved
-    residual, power = factor[count, count] ** 2, (scorer.rows[node] + count + 3) / 2
-
-    # Adding a column: take the parents out of its variance, and out of its covariance with the node.
-    variance, covariance = scorer.vectors[0], scorer.vectors[1]
-    for other in range(size):
-        variance[other], covariance[other] = scatter[other, other] + scale, scatter[node, other]
-    for i in range(count):
-        row, source = solved[i], scatter[members[i]]
-        for other in range(size):
-            row[other] = source[other]
-        for j in range(i):
-            weight, earlier = factor[i, j], solved[j]
-            for other in range(size):
-                row[other] -= weight * earlier[other]
-        inverse, weight = 1 / factor[i, i], factor[count, i]
-        for other in range(size):
-            row[other] *= inverse
-            variance[other] -= row[other] ** 2
-            covariance[other] -= weight * row[other]
-    for other in range(size):
-        spread = max(variance[other], scale)
-        left = max(residual - covariance[other] ** 2 / spread, scale)
-        variance[other], covariance[other] = spread * left, left / residual
-    step = scorer.constants[node, count + 1] - scorer.constants[node, count] + math.log(scale)
-    for other in range(size):
-        gains[other] = step - math.log(variance[other]) / 2 - power * math.log(covariance[other])
-
-    # Dropping a parent: its column of L^-1 gives its regression weight, and its diagonal entry in R^-1.
-    column = scorer.vectors[2]
-    for dropped in range(count):
-        weight, precision = 0.0, 0.0
-        for i in range(dropped, count):
-            entry = 1.0 if i == dropped else 0.0
-            for j in range(dropped, i):
-                entry -= factor[i, j] * column[j]
-            column[i] = entry / factor[i, i]
-            weight += column[i] * factor[count, i]
-            precision += column[i] ** 2
-        step = scorer.constants[node, count] - scorer.constants[node, count - 1]
-        growth = math.log(1 + weight**2 / precision / residual)
-        gains[members[dropped]] = step + math.log(scale**2 * precision / residual) / 2 + (power - 0.5) * growth
+    scatter, width, log_scale = scorer.scatter[scorer.group[node]], start[node + 1] - start[node], math.log(scale)
+    count, of_node, score = _factorise(scorer, scale, node, parents)
+    _solve(scorer, node, count, width)
+    for other, is_parent in enumerate(parents):
+        # `alone` is the log residual of the other node given the parents, and `change` what the node adds to that.
+        # By symmetry, it is also what the other node adds to the node's.
+        column, added = start[other], start[other + 1] - start[other]
+        if added > 1:
+            alone = _log_residual(scorer, scale, node, other, count, is_parent)
+            change = _log_residual(scorer, scale, node, other, count + width, is_parent) - alone
+        elif is_parent:
+            alone = -math.log(scorer.squares[0, column])
+            change = -math.log(1 + scorer.squares[1, column] / scorer.squares[0, column])
+        else:
+            left = max(scatter[column, column] + scale - scorer.squares[0, column], scale)
+            alone, change = math.log(left), math.log(max(left - scorer.squares[1, column], scale) / left)
+        fewer, without = (count - added, of_node - change) if is_parent else (count, of_node)
+        fit = (scorer.rows[node] + fewer + added + width + 2) * change + added * without + width * alone
+        gains[other] = constants[fewer + added] - constants[fewer] + width * added * log_scale - fit / 2
     gains[node] = 0
     return score
 
 
 @compiled
 def _graph_score(scorer: BGeScorer, scale: float, parents: np.ndarray) -> tuple[int, float]:
-    edges, total = 0, 0.0
+    """The number of regression weights, and the score."""
+    weights, total = 0, 0.0
     for node in range(len(parents)):
         if scorer.rows[node] > 0:
-            count, score = _factorise(scorer, scale, node, parents[node])
-            edges, total = edges + count, total + score
-    return edges, total
+            count, _, score = _factorise(scorer, scale, node, parents[node])
+            weights, total = weights + count * (scorer.start[node + 1] - scorer.start[node]), total + score
+    return weights, total
 
 
 @update_unknowns.register
@@ -228,12 +256,12 @@ def _update_scale(
 ) -> tuple[int, int]:
     """A random walk in depth = sqrt(log(upper bound / scale)), whose prior density is proportional to the depth.
 
-    Its posterior deviation is of the order of 1 / sqrt(edges + 1.5 nodes), at the bound and away from it alike.
+    Its posterior deviation is of the order of 1 / sqrt(weights + 1.5 columns), at the bound and away from it alike.
     """
     if not scorer.infers_scale:
         return 0, 0
-    edges, score = _graph_score(scorer, unknowns[0], parents)
-    reach, taken = 1.8 / math.sqrt(1 + heat * (edges + 1.5 * len(parents))), 0
+    weights, score = _graph_score(scorer, unknowns[0], parents)
+    reach, taken = 1.8 / math.sqrt(1 + heat * (weights + 1.5 * len(scorer.owner))), 0
     for _ in range(_SCALE_STEPS):
         depth = math.sqrt(math.log(SCALE_BOUNDS[1] / unknowns[0]))
         new_depth = abs(depth + reach * (2 * rng.random() - 1))

@@ -5,16 +5,72 @@ BGe's scale.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from causal_ppl.evidence.observations import Observations
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import by_type
 
 Parents = Sequence[int] | np.ndarray
+Mechanism = Callable[[np.random.Generator, np.ndarray, np.ndarray], np.ndarray]
+"""How a node responds under one posterior draw of its parameters. It is handed its parents' columns as [world, case,
+column] and each case's row of the table, and returns its own column, or if it has levels their chances."""
+
+
+def spanned(start: np.ndarray, nodes: Parents) -> np.ndarray:
+    """The columns of these nodes, where node i has those from start[i] up to start[i + 1]."""
+    return np.array([column for node in nodes for column in range(start[node], start[node + 1])], int)
+
+
+class RowModel(ABC):
+    """A table's rows as numbers, and the parameters that a score integrates out. Blanks and effects need both.
+
+    A method's `values` are like the model's own, but for what they hold in the blank cells. `parents` is a graph as
+    [child, parent], or one node's parents.
+    """
+
+    values: np.ndarray  # [row, column], with a first guess in each blank cell
+    blank: np.ndarray  # [row, column]
+    start: np.ndarray  # [node + 1] each node's first column
+    points: list[np.ndarray]  # for each node [level, its column]; empty if it is continuous
+    centre: np.ndarray  # [node] A continuous node's column is its measurement less this,
+    spread: np.ndarray  # divided by this.
+
+    def completed(self, blanks: np.ndarray) -> np.ndarray:
+        values = self.values.copy()
+        values[self.blank] = blanks
+        return values
+
+    @abstractmethod
+    def statistics(self, values: np.ndarray) -> Any:
+        """As `Score.statistics`."""
+
+    @abstractmethod
+    def redraw(
+        self, rng: np.random.Generator, values: np.ndarray, statistics: Any, parents: np.ndarray, unknowns: np.ndarray
+    ) -> np.ndarray:
+        """New values, by a step that keeps the blank cells' posterior given the graph and the score's unknowns."""
+
+    @property
+    @abstractmethod
+    def redraw_seconds(self) -> float:
+        """Roughly what `redraw` and new statistics cost. How often they are made follows from it."""
+
+    @abstractmethod
+    def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
+        """For a node that has parents."""
+
+    @abstractmethod
+    def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        """For (source, target) pairs, sqrt(1 - exp(-2 I)), negative where the target falls as the source rises.
+
+        I is their mutual information given the target's other parents, so in a linear model this is the partial
+        correlation.
+        """
 
 
 @dataclass(frozen=True)
@@ -22,8 +78,16 @@ class Score(ABC):
     """A score's settings. The defaults here suit one without unknowns."""
 
     @abstractmethod
+    def objection(self, table: Table) -> str | None:
+        """Why the score does not suit this table, if it does not."""
+
+    @abstractmethod
+    def row_model(self, table: Observations) -> RowModel: ...
+
     def statistics(self, table: Table) -> Any:
-        """All that the score needs of the table, worked out once."""
+        """All that the score needs of the table, worked out once. Blank cells hold a first guess."""
+        model = self.row_model(table)
+        return model.statistics(model.values)
 
     @abstractmethod
     def family_score(self, statistics: Any, node: int, parents: Parents) -> float:
@@ -45,6 +109,13 @@ class Score(ABC):
     def typical_unknowns(self) -> np.ndarray:
         """[case, unknown] a few values that span their prior. A chain starts from the first."""
         return np.zeros((1, 0))
+
+    def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
+        """[case, unknown] values, and weights with which a sum over them is an integral over their prior."""
+        return np.zeros((1, 0)), np.ones(1)
+
+    def at(self, unknowns: np.ndarray) -> Self:
+        return replace(self, **dict(zip(self.hyperparameters, unknowns, strict=True)))
 
     def log_prior(self, unknowns: np.ndarray) -> np.ndarray:
         """The log density of the inferred ones of [..., unknown]."""

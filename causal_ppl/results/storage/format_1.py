@@ -19,9 +19,13 @@ from causal_ppl.results.record import Record
 _OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled")
 
 
-def read(tree: xr.DataTree) -> Record:
+def contents(tree: xr.DataTree) -> tuple[dict[str, Any], xr.Dataset]:
     stored = tree["causal_ppl"].to_dataset().load()
-    header = json.loads(stored["header"].to_numpy().tobytes())
+    return json.loads(stored["header"].to_numpy().tobytes()), stored
+
+
+def read(tree: xr.DataTree) -> Record:
+    header, stored = contents(tree)
     return Record(
         names=tuple(header["names"]),
         kind=header["kind"],
@@ -35,11 +39,11 @@ def read(tree: xr.DataTree) -> Record:
         _moments=header["moments"] and _moments(header["moments"], stored),
         _draws=header["draws"] and _draws(header["draws"], stored),
         _diagnosis=header["diagnosis"] and _diagnosis(header["diagnosis"]),
-        _arrays={name: _array(header["arrays"][name], stored) for name in _OUTRIGHT if name in header["arrays"]},
+        _arrays={name: referred(header["arrays"][name], stored) for name in _OUTRIGHT if name in header["arrays"]},
     )
 
 
-def _array(reference: dict[str, Any], stored: xr.Dataset) -> np.ndarray:
+def referred(reference: dict[str, Any], stored: xr.Dataset) -> np.ndarray:
     array = stored[reference["array"]].to_numpy()
     return array.astype(bool) if reference["bool"] else array
 
@@ -47,8 +51,8 @@ def _array(reference: dict[str, Any], stored: xr.Dataset) -> np.ndarray:
 def _relation(part: dict[str, Any], stored: xr.Dataset) -> Relation:
     return Relation(
         names=tuple(part["names"]),
-        pairs=_array(part["pairs"], stored),
-        values=_array(part["values"], stored),
+        pairs=referred(part["pairs"], stored),
+        values=referred(part["values"], stored),
         unlisted=part["unlisted"],
         notices=tuple(part["notices"]),
     )
@@ -56,22 +60,23 @@ def _relation(part: dict[str, Any], stored: xr.Dataset) -> Relation:
 
 def _moments(part: dict[str, Any], stored: xr.Dataset) -> Moments:
     return Moments(
-        scatter=_array(part["scatter"], stored),
-        group=_array(part["group"], stored),
-        rows=_array(part["rows"], stored),
-        spread=_array(part["spread"], stored),
+        scatter=referred(part["scatter"], stored),
+        group=referred(part["group"], stored),
+        rows=referred(part["rows"], stored),
+        spread=referred(part["spread"], stored),
+        start=np.arange(len(referred(part["rows"], stored)) + 1),
     )
 
 
 def _draws(part: dict[str, Any], stored: xr.Dataset) -> Draws:
     return Draws(
-        scalars={name: _array(reference, stored) for name, reference in part["scalars"].items()},
-        classes=part["classes"] and _array(part["classes"], stored),
-        graphs=part["graphs"] and _array(part["graphs"], stored),
+        scalars={name: referred(reference, stored) for name, reference in part["scalars"].items()},
+        classes=part["classes"] and referred(part["classes"], stored),
+        graphs=part["graphs"] and referred(part["graphs"], stored),
         given=part["given"],
         ordered=part["ordered"],
-        known=part["known"] and _array(part["known"], stored),
-        shapes=part["shapes"] and _array(part["shapes"], stored),
+        known=part["known"] and referred(part["known"], stored),
+        shapes=part["shapes"] and referred(part["shapes"], stored),
     )
 
 

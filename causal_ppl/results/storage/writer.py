@@ -1,4 +1,7 @@
-"""Writing format 1. The first release refuses a header with any other key, so none may be added."""
+"""Writing format 2, or format 1 for a result without a table's columns, so that earlier releases can open it too.
+
+The first release refuses a header with any other key, so none may be added to format 1.
+"""
 
 import io
 import json
@@ -11,6 +14,7 @@ import numpy as np
 import xarray as xr
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence.observations import Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.results.diagnostics import Diagnosis
@@ -21,9 +25,8 @@ from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
-FORMAT_VERSION = 1
 _OWN_GROUPS = ("causal_ppl", "posterior")
-_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled", "associations")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
@@ -45,7 +48,7 @@ def encoded(result: Record, groups: Mapping[str, xr.Dataset] | None = None) -> m
     inside, stored = view(result), _stored(result)
     posterior = {} if inside.posterior is None else {"posterior": posterior_group(inside)}
     tree = xr.DataTree.from_dict(posterior | {"causal_ppl": stored} | further)
-    tree.attrs["format_version"] = FORMAT_VERSION
+    tree.attrs["format_version"] = 1 if inside.columns is None else 2
     packing = {name: {"zlib": True, "complevel": 1} for name, array in stored.items() if array.size > _PACKED_ABOVE}
     content = io.BytesIO()
     tree.to_netcdf(content, engine="h5netcdf", encoding={"/causal_ppl": packing})
@@ -84,6 +87,11 @@ def _stored(result: Record) -> xr.Dataset:
         "moments": inside.moments and _moments(inside.moments, variables),
         "draws": inside.draws and _draws(inside.draws, variables),
     }
+    if inside.columns is not None:
+        header["columns"] = [
+            {"type": column.type, "labels": column.labels, "transform": column.transform} for column in inside.columns
+        ]
+        header["rows"] = inside.observations and _rows(inside.observations, variables)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
 
@@ -103,7 +111,7 @@ def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
 def _outright(arrays: dict[str, np.ndarray], variables: _Variables) -> dict[str, Any]:
     for name in arrays:
         if name not in _OUTRIGHT:
-            raise ValueError(f"Format {FORMAT_VERSION} has no place for an array {name!r}. That takes a new format.")
+            raise ValueError(f"The format has no place for an array {name!r}. That takes a new format.")
     return {name: variables.add(f"arrays.{name}", array) for name, array in arrays.items()}
 
 
@@ -123,6 +131,15 @@ def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:
         "group": variables.add("moments.group", moments.group),
         "rows": variables.add("moments.rows", moments.rows),
         "spread": variables.add("moments.spread", moments.spread),
+    }
+
+
+def _rows(table: Observations, variables: _Variables) -> dict[str, Any]:
+    return {
+        "cells": variables.add("rows.cells", table.cells),
+        "intervened": variables.add("rows.intervened", table.intervened),
+        "constant": variables.add("rows.constant", table.constant),
+        "batches": variables.add("rows.batches", table.batches),
     }
 
 

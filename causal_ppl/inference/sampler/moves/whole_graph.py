@@ -6,7 +6,6 @@ Sood 2004). Cutting the order gives classes, and a Metropolis-Hastings test make
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -39,7 +38,7 @@ def subset_sums(problem: Problem) -> SubsetSums:
     members = (subsets[:, None] >> np.arange(size) & 1).astype(bool)
     families = np.full((len(typical), size, 2**size), -np.inf)
     for table, unknowns in zip(families, typical, strict=True):
-        score = replace(problem.score, **dict(zip(problem.score.hyperparameters, unknowns, strict=True)))
+        score = problem.score.at(unknowns)
         for node, subset in np.argwhere(((members <= allowed[:, None]) & (members >= needed[:, None])).all(axis=2)):
             parents = np.flatnonzero(members[subset])
             table[node, subset] = score.family_score(problem.statistics, node, parents) + len(parents) * np.log(

@@ -1,0 +1,84 @@
+"""Blank cells: which rows are kept, and what the user should know of those that stay blank."""
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.columns import gaps, is_numeric
+from causal_ppl.evidence.names import Name, listing
+from causal_ppl.evidence.observations import Observations
+
+MISSING = ("keep", "drop", "refuse")
+THIN = 10  # rows, below which a column or a pair is named
+_DROP = 'drop their rows with missing="drop" (--missing drop)'
+
+
+def _counted(marked: pd.DataFrame) -> str:
+    return ", ".join(f"{name!r} ({count:,})" for name, count in marked.sum().items() if count)
+
+
+def kept_rows(frame: pd.DataFrame, batch: dict[Name, pd.Series], missing: str) -> tuple[np.ndarray, list[str]]:
+    """Which rows `missing` keeps, and a notice if it drops any."""
+    blank = pd.DataFrame({name: gaps(column) for name, column in (*frame.items(), *batch.items())})
+    counts = _counted(blank)
+    if missing == "refuse" and counts:
+        raise InputError(
+            f'Blank, NA or infinite cells in {counts}. Fill them in, {_DROP}, or have them imputed with missing="keep".'
+        )
+    if missing == "keep":
+        _refuse_infinite(frame)
+        if unplaced := _counted(blank[list(batch)]):
+            raise InputError(
+                f"Every row needs its batch, and there are blanks in {unplaced}. Fill them in, or {_DROP}."
+            )
+    kept = ~blank.any(axis=1).to_numpy() | (missing == "keep")
+    if kept.sum() < 2:
+        cause = f" There are blank, NA or infinite cells in {counts}." if counts else ""
+        raise InputError(f"A table needs at least two complete rows, and this has {kept.sum()}.{cause}")
+    dropped = f"Dropped {(~kept).sum():,} of {len(kept):,} rows for blank or infinite cells."
+    return kept, [] if kept.all() else [dropped]
+
+
+def _refuse_infinite(frame: pd.DataFrame) -> None:
+    numbers = {name: column.to_numpy(float, na_value=np.nan) for name, column in frame.items() if is_numeric(column)}
+    if counts := _counted(pd.DataFrame({name: np.isinf(values) for name, values in numbers.items()})):
+        raise InputError(
+            f"There are infinite cells in {counts}. Such a cell is known to be extreme, so it is not missing at random."
+            f" Correct them, make them blank, or {_DROP}."
+        )
+
+
+def refuse(table: Observations, who: str) -> None:
+    if counts := _counted(pd.DataFrame(table.blank, columns=pd.Index(table.names, dtype=object))):
+        raise InputError(
+            f"{who} needs whole rows, and there are blank cells in {counts}. Use method mcmc, which imputes them, or"
+            f" {_DROP}."
+        )
+
+
+def notices(table: Observations) -> list[str]:
+    blank = pd.DataFrame(table.blank, columns=pd.Index(table.names, dtype=object))
+    blank = blank.loc[:, blank.any()]
+    if blank.empty:
+        return []
+    said = [
+        f"Blank cells, in {blank.any(axis=1).sum():,} of {len(blank):,} rows: {_counted(blank)}. They are imputed"
+        " within the sampler, and taken as missing at random: whether a cell is blank may depend on the cells that"
+        " were recorded, but not on its own value."
+    ]
+    seen = (~blank).astype(float)
+    thin = (seen.sum() < THIN) | (seen.mean() < 0.2)
+    if thin.any():
+        said.append(
+            f"Too few of the {len(blank):,} rows have a value in {_counted(~blank.loc[:, thin])}. Edges and effects"
+            " there rest largely on the prior and on imputed cells."
+        )
+    seen = seen.loc[:, ~thin]
+    together = (seen.T @ seen).to_numpy()
+    names = seen.columns.tolist()
+    if pairs := [(names[i], names[j]) for i, j in np.argwhere(np.triu(together < THIN))]:
+        said.append(
+            f"Fewer than {THIN} rows have both columns of {listing(pairs)}. The data say little about an edge between"
+            " them, so a low probability is no evidence against one."
+        )
+    return said

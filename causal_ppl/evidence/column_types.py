@@ -1,0 +1,142 @@
+"""The rule that gives each column its type, and a column's cells as numbers or as levels."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence.columns import MOST_CODES, is_measured, is_numeric, mostly_quantities
+from causal_ppl.evidence.names import Name, alike, listing, locate
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, TYPES, Column, Label
+
+Stated = str | Sequence[Any]  # a type, or an ordinal column's levels from the lowest
+RARE = 5  # rows, below which a level is named
+
+
+def checked(names: tuple[Name, ...], types: Mapping[Name, Stated] | None) -> dict[Name, Stated]:
+    if types is None:
+        return {}
+    if not isinstance(types, Mapping | pd.Series):
+        raise InputError(f'types is a dict such as {{"education": "ordinal"}}, and not {types!r}.')
+    locate(names, types.keys(), "types")
+    for name, stated in types.items():
+        if not isinstance(stated, list | tuple):
+            one_of(f"The type of {name!r}", stated, TYPES)
+    return dict(types.items())
+
+
+def inferred(values: pd.Series, kind: str | None) -> str:
+    """The type of a column that has none stated, from its cells that are not blank."""
+    levels = values.nunique()
+    if kind == "continuous" or (kind is None and (is_measured(values) or (is_numeric(values) and levels < 2))):
+        return CONTINUOUS
+    if levels == 2:
+        return BINARY
+    ordered = is_numeric(values) or (isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered)
+    return ORDINAL if ordered and kind is None else NOMINAL
+
+
+def encoded(name: Name, values: pd.Series, stated: Stated) -> tuple[Column, np.ndarray]:
+    """The column, and its cells as numbers or as indices of levels. `values` has no blanks."""
+    if stated == CONTINUOUS:
+        return Column(CONTINUOUS), _floats(name, values) if values.nunique() > 1 else np.zeros(len(values))
+    codes, distinct = pd.factorize(values)
+    labels = [plain_label(value) for value in distinct]
+    if stated == BINARY and len(labels) > 2:
+        raise InputError(f"The column {name!r} cannot be binary: it holds {listing(labels)}. Is it ordinal or nominal?")
+    if not isinstance(stated, str):
+        order = _stated_order(name, labels, stated)
+    elif isinstance(values.dtype, pd.CategoricalDtype):
+        order = np.argsort(distinct.codes)
+    else:
+        if stated == ORDINAL and len(labels) > 2 and any(isinstance(label, str) for label in labels):
+            raise InputError(
+                f"The ordinal column {name!r} holds {listing(labels)}, and text has no order of its own. List the"
+                f" levels from the lowest, as in types={{{name!r}: [FIRST, SECOND, ...]}}"
+                " (--types NAME=FIRST,SECOND,...), or make it an ordered categorical."
+            )
+        order = np.array(sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at])), int)
+    column = Column(stated if isinstance(stated, str) else ORDINAL, tuple(labels[at] for at in order))
+    return column, np.argsort(order)[codes]
+
+
+def plain_label(value: Any) -> Label:
+    """A level's label as JSON holds it. A whole number has no decimal point, however it was stored."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Real):
+        return int(value) if float(value).is_integer() else float(value)  # type: ignore[call-overload]
+    return str(value)
+
+
+def _stated_order(name: Name, labels: list[Label], stated: Sequence[Any]) -> np.ndarray:
+    rank = {str(plain_label(level)): at for at, level in enumerate(stated)}
+    if len(rank) < len(stated):
+        raise InputError(f"The levels of {name!r} in types repeat one: {listing(stated)}.")
+    if others := [label for label in labels if str(label) not in rank]:
+        raise InputError(f"The column {name!r} holds {listing(others)}, which its levels in types leave out.")
+    return np.argsort([rank[str(label)] for label in labels])
+
+
+def _floats(name: Name, values: pd.Series) -> np.ndarray:
+    try:
+        numbers = values.to_numpy(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The column {name!r} cannot be continuous: {error}.") from error
+    if not np.isfinite(numbers).all():
+        raise InputError(f"The column {name!r} cannot be continuous: it holds text that is not a finite number.")
+    return numbers
+
+
+def kind_of(columns: Sequence[Column]) -> str:
+    """What a method that knows only numbers and categories can make of these columns."""
+    discrete = [column for column in columns if column.discrete]
+    if len(discrete) == len(columns):
+        return "categorical"
+    plain = all(column.numeric and not isinstance(column.labels[0], bool) for column in discrete if column.labels)
+    return "continuous" if plain else "mixed"
+
+
+def refuse_numbers_as_text(name: Name, values: pd.Series, *, beside_measurements: bool) -> None:
+    """Measurements stored as text, or spoilt by a word, would otherwise pass for categories."""
+    if is_numeric(values) or (isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered):
+        return
+    words = pd.to_numeric(values.astype(object), errors="coerce").isna()
+    remedy = f'If they are labels, say so with types={{{name!r}: "nominal"}} (--types).'
+    if values.nunique() > MOST_CODES and values.dtype != "category" and mostly_quantities(values):
+        raise InputError(
+            f"The column {name!r} holds numbers as text, with cells such as"
+            f" {listing((values[words] if words.any() else values).unique(), 3)}. Make them plain numbers without"
+            f" units. {remedy}"
+        )
+    if beside_measurements and values.dtype != "category" and 0 < words.mean() < 0.5:
+        raise InputError(
+            f"The column {name!r} holds numbers and also {listing(values[words].unique(), 4)}. Correct these. {remedy}"
+        )
+
+
+def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
+    """On levels that may be misspelt, or that are too thinly seen."""
+    notices, counts = [], np.bincount(codes.astype(int))
+    if close := alike(label for label in column.labels if isinstance(label, str)):
+        notices.append(
+            f"In the column {name!r}, {listing(close)} differ only in case, spacing or form, and are separate"
+            " categories."
+        )
+    if column.type == NOMINAL and len(counts) > _most_levels(column, len(codes)):
+        notices.append(
+            f"Each distinct value is a category of its own, and there are many for {len(codes):,} rows in {name!r}"
+            f" ({len(counts):,}). Little can be learned about such a column. Bin a measurement, or merge rare"
+            " categories."
+        )
+    elif column.type != ORDINAL and len(codes) >= 10 * RARE and (counts < RARE).any():
+        rare = listing(column.labels[at] for at in np.flatnonzero(counts < RARE))
+        notices.append(f"In {name!r}, fewer than {RARE} rows have {rare}. Little can be learned about so rare a level.")
+    return notices
+
+
+def _most_levels(column: Column, rows: int) -> float:
+    return min(MOST_CODES, rows / 2) if is_measured(pd.Series(column.labels)) else max(MOST_CODES, rows / 5)

@@ -1,0 +1,80 @@
+"""A discrete column given its parents: P(level l | x) is proportional to exp(a_l + x' B point_l).
+
+That is logistic regression for a binary column, the adjacent-categories model for an ordinal one, and multinomial
+regression for a nominal one. The posterior is approximated by a normal at its mode.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag, cho_solve, solve_triangular
+from scipy.special import log_softmax
+
+from causal_ppl.errors import UnavailableError
+from causal_ppl.evidence.names import Name
+
+SLOPE_DEVIATION, INTERCEPT_DEVIATION = 2.5, 5.0  # of the normal priors, which keep perfect separation finite
+MOST_COEFFICIENTS = 2000
+_MOST_STEPS = 200
+
+
+class Fitted(NamedTuple):
+    mode: np.ndarray  # each batch's intercepts, then B; in units of their prior deviations
+    factor: np.ndarray  # the Cholesky factor of their precision
+    spread_out: np.ndarray  # from those to a coefficient for each predictor and level
+    levels: int
+
+    def chances(self, rng: np.random.Generator, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        """[..., row, level] under one draw of the coefficients."""
+        drawn = self.mode + solve_triangular(self.factor.T, rng.standard_normal(len(self.mode)), check_finite=False)
+        intercepts, slopes = np.split((self.spread_out @ drawn).reshape(-1, self.levels), [-inputs.shape[-1]])
+        # With the levels first, the sums run along whole rows.
+        logits = np.ascontiguousarray(np.moveaxis(intercepts[batches] + inputs @ slopes, -1, 0))
+        weights = np.exp(logits - logits.max(axis=0))
+        return np.moveaxis(weights / weights.sum(axis=0), 0, -1)
+
+
+def check_size(name: Name, levels: int, inputs: int, batches: int) -> None:
+    if (count := levels * (inputs + batches)) > MOST_COEFFICIENTS:
+        raise UnavailableError(
+            f"This effect needs a regression of {name!r} with {count:,} coefficients, one for each of its levels and"
+            f" each batch or parent's column. The limit is {MOST_COEFFICIENTS:,}. Merge levels or batches."
+        )
+
+
+def fit(inputs: np.ndarray, batches: np.ndarray, batch_count: int, responses: np.ndarray, points: np.ndarray) -> Fitted:
+    """By Newton's method. `responses` [row, level] sum to 1 in each row."""
+    levels, design = len(points), np.hstack([np.eye(batch_count)[batches], inputs])
+    spread_out = block_diag(
+        INTERCEPT_DEVIATION * np.eye(batch_count * levels), SLOPE_DEVIATION * np.kron(np.eye(inputs.shape[1]), points)
+    )
+
+    def at(mode: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(design @ (spread_out @ mode).reshape(-1, levels), axis=1)
+        return (responses * logs).sum() - mode @ mode / 2, np.exp(logs)
+
+    mode = np.zeros(spread_out.shape[1])
+    density, chances = at(mode)
+    for _ in range(_MOST_STEPS):
+        gradient = spread_out.T @ (design.T @ (responses - chances)).ravel() - mode
+        factor = np.linalg.cholesky(spread_out.T @ _information(design, chances) @ spread_out + np.eye(len(mode)))
+        step = cho_solve((factor, True), gradient)
+        if step @ gradient < 1e-6:
+            return Fitted(mode, factor, spread_out, levels)
+        while (further := at(mode + step))[0] < density:
+            step /= 2
+        mode, (density, chances) = mode + step, further
+    raise ArithmeticError("A logistic regression did not converge.")
+
+
+def _information(design: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """The sum over rows of x x' (Kronecker) diag(p) - p p'."""
+    levels = chances.shape[1]
+    total = np.zeros((design.shape[1] * levels,) * 2)
+    for first in range(0, len(design), 2000):
+        rows = design[first : first + 2000]
+        weighted = (rows[:, :, None] * chances[first : first + 2000, None]).reshape(len(rows), -1)
+        total -= weighted.T @ weighted
+        for level in range(levels):
+            total[level::levels, level::levels] += rows.T @ weighted[:, level::levels]
+    return total

@@ -1,0 +1,78 @@
+"""Which change of a cause, and which measure of an outcome, an effect is about."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.column_types import plain_label
+from causal_ppl.evidence.names import Name, listing, locate
+from causal_ppl.evidence.observations import Column
+
+
+class Question(NamedTuple):
+    cause: int
+    outcome: int
+    change: tuple[float, float] | None  # two levels by index, or two values as modelled; None for a rise of 1
+    worth: np.ndarray | None  # [level] what each level of a discrete outcome counts for
+
+    @classmethod
+    def of(
+        cls, names: tuple[Name, ...], columns: Sequence[Column], cause: Name, outcome: Name, change: Any, level: Any
+    ) -> "Question":
+        first, second = locate(names, [cause, outcome], "effect")
+        if first == second:
+            raise InputError(f"An effect needs two different nodes, and both are {cause!r}.")
+        return cls(first, second, _change(cause, columns[first], change), _worth(outcome, columns[second], level))
+
+
+def _change(name: Name, column: Column, change: Any) -> tuple[float, float] | None:
+    if change is None:
+        if not column.numeric and len(column.labels) > 1:
+            raise InputError(
+                f"The cause {name!r} has the levels {listing(column.labels)}. Say from which to which it changes, as"
+                f" in change={column.labels[:2]!r}."
+            )
+        return None
+    if not isinstance(change, tuple | list | np.ndarray) or len(change) != 2:
+        raise InputError(f"change is two values of the cause, (before, after), and not {change!r}.")
+    read = _level if column.discrete else _number
+    return read(name, column, change[0]), read(name, column, change[1])
+
+
+def _worth(name: Name, column: Column, level: Any) -> np.ndarray | None:
+    if not column.discrete:
+        if level is not None:
+            raise InputError(f"The outcome {name!r} is continuous, so the effect is on its mean. Leave level out.")
+        return None
+    if level is not None:
+        return np.eye(len(column.labels))[_level(name, column, level)]
+    if not column.numeric and len(column.labels) > 1:
+        raise InputError(
+            f"The outcome {name!r} has the levels {listing(column.labels)}. Say which one's probability you want, as in"
+            f" level={column.labels[-1]!r}."
+        )
+    return column.positions
+
+
+def _level(name: Name, column: Column, value: Any) -> int:
+    """A file's cells are text, so 2 finds the level "2", and the other way round."""
+    wanted, texts = plain_label(value), [str(label) for label in column.labels]
+    if wanted in column.labels:
+        return column.labels.index(wanted)
+    if str(wanted) in texts:
+        return texts.index(str(wanted))
+    raise InputError(f"{name!r} has no level {value!r}. Its levels are {listing(column.labels)}.")
+
+
+def _number(name: Name, column: Column, value: Any) -> float:
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"The cause {name!r} is continuous, so change is two finite numbers, and not {value!r}.")
+    if column.transform is None:
+        return float(value)
+    if value <= 0:
+        raise InputError(f"change is in the units in which {name!r} was recorded, and {value!r} has no log.")
+    return math.log(value)

@@ -1,0 +1,33 @@
+"""Reading format 2, which is format 1 with a table's `columns`, its `rows`, and the array `associations`.
+
+Every such file must open whole, so edit this only to follow a change of names in memory.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from causal_ppl.evidence.observations import Column, Observations
+from causal_ppl.results.record import Record
+from causal_ppl.results.storage import format_1
+from causal_ppl.results.storage.format_1 import referred
+
+
+def read(tree: xr.DataTree) -> Record:
+    record, (header, stored) = format_1.read(tree), format_1.contents(tree)
+    columns = tuple(Column(own["type"], tuple(own["labels"]), own["transform"]) for own in header["columns"])
+    further = {name: referred(at, stored) for name, at in header["arrays"].items() if name == "associations"}
+    rows = header["rows"] and _rows(header["rows"], record, columns, stored)
+    return replace(record, _columns=columns, _observations=rows, _arrays=record._arrays | further)
+
+
+def _rows(part: dict[str, Any], record: Record, columns: tuple[Column, ...], stored: xr.Dataset) -> Observations:
+    return Observations(
+        names=record.names,
+        columns=columns,
+        cells=referred(part["cells"], stored),
+        intervened=referred(part["intervened"], stored),
+        constant=referred(part["constant"], stored),
+        batches=part["batches"] and referred(part["batches"], stored),
+    )
