@@ -105,8 +105,8 @@ def test_a_relation_keeps_its_names_and_its_observations(method):
     pd.testing.assert_frame_equal(matrix, partly_seen())
 
 
-@pytest.mark.parametrize("method", ON_TABLES)
-def test_blank_cells_are_refused(method):
+@pytest.mark.parametrize("method", sorted(set(ON_TABLES) - {"mcmc", "empty", "random"}))
+def test_blank_cells_are_refused_by_a_method_that_would_read_them(method):
     frame = collider()
     frame.loc[5, LEFT] = np.nan
     with pytest.raises(cp.InputError, match=f"{LEFT}.*drop"):

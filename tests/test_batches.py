@@ -162,11 +162,10 @@ def test_the_targets_can_be_the_batches_with_the_controls_as_one():
         ({}, "site", "batch names 'site', and the columns are"),
         ({}, ["plate"], "the name of one column"),
         ({"plate": range(12)}, "plate", "no two of these 12 rows have the same batch,"),
-        ({"plate": [None, *"xxxxxyyyyyy"]}, "plate", r"Blank, NA or infinite cells in 'plate' \(1\)"),
-        ({"plate": [None, *"xxxxxyyyyyy"], "note": list("uv") * 6}, "plate", "11 rows, add: --exclude note --missing"),
+        ({"plate": [None, *"xxxxxyyyyyy"]}, "plate", r"needs its batch, and there are blanks in 'plate' \(1\)"),
+        ({"plate": [None, *"xxxxxyyyyyy"], "id": range(12)}, "plate", "11 rows, add: --exclude id --missing"),
         ({"day": pd.to_datetime(["2020-01-01", "2020-01-02"] * 6)}, None, "can be their batch"),
         ({"plate": [[1]] * 12}, "plate", "one real number or one category"),
-        (dict.fromkeys(NODES, list("xyz") * 4), "plate", "is for continuous columns"),
     ],
 )
 def test_refusals(change, batch, message):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import causal_ppl as cp
-from causal_ppl.model.scores import bge
+from causal_ppl.model.scores import bge, moments
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 DRAWS = 39
@@ -49,7 +49,7 @@ def test_hyperparameters_and_leak_of_a_relation():
 
 @pytest.mark.slow
 def test_hyperparameters_scale_and_effects_of_a_table(monkeypatch):
-    monkeypatch.setattr(bge, "standardised", lambda values: (values, np.ones(values.shape[1])))
+    monkeypatch.setattr(moments, "_centre_and_spread", lambda table, share: (np.zeros(6), np.ones(6)))
     rng, ranks, size, rows = np.random.default_rng(1), [], 6, 12
     while len(ranks) < 300:
         graph, z, truth = from_prior(rng, size, leaky=False)

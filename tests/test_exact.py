@@ -117,7 +117,7 @@ def test_sparse_prior_weights_a_dag_by_its_orders():
 def test_refusals():
     with pytest.raises(cp.InputError, match="give alpha, leak, beta"):
         cp.fit(PHASE_ONE.relation, "exact")
-    with pytest.raises(cp.InputError, match="give scale"):
-        cp.fit(EIGHT_ROWS, "exact", prior=CRP)
+    with pytest.raises(cp.InputError, match=r"needs whole rows.*3 \(2\).*mcmc"):
+        cp.fit(EIGHT_ROWS.mask(EIGHT_ROWS < -0.5), "exact", prior=CRP)
     with pytest.raises(cp.InputError, match="at most 8 nodes"):
         cp.fit(activators.task(2).relation, "exact", prior=CRP)

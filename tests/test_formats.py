@@ -228,8 +228,9 @@ def test_spss_labels_and_declared_missing_values_are_kept(tmp_path):
     pyreadstat.write_sav(frame, str(path := tmp_path / "a.sav"), variable_value_labels=labels, missing_ranges=missing)
     assert cp.read_table(path, exclude=["sex", "job"], missing="drop").values.tolist() == [[31.5, 21.5], [47, 25]]
     assert cp.read_table(path, exclude=["age", "bmi"], missing="drop").values.tolist() == [[0, 0], [1, 1], [0, 1]]
-    with pytest.raises(cp.InputError, match=r"categorical columns \('sex'\)"):
-        cp.read_table(path, exclude=["job"], missing="drop")
+    whole = cp.read_table(path)
+    assert whole.labels == {"sex": ("f", "m"), "job": ("none", "some")}
+    assert np.argwhere(whole.blank).tolist() == [[1, 0], [2, 3], [3, 1]]
 
 
 def test_stata_labels_and_lettered_missing_values_are_kept(tmp_path):

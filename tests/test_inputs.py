@@ -58,10 +58,12 @@ def test_fewer_rows_than_columns():
         learn(frame, "sort_r2")
 
 
-def test_gaps_are_refused_with_counts_or_dropped_on_request():
+def test_gaps_are_refused_with_counts_or_dropped_on_request_and_infinity_is_no_blank():
     frame = chain()
     frame.loc[[0, 1], "a"], frame.loc[2, "c"] = np.nan, np.inf
     with pytest.raises(cp.InputError, match=r"'a' \(2\), 'c' \(1\).*missing=\"drop\""):
+        cp.Table(frame, missing="refuse")
+    with pytest.raises(cp.InputError, match=r"infinite cells in 'c' \(1\)"):
         cp.Table(frame)
     table = cp.Table(frame, missing="drop")
     assert np.array_equal(table.values, chain()[3:]) and "Dropped 3 of 80 rows" in table.notices[0]
@@ -76,21 +78,20 @@ def test_every_type_of_category_gives_the_same_posterior(dtype):
 
 def test_whole_numbers_follow_one_stated_rule_with_an_override():
     few, many = (pd.DataFrame({"a": np.arange(44) % count, "b": np.arange(44) % 2}) for count in (10, 11))
+    assert "'a' were taken as ordinal" in cp.Table(few).notices[0] and cp.Table(many).types["a"] == "continuous"
     for frame, kind, other in ((few, "categorical", "continuous"), (many, "continuous", "categorical")):
-        table = cp.Table(frame)
-        assert table.kind == kind and f"taken as {kind}" in table.notices[0] and "--kind" in table.notices[0]
+        assert cp.Table(frame).kind == kind
         assert cp.Table(frame, kind=other).kind == other
 
 
 def test_two_spellings_of_a_category_are_pointed_out():
     table = cp.Table(pd.DataFrame({"a": ["yes", "no", "Yes", "no"], "b": list("xxyy")}))
-    assert table.levels[0] == 3 and "'yes', 'Yes'" in table.notices[0]
+    assert table.levels[0] == 3 and "'Yes', 'yes'" in table.notices[0]
 
 
 @pytest.mark.parametrize(
     ("frame", "said"),
     [
-        (chain().assign(sex=["f", "m"] * 40), r"categorical columns \('sex'\).*--exclude"),
         (chain().astype(str), "'a' holds numbers as text"),
         (chain().set_axis(["a", "a", "b"], axis=1), "Duplicate column names: 'a'"),
         (chain(1), "two complete rows"),
@@ -207,13 +208,16 @@ def test_a_call_changes_nothing_and_repeats_with_its_seed(tmp_path):
     assert state() == before and first.edges.equals(second.edges)
 
 
-@pytest.mark.parametrize("missing", ["refuse", "drop"])
+@pytest.mark.parametrize("missing", ["keep", "refuse", "drop"])
 def test_one_refusal_gives_every_option_that_a_messy_sheet_needs(missing):
     notes = ["windy"] + [None] * 79
     frame = chain().assign(**{"Plot ID": [f"P{i}-x" for i in range(80)], "Site": ["north", "south"] * 40}, Notes=notes)
     frame.loc[3, "a"] = np.nan
     dropping = " --missing drop" * (missing == "refuse")
-    with pytest.raises(cp.InputError, match=f"3 columns on 79 rows, add: --exclude 'Plot ID' Notes Site{dropping}\n"):
+    left = "5 columns on 80 rows, add: --exclude 'Plot ID'"
+    if missing != "keep":
+        left = "4 columns on 79 rows, add: --exclude 'Plot ID' Notes"
+    with pytest.raises(cp.InputError, match=f"{left}{dropping}\n"):
         cp.Table(frame, missing=missing)
     assert cp.Table(frame, exclude=["Plot ID", "Notes", "Site"], missing="drop").values.shape == (79, 3)
     with pytest.raises(cp.InputError, match=r"two complete rows, and this has 1\. .*'Notes' \(79\)"):

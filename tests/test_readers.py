@@ -154,7 +154,7 @@ def test_labels_that_python_would_take_for_numbers_or_gaps_stay_labels(file):
 def test_gaps_in_a_file_are_counted_and_can_be_dropped(file):
     path = file("a,b\n1.5,2\nNA,3\n2.5,\n#N/A,1\n4.5,inf\n3.5,7\n")
     with pytest.raises(cp.InputError, match=r"'a' \(2\), 'b' \(2\).*--missing drop"):
-        cp.read_table(path)
+        cp.read_table(path, missing="refuse")
     assert cp.read_table(path, missing="drop").values.tolist() == [[1.5, 2], [3.5, 7]]
 
 
@@ -297,8 +297,8 @@ def test_a_spreadsheets_error_is_a_missing_cell(file, error):
     numbers, words = f"a,b\n1.5,2\n{error},3\n2.5,7\n", f"a,b\nx,u\n{error},v\ny,v\n"
     assert cp.read_table(file(numbers), missing="drop").values.tolist() == [[1.5, 2], [2.5, 7]]
     assert cp.read_table(file(words), missing="drop").levels.tolist() == [2, 2]
-    with pytest.raises(cp.InputError, match=r"'a' \(1\)"):
-        cp.Table(pd.read_csv(io.StringIO(words)))
+    for table in (cp.Table(pd.read_csv(io.StringIO(words))), cp.read_table(file(numbers))):
+        assert np.argwhere(table.blank).tolist() == [[1, 0]]
 
 
 def test_a_carriage_return_in_a_name_is_quoted_and_a_header_is_inert(tmp_path):

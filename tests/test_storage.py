@@ -181,8 +181,8 @@ def test_a_truncated_file_is_named(share, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "new.nc").write_bytes((STORED / "table_format_1.nc").read_bytes())
     with h5netcdf.File(tmp_path / "new.nc", "a") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(cp.InputError, match="format 2.*Upgrade"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(cp.InputError, match="format 3.*Upgrade"):
         cp.load(tmp_path / "new.nc")
 
 

@@ -57,7 +57,8 @@ def test_a_column_that_may_count_rows_is_named(name, rows):
 
 def test_counts_are_named_in_a_refusal_too_and_not_among_measurements():
     crossed = pd.DataFrame(itertools.product("ab", "cd", "efgh"), columns=list("xyz")).assign(n=np.arange(16) ** 2 % 37)
-    assert "mixes categorical" in said(crossed) and "'n' may count rows" in said(crossed)
+    assert "'n' may count rows" in said(crossed)
+    assert "cannot be binary" in (refusal := said(crossed, types={"z": "binary"})) and "'n' may count rows" in refusal
     assert "count rows" not in said(FRAME.assign(count=np.arange(300) % 7)) + said(PATTERNS)
 
 
@@ -97,7 +98,8 @@ def test_targets_may_be_lists():
 @pytest.mark.parametrize("index", [np.arange(300)[::-1], np.arange(300) // 2, np.arange(300) * 3])
 def test_a_refusal_does_not_depend_on_the_index(index):
     messy = FRAME.assign(a=FRAME["a"].mask(FRAME["b"] > 2), site=["n", "s"] * 150, done=["b", None] * 150)
-    assert "--exclude site --missing drop --targets done" in said(messy) == said(messy.set_axis(index))
+    refusals = [said(frame, missing="refuse") for frame in (messy, messy.set_axis(index))]
+    assert "add: --missing drop --targets done" in refusals[0] == refusals[1]
 
 
 def test_a_table_that_is_too_wide_is_refused_before_its_columns_are_compared(monkeypatch):

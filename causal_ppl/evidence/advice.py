@@ -18,6 +18,8 @@ def way_forward(frame: pd.DataFrame, batch: dict[Name, pd.Series], *, stated: Co
     open_ = {name: column for name, column in frame.items() if name not in stated}
     targets = [name for name, column in open_.items() if names_nodes(column, frame.columns)][:1]
     out = [name for name, column in open_.items() if name not in targets and identifies(name, column)]
+    if missing != "keep":  # A column that is mostly blank would take most rows with it.
+        out += [name for name, column in frame.items() if name not in out + targets and gaps(column).mean() > 0.5]
     kept = frame.drop(columns=out + targets)
     blank = pd.DataFrame({name: gaps(column) for name, column in (*kept.items(), *batch.items())})
     filled = (kept[name][~blank[name]].infer_objects() for name in kept if name in open_)

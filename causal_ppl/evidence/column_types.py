@@ -10,7 +10,7 @@ import pandas as pd
 from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence.columns import MOST_CODES, is_measured, is_numeric, mostly_quantities
 from causal_ppl.evidence.names import Name, alike, listing, locate
-from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, TYPES, Column, Label
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, TYPES, Column, Label, Observations
 
 Stated = str | Sequence[Any]  # a type, or an ordinal column's levels from the lowest
 RARE = 5  # rows, below which a level is named
@@ -136,6 +136,14 @@ def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
         rare = listing(column.labels[at] for at in np.flatnonzero(counts < RARE))
         notices.append(f"In {name!r}, fewer than {RARE} rows have {rare}. Little can be learned about so rare a level.")
     return notices
+
+
+def relabelled(table: Observations) -> list[list[Name]]:
+    """Groups of columns that split the rows in the same way, at least one of them nominal."""
+    groups: dict[bytes, list[Name]] = {}
+    for name in table.varying(ORDINAL, NOMINAL):
+        groups.setdefault(pd.factorize(table.cells[:, table.names.index(name)])[0].tobytes(), []).append(name)
+    return [group for group in groups.values() if len(group) > 1 and set(group) & set(table.varying(NOMINAL))]
 
 
 def _most_levels(column: Column, rows: int) -> float:

@@ -76,14 +76,19 @@ def names_nodes(column: pd.Series, header: pd.Index) -> bool:
     return bool(named) and named <= set(header)
 
 
-def unmarked_targets(frame: pd.DataFrame) -> list[str]:
-    """Levels may share their names with columns by chance, so this much is no ground for a refusal."""
-    return [
-        f"Every value of {name!r} is the name of a column. It is modelled as a node; if it says which nodes were set,"
-        f" pass targets={name!r} (--targets)."
-        for name, column in frame.items()
-        if names_nodes(column, frame.columns)
-    ]
+def unmarked_targets(frame: pd.DataFrame, stated: Collection[Name]) -> list[str]:
+    """Levels may share their names with columns by chance. With blanks for the controls too, that is refused."""
+    notices = []
+    for name, column in frame.items():
+        if names_nodes(column, frame.columns):
+            notice = (
+                f"Every value of {name!r} is the name of a column. If it says which nodes were set, pass"
+                f" targets={name!r} (--targets)."
+            )
+            if name not in stated and gaps(column).any():
+                raise InputError(f"{notice} If it is a variable, state its type (--types).")
+            notices.append(notice)
+    return notices
 
 
 def _rises(column: pd.Series) -> bool:

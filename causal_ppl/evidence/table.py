@@ -23,7 +23,7 @@ from causal_ppl.evidence import (
 from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import Name, as_names, listing, locate
-from causal_ppl.evidence.observations import CONTINUOUS, ORDINAL, Label, Observations
+from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, ORDINAL, Label, Observations
 from causal_ppl.evidence.transforms import Transform
 
 MOST_COLUMNS = 10_000
@@ -99,12 +99,12 @@ class Table(Observations):
             notices += converted + suspects.check_identifiers(frame, settled)
             used, dropped = blanks.kept_rows(frame, labels, missing)
             notices += dropped + self._take_cells(frame[used], stated, kind) + counts
+            if targets is None:
+                notices += suspects.unmarked_targets(frame[used], settled)
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
             way_forward = advice.way_forward(frame, labels, stated=settled, missing=missing)
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
         self.intervened = intervened[:, kept][used]
-        if targets is None:
-            notices += suspects.unmarked_targets(frame)
         if isinstance(transform, str):
             logged = dict.fromkeys(self._measurements(), transform)
         notices += self._transform(logged, rows[used])
@@ -139,7 +139,8 @@ class Table(Observations):
         """Groups of columns with an exact linear relation. Found when first asked for, which takes time."""
         if self.kind == "categorical":
             return []
-        values, skipped, batch = self.numbers(), self.constant, self.batches
+        values, batch = self.numbers(), self.batches
+        skipped = self.constant | [column.type == NOMINAL for column in self.columns]
         if not (whole := ~self.blank.any(axis=1)).all():
             if whole.sum() < len(self.names) + blanks.THIN:
                 return []
@@ -156,7 +157,12 @@ class Table(Observations):
             " around them say little. Consider leaving one out with exclude."
             for group in self.dependent
         )
-        return tuple(dict.fromkeys((*self._said, *dependences)))
+        copies = (
+            f"The columns {listing(group)} hold the same categories under other labels, so the edges among and around"
+            " them say little. Consider leaving one out with exclude."
+            for group in (column_types.relabelled(self) if self.kind == "mixed" else ())
+        )
+        return tuple(dict.fromkeys((*self._said, *dependences, *copies)))
 
     def _take_cells(self, frame: pd.DataFrame, stated: dict[Name, Stated], kind: str | None) -> list[str]:
         seen = ~np.stack([columns.gaps(column) for _, column in frame.items()], 1)

@@ -64,7 +64,7 @@ def linear(
     if not np.abs(values).max() < 1e12:
         raise InputError('On so dense a graph the values outgrow their noise in floating point. Use scale="internal".')
     if batches != 1:
-        values += _shifts(rng, *values.shape, batches) * np.linalg.norm(loadings, axis=0)
+        values += _shifts(rng, rows, len(graph), batches) * np.linalg.norm(loadings, axis=0)
     if scale == "standardised":
         spreads = values.std(axis=0)
         return (values - values.mean(axis=0)) / spreads, w * spreads[:, None] / spreads

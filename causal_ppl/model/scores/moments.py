@@ -46,10 +46,10 @@ class Embedding:
     """
 
     def __init__(self, table: Observations) -> None:
-        self.table, self.centre = table, np.nanmean(table.cells, axis=0)
+        self.table = table
         # The variance within batches has the free rows as its divisor.
         self._share = 1 if table.batches is None else batches.free_rows(table.batches) / len(table.cells)
-        self.spread = standardised(self._within(table.cells))[1] / np.sqrt(self._share)
+        self.centre, self.spread = _centre_and_spread(table, self._share)
         self.points, parts, noises = [], [], []
         for at, (cells, column) in enumerate(zip(table.cells.T, table.columns, strict=True)):
             if column.discrete and not table.constant[at]:
@@ -77,9 +77,6 @@ class Embedding:
         ]
         self._added = [self.noise * (~self.blank[kept]).sum(axis=0) * self._share for kept in self.kept]
 
-    def _within(self, values: np.ndarray) -> np.ndarray:
-        return values if self.table.batches is None else batches.centred(values, self.table.batches)
-
     def _batch_means(self) -> np.ndarray:
         if self.table.batches is None:
             return np.zeros_like(self.values)
@@ -98,7 +95,7 @@ class Embedding:
             points = (column.positions / np.abs(column.positions).max())[:, None]
             step = np.diff(points[:, 0]).min() ** 2
         points = points - points[cells[seen].astype(int)].mean(axis=0)
-        within = self._within(_at_points(points, cells))[seen]
+        within = _within(self.table, _at_points(points, cells))[seen]
         variances, axes = np.linalg.eigh(within.T @ within / (len(within) * self._share))
         rare = min(len(within) ** -0.5, 0.5 / levels)
         raised = np.maximum(variances, rare * (1 - rare) * step)
@@ -121,6 +118,14 @@ class Embedding:
             diagonal = np.arange(len(self.noise))
             scatter[:, diagonal, diagonal] += self._added
         return Moments(scatter, self.group, np.where(self.table.constant, 0, rows[self.group]), self.spread, self.start)
+
+
+def _within(table: Observations, values: np.ndarray) -> np.ndarray:
+    return values if table.batches is None else batches.centred(values, table.batches)
+
+
+def _centre_and_spread(table: Observations, share: float) -> tuple[np.ndarray, np.ndarray]:
+    return np.nanmean(table.cells, axis=0), standardised(_within(table, table.cells))[1] / np.sqrt(share)
 
 
 def _at_points(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
