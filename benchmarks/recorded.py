@@ -34,7 +34,7 @@ def mixed(args):
     header("Tables", "Mean SHD", "Each", "Converged", "Slowest, seconds")
     for name, shape in SHAPES.items():
         summarise(name, [case(args.shared, f"{name}_s{seed}") for seed in range(4)])
-        drawn = [cp.simulate("erdos_renyi", seed=s, nodes=20, degree=3, data="mixed", **shape) for s in range(601, 613)]
+        drawn = [cp.simulate("erdos_renyi", seed=s, edges_per_node=1.5, data="mixed", **shape) for s in range(601, 613)]
         summarise("simulated alike", drawn)
 
 

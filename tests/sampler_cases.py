@@ -29,6 +29,19 @@ def random_table(seed, size, kind, intervene=False, rows=25):
     return cp.Table(values, targets=pd.DataFrame(targets))
 
 
+def mixed_frame(seed, size=5, rows=60):
+    """Nominal, continuous, binary, ordinal and nominal columns, cut from linked normals."""
+    a, b, c, d, e = random_table(seed, 5, "continuous", rows=rows).values.T
+    columns = {
+        0: np.array(list("wxyz"))[np.digitize(a, [-0.7, 0, 0.7])],
+        1: b,
+        2: c > 0,
+        3: np.digitize(d, [-1, 0, 1]),
+        4: np.array(list("rpq"))[np.digitize(e, [-0.5, 0.5])],
+    }
+    return pd.DataFrame(columns).iloc[:, :size]
+
+
 def block(**changes):
     return cp.BlockPrior(**{"alpha": 1.5, "beta": (0.6, 1.3), "leak": 0} | changes)
 
@@ -69,6 +82,15 @@ TABLES = {
     ),
     "categorical": (random_table(9, 5, "categorical", rows=60), {"prior": block()}),
     "categorical interventions": (random_table(10, 4, "categorical", True), {"prior": block(), **KNOWLEDGE}),
+    "mixed": (cp.Table(mixed_frame(11)), {"prior": block(), **BGE}),
+    "mixed, all else": (
+        cp.Table(
+            mixed_frame(12, 4).assign(plate=np.arange(60) % 3),
+            targets=pd.DataFrame({0: np.arange(60) < 15}),
+            batch="plate",
+        ),
+        {"prior": block(), "forbidden": [(0, 1)], "tiers": [[3], [1]]},
+    ),
 }
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sampler_cases import parity_table, random_relation, random_table
+from sampler_cases import mixed_frame, parity_table, random_relation, random_table
 
 import causal_ppl as cp
 from causal_ppl import cli
@@ -41,8 +41,9 @@ def assert_identical(found, expected):
         (TABLE, "mcmc", {"draws": 30, "iterations": 160, "temperatures": 3}),
         (parity_table(300, free=0), "mcmc", {"draws": 20, "seed": 1}),
         (TABLE, "map", {"iterations": 80}),
+        (cp.Table(mixed_frame(0).mask(np.eye(60, 5, dtype=bool))), "mcmc", {"draws": 30, "iterations": 160}),
     ],
-    ids=["thinned", "tempered", "default", "map"],
+    ids=["thinned", "tempered", "default", "map", "blanks"],
 )
 @pytest.mark.slow
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):

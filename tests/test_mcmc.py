@@ -38,7 +38,7 @@ def test_a_table_matches_enumeration(case):
     assert_close(TABLES[case][0], **TABLES[case][1])
 
 
-@pytest.mark.parametrize("case", ["continuous", "sparse", "knowledge", "categorical"])
+@pytest.mark.parametrize("case", ["continuous", "sparse", "knowledge", "categorical", "mixed, all else"])
 def test_the_moves_of_a_large_table_match_enumeration(case, monkeypatch):
     """Whole graphs are proposed for small tables only, and mix so well that they would hide the other moves' faults."""
     monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
@@ -90,7 +90,9 @@ def test_map_finds_the_best_pair_of_up_to_six_nodes(size, seed, leak):
     assert cp.fit(relation, "map", prior=prior).log_score == pytest.approx(best)
 
 
-@pytest.mark.parametrize("case", ["continuous", "knowledge", "sparse", "text classes", "categorical interventions"])
+@pytest.mark.parametrize(
+    "case", ["continuous", "knowledge", "sparse", "text classes", "categorical interventions", "mixed"]
+)
 def test_map_on_a_table_beats_every_exact_draw(case):
     table, options = TABLES[case]
     found, draws = cp.fit(table, "map", **options), cp.fit(table, "exact", **options)._draws

@@ -27,15 +27,18 @@ def test_the_memo_gives_log_gamma_whatever_came_before(calls):
     assert [log_gamma(memo, 0, *call) for call in calls] == [math.lgamma(sum(call)) for call in calls]
 
 
-@pytest.mark.parametrize("kind", ["continuous", "categorical"])
+@pytest.mark.parametrize("kind", ["continuous", "categorical", "mixed"])
 def test_toggles_match_the_plain_score_for_any_number_of_parents(kind):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(90, 7)) @ rng.normal(size=(7, 7))
     if kind == "categorical":
         values = np.digitize(values, [-1, 0, 2]) % np.array([2, 3, 4, 2, 2, 3, 4])
+    if kind == "mixed":
+        values[:, :4] = np.digitize(values[:, :4], [-2, -1, 0, 2]) % np.array([2, 3, 5, 4])
+    types = {1: "nominal", 2: "nominal"} if kind == "mixed" else None
     targets = pd.DataFrame(rng.random((90, 2)) < 0.3, columns=[1, 4])
-    score = cp.BGe(scale=0.2) if kind == "continuous" else cp.BDeu(sample_size=3)
-    problem = Problem.pose(cp.Table(values, targets=targets), search=False, prior=None, score=score)
+    score = cp.BDeu(sample_size=3) if kind == "categorical" else cp.BGe(scale=0.2)
+    problem = Problem.pose(cp.Table(values, targets=targets, types=types), search=False, prior=None, score=score)
     scorer, unknowns, gains = score.scorer(problem.statistics), score.typical_unknowns()[0], np.zeros(7)
     for _ in range(150):
         node = int(rng.integers(7))

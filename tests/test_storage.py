@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from sampler_cases import mixed_frame
 from small_cases import EIGHT_ROWS
 
 import causal_ppl as cp
@@ -24,10 +25,16 @@ RELEASED = json.loads((STORED / "answers_format_1.json").read_text("utf-8"))
 NAMES = ["NA", "02", "β/<b>", 7]
 TABLE = cp.Table(EIGHT_ROWS.set_axis(NAMES, axis=1))
 RELATION = cp.Relation.from_edges([("NA", "02", 1), ("NA", 7, 1), ("02", 7, 0), ("β/<b>", "02", 1)])
+MIXED = cp.Table(
+    mixed_frame(1)[[1, 3, 2, 0]].set_axis(NAMES, axis=1).mask(np.eye(60, 4, dtype=bool)).assign(plate=[0, 1] * 30),
+    targets=pd.DataFrame({7: np.arange(60) > 49}),
+    batch="plate",
+)
 GIVEN = cp.BlockPrior(alpha=1, beta=(1, 1), leak=0)
 RESULTS = {
     "sampled relation": lambda: cp.fit(RELATION, draws=500, classes={7: "x"}),
     "exact table": lambda: cp.fit(TABLE, "exact", prior=GIVEN, score=cp.BGe(scale=0.5), draws=50, tiers=[["NA"], [7]]),
+    "mixed table": lambda: cp.fit(MIXED, chains=1, draws=20, iterations=20),
     "search": lambda: cp.fit(RELATION, "map", iterations=32),
     "cpdag": lambda: cp.fit(TABLE, "fges"),
     "no listed pair": lambda: cp.fit(cp.Relation.from_edges([], nodes="ab", unlisted="unknown"), "exact", prior=GIVEN),
@@ -56,6 +63,7 @@ def answers(result):
         yield answer.to_csv() if hasattr(answer, "to_csv") else answer.tolist() if hasattr(answer, "tolist") else answer
 
 
+@pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 @pytest.mark.parametrize("case", RESULTS)
 def test_a_loaded_result_answers_every_question_alike(case, tmp_path):
     result = RESULTS[case]()

@@ -154,3 +154,18 @@ def test_a_users_files_are_shuffled_under_their_names(tmp_path):
 def test_bad_options_are_refused(generator, options, said):
     with pytest.raises(cp.InputError, match=said):
         cp.simulate(generator, **options)
+
+
+def test_a_mixed_table_has_every_type_and_blanks_that_depend_on_a_whole_column():
+    table, truth = cp.simulate("erdos_renyi", nodes=12, rows=2000, data="mixed", blanks=0.2, batches=4)
+    assert table.types.value_counts().to_dict() == {"continuous": 6, "binary": 2, "ordinal": 2, "nominal": 2}
+    assert set(truth.edges) == set(cp.simulate("erdos_renyi", nodes=12)[1].edges) and table.batches.max() == 3
+    assert not table.blank[:, 0].any() and table.blank[:, 1:].mean() == pytest.approx(0.2, abs=0.015)
+    assert np.corrcoef(table.cells[:, 0], table.blank.sum(axis=1))[0, 1] > 0.3
+
+
+@pytest.mark.parametrize("data", ["linear", "mixed"])
+def test_batches_shift_the_columns(data):
+    table = cp.simulate("erdos_renyi", nodes=6, edges_per_node=0, rows=3000, data=data, batches=10)[0]
+    means = pd.DataFrame(table.cells).groupby(table.batches).mean()
+    assert (means.std() > 0.15 * table.cells.std(axis=0)).all()  # Chance alone gives 0.06.
