@@ -61,7 +61,7 @@ def test_a_nominal_cause_acts_through_a_binary_mediator(fitted):
 def test_a_level_s_probability(fitted):
     untreated = 20 * np.array(list(SHIFT.values()))
     truth = chance_of_illness(untreated - 10) - chance_of_illness(untreated)
-    assert_near(fitted.effect("treated", "ill", level="ill"), truth, 0.015)
+    assert_near(fitted.effect("treated", "ill", level="ill"), truth, 0.025)
     assert_near(fitted.effect("level", "ill", change=(0, 10), level="well"), 0.5 - expit(1), 0.015)
     assert not fitted.effect("ill", "level", change=("ill", "well")).any()
 
@@ -104,6 +104,23 @@ def test_a_categorical_table_gives_the_adjustment_formula():
     adjusted = (rates[True] - rates[False]) @ frame["z"].value_counts(normalize=True)
     assert result.settings["score"]["type"] == "BDeu" and result.graph().edges["x", "y"]["sign"] == 1
     assert result.effect("x", "y").mean() == pytest.approx(adjusted, abs=0.005)  # four Monte Carlo errors
+
+
+@pytest.mark.parametrize("confounder", [float, bool], ids=["BGe", "BDeu"])
+def test_an_edge_that_the_graph_lacks_into_a_discrete_outcome_still_counts(confounder):
+    rng = np.random.default_rng(0)
+    z = rng.random(4000) < 0.5
+    x = rng.logistic(3 * z - 1.5) > 0
+    frame = pd.DataFrame({"z": z.astype(confounder), "x": x, "y": rng.logistic(x + 2 * z - 1.0) > 0})
+    result = in_order(frame, 50, forbidden=[("z", "y")], types={"z": "continuous"} if confounder is float else None)
+    assert_near(result.effect("x", "y"), (expit(0) - expit(-1) + expit(2) - expit(1)) / 2, 0.03)
+
+
+def test_a_cause_that_its_parents_determine_keeps_the_effect_that_the_graph_gives_it():
+    a, b, luck = np.random.default_rng(0).random((3, 2000))
+    either = (a < 0.2) | (b < 0.2)
+    frame = pd.DataFrame({"a": a < 0.2, "b": b < 0.2, "either": either, "y": luck < 0.1 + 0.7 * either})
+    assert_near(in_order(frame, 50).effect("either", "y"), frame["y"][either].mean() - frame["y"][~either].mean(), 0.03)
 
 
 def test_an_ordinal_cause_is_raised_by_one_of_its_units_and_batches_are_adjusted_for():

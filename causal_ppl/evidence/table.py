@@ -23,7 +23,7 @@ from causal_ppl.evidence import (
 from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import Name, as_names, listing, locate
-from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, ORDINAL, Label, Observations
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Label, Observations
 from causal_ppl.evidence.transforms import Transform
 
 MOST_COLUMNS = 10_000
@@ -239,7 +239,8 @@ class Table(Observations):
         set_rows = int(self.intervened.any(axis=1).sum())
         grouped = "" if self.batches is None else f" in {self.batches.max() + 1:,} batches"
         tail = f", {set_rows:,} under intervention" if set_rows else ""
-        return f"Table({len(self.names):,} {self.kind} columns, {len(self.cells):,} rows{grouped}{tail})"
+        kind = "mixed" if self.varying(CONTINUOUS) and self.varying(BINARY, ORDINAL) else self.kind
+        return f"Table({len(self.names):,} {kind} columns, {len(self.cells):,} rows{grouped}{tail})"
 
 
 def as_one_batch(table: Table) -> Table:

@@ -5,7 +5,7 @@ from scipy.special import xlogy
 
 from causal_ppl.evidence.observations import NOMINAL, Observations
 from causal_ppl.model.scores.cases import Cases, settings_of
-from causal_ppl.model.scores.interface import Mechanism, RowModel
+from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, RowModel
 
 
 class CategoricalRows(RowModel):
@@ -60,6 +60,12 @@ class CategoricalRows(RowModel):
         # Gamma(a) is Gamma(a + 1) times U ^ (1 / a). Its log is finite however small a is.
         logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
         return (logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))[setting[: len(inputs)]]
+
+    def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
+        """Each setting of the inputs has chances of its own, so each needs rows of its own."""
+        counts = np.bincount(settings_of(values[~self._table.intervened[:, node]], self._levels, inputs)[0])
+        filled = counts >= ROWS_PER_PARAMETER * (self._levels[node] - 1)
+        return filled.sum() == np.prod(self._levels[inputs], dtype=float)
 
     def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
         def respond(rng: np.random.Generator, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:

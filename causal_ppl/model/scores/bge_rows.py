@@ -6,7 +6,7 @@ from scipy.linalg import solve_triangular
 from causal_ppl.evidence.observations import Observations
 from causal_ppl.model.scores import logistic
 from causal_ppl.model.scores.gaussian_blanks import BlankRows
-from causal_ppl.model.scores.interface import Mechanism, RowModel, spanned
+from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, RowModel, spanned
 from causal_ppl.model.scores.moments import Embedding, Moments
 
 _RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of one another
@@ -92,6 +92,14 @@ class GaussianRows(RowModel):
                 own = rng.normal(own, sigmas[columns])
                 levels[block] = own - contrasts.project(own)
         return levels
+
+    def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
+        table, widths = self._table, np.diff(self.start)
+        predictors = widths[inputs].sum() + (1 if table.batches is None else table.batches.max() + 1)
+        rows = (~table.intervened[:, node] & ~table.blank[:, node]).sum()
+        return len(self.points[node]) * predictors <= logistic.MOST_COEFFICIENTS and (
+            rows >= ROWS_PER_PARAMETER * widths[node] * predictors
+        )
 
     def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
         columns, own = spanned(self.start, parents), spanned(self.start, [node])

@@ -15,6 +15,7 @@ from causal_ppl.evidence.observations import Observations
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import by_type
 
+ROWS_PER_PARAMETER = 10
 Parents = Sequence[int] | np.ndarray
 Mechanism = Callable[[np.random.Generator, np.ndarray, np.ndarray], np.ndarray]
 """How a node responds under one posterior draw of its parameters. It is handed its parents' columns as [world, case,
@@ -59,6 +60,10 @@ class RowModel(ABC):
     @abstractmethod
     def redraw_seconds(self) -> float:
         """Roughly what `redraw` and new statistics cost. How often they are made follows from it."""
+
+    @abstractmethod
+    def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
+        """Whether the rows, rather than the prior, would decide a discrete node's `mechanism` on these inputs."""
 
     @abstractmethod
     def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:

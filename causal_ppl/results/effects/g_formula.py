@@ -37,10 +37,24 @@ def effects(
         for _ in range(redraws if model.blank.any() else 0):
             values = model.redraw(rng, values, model.statistics(values), graph.T, unknowns)
         redraws = _REDRAWS
-        families = {node: np.flatnonzero(graph[:, node]) for node in path}
+        families = {node: _inputs(model, values, graph, node, question.cause) for node in path}
         worlds = Worlds(table, model, values, question, families, unknowns)
         share[:] = np.resize([worlds.difference(rng) for _ in range(min(len(share), MOST_REPEATS))], len(share))
     return found
+
+
+def _inputs(model: RowModel, values: np.ndarray, graph: np.ndarray, node: int, cause: int) -> np.ndarray:
+    """A node's parents. A discrete one also gets the cause and the cause's parents, as far as the rows allow.
+
+    A level tells less than a measurement, so graphs often lack a real edge into such a node, and an interval that
+    trusted them would be too narrow. Where the graph is right, these further inputs have no effect.
+    """
+    inputs = np.flatnonzero(graph[:, node])
+    if len(model.points[node]):
+        for further in (cause, *np.flatnonzero(graph[:, cause])):
+            if model.well_determined(values, node, wider := np.union1d(inputs, further)):
+                inputs = wider
+    return inputs
 
 
 class Worlds:
