@@ -94,6 +94,13 @@ def test_a_word_among_answers_is_not_taken_for_a_level():
         cp.Table(survey().astype({"mood": str}).replace({"mood": {"5": "refused"}}))
 
 
+def test_answers_on_a_scale_in_words_are_pointed_out():
+    scale = ["never", "seldom", "often", "always"]
+    frame = pd.DataFrame(np.random.default_rng(0).choice(scale, (40, 2)), columns=["q1", "q2"])
+    assert "'q1', 'q2' share their levels" in notices(frame)
+    assert not notices(frame, types=dict.fromkeys(frame, scale)) + notices(frame, kind="categorical")
+
+
 def test_rare_levels_and_relabelled_copies_are_named():
     frame = survey().assign(code=lambda frame: frame["site"].map({"west": "a", "east": "c", "north": "b"}))
     assert "'site', 'code' hold the same categories" in notices(frame)

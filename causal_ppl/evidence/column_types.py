@@ -1,5 +1,6 @@
 """The rule that gives each column its type, and a column's cells as numbers or as levels."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -135,6 +136,26 @@ def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
     elif column.type != ORDINAL and len(codes) >= 10 * RARE and (counts < RARE).any():
         rare = listing(column.labels[at] for at in np.flatnonzero(counts < RARE))
         notices.append(f"In {name!r}, fewer than {RARE} rows have {rare}. Little can be learned about so rare a level.")
+    return notices
+
+
+def order_notices(guessed: dict[Name, Column], filled: dict[Name, pd.Series]) -> list[str]:
+    """On columns that may have an order other than the one that the rule saw."""
+    notices, scales = [], defaultdict(list)
+    if whole := [name for name, column in guessed.items() if column.type == ORDINAL and is_numeric(filled[name])]:
+        notices.append(
+            f"The whole numbers in {listing(whole)} were taken as ordinal, since each column has at most"
+            f" {MOST_CODES} values. If one holds codes with no order, make it nominal with types (--types)."
+        )
+    for name, column in guessed.items():
+        if column.type == NOMINAL and len(column.labels) > 3:
+            scales[frozenset(column.labels)].append(name)
+    if shared := [name for names in scales.values() if len(names) > 1 for name in names]:
+        notices.append(
+            f"The columns {listing(shared)} share their levels, as answers on a scale do, and were taken as nominal."
+            " If the levels have an order, list them from the lowest in types (--types NAME=FIRST,SECOND,...)."
+            " Without it, links need many more rows to show."
+        )
     return notices
 
 

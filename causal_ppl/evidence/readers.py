@@ -53,6 +53,9 @@ def read_table(
     if index := [name for name in names[: found.labels] if name not in exclude + labels]:
         notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
         exclude += index
+    if options.get("missing", "keep") == "keep":
+        layouts.refuse_footnote(found, [at for at, name in enumerate(names) if name not in exclude + labels])
+        notices += layouts.short_line_notices(found)
     kinds = _kinds(names, options)
     if found.typed:
         frame, said = _typed(found, names, exclude + labels, kinds)

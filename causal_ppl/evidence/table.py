@@ -186,11 +186,9 @@ class Table(Observations):
         self.columns = tuple(described)
         self.kind = column_types.kind_of([described[at] for at in np.flatnonzero(~self.constant)] or described)
 
-        if whole := [name for name in self.varying(ORDINAL) if name in unstated and columns.is_numeric(filled[name])]:
-            notices.append(
-                f"The whole numbers in {listing(whole)} were taken as ordinal, since each column has at most"
-                f" {columns.MOST_CODES} values. If one holds codes with no order, make it nominal with types (--types)."
-            )
+        if kind is None:
+            guessed = {name: described[at] for at, name in enumerate(self.names) if name in unstated}
+            notices += column_types.order_notices(guessed, filled)
         if (flat := self.constant & seen.all(axis=0)).any():
             notices.append(f"Constant, and so kept without any edge: {self._listed(flat)}.")
         if (flat := self.constant & ~seen.all(axis=0)).any():

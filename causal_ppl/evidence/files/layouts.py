@@ -6,7 +6,7 @@ import numpy as np
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.columns import MOST_CODES
-from causal_ppl.evidence.files.cells import answer, is_number
+from causal_ppl.evidence.files.cells import answer, is_gap, is_number
 from causal_ppl.evidence.files.sheets import Sheet, as_text
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.suspects import ID_NAME, NEEDS_ROWS
@@ -123,3 +123,22 @@ def refuse_summary_row(sheet: Sheet) -> None:
     label = next(filter(None, last), "")
     if _SUMMARY_ROW.fullmatch(label) and not any(label in sheet.column(at, -1) for at in range(len(last))):
         raise InputError(f"The row {label!r} on {sheet.place(-1)} looks like a summary of the others. Delete it.")
+
+
+def refuse_footnote(sheet: Sheet, modelled: list[int]) -> None:
+    """A remark under a column of words would pass for a case with a level of its own, and blanks for the rest."""
+    last = [as_text(cell) for cell in sheet.cells.iloc[-1]] if len(sheet.cells) > 2 else []
+    filled = [at for at, text in enumerate(last) if text]
+    if len(filled) == 1 and filled[0] in modelled and not sheet.typed:
+        text = last[filled[0]]
+        if not is_gap(text) and not is_number(text) and text not in sheet.column(filled[0], -1):
+            raise InputError(f"The row on {sheet.place(-1)} holds only {text!r}, and looks like a footnote. Delete it.")
+
+
+def short_line_notices(sheet: Sheet) -> list[str]:
+    if not sheet.short:
+        return []
+    return [
+        f"In {sheet.name}, these lines have fewer cells than the header: {listing(sheet.short)}. Their last cells were"
+        " taken as blank. If an earlier one was left out, the values after it are in the wrong columns."
+    ]
