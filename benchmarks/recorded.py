@@ -87,7 +87,9 @@ def confounded(rng, binary_cause, binary_outcome, rows, blanks):
 
 
 def coverage(args):
-    header("Cause", "Outcome", "Blanks", f"Of {args.tables} 95% intervals, cover", "Mean width", "Root mean square error")
+    header(
+        "Cause", "Outcome", "Blanks", f"Of {args.tables} 95% intervals, cover", "Mean width", "Root mean square error"
+    )
     tiers = [["age", "site"], ["cause"], ["mediator"], ["y"]]
     for *binary, blanks in itertools.product((False, True), (False, True), (0, 0.15)):
         found = []

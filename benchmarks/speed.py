@@ -219,6 +219,11 @@ def wide(args):
     _table_row("Erdős-Rényi, 300 columns", *cp.simulate("erdos_renyi", nodes=300))
 
 
+def blanks(args):
+    drawn = cp.simulate("erdos_renyi", nodes=50, rows=10_000, data="mixed", blanks=0.1)
+    _table_row("50 mixed columns, 10,000 rows, 10% blanks", *drawn)
+
+
 def _fit_rows():
     header("Rows of 30 columns", "Reading the CSV", "Warm default fit", "Sweeps", "Converged", "SHD")
     cp.fit(cp.simulate("layered")[0], iterations=1, chains=1)
@@ -310,5 +315,5 @@ def options(parser):
 
 
 if __name__ == "__main__":
-    sizes = (planted, huge, real_relations, layered, hundred, wide, rows)
+    sizes = (planted, huge, real_relations, layered, hundred, wide, blanks, rows)
     run_parts(__doc__, (searches, efficiency, mixing, startup, *sizes, habits, reproduce, devices), options)

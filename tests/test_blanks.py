@@ -68,7 +68,6 @@ def completed(values, fills):
 
 
 def bdeu_edges(values, was_set, sample_size):
-    """A blank cell that was set has no term of its own, so its levels are equally likely."""
     levels = np.nanmax(values, axis=0).astype(int) + 1
     assert list(levels) == list(pd.DataFrame(values).nunique())
     fills = list(itertools.product(*map(range, levels[np.nonzero(np.isnan(values))[1]])))
@@ -156,9 +155,7 @@ class Gaussian:
             kept = tuple(~self.was_set[:, node])
             return log_marginal(kept, frozenset([*parents, node])) - log_marginal(kept, frozenset(parents))
 
-        # A blank cell that was set is normal, with unit variance about its column's mean in its batch.
-        own_prior = -((fills - self.means[self.blank]) ** 2) @ self.was_set[:, self.owner][self.blank] / 2
-        return posterior(self.was_set.shape[1], family, log_weights + own_prior)
+        return posterior(self.was_set.shape[1], family, log_weights)
 
     def edges(self, scale):
         """A t proposal, refitted to the weights of earlier rounds. Its last axis is for a scale that is inferred."""
@@ -209,22 +206,22 @@ def mixed():
 
 def intervened():
     values, was_set = chain_of(0, 14, 3, 1.2, 5)
-    values[[5, 6], 0] = values[[0, 1, 2, 7], 1] = values[[3, 7], 2] = np.nan
+    values[[1, 5, 6], 0] = values[[7, 8, 9, 10], 1] = values[[0, 3, 7], 2] = np.nan
     return {"values": values, "was_set": was_set}
 
 
 def batched():
-    values, was_set = chain_of(8, 16, 3, 0.8, 6)
+    values, was_set = chain_of(1, 16, 3, 0.8, 6)
     batches = np.arange(16) % 2
     values += np.outer(batches, [4, -3, 5])
-    values[[6, 7, 8], 0] = values[[0, 1, 9], 1] = values[[2, 10], 2] = np.nan
+    values[[6, 7, 8], 0] = values[[9, 12, 13], 1] = values[[2, 10], 2] = np.nan
     return {"values": values, "was_set": was_set, "batches": batches}
 
 
 def categorical(set_rows):
     values, was_set = chain_of(2, 18, 3, 2, set_rows)
     values = np.column_stack([values[:, 0] > 0, np.digitize(values[:, 1], [-0.8, 0.8]), values[:, 2] > 0]).astype(float)
-    values[[6, 7, 8, 9], 0] = values[[0, 1, 2, 9], 1] = values[[2, 10], 2] = np.nan
+    values[[6, 7, 8, 9], 0] = values[[9, 11, 12, 13], 1] = values[[2, 10], 2] = np.nan
     return {"values": values, "was_set": was_set}
 
 

@@ -131,3 +131,24 @@ def test_the_command_takes_a_file_as_it_comes_and_shows_the_types(tmp_path, caps
     assert all("ordinal" in text for text in (capsys.readouterr().out, (tmp_path / "report.html").read_text("utf-8")))
     edges = pd.read_csv(tmp_path / "edges.csv", index_col=["source", "target"])
     assert edges.loc[("weight", "smokes"), "sign"] == -1
+
+
+def test_a_row_whose_set_cell_is_blank_is_dropped_with_a_notice():
+    frame = survey().assign(empty=np.nan)
+    frame.loc[[0, 1, 30], "weight"], frame.loc[2, "age"] = np.nan, np.nan
+    table = cp.Table(frame, targets=pd.DataFrame(dict.fromkeys(["weight", "empty"], np.arange(60) < 10)))
+    assert len(table.cells) == 58 and table.blank.sum() == 2 and table.intervened[:, 0].sum() == 8
+    assert "Dropped 2 of 60 rows in which a cell that was set is blank: 'weight' (2)" in " ".join(table.notices)
+
+
+def test_controls_that_are_all_blank_in_their_batch_are_dropped_with_a_notice():
+    frame = survey().assign(plate=np.arange(60) // 4)
+    frame.loc[[0, 2, 4], "weight"] = np.nan
+    table = cp.Table(frame, targets=pd.DataFrame({"weight": np.arange(60) % 2 == 1}), batch="plate")
+    assert len(table.cells) == 58 and "Dropped 2 of 60 rows that are blank in a column" in " ".join(table.notices)
+
+
+def test_a_column_that_an_experiment_did_not_record_is_named():
+    frame, was_set = survey(), np.arange(60) < 20
+    said = notices(frame.assign(age=frame["age"].mask(was_set)), targets=pd.DataFrame({"weight": was_set}))
+    assert "in which 'weight' was set have a value in 'age'" in said

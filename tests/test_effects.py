@@ -147,6 +147,16 @@ def test_blanks_widen_an_effect():
     assert imputed > 1.5 * whole and imputed == pytest.approx(dropped, rel=0.25)
 
 
+def test_a_cause_that_one_site_did_not_record():
+    rng = np.random.default_rng(0)
+    x, site = rng.normal(size=900), np.arange(900) // 300
+    result = in_order(
+        pd.DataFrame({"x": np.where(site, x, np.nan), "y": rng.logistic(2 * x) > 0, "s": site}), batch="s"
+    )
+    assert any("blank throughout a batch: 'x' (300)" in notice for notice in result.notices)
+    assert_near(result.effect("x", "y", change=(-0.5, 0.5)), expit(1) - expit(-1), 0.04)
+
+
 def test_perfect_separation_and_a_lone_level_give_finite_effects():
     x = np.linspace(-1, 1, 60)
     frame = pd.DataFrame({"x": x, "y": np.where(x > 0, "high", "low"), "z": x > 0})

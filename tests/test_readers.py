@@ -151,11 +151,6 @@ def test_labels_that_python_would_take_for_numbers_or_gaps_stay_labels(file):
     assert table.kind == "categorical" and table.levels.tolist() == [3, 2]
 
 
-def test_a_line_that_ends_early_is_named(file):
-    table = cp.read_table(file("a,b,c\n1.5,2,3\n2.5,7\n0.5,1,\n3.5,4,5\n"))
-    assert table.blank[:, 2].tolist() == [False, True, True, False] and "than the header: 3." in table.notices[0]
-
-
 def test_gaps_in_a_file_are_counted_and_can_be_dropped(file):
     path = file("a,b\n1.5,2\nNA,3\n2.5,\n#N/A,1\n4.5,inf\n3.5,7\n")
     with pytest.raises(cp.InputError, match=r"'a' \(2\), 'b' \(2\).*--missing drop"):
@@ -197,7 +192,7 @@ PERCENTS = "a,b\n" + "".join(f"{i}.5%,{i % 13}%\n" for i in range(20))
         (cp.read_table, "a,b\nkg,cm\n1,2\n2,1\n", "'kg' on line 2"),
         (cp.read_table, "a,b\n1.5,2\n2,5,3\n4,1\n", "Line 3 .* 3 cells"),
         (cp.read_table, "k,a,b\nx,1.5,2\ny,2,3\nTotal,3.5,5\n", "'Total' on line 4"),
-        (cp.read_table, "k,a,b\nx,1.5,2\ny,2,3\nSource: own data\n", "line 4 holds only 'Source: own data'"),
+        (cp.read_table, "k,a,b\nx,1.5,2\ny,2,3\nSource: own data\n", "line 4 .* holds only 'Source: own data'"),
         (cp.read_table, PERCENTS, "'a' holds numbers as text"),
         (cp.read_table, text_of(EDGES), "--edges"),
         (cp.read_table, "prey,predator\nalga,krill\nkrill,cod\ncod,seal\n", "--edges"),

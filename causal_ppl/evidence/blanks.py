@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import batches
 from causal_ppl.evidence.columns import gaps, is_numeric
 from causal_ppl.evidence.names import Name, listing
 from causal_ppl.evidence.observations import Observations
@@ -17,8 +18,10 @@ def _counted(marked: pd.DataFrame) -> str:
     return ", ".join(f"{name!r} ({count:,})" for name, count in marked.sum().items() if count)
 
 
-def kept_rows(frame: pd.DataFrame, batch: dict[Name, pd.Series], missing: str) -> tuple[np.ndarray, list[str]]:
-    """Which rows `missing` keeps, and a notice if it drops any."""
+def kept_rows(
+    frame: pd.DataFrame, batch: dict[Name, pd.Series], intervened: np.ndarray, missing: str
+) -> tuple[np.ndarray, list[str]]:
+    """Which rows `missing` keeps, and notices on those that it drops."""
     blank = pd.DataFrame({name: gaps(column) for name, column in (*frame.items(), *batch.items())})
     counts = _counted(blank)
     if missing == "refuse" and counts:
@@ -31,12 +34,42 @@ def kept_rows(frame: pd.DataFrame, batch: dict[Name, pd.Series], missing: str) -
             raise InputError(
                 f"Every row needs its batch, and there are blanks in {unplaced}. Fill them in, or {_DROP}."
             )
-    kept = ~blank.any(axis=1).to_numpy() | (missing == "keep")
+        kept, said = _imputable(frame, blank.iloc[:, : frame.shape[1]], batch, intervened)
+    else:
+        kept = ~blank.any(axis=1).to_numpy()
+        said = [] if kept.all() else [f"Dropped {(~kept).sum():,} of {len(kept):,} rows for blank or infinite cells."]
     if kept.sum() < 2:
         cause = f" There are blank, NA or infinite cells in {counts}." if counts else ""
         raise InputError(f"A table needs at least two complete rows, and this has {kept.sum()}.{cause}")
-    dropped = f"Dropped {(~kept).sum():,} of {len(kept):,} rows for blank or infinite cells."
-    return kept, [] if kept.all() else [dropped]
+    return kept, said
+
+
+def _imputable(
+    frame: pd.DataFrame, blank: pd.DataFrame, batch: dict[Name, pd.Series], intervened: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """The rows whose blanks the model has a distribution for. A guess at the others can reverse the answer."""
+    kept, said = np.ones(len(frame), bool), []
+    if not intervened.any():
+        return kept, said
+    blank = blank & (frame.mask(blank).nunique() > 1)  # A constant column takes no part.
+    if counts := _counted(blank & intervened):
+        kept = ~(blank & intervened).any(axis=1).to_numpy()
+        said.append(
+            f"Dropped {(~kept).sum():,} of {len(kept):,} rows in which a cell that was set is blank: {counts}. Nothing"
+            " in the table says what it was set to. Fill in that value to use these rows."
+        )
+    for labels in batch.values():
+        plates, sets = pd.factorize(labels)[0][kept], batches.patterns(intervened)[kept]
+        compared = pd.Series(sets).groupby(plates).transform("nunique").to_numpy() > 1
+        unplaced = blank[kept].groupby([plates, sets]).transform("all") & compared[:, None]
+        if labels.nunique() > 1 and (counts := _counted(unplaced)):
+            lost = unplaced.any(axis=1).to_numpy()
+            kept[kept] = ~lost
+            said.append(
+                f"Dropped {lost.sum():,} of {len(kept):,} rows that are blank in a column where all the others of their"
+                f" batch and targets are too: {counts}. Their level cannot be set against the rest of the batch."
+            )
+    return kept, said
 
 
 def _refuse_infinite(frame: pd.DataFrame) -> None:
@@ -66,6 +99,11 @@ def notices(table: Observations) -> list[str]:
         " within the sampler, and taken as missing at random: whether a cell is blank may depend on the cells that"
         " were recorded, but not on its own value."
     ]
+    if table.batches is not None and (counts := _counted(blank.groupby(table.batches).transform("all"))):
+        said.append(
+            f"These are blank throughout a batch: {counts}. Their level there is taken to be the column's mean, which"
+            " bears on effects but not on edges."
+        )
     seen = (~blank).astype(float)
     thin = (seen.sum() < THIN) | (seen.mean() < 0.2)
     if thin.any():
@@ -74,6 +112,12 @@ def notices(table: Observations) -> list[str]:
             " there rest largely on the prior and on imputed cells."
         )
     seen = seen.loc[:, ~thin]
+    for node in np.flatnonzero(table.intervened.sum(axis=0) >= THIN):
+        if (unseen := seen[table.intervened[:, node]].mean() < 0.2).any():
+            said.append(
+                f"Few or none of the rows in which {table.names[node]!r} was set have a value in"
+                f" {listing(seen.columns[unseen])}. Do not rely on the direction of an edge between them."
+            )
     together = (seen.T @ seen).to_numpy()
     names = seen.columns.tolist()
     if pairs := [(names[i], names[j]) for i, j in np.argwhere(np.triu(together < THIN))]:

@@ -55,7 +55,6 @@ def read_table(
         exclude += index
     if options.get("missing", "keep") == "keep":
         layouts.refuse_footnote(found, [at for at, name in enumerate(names) if name not in exclude + labels])
-        notices += layouts.short_line_notices(found)
     kinds = _kinds(names, options)
     if found.typed:
         frame, said = _typed(found, names, exclude + labels, kinds)

@@ -97,7 +97,7 @@ class Table(Observations):
         stated, settled = dict.fromkeys(logged, CONTINUOUS) | types, self.names if kind else types
         try:
             notices += converted + suspects.check_identifiers(frame, settled)
-            used, dropped = blanks.kept_rows(frame, labels, missing)
+            used, dropped = blanks.kept_rows(frame, labels, intervened[:, kept], missing)
             notices += dropped + self._take_cells(frame[used], stated, kind) + counts
             if targets is None:
                 notices += suspects.unmarked_targets(frame[used], settled)

@@ -133,12 +133,3 @@ def refuse_footnote(sheet: Sheet, modelled: list[int]) -> None:
         text = last[filled[0]]
         if not is_gap(text) and not is_number(text) and text not in sheet.column(filled[0], -1):
             raise InputError(f"The row on {sheet.place(-1)} holds only {text!r}, and looks like a footnote. Delete it.")
-
-
-def short_line_notices(sheet: Sheet) -> list[str]:
-    if not sheet.short:
-        return []
-    return [
-        f"In {sheet.name}, these lines have fewer cells than the header: {listing(sheet.short)}. Their last cells were"
-        " taken as blank. If an earlier one was left out, the values after it are in the wrong columns."
-    ]

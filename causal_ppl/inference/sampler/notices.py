@@ -17,7 +17,8 @@ LEAST_CROSSINGS = 20  # of each chain: whole graphs accepted, or round trips fro
 
 def modes_notice(problem: Problem, chains: list[Chain], tempering: dict[str, Any] | None) -> list[str]:
     """How far separate modes were weighed. Nothing needs saying where they all were."""
-    if min(chain.acceptance[WHOLE_GRAPH, 1] for chain in chains) >= LEAST_CROSSINGS:
+    # A whole graph is accepted given the imputed cells, and these can hold a chain in its mode.
+    if not problem.has_blanks and min(chain.acceptance[WHOLE_GRAPH, 1] for chain in chains) >= LEAST_CROSSINGS:
         return []
     unseen = "a mode that no chain found would go unseen"
     if tempering is None:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from causal_ppl.evidence import batches
 from causal_ppl.evidence.observations import Observations
 from causal_ppl.model.scores import logistic
 from causal_ppl.model.scores.gaussian_blanks import BlankRows
@@ -30,6 +31,9 @@ class GaussianRows(RowModel):
         self.values, self.blank = self._embedding.values, self._embedding.blank
         self._owner = np.repeat(np.arange(len(table.names)), np.diff(self.start))
         self._blank_rows = BlankRows(self.blank, table.intervened[:, self._owner])
+        if table.batches is not None:
+            # No score sees the level of a column that is blank throughout a batch, so it is held at 0.
+            self._adrift = batches.means(self.blank, table.batches) == 1
 
     def statistics(self, values: np.ndarray) -> Moments:
         return self._embedding.moments(values)
@@ -51,7 +55,10 @@ class GaussianRows(RowModel):
         weights, sigmas = self._regressions(rng, statistics, parents, unknowns[0])
         residuals = values - values @ weights
         levels = self._levels(rng, residuals, sigmas, statistics.rows[self._owner] > 0)
-        return self._blank_rows.redraw(rng, values, weights, sigmas, residuals - levels, self.values)
+        drawn = self._blank_rows.redraw(rng, values, weights, sigmas, residuals - levels)
+        if self._table.batches is not None and self._adrift.any():
+            drawn -= self._adrift * batches.means(drawn, self._table.batches)
+        return drawn
 
     def _regressions(
         self, rng: np.random.Generator, moments: Moments, parents: np.ndarray, scale: float
@@ -123,10 +130,10 @@ class GaussianRows(RowModel):
         if blank.any():  # An imputed number stands for the mix of levels that has it as its mean.
             design = np.column_stack([np.ones(len(values)), values[:, own]])
             responses[blank] = design[blank] @ np.linalg.lstsq(design[~blank], responses[~blank])[0]
-        batches = np.zeros(len(values), int) if table.batches is None else table.batches
-        logistic.check_size(table.names[node], len(points), len(columns), batches.max() + 1)
-        fitted = logistic.fit(values[np.ix_(kept, columns)], batches[kept], batches.max() + 1, responses[kept], points)
-        return lambda rng, inputs, rows: fitted.chances(rng, inputs, batches[rows])
+        batch = np.zeros(len(values), int) if table.batches is None else table.batches
+        logistic.check_size(table.names[node], len(points), len(columns), batch.max() + 1)
+        fitted = logistic.fit(values[np.ix_(kept, columns)], batch[kept], batch.max() + 1, responses[kept], points)
+        return lambda rng, inputs, rows: fitted.chances(rng, inputs, batch[rows])
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         moments, found = self._embedding.moments(values, noisy=False), []

@@ -29,17 +29,15 @@ class BlankRows:
         weights: np.ndarray,
         sigmas: np.ndarray,
         residuals: np.ndarray,
-        means: np.ndarray,
     ) -> np.ndarray:
-        """`residuals` are those of `values` under `weights` [input, output]. A cell that was set is N(`means`, 1).
+        """`residuals` are those of `values` under `weights` [input, output]. A cell that was set has no equation.
 
         The least-squares solution for a row's blanks, once fresh noise is added to each equation, is a draw from
         their conditional distribution.
         """
         identity, drawn = np.eye(len(sigmas)), values.copy()
         for rows, was_set, chunks in self._parts:
-            equations = np.where(was_set, identity, (identity - weights) / sigmas)
-            errors = np.where(was_set, values[rows] - means[rows], residuals[rows] / sigmas)
+            equations, errors = (identity - weights) / sigmas * ~was_set, residuals[rows] / sigmas
             pull, precision = (rng.standard_normal(errors.shape) - errors) @ equations.T, equations @ equations.T
             for chunk, columns in chunks:
                 step = np.linalg.solve(precision[columns[:, :, None], columns[:, None]], pull[chunk, columns, None])
