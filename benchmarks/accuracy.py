@@ -89,8 +89,12 @@ def real_tables(data):
     yield "Sachs, pooled with targets", pooled, truth
     discrete = pd.read_csv(sachs / "interventional_discrete.csv")
     discrete["INT"] = [discrete.columns[number - 1] if number else "" for number in discrete["INT"]]
-    yield "Sachs, discrete with targets", cp.Table(discrete, targets="INT", kind="categorical"), truth
-    yield "Sachs, discrete as ordinal", cp.Table(discrete, targets="INT"), truth
+    yield "Sachs, discrete with targets", cp.Table(discrete, targets="INT"), truth
+    yield (
+        "Sachs, discrete with targets, BGe",
+        cp.Table(discrete, targets="INT", types={discrete.columns[0]: "ordinal"}),
+        truth,
+    )
     for name, folder in (("Light tunnel", "light_tunnel"), ("Asia", "asia_sample")):
         yield name, cp.read_table(data / folder / "data.csv"), pd.read_csv(data / folder / "edges.csv")
     for rows in (100, 1000):

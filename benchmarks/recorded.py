@@ -25,13 +25,13 @@ SHAPES = {
 def summarise(name, problems):
     results = [(cp.fit(table), truth) for table, truth in problems]
     errors = [int(cp.evaluate(result, truth)["shd_cpdag"]) for result, truth in results]
-    converged, slowest = sum(r.converged for r, _ in results), max(r.seconds for r, _ in results)
-    row(name, f"{np.mean(errors):.1f}", " ".join(map(str, errors)), converged, f"{slowest:.0f}")
+    converged, seconds = sum(r.converged for r, _ in results), sorted(round(r.seconds) for r, _ in results)
+    row(name, f"{np.mean(errors):.1f}", errors, converged, seconds)
 
 
 def mixed(args):
     cp.fit(case(args.shared, "blanks_d20_n500_s0")[0], iterations=1, chains=1)
-    header("Tables", "Mean SHD", "Each", "Converged", "Slowest, seconds")
+    header("Tables", "Mean SHD", "Each", "Converged", "Seconds")
     for name, shape in SHAPES.items():
         summarise(name, [case(args.shared, f"{name}_s{seed}") for seed in range(4)])
         drawn = [cp.simulate("erdos_renyi", seed=s, edges_per_node=1.5, data="mixed", **shape) for s in range(601, 613)]
@@ -120,7 +120,7 @@ def studies(args):
 
 
 def options(parser):
-    parser.add_argument("--tables", type=int, default=200, help="in coverage, how many tables of each kind")
+    parser.add_argument("--tables", type=int, default=150, help="in coverage, how many tables of each kind")
     parser.add_argument("--rows", type=int, default=500, help="in coverage, how many rows each has")
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import causal_ppl as cp
 from causal_ppl import cli
+from causal_ppl.model.scores import score_for
 
 DOSES = ["none", "low", "high"]
 
@@ -92,6 +93,16 @@ def test_types_that_cannot_hold_are_refused(types, message):
 def test_a_word_among_answers_is_not_taken_for_a_level():
     with pytest.raises(cp.InputError, match="'mood' holds numbers and also 'refused'"):
         cp.Table(survey().astype({"mood": str}).replace({"mood": {"5": "refused"}}))
+
+
+@pytest.mark.parametrize("levels", [3, 5])
+def test_whole_numbers_whose_order_means_nothing_are_scored_as_codes(levels):
+    hidden = np.random.default_rng(0).normal(size=(1000, 4)).cumsum(axis=1)
+    ratings = pd.DataFrame(hidden).apply(pd.qcut, q=levels, labels=False).mask(np.eye(1000, 4) > 0)
+    codes = (ratings + np.arange(4)) % levels
+    assert score_for(cp.Table(ratings), None) == cp.BGe() and "taken as ordinal" in notices(ratings)
+    assert score_for(cp.Table(codes), None) == cp.BDeu() and "look like codes" in notices(codes)
+    assert score_for(cp.Table(codes, types={0: "ordinal"}), None) == cp.BGe()
 
 
 def test_answers_on_a_scale_in_words_are_pointed_out():

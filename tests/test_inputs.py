@@ -78,7 +78,7 @@ def test_every_type_of_category_gives_the_same_posterior(dtype):
 
 def test_whole_numbers_follow_one_stated_rule_with_an_override():
     few, many = (pd.DataFrame({"a": np.arange(44) % count, "b": np.arange(44) % 2}) for count in (10, 11))
-    assert "'a' were taken as ordinal" in cp.Table(few).notices[0] and cp.Table(many).types["a"] == "continuous"
+    assert cp.Table(few).types["a"] == "ordinal" and cp.Table(many).types["a"] == "continuous"
     for frame, kind, other in ((few, "categorical", "continuous"), (many, "continuous", "categorical")):
         assert cp.Table(frame).kind == kind
         assert cp.Table(frame, kind=other).kind == other

@@ -48,7 +48,8 @@ def _imputable(
     frame: pd.DataFrame, blank: pd.DataFrame, batch: dict[Name, pd.Series], intervened: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """The rows whose blanks the model has a distribution for. A guess at the others can reverse the answer."""
-    kept, said = np.ones(len(frame), bool), []
+    kept = np.ones(len(frame), bool)
+    said: list[str] = []
     if not intervened.any():
         return kept, said
     blank = blank & (frame.mask(blank).nunique() > 1)  # A constant column takes no part.

@@ -139,10 +139,17 @@ def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
     return notices
 
 
-def order_notices(guessed: dict[Name, Column], filled: dict[Name, pd.Series]) -> list[str]:
+def order_notices(guessed: dict[Name, Column], filled: dict[Name, pd.Series], *, coded: bool) -> list[str]:
     """On columns that may have an order other than the one that the rule saw."""
     notices, scales = [], defaultdict(list)
-    if whole := [name for name, column in guessed.items() if column.type == ORDINAL and is_numeric(filled[name])]:
+    whole = [name for name, column in guessed.items() if column.type == ORDINAL and is_numeric(filled[name])]
+    if coded:
+        notices.append(
+            f"The whole numbers in {listing(whole)} look like codes: their order accounts for little of the dependence"
+            " between columns. So the default score is BDeu, which ignores it. If they are ratings, make them ordinal"
+            " with types (--types)."
+        )
+    elif whole:
         notices.append(
             f"The whole numbers in {listing(whole)} were taken as ordinal, since each column has at most"
             f" {MOST_CODES} values. If one holds codes with no order, make it nominal with types (--types)."

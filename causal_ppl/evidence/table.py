@@ -13,6 +13,7 @@ from causal_ppl.evidence import (
     advice,
     batches,
     blanks,
+    codes,
     column_types,
     columns,
     dependence,
@@ -49,6 +50,7 @@ class Table(Observations):
     kind: str  # "continuous" for measurements and other numbers, "categorical" without measurements, or "mixed"
     levels: np.ndarray  # [d] distinct values in each column
     batch: Name | None = None
+    coded: bool = False  # whether its ordinal columns are whole numbers of no stated type, which behave as codes do
     _said: tuple[str, ...]  # the notices that are known once the cells are read
 
     def __init__(
@@ -98,7 +100,7 @@ class Table(Observations):
         try:
             notices += converted + suspects.check_identifiers(frame, settled)
             used, dropped = blanks.kept_rows(frame, labels, intervened[:, kept], missing)
-            notices += dropped + self._take_cells(frame[used], stated, kind) + counts
+            notices += dropped + self._take_cells(frame[used], stated, kind, may_be_coded=batch is None) + counts
             if targets is None:
                 notices += suspects.unmarked_targets(frame[used], settled)
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
@@ -164,7 +166,9 @@ class Table(Observations):
         )
         return tuple(dict.fromkeys((*self._said, *dependences, *copies)))
 
-    def _take_cells(self, frame: pd.DataFrame, stated: dict[Name, Stated], kind: str | None) -> list[str]:
+    def _take_cells(
+        self, frame: pd.DataFrame, stated: dict[Name, Stated], kind: str | None, *, may_be_coded: bool
+    ) -> list[str]:
         seen = ~np.stack([columns.gaps(column) for _, column in frame.items()], 1)
         filled = {name: column[seen[:, at]].infer_objects() for at, (name, column) in enumerate(frame.items())}
         unstated = {name: values for name, values in filled.items() if name not in stated}
@@ -188,7 +192,11 @@ class Table(Observations):
 
         if kind is None:
             guessed = {name: described[at] for at, name in enumerate(self.names) if name in unstated}
-            notices += column_types.order_notices(guessed, filled)
+            ordinal = self.varying(ORDINAL)
+            if may_be_coded and self.kind == "categorical" and ordinal:
+                open_ = all(name in unstated and columns.is_numeric(filled[name]) for name in ordinal)
+                self.coded = open_ and codes.look_like_codes(self)
+            notices += column_types.order_notices(guessed, filled, coded=self.coded)
         if (flat := self.constant & seen.all(axis=0)).any():
             notices.append(f"Constant, and so kept without any edge: {self._listed(flat)}.")
         if (flat := self.constant & ~seen.all(axis=0)).any():
@@ -218,10 +226,10 @@ class Table(Observations):
         return transforms.units(chosen)
 
     def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
-        self.batch, (codes, notices) = batch, batches.numbered(batch, labels, self.intervened)
-        if codes.any():
-            self.batches = codes
-            if (absorbed := ~(np.abs(batches.centred(self.cells, codes)) > 0).any(axis=0) & ~self.constant).any():
+        self.batch, (numbers, notices) = batch, batches.numbered(batch, labels, self.intervened)
+        if numbers.any():
+            self.batches = numbers
+            if (absorbed := ~(np.abs(batches.centred(self.cells, numbers)) > 0).any(axis=0) & ~self.constant).any():
                 self.constant = self.constant | absorbed
                 self.cells[:, absorbed] = 0
                 notices.append(
@@ -251,7 +259,7 @@ def as_one_batch(table: Table) -> Table:
 
 def particulars(table: Table) -> tuple[Any, ...]:
     """What tells two tables of the same values apart. Digests of it are stored, so a plain table must have nothing."""
-    typed = table.kind == "mixed" or (table.kind == "categorical" and table.varying(ORDINAL))
+    typed = table.kind == "mixed" or (table.kind == "categorical" and table.varying(ORDINAL) and not table.coded)
     return (*(() if table.batches is None else [table.batches]), *([table.columns] if typed else ()))
 
 
@@ -260,13 +268,14 @@ def part(table: Table, rows: np.ndarray, order: np.ndarray) -> Table:
     frame = pd.DataFrame(table.values, columns=pd.Index(table.names, dtype=object))
     for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
         if column.labels:
-            codes = np.nan_to_num(table.cells[:, at], nan=-1).astype(int)
-            frame[name] = pd.Categorical.from_codes(codes, pd.Index(column.labels, dtype=object))
+            levels = np.nan_to_num(table.cells[:, at], nan=-1).astype(int)
+            frame[name] = pd.Categorical.from_codes(levels, pd.Index(column.labels, dtype=object))
     targets = pd.DataFrame(table.intervened, columns=frame.columns).iloc[rows, order]
     frame, batch = frame.iloc[rows, order], None
     if table.batches is not None:
         frame[table.batch], batch = table.batches[rows], table.batch
     taken = Table(frame, targets=targets, types=table.types, batch=batch)
+    taken.coded = table.coded
     # The values have been through their transforms.
     taken.columns = tuple(
         column._replace(transform=table.columns[at].transform) for column, at in zip(taken.columns, order, strict=True)

@@ -42,7 +42,10 @@ def warm_up_length(problem: Problem) -> int:
 def step_limit(problem: Problem, classes: int) -> int:
     """The most sweeps that a chain of a default run makes, over all its rungs. `classes` is the most that one has."""
     if problem.score is not None:
-        return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem), 300, 400_000))
+        seconds = _table_seconds(problem)
+        if problem.has_blanks:  # Most of a small table's time is meant for tempering, which blanks rule out.
+            seconds = min(seconds, 0.8 * max(len(problem.start), 20))
+        return int(np.clip(seconds / _table_sweep_seconds(problem), 300, 400_000))
     assert isinstance(problem.prior, BlockPrior)
     blocks = (classes + 1) ** 2 * (2 - problem.prior.ordered)
     seconds = len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)

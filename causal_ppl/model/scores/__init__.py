@@ -3,7 +3,7 @@
 from typing import Any
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.observations import CONTINUOUS, ORDINAL
+from causal_ppl.evidence.observations import ORDINAL
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.scores.bdeu import BDeu
 from causal_ppl.model.scores.bge import SCALE_BOUNDS, BGe
@@ -18,7 +18,7 @@ _BY_NAME: dict[str, type[Score]] = {"BGe": BGe, "BDeu": BDeu}
 def score_for(table: Table, score: Score | None) -> Score:
     """The given score, checked against the table's columns, or their default."""
     if score is None:
-        return BGe() if table.varying(CONTINUOUS, ORDINAL) or BDeu().objection(table) else BDeu()
+        return BGe() if BDeu().objection(table) or (table.varying(ORDINAL) and not table.coded) else BDeu()
     if not isinstance(score, Score):
         raise InputError(f"score is BGe() or BDeu(), not {score!r}.")
     if objection := score.objection(table):

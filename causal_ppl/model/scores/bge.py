@@ -20,7 +20,7 @@ USUAL_SCALE = 0.5
 # An inferred scale is log-uniform between these. A duplicated column would drive it to zero. A larger one narrows the
 # weights' prior until weak edges cost nothing, and with few rows the graph then fills up with them.
 SCALE_BOUNDS = (1e-3, USUAL_SCALE)
-_SCALE_STEPS = 3
+_SCALE_STEPS = (1.0, 1.0, 1.0, 0.03)  # reaches; the last is for a scale that copied columns press against its bound
 _QUADRATURE_POINTS = 48
 
 
@@ -262,12 +262,12 @@ def _update_scale(
         return 0, 0
     weights, score = _graph_score(scorer, unknowns[0], parents)
     reach, taken = 1.8 / math.sqrt(1 + heat * (weights + 1.5 * len(scorer.owner))), 0
-    for _ in range(_SCALE_STEPS):
+    for step in _SCALE_STEPS:
         depth = math.sqrt(math.log(SCALE_BOUNDS[1] / unknowns[0]))
-        new_depth = abs(depth + reach * (2 * rng.random() - 1))
+        new_depth = abs(depth + step * reach * (2 * rng.random() - 1))
         scale = SCALE_BOUNDS[1] * math.exp(-(new_depth**2))
         if scale > SCALE_BOUNDS[0]:
             new_score = _graph_score(scorer, scale, parents)[1]
             if math.log(rng.random() * depth / new_depth) < heat * (new_score - score):
                 unknowns[0], score, taken = scale, new_score, taken + 1
-    return _SCALE_STEPS, taken
+    return len(_SCALE_STEPS), taken
