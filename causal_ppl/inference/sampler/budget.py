@@ -44,7 +44,7 @@ def step_limit(problem: Problem, classes: int) -> int:
     if problem.score is not None:
         seconds = _table_seconds(problem)
         if problem.has_blanks:  # Most of a small table's time is meant for tempering, which blanks rule out.
-            seconds = min(seconds, 0.8 * max(len(problem.start), 20))
+            seconds = min(seconds, max(12, len(problem.start) ** 2 / 33))
         return int(np.clip(seconds / _table_sweep_seconds(problem), 300, 400_000))
     assert isinstance(problem.prior, BlockPrior)
     blocks = (classes + 1) ** 2 * (2 - problem.prior.ordered)
