@@ -35,6 +35,12 @@ def test_a_fit_of_every_method(tmp_path, method):
     assert result.edges.to_numpy().any() == (method != "empty")
 
 
+def test_an_effect_in_a_mixed_table_with_blanks_and_batches():
+    table, truth = cp.simulate("erdos_renyi", nodes=6, data="mixed", discrete=0.3, blanks=0.1, batches=2)
+    result = cp.fit(table, chains=1, draws=20, iterations=20)
+    assert all(np.isfinite(result.effect(*edge)).all() for edge in truth.edges)
+
+
 def test_the_command_writes_its_files(tmp_path):
     assert cli.main(["demo", "--out", str(tmp_path)]) == 0
     assert "<img" in (tmp_path / "report.html").read_text("utf-8")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -64,6 +65,11 @@ def test_a_level_s_probability(fitted):
     assert_near(fitted.effect("treated", "ill", level="ill"), truth, 0.025)
     assert_near(fitted.effect("level", "ill", change=(0, 10), level="well"), 0.5 - expit(1), 0.015)
     assert not fitted.effect("ill", "level", change=("ill", "well")).any()
+
+
+def test_the_plot_says_what_was_asked(fitted):
+    ax = cp.plot.effect(fitted, "site", "ill", change=("east", "west"), level="ill", ax=Figure().subplots())
+    assert ax.get_xlabel() == "change in the chance that ill is ill when site goes from east to west"
 
 
 def test_signs_follow_the_order_of_the_levels(fitted):
@@ -164,6 +170,25 @@ def test_perfect_separation_and_a_lone_level_give_finite_effects():
     result = in_order(frame)
     assert 0.7 < result.effect("x", "y", change=(-0.5, 0.5), level="high").mean() < 1
     assert np.isfinite(result.effect("y", "z", change=("low", "odd"))).all()
+
+
+def test_logistic_draws_under_separation_match_quadrature():
+    """One group is all of level 1. The normal at the mode puts the 1% quantile of its chance far too low."""
+    x, y = np.repeat([0.0, 1.0], 30), np.r_[np.arange(30) % 2, np.ones(30, int)]
+    fitted, rng = (
+        logistic.fit(x[:, None], np.zeros(60, int), 1, np.eye(2)[y], np.c_[[0.0, 2]]),
+        np.random.default_rng(0),
+    )
+    drawn = np.array([fitted.chances(rng, np.ones((1, 1)), np.zeros(1, int))[0, 1] for _ in range(2000)])
+    a, b = np.meshgrid(np.linspace(-3, 3, 200), np.linspace(-5, 25, 400))
+    prior = stats.norm.pdf(a, 0, logistic.INTERCEPT_DEVIATION * 2**0.5) * stats.norm.pdf(
+        b, 0, 2 * logistic.SLOPE_DEVIATION
+    )
+    weights = prior * (expit(a) * expit(-a)) ** 15 * expit(a + b) ** 30
+    for bound, tolerance in ((0.9, 0.006), (0.99, 0.06)):  # four Monte Carlo errors
+        assert np.mean(drawn < bound) == pytest.approx(
+            weights[expit(a + b) < bound].sum() / weights.sum(), abs=tolerance
+        )
 
 
 def test_the_logistic_regression_is_scikit_learn_s():

@@ -22,6 +22,7 @@ from causal_ppl.results.storage.atomic import atomic
 STORED = Path(__file__).parent / "stored"
 # The first release wrote these files and gave these answers. Neither is ever regenerated.
 RELEASED = json.loads((STORED / "answers_format_1.json").read_text("utf-8"))
+SECOND = json.loads((STORED / "answers_format_2.json").read_text("utf-8"))
 NAMES = ["NA", "02", "β/<b>", 7]
 TABLE = cp.Table(EIGHT_ROWS.set_axis(NAMES, axis=1))
 RELATION = cp.Relation.from_edges([("NA", "02", 1), ("NA", 7, 1), ("02", 7, 0), ("β/<b>", "02", 1)])
@@ -97,6 +98,17 @@ def test_every_kind_of_file_gives_the_first_release_s_answers(name):
         np.testing.assert_allclose(getattr(result, question), numbers, rtol=0, atol=1e-7)
 
 
+@pytest.mark.parametrize("name", SECOND)
+def test_format_2_gives_the_answers_that_it_was_written_with(name):
+    result, said = cp.load(STORED / name), SECOND[name]
+    assert result.types.tolist() == said["types"]
+    assert [[*edge[:2], edge[2]["sign"]] for edge in result.graph().edges(data=True)] == said["signs"]
+    np.testing.assert_allclose(result.edges, said["edges"], rtol=0, atol=1e-7)
+    if said["effect"]:
+        draws = result.effect(*said["effect"]["pair"])
+        assert draws.mean() == pytest.approx(said["effect"]["mean"], abs=4 * draws.std() * (2 / len(draws)) ** 0.5)
+
+
 def opened(path):
     """A file's header, and the rest of its tree."""
     with xr.open_datatree(path, engine="h5netcdf", decode_cf=False) as tree:
@@ -105,8 +117,8 @@ def opened(path):
     return header, groups | {"/causal_ppl": groups["/causal_ppl"].drop_vars("header")}
 
 
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_file_is_read_whole_and_written_back_as_the_first_release_wrote_it(name, tmp_path):
+@pytest.mark.parametrize("name", [*RELEASED, *SECOND])
+def test_a_file_is_read_whole_and_written_back_as_it_was_first_written(name, tmp_path):
     cp.load(STORED / name).save(tmp_path / name)
     (header, groups), (first_header, first_groups) = opened(tmp_path / name), opened(STORED / name)
     assert header == first_header

@@ -1,5 +1,6 @@
 """Plots of draws: traces, the chains' agreement, and an effect's posterior."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,11 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     return canvas.titled(ax, f"Agreement between chains: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
 
 
-def effect(result: Result, cause: Name, outcome: Name, *, ax: Axes | None = None) -> Axes:
-    """The posterior of a total effect. Draws with no path from cause to outcome stand as a spike at 0."""
-    draws = result.effect(cause, outcome)
+def effect(
+    result: Result, cause: Name, outcome: Name, *, change: Any = None, level: Any = None, ax: Axes | None = None
+) -> Axes:
+    """The posterior of `result.effect`. Draws with no path from cause to outcome stand as a spike at 0."""
+    draws = result.effect(cause, outcome, change=change, level=level)
     ax, some, none = canvas.axes(ax, canvas.WIDE), draws[draws != 0], float(np.mean(draws == 0))
     if len(some):
         low, high = np.quantile(some, [0.025, 0.975])
@@ -75,7 +78,9 @@ def effect(result: Result, cause: Name, outcome: Name, *, ax: Axes | None = None
         ax.hist(some, bins, weights=np.full(len(some), 1 / len(draws)), color=canvas.colour(0), label=text)
     ax.plot([0, 0], [0, none], "o-", markevery=[1], color=canvas.colour(1), label=f"no path: {none:.1%} of draws")
     first, second = (canvas.labels(result.names)[name] for name in (cause, outcome))
-    ax.set_xlabel(f"change in {second} when {first} is raised by 1", **canvas.PLAIN)
+    measure = second if level is None else f"the chance that {second} is {level}"
+    action = "is raised by 1" if change is None else f"goes from {change[0]} to {change[1]}"
+    ax.set_xlabel(textwrap.fill(f"change in {measure} when {first} {action}", 100), **canvas.PLAIN)
     ax.set(ylabel="share of draws", ylim=(0, 1.25 * ax.get_ylim()[1]))
     ax.legend(loc="upper right", frameon=False, fontsize=8)
     ax.spines[["top", "right"]].set_visible(False)

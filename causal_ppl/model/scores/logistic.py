@@ -1,10 +1,12 @@
 """A discrete column given its parents: P(level l | x) is proportional to exp(a_l + x' B point_l).
 
 That is logistic regression for a binary column, the adjacent-categories model for an ordinal one, and multinomial
-regression for a nominal one. The posterior is approximated by a normal at its mode.
+regression for a nominal one. The posterior is sampled by elliptical slices (Murray, Adams and MacKay
+2010) around the normal at its mode. That normal alone is far too wide on one side where a level separates the rows.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag, cho_solve, solve_triangular
@@ -16,18 +18,43 @@ from causal_ppl.evidence.names import Name
 SLOPE_DEVIATION, INTERCEPT_DEVIATION = 2.5, 5.0  # of the normal priors, which keep perfect separation finite
 MOST_COEFFICIENTS = 2000
 _MOST_STEPS = 200
+_BURN_IN = 6  # From the mode, each step halves what the spread still lacks.
 
 
-class Fitted(NamedTuple):
+@dataclass
+class Fitted:
     mode: np.ndarray  # each batch's intercepts, then B; in units of their prior deviations
     factor: np.ndarray  # the Cholesky factor of their precision
     spread_out: np.ndarray  # from those to a coefficient for each predictor and level
     levels: int
+    log_density: Callable[[np.ndarray], float]
+    _offset: np.ndarray | None = None  # of the last draw from the mode, in units in which that normal is standard
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        offset, steps = (np.zeros(len(self.mode)), _BURN_IN) if self._offset is None else (self._offset, 1)
+        for _ in range(steps):
+            offset = self._slice_step(rng, offset)
+        self._offset = offset
+        return self._coefficients(offset)
+
+    def _coefficients(self, offset: np.ndarray) -> np.ndarray:
+        return self.mode + solve_triangular(self.factor.T, offset, check_finite=False)
+
+    def _slice_step(self, rng: np.random.Generator, offset: np.ndarray) -> np.ndarray:
+        def beyond_normal(point: np.ndarray) -> float:
+            return self.log_density(self._coefficients(point)) + point @ point / 2
+
+        other, height = rng.standard_normal(len(offset)), beyond_normal(offset) - rng.standard_exponential()
+        angle = rng.uniform(0, 2 * np.pi)
+        low, high = angle - 2 * np.pi, angle
+        while beyond_normal(proposed := offset * np.cos(angle) + other * np.sin(angle)) < height:
+            low, high = (angle, high) if angle < 0 else (low, angle)
+            angle = rng.uniform(low, high)
+        return proposed
 
     def chances(self, rng: np.random.Generator, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
         """[..., row, level] under one draw of the coefficients."""
-        drawn = self.mode + solve_triangular(self.factor.T, rng.standard_normal(len(self.mode)), check_finite=False)
-        intercepts, slopes = np.split((self.spread_out @ drawn).reshape(-1, self.levels), [-inputs.shape[-1]])
+        intercepts, slopes = np.split((self.spread_out @ self.draw(rng)).reshape(-1, self.levels), [-inputs.shape[-1]])
         # With the levels first, the sums run along whole rows.
         logits = np.ascontiguousarray(np.moveaxis(intercepts[batches] + inputs @ slopes, -1, 0))
         weights = np.exp(logits - logits.max(axis=0))
@@ -60,7 +87,7 @@ def fit(inputs: np.ndarray, batches: np.ndarray, batch_count: int, responses: np
         factor = np.linalg.cholesky(spread_out.T @ _information(design, chances) @ spread_out + np.eye(len(mode)))
         step = cho_solve((factor, True), gradient)
         if step @ gradient < 1e-6:
-            return Fitted(mode, factor, spread_out, levels)
+            return Fitted(mode, factor, spread_out, levels, lambda point: at(point)[0])
         while (further := at(mode + step))[0] < density:
             step /= 2
         mode, (density, chances) = mode + step, further
