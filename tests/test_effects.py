@@ -153,6 +153,33 @@ def test_blanks_widen_an_effect():
     assert imputed > 1.5 * whole and imputed == pytest.approx(dropped, rel=0.25)
 
 
+@pytest.mark.parametrize(("blank", "given", "slope"), [("y", "z", -2), ("a", "z", 2), ("z", "y", 2)])
+def test_blanks_where_chances_are_extreme_do_not_bend_an_effect(blank, given, slope):
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=4000)
+    a = rng.logistic(1.5 * z - 1.5) > 0
+    frame = pd.DataFrame({"z": z, "a": a, "y": rng.logistic(1.5 * z + a - 3) > 0}).astype(float)
+    frame.loc[rng.logistic(slope * frame[given] - 1) > 0, blank] = np.nan
+    result = in_order(frame, 40, required=[("a", "y")])
+    assert_near(result.effect("a", "y"), np.mean(expit(1.5 * z - 2) - expit(1.5 * z - 3)), 0.025)
+
+
+def test_a_level_that_nobody_chose_keeps_its_place_on_the_scale():
+    scale, rng = np.array(["none", "low", "mid", "high", "most"]), np.random.default_rng(0)
+    rank = rng.choice([0, 1, 4], 500)
+    result = in_order(pd.DataFrame({"x": scale[rank], "y": rng.normal(rank)}), 50, types={"x": scale})
+    assert_near(result.effect("x", "y", change=("none", "low")), 1, 0.05)
+
+
+def test_an_outcome_that_blanks_or_batches_hide_has_no_effect_to_give():
+    site = np.arange(60) % 4
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(site), "y": 3.5 * site, "w": np.nan, "s": site})
+    result = in_order(frame, 20, batch="s")
+    assert np.isnan([result.effect("x", "y"), result.effect("x", "w")]).all()
+    with pytest.raises(cp.UnavailableError, match="not seen to vary"):
+        cp.plot.effect(result, "x", "y")
+
+
 def test_a_cause_that_one_site_did_not_record():
     rng = np.random.default_rng(0)
     x, site = rng.normal(size=900), np.arange(900) // 300

@@ -96,13 +96,13 @@ def notices(table: Observations) -> list[str]:
     if blank.empty:
         return []
     said = [
-        f"Blank cells, in {blank.any(axis=1).sum():,} of {len(blank):,} rows: {_counted(blank)}. They are imputed"
-        " within the sampler, and taken as missing at random: whether a cell is blank may depend on the cells that"
-        " were recorded, but not on its own value."
+        f"Blank cells, in {blank.any(axis=1).sum():,} of {len(blank):,} rows: {_counted(blank)}. Method mcmc"
+        " imputes them as it samples, and takes them as missing at random: whether a cell is blank may depend on the"
+        " cells that were recorded, but not on its own value."
     ]
     if table.batches is not None and (counts := _counted(blank.groupby(table.batches).transform("all"))):
         said.append(
-            f"These are blank throughout a batch: {counts}. Their level there is taken to be the column's mean, which"
+            f"These are blank throughout a batch: {counts}. Their level there is taken from the other batches, which"
             " bears on effects but not on edges."
         )
     seen = (~blank).astype(float)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence.columns import MOST_CODES, is_measured, is_numeric, mostly_quantities
@@ -23,10 +24,10 @@ def checked(names: tuple[Name, ...], types: Mapping[Name, Stated] | None) -> dic
     if not isinstance(types, Mapping | pd.Series):
         raise InputError(f'types is a dict such as {{"education": "ordinal"}}, and not {types!r}.')
     locate(names, types.keys(), "types")
-    for name, stated in types.items():
-        if not isinstance(stated, list | tuple):
-            one_of(f"The type of {name!r}", stated, TYPES)
-    return dict(types.items())
+    return {
+        name: list(stated) if is_list_like(stated, allow_sets=False) else one_of(f"The type of {name!r}", stated, TYPES)
+        for name, stated in types.items()
+    }
 
 
 def inferred(values: pd.Series, kind: str | None) -> str:
@@ -48,10 +49,11 @@ def encoded(name: Name, values: pd.Series, stated: Stated) -> tuple[Column, np.n
     labels = [plain_label(value) for value in distinct]
     if stated == BINARY and len(labels) > 2:
         raise InputError(f"The column {name!r} cannot be binary: it holds {listing(labels)}. Is it ordinal or nominal?")
+    ranks: list[int] = []
     if not isinstance(stated, str):
-        order = _stated_order(name, labels, stated)
+        order = np.argsort(ranks := _stated_ranks(name, labels, stated))
     elif isinstance(values.dtype, pd.CategoricalDtype):
-        order = np.argsort(distinct.codes)
+        order, ranks = np.argsort(distinct.codes), distinct.codes.tolist() if stated == ORDINAL else []
     else:
         if stated == ORDINAL and len(labels) > 2 and any(isinstance(label, str) for label in labels):
             raise InputError(
@@ -61,7 +63,7 @@ def encoded(name: Name, values: pd.Series, stated: Stated) -> tuple[Column, np.n
             )
         order = np.array(sorted(range(len(labels)), key=lambda at: (isinstance(labels[at], str), labels[at])), int)
     column = Column(stated if isinstance(stated, str) else ORDINAL, tuple(labels[at] for at in order))
-    return column, np.argsort(order)[codes]
+    return column._replace(ranks=tuple(sorted(ranks))), np.argsort(order)[codes]
 
 
 def plain_label(value: Any) -> Label:
@@ -73,13 +75,13 @@ def plain_label(value: Any) -> Label:
     return str(value)
 
 
-def _stated_order(name: Name, labels: list[Label], stated: Sequence[Any]) -> np.ndarray:
+def _stated_ranks(name: Name, labels: list[Label], stated: Sequence[Any]) -> list[int]:
     rank = {str(plain_label(level)): at for at, level in enumerate(stated)}
     if len(rank) < len(stated):
         raise InputError(f"The levels of {name!r} in types repeat one: {listing(stated)}.")
     if others := [label for label in labels if str(label) not in rank]:
         raise InputError(f"The column {name!r} holds {listing(others)}, which its levels in types leave out.")
-    return np.argsort([rank[str(label)] for label in labels])
+    return [rank[str(label)] for label in labels]
 
 
 def _floats(name: Name, values: pd.Series) -> np.ndarray:

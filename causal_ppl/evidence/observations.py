@@ -15,6 +15,8 @@ class Column(NamedTuple):
     type: str
     labels: tuple[Label, ...] = ()  # of the levels that occur, in their order; a continuous column has none
     transform: str | None = None
+    ranks: tuple[int, ...] = ()  # of those levels on a stated scale, some of whose levels may not occur
+    unseen: bool = False  # whether it counts as constant only because blanks or batches hide how it varies
 
     @property
     def discrete(self) -> bool:
@@ -29,8 +31,8 @@ class Column(NamedTuple):
 
     @property
     def positions(self) -> np.ndarray:
-        """Where each level lies on the column's scale: at its number, or else one step above the last."""
-        return np.array(self.labels if self.numeric else range(len(self.labels)), float)
+        """Where each level lies on the column's scale: at its number, or else at its rank."""
+        return np.array(self.labels if self.numeric else self.ranks or range(len(self.labels)), float)
 
 
 @dataclass(eq=False, repr=False)

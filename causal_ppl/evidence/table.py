@@ -24,7 +24,7 @@ from causal_ppl.evidence import (
 from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import Name, as_names, listing, locate
-from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Label, Observations
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Column, Label, Observations
 from causal_ppl.evidence.transforms import Transform
 
 MOST_COLUMNS = 10_000
@@ -109,6 +109,8 @@ class Table(Observations):
         self.intervened = intervened[:, kept][used]
         if isinstance(transform, str):
             logged = dict.fromkeys(self._measurements(), transform)
+            if counted := [name for name in self.varying(ORDINAL) if self.columns[self.names.index(name)].numeric]:
+                notices.append(f"Ordinal, and so not logged: {listing(counted)}. To log one, name it in transform.")
         notices += self._transform(logged, rows[used])
         if batch is not None:
             notices += self._take_batches(batch, labels[batch][used])
@@ -184,7 +186,7 @@ class Table(Observations):
         for at, (name, values) in enumerate(filled.items()):
             column, cells = column_types.encoded(name, values, types[name])
             self.cells[seen[:, at], at] = cells
-            described.append(column)
+            described.append(column._replace(unseen=bool(self.constant[at] and not seen[:, at].all())))
             if column.discrete and not self.constant[at]:
                 notices += column_types.level_notices(name, column, cells)
         self.columns = tuple(described)
@@ -232,6 +234,8 @@ class Table(Observations):
             if (absorbed := ~(np.abs(batches.centred(self.cells, numbers)) > 0).any(axis=0) & ~self.constant).any():
                 self.constant = self.constant | absorbed
                 self.cells[:, absorbed] = 0
+                marked = zip(self.columns, absorbed, strict=True)
+                self.columns = tuple(column._replace(unseen=True) if gone else column for column, gone in marked)
                 notices.append(
                     f"Constant within each batch, and so kept without any edge: {self._listed(absorbed)}. What such"
                     f" a column does cannot be told from what {batch!r} does."
@@ -276,11 +280,14 @@ def part(table: Table, rows: np.ndarray, order: np.ndarray) -> Table:
         frame[table.batch], batch = table.batches[rows], table.batch
     taken = Table(frame, targets=targets, types=table.types, batch=batch)
     taken.coded = table.coded
-    # The values have been through their transforms.
-    taken.columns = tuple(
-        column._replace(transform=table.columns[at].transform) for column, at in zip(taken.columns, order, strict=True)
-    )
+    taken.columns = tuple(_as_in(own, table.columns[at]) for own, at in zip(taken.columns, order, strict=True))
     return taken
+
+
+def _as_in(column: Column, whole: Column) -> Column:
+    """A part's values have been through their transform, and its levels keep their ranks."""
+    ranks = tuple(rank for rank, label in zip(whole.ranks, whole.labels, strict=False) if label in column.labels)
+    return column._replace(transform=whole.transform, ranks=ranks, unseen=column.unseen or whole.unseen)
 
 
 def noted(table: Table, notices: Iterable[str]) -> Table:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from causal_ppl.errors import one_of
+from causal_ppl.errors import UnavailableError, one_of
 from causal_ppl.evidence.names import Name
 from causal_ppl.report import canvas
 from causal_ppl.results import diagnostics
@@ -69,6 +69,10 @@ def effect(
 ) -> Axes:
     """The posterior of `result.effect`. Draws with no path from cause to outcome stand as a spike at 0."""
     draws = result.effect(cause, outcome, change=change, level=level)
+    if np.isnan(draws).any():
+        raise UnavailableError(
+            f"The data say nothing on this effect, since {cause!r} or {outcome!r} is not seen to vary."
+        )
     ax, some, none = canvas.axes(ax, canvas.WIDE), draws[draws != 0], float(np.mean(draws == 0))
     if len(some):
         low, high = np.quantile(some, [0.025, 0.975])

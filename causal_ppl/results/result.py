@@ -1,5 +1,6 @@
 """The one result type: the questions that a user may ask, answered under the nodes' names."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -110,12 +111,14 @@ class Result(Record):
             None if self._relation else self._view.posterior, "effects, which need a posterior on a table"
         )
         rng = np.random.default_rng(whole("seed", seed, 0))
+        columns = self._columns or self._format_1_columns()
+        question = Question.of(self.names, columns, cause, outcome, change, level)
+        if columns[question.outcome].unseen:
+            return np.full(math.prod(draws.shape), np.nan)
         if self._observations is not None:
-            question = Question.of(self.names, self._observations.columns, cause, outcome, change, level)
             score = scores.from_settings(self.settings["score"])
             return g_formula.effects(draws, self._observations, score, question, rng)
         moments = self._view.need(self._moments, "effects, since it was stored without its rows. Fit the table again")
-        question = Question.of(self.names, self._columns or self._format_1_columns(), cause, outcome, change, level)
         return linear.effects(draws, moments, question, rng)
 
     @property

@@ -1,11 +1,13 @@
 """BGe's model of a row: each column is a regression on its parents' columns, with a normal-inverse-gamma posterior."""
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from causal_ppl.evidence import batches
 from causal_ppl.evidence.observations import Observations
-from causal_ppl.model.scores import logistic
+from causal_ppl.model.scores import logistic, mixed_blanks
 from causal_ppl.model.scores.gaussian_blanks import BlankRows
 from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, RowModel, spanned
 from causal_ppl.model.scores.moments import Embedding, Moments
@@ -14,15 +16,19 @@ _RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of on
 
 
 def regression(rng: np.random.Generator, factor: np.ndarray, rows: int) -> np.ndarray:
-    """One draw of the last column's weights on the others, from R's Cholesky factor. They are normal given sigma."""
+    """One draw of the last column's weights on the others, from R's Cholesky factor."""
+    return _weights_and_sigma(rng, factor, rows)[0]
+
+
+def _weights_and_sigma(rng: np.random.Generator, factor: np.ndarray, rows: int) -> tuple[np.ndarray, float]:
     count = len(factor) - 1
     sigma = factor[-1, -1] / np.sqrt(rng.chisquare(rows + count + 3))
     centre = factor[-1, :-1] + sigma * rng.standard_normal(count)
-    return solve_triangular(factor[:-1, :-1].T, centre, check_finite=False)
+    return solve_triangular(factor[:-1, :-1].T, centre, check_finite=False) if count else centre, sigma
 
 
 class GaussianRows(RowModel):
-    """A blank cell of any type is imputed as a number. Rounding it to a level would bias its correlations."""
+    """For the graph, a blank cell of any type is imputed as a number. Rounding it would bias its correlations."""
 
     def __init__(self, table: Observations) -> None:
         self._table, self._embedding = table, Embedding(table)
@@ -31,9 +37,9 @@ class GaussianRows(RowModel):
         self.values, self.blank = self._embedding.values, self._embedding.blank
         self._owner = np.repeat(np.arange(len(table.names)), np.diff(self.start))
         self._blank_rows = BlankRows(self.blank, table.intervened[:, self._owner])
-        if table.batches is not None:
-            # No score sees the level of a column that is blank throughout a batch, so it is held at 0.
-            self._adrift = batches.means(self.blank, table.batches) == 1
+        self._batch = np.zeros(len(self.values), int) if table.batches is None else table.batches
+        # [batch, column] No score sees the level of a column that is blank throughout a batch, so it is held.
+        self._adrift = np.stack([np.bincount(self._batch, ~blank) == 0 for blank in self.blank.T], axis=1)
 
     def statistics(self, values: np.ndarray) -> Moments:
         return self._embedding.moments(values)
@@ -56,8 +62,8 @@ class GaussianRows(RowModel):
         residuals = values - values @ weights
         levels = self._levels(rng, residuals, sigmas, statistics.rows[self._owner] > 0)
         drawn = self._blank_rows.redraw(rng, values, weights, sigmas, residuals - levels)
-        if self._table.batches is not None and self._adrift.any():
-            drawn -= self._adrift * batches.means(drawn, self._table.batches)
+        if self._adrift.any():
+            drawn -= self._adrift[self._batch] * batches.means(drawn, self._batch)
         return drawn
 
     def _regressions(
@@ -102,19 +108,51 @@ class GaussianRows(RowModel):
 
     def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
         table, widths = self._table, np.diff(self.start)
-        predictors = widths[inputs].sum() + (1 if table.batches is None else table.batches.max() + 1)
+        predictors = widths[inputs].sum() + len(self._adrift)
         rows = (~table.intervened[:, node] & ~table.blank[:, node]).sum()
         return len(self.points[node]) * predictors <= logistic.MOST_COEFFICIENTS and (
             rows >= ROWS_PER_PARAMETER * widths[node] * predictors
         )
 
-    def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        columns, own = spanned(self.start, parents), spanned(self.start, [node])
+    def redraw_for_effects(
+        self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
+    ) -> np.ndarray:
+        if not any(map(len, self.points)):
+            return super().redraw_for_effects(rng, values, parents, unknowns)
+        values, blank = values.copy(), self._table.blank
+        for node, points in enumerate(self.points):
+            if len(points):  # `redraw` leaves numbers between the levels.
+                cells = np.ix_(blank[:, node], spanned(self.start, [node]))
+                values[cells] = points[mixed_blanks.nearest(points, values[cells])]
+        family = cache(lambda node: self._family(rng, values, node, np.flatnonzero(parents[node]), unknowns[0]))
+        return mixed_blanks.redraw(rng, values, blank, self._batch, parents, family)
+
+    def _family(
+        self, rng: np.random.Generator, values: np.ndarray, node: int, parents: np.ndarray, scale: float
+    ) -> mixed_blanks.Family:
+        """With one draw of its parameters."""
+        columns, own, kept = spanned(self.start, parents), spanned(self.start, [node]), ~self._table.intervened[:, node]
+        drawn: mixed_blanks.Linear | mixed_blanks.Logistic
         if len(self.points[node]):
-            return self._logistic(values, node, columns, own)
-        scatter, count = self._embedding.scatter(values[:, [*columns, *own]], self._embedding.group[node])
-        factor = np.linalg.cholesky(scatter + unknowns[0] * np.eye(len(scatter)))
-        recorded, outputs = values[:, columns], values[:, own]
+            drawn = mixed_blanks.Logistic(
+                *self._logistic(values, node, columns).draw(rng, len(columns)), self.points[node]
+            )
+        else:
+            slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, columns, scale))
+            counts = np.maximum(np.bincount(self._batch, kept), 1)
+            means = np.bincount(self._batch, kept * (values[:, own[0]] - values[:, columns] @ slopes)) / counts
+            drawn = mixed_blanks.Linear(rng.normal(means, sigma / np.sqrt(counts)), slopes, sigma)
+        adrift = self._adrift[:, own[0]]
+        drawn.intercepts[adrift] = drawn.intercepts[~adrift].mean(axis=0)
+        return mixed_blanks.Family(columns, own, kept, drawn)
+
+    def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
+        columns = spanned(self.start, parents)
+        if len(self.points[node]):
+            fitted = self._logistic(values, node, columns)
+            return lambda rng, inputs, rows: fitted.chances(rng, inputs, self._batch[rows])
+        factor, count = self._factor(values, node, columns, unknowns[0])
+        recorded, outputs = values[:, columns], values[:, [self.start[node]]]
 
         def respond(rng: np.random.Generator, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
             """Each row keeps its own residual, whatever their distribution."""
@@ -123,17 +161,18 @@ class GaussianRows(RowModel):
 
         return respond
 
-    def _logistic(self, values: np.ndarray, node: int, columns: np.ndarray, own: np.ndarray) -> Mechanism:
-        table, points = self._table, self.points[node]
-        blank, kept = table.blank[:, node], ~table.intervened[:, node]
-        responses = np.eye(len(points))[np.nan_to_num(table.cells[:, node]).astype(int)]
-        if blank.any():  # An imputed number stands for the mix of levels that has it as its mean.
-            design = np.column_stack([np.ones(len(values)), values[:, own]])
-            responses[blank] = design[blank] @ np.linalg.lstsq(design[~blank], responses[~blank])[0]
-        batch = np.zeros(len(values), int) if table.batches is None else table.batches
-        logistic.check_size(table.names[node], len(points), len(columns), batch.max() + 1)
-        fitted = logistic.fit(values[np.ix_(kept, columns)], batch[kept], batch.max() + 1, responses[kept], points)
-        return lambda rng, inputs, rows: fitted.chances(rng, inputs, batch[rows])
+    def _factor(self, values: np.ndarray, node: int, columns: np.ndarray, scale: float) -> tuple[np.ndarray, int]:
+        """For `regression` of a continuous node on these columns."""
+        scatter, count = self._embedding.scatter(values[:, [*columns, self.start[node]]], self._embedding.group[node])
+        return np.linalg.cholesky(scatter + scale * np.eye(len(scatter))), count
+
+    def _logistic(self, values: np.ndarray, node: int, columns: np.ndarray) -> logistic.Fitted:
+        points, kept, count = self.points[node], ~self._table.intervened[:, node], len(self._adrift)
+        logistic.check_size(self._table.names[node], len(points), len(columns), count)
+        levels = mixed_blanks.nearest(points, values[np.ix_(kept, spanned(self.start, [node]))])
+        return logistic.fit(
+            values[np.ix_(kept, columns)], self._batch[kept], count, np.eye(len(points))[levels], points
+        )
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         moments, found = self._embedding.moments(values, noisy=False), []

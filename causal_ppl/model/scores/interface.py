@@ -56,6 +56,12 @@ class RowModel(ABC):
     ) -> np.ndarray:
         """New values, by a step that keeps the blank cells' posterior given the graph and the score's unknowns."""
 
+    def redraw_for_effects(
+        self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
+    ) -> np.ndarray:
+        """As `redraw`, but under the model of `mechanism`, where that is not the score's own."""
+        return self.redraw(rng, values, self.statistics(values), parents, unknowns)
+
     @property
     @abstractmethod
     def redraw_seconds(self) -> float:
@@ -67,7 +73,7 @@ class RowModel(ABC):
 
     @abstractmethod
     def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        """For a node that has parents."""
+        """For a node that has parents, and `values` from `redraw_for_effects`."""
 
     @abstractmethod
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:

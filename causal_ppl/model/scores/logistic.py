@@ -30,12 +30,14 @@ class Fitted:
     log_density: Callable[[np.ndarray], float]
     _offset: np.ndarray | None = None  # of the last draw from the mode, in units in which that normal is standard
 
-    def draw(self, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, rng: np.random.Generator, inputs: int) -> tuple[np.ndarray, np.ndarray]:
+        """Intercepts [batch, level] and slopes [input, level]."""
         offset, steps = (np.zeros(len(self.mode)), _BURN_IN) if self._offset is None else (self._offset, 1)
         for _ in range(steps):
             offset = self._slice_step(rng, offset)
         self._offset = offset
-        return self._coefficients(offset)
+        drawn = (self.spread_out @ self._coefficients(offset)).reshape(-1, self.levels)
+        return drawn[: len(drawn) - inputs], drawn[len(drawn) - inputs :]
 
     def _coefficients(self, offset: np.ndarray) -> np.ndarray:
         return self.mode + solve_triangular(self.factor.T, offset, check_finite=False)
@@ -54,7 +56,7 @@ class Fitted:
 
     def chances(self, rng: np.random.Generator, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
         """[..., row, level] under one draw of the coefficients."""
-        intercepts, slopes = np.split((self.spread_out @ self.draw(rng)).reshape(-1, self.levels), [-inputs.shape[-1]])
+        intercepts, slopes = self.draw(rng, inputs.shape[-1])
         # With the levels first, the sums run along whole rows.
         logits = np.ascontiguousarray(np.moveaxis(intercepts[batches] + inputs @ slopes, -1, 0))
         weights = np.exp(logits - logits.max(axis=0))

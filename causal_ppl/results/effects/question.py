@@ -37,7 +37,7 @@ def _change(name: Name, column: Column, change: Any) -> tuple[float, float] | No
                 f" in change={column.labels[:2]!r}."
             )
         return None
-    if not isinstance(change, tuple | list | np.ndarray) or len(change) != 2:
+    if not isinstance(change, tuple | list | np.ndarray) or np.array(change, object).shape != (2,):
         raise InputError(f"change is two values of the cause, (before, after), and not {change!r}.")
     read = _level if column.discrete else _number
     return read(name, column, change[0]), read(name, column, change[1])

@@ -16,7 +16,10 @@ from causal_ppl.results.storage.format_1 import referred
 
 def read(tree: xr.DataTree) -> Record:
     record, (header, stored) = format_1.read(tree), format_1.contents(tree)
-    columns = tuple(Column(own["type"], tuple(own["labels"]), own["transform"]) for own in header["columns"])
+    columns = tuple(
+        Column(own["type"], tuple(own["labels"]), own["transform"], tuple(own["ranks"]), own["unseen"])
+        for own in header["columns"]
+    )
     further = {name: referred(at, stored) for name, at in header["arrays"].items() if name == "associations"}
     rows = header["rows"] and _rows(header["rows"], record, columns, stored)
     return replace(record, _columns=columns, _observations=rows, _arrays=record._arrays | further)

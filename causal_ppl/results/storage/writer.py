@@ -14,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.observations import Observations
+from causal_ppl.evidence.observations import Column, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.results.diagnostics import Diagnosis
@@ -88,9 +88,7 @@ def _stored(result: Record) -> xr.Dataset:
         "draws": inside.draws and _draws(inside.draws, variables),
     }
     if inside.columns is not None:
-        header["columns"] = [
-            {"type": column.type, "labels": column.labels, "transform": column.transform} for column in inside.columns
-        ]
+        header["columns"] = [_column(column) for column in inside.columns]
         header["rows"] = inside.observations and _rows(inside.observations, variables)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
@@ -132,6 +130,10 @@ def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:
         "rows": variables.add("moments.rows", moments.rows),
         "spread": variables.add("moments.spread", moments.spread),
     }
+
+
+def _column(column: Column) -> dict[str, Any]:
+    return {name: getattr(column, name) for name in ("type", "labels", "transform", "ranks", "unseen")}
 
 
 def _rows(table: Observations, variables: _Variables) -> dict[str, Any]:
