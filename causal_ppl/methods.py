@@ -132,6 +132,12 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     result = function(evidence, seed=seed, **options)
     if not isinstance(result, Result):
         raise InputError(f"Method {name!r} returned a {type(result).__name__}. Wrap it with Result.from_graph.")
+    ours = getattr(function, "__module__", "").startswith("causal_ppl.")
+    if isinstance(evidence, Table) and not ours and evidence.blank.any():
+        notices.append(
+            f"Method {name!r} was handed the blank cells as NaN. Unless it is written for them, its answer is wrong:"
+            ' drop their rows with missing="drop" (--missing drop).'
+        )
     return replace(
         onto(result, evidence),
         method=name,

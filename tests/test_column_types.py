@@ -163,3 +163,11 @@ def test_a_column_that_an_experiment_did_not_record_is_named():
     frame, was_set = survey(), np.arange(60) < 20
     said = notices(frame.assign(age=frame["age"].mask(was_set)), targets=pd.DataFrame({"weight": was_set}))
     assert "in which 'weight' was set have a value in 'age'" in said
+
+
+def test_a_method_of_one_s_own_that_gets_blanks_is_pointed_out():
+    def mine(table, *, seed):
+        return cp.Result.from_graph(pd.DataFrame(0, table.names, table.names))
+
+    assert any("'mine' was handed" in said for said in cp.fit(survey().mask(np.eye(60, 7) > 0), mine).notices)
+    assert not any("was handed" in said for said in cp.fit(survey(), mine).notices)
