@@ -120,7 +120,7 @@ def studies(args):
 
 
 def options(parser):
-    parser.add_argument("--tables", type=int, default=150, help="in coverage, how many tables of each kind")
+    parser.add_argument("--tables", type=int, default=100, help="in coverage, how many tables of each kind")
     parser.add_argument("--rows", type=int, default=500, help="in coverage, how many rows each has")
 
 
