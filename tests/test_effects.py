@@ -45,7 +45,7 @@ def fitted(request):
     if request.param == "blanks":  # mostly in the north, so that the whole rows alone would mislead
         chance = np.where(frame["site"] == "north", 0.3, 0.05)[:, None] * [0, 1, 1, 1]
         frame = frame.mask(np.random.default_rng(1).random(frame.shape) < chance)
-    return in_order(frame.replace({"ill": {True: "ill", False: "well"}}), 100)
+    return in_order(frame.replace({"ill": {True: "ill", False: "well"}}), 40)
 
 
 def test_a_binary_cause_of_a_measurement(fitted):
