@@ -26,7 +26,7 @@ def random_table(seed, size, kind, intervene=False, rows=25):
         values[:, node] += ~targets[:, node] * (values[:, :node] @ weights)
     if kind == "categorical":
         values = np.minimum(np.digitize(values, [0, 1.2]), 1 + np.arange(size) % 2)
-    return cp.Table(values, targets=pd.DataFrame(targets), kind=kind)
+    return cp.Table(values, targets=pd.DataFrame(targets), kind="categorical" if kind == "categorical" else None)
 
 
 def mixed_frame(seed, size=5, rows=60):
