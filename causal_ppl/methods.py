@@ -45,6 +45,10 @@ def find(method: str | Method) -> Method:
     return points[method].load()
 
 
+def is_ours(method: str | Method) -> bool:
+    return str(getattr(find(method), "__module__", "")).startswith("causal_ppl.")
+
+
 def _parameters(function: Method) -> list[inspect.Parameter]:
     """A method's parameters after the evidence."""
     return list(inspect.signature(function).parameters.values())[1:]
@@ -132,8 +136,7 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     result = function(evidence, seed=seed, **options)
     if not isinstance(result, Result):
         raise InputError(f"Method {name!r} returned a {type(result).__name__}. Wrap it with Result.from_graph.")
-    ours = getattr(function, "__module__", "").startswith("causal_ppl.")
-    if isinstance(evidence, Table) and not ours and evidence.blank.any():
+    if isinstance(evidence, Table) and not is_ours(function) and evidence.blank.any():
         notices.append(
             f"Method {name!r} was handed the blank cells as NaN. Unless it is written for them, its answer is wrong:"
             ' drop their rows with missing="drop" (--missing drop).'

@@ -39,16 +39,12 @@ def of_data(data: Simulated) -> str:
     return digest(evidence.names, *cells, *further, list(truth.edges), list(truth.nodes(data="class")))
 
 
-def is_ours(method: str | methods.Method) -> bool:
-    return str(getattr(methods.find(method), "__module__", "")).startswith("causal_ppl.")
-
-
 def of_method(method: str | methods.Method) -> str:
     """The function's `version` attribute if it has one. Otherwise its package's version, and an outsider's code."""
     function = methods.find(method)
     if hasattr(function, "version"):
         return str(function.version)
-    if is_ours(method):
+    if methods.is_ours(method):
         peer = _PEERS.get(function.__name__)
         installed = metadata.distributions(name=peer) if peer else ()
         return " ".join([__version__, *(found.version for found in installed)])

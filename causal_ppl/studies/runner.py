@@ -14,6 +14,7 @@ import cloudpickle
 import pandas as pd
 from tqdm import tqdm
 
+from causal_ppl import methods
 from causal_ppl.errors import InputError, whole
 from causal_ppl.studies import fingerprints, pools
 from causal_ppl.studies.generators import Simulated
@@ -128,7 +129,7 @@ def _rehearse(plan: Study, runs: list[_Run], labels: set[str]) -> None:
             return said["message"] if said["message"] != bare["message"] else ""
 
         for entrant in plan.entrants:
-            if entrant.label in labels and entrant.options and fingerprints.is_ours(entrant.method):
+            if entrant.label in labels and entrant.options and methods.is_ours(entrant.method):
                 firsts = (run for run in runs if run.entrant is entrant and run.seed == run.dataset.seeds[0])
                 complaints = []
                 for said in map(complaint, firsts):

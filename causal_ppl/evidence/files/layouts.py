@@ -117,9 +117,14 @@ def check_table_header(sheet: Sheet) -> None:
         )
 
 
+def _last_row(sheet: Sheet) -> list[str]:
+    """As text, or nothing if too few rows stand above it to tell it from."""
+    return [as_text(cell) for cell in sheet.cells.iloc[-1]] if len(sheet.cells) > 2 else []
+
+
 def refuse_summary_row(sheet: Sheet) -> None:
     """A last row of totals would pass for one more case wherever its label is in a column that is left out."""
-    last = [as_text(cell) for cell in sheet.cells.iloc[-1]] if len(sheet.cells) > 2 else []
+    last = _last_row(sheet)
     label = next(filter(None, last), "")
     if _SUMMARY_ROW.fullmatch(label) and not any(label in sheet.column(at, -1) for at in range(len(last))):
         raise InputError(f"The row {label!r} on {sheet.place(-1)} looks like a summary of the others. Delete it.")
@@ -127,7 +132,7 @@ def refuse_summary_row(sheet: Sheet) -> None:
 
 def refuse_footnote(sheet: Sheet, modelled: list[int]) -> None:
     """A remark under a column of words would pass for a case with a level of its own, and blanks for the rest."""
-    last = [as_text(cell) for cell in sheet.cells.iloc[-1]] if len(sheet.cells) > 2 else []
+    last = _last_row(sheet)
     filled = [at for at, text in enumerate(last) if text]
     if len(filled) == 1 and filled[0] in modelled and not sheet.typed:
         text = last[filled[0]]

@@ -11,6 +11,7 @@ import numpy as np
 from causal_ppl.evidence.observations import Observations
 from causal_ppl.model.scores import Score
 from causal_ppl.model.scores.interface import Mechanism, RowModel, spanned
+from causal_ppl.model.scores.mixed_blanks import nearest
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.effects.question import Question
 from causal_ppl.results.graphs import between, closure
@@ -117,7 +118,7 @@ class Worlds:
         if not len(points):
             return np.stack([recorded, recorded + 1 / model.spread[cause]]), one_each
         # Each case moves up a level, or if it is at the top comes from the level below.
-        lower = np.minimum(np.abs(recorded - points.T).argmin(axis=1), len(points) - 2)
+        lower = np.minimum(nearest(points, recorded), len(points) - 2)
         return np.stack([points[lower], points[lower + 1]]), np.diff(table.columns[cause].positions)[lower]
 
     def difference(self, rng: np.random.Generator) -> float:
