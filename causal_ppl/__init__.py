@@ -14,6 +14,7 @@ _HOMES = {
     "BlockPrior": "model.priors",
     "ConvergenceWarning": "errors",
     "InputError": "errors",
+    "ModelWarning": "errors",
     "Relation": "evidence.relation",
     "Result": "results.result",
     "SparsePrior": "model.priors",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from causal_ppl import plot as plot
     from causal_ppl.errors import ConvergenceWarning as ConvergenceWarning
     from causal_ppl.errors import InputError as InputError
+    from causal_ppl.errors import ModelWarning as ModelWarning
     from causal_ppl.errors import UnavailableError as UnavailableError
     from causal_ppl.evidence.readers import read_edges as read_edges
     from causal_ppl.evidence.readers import read_matrix as read_matrix

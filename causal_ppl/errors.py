@@ -22,6 +22,10 @@ class ConvergenceWarning(UserWarning):
     """The chains disagree, or stopped early, so the probabilities are not to be trusted."""
 
 
+class ModelWarning(UserWarning):
+    """The table breaks an assumption of the model, so even chains that agree may be wrong. See `Result.checks`."""
+
+
 def whole(name: str, value: object, least: int = 1) -> int:
     """`value` as an int, if it is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

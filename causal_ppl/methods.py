@@ -19,7 +19,7 @@ from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.suspects import refuse_moments
 from causal_ppl.evidence.table import Table
-from causal_ppl.results.build import onto
+from causal_ppl.results.build import checked, onto
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
 
@@ -141,10 +141,11 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
             f"Method {name!r} was handed the blank cells as NaN. Unless it is written for them, its answer is wrong:"
             ' drop their rows with missing="drop" (--missing drop).'
         )
-    return replace(
+    result = replace(
         onto(result, evidence),
         method=name,
         settings={"seed": seed} | _prepared(evidence) | asked | plain(result.settings),
         seconds=time.perf_counter() - started,
         notices=tuple(dict.fromkeys((*result.notices, *evidence.notices, *notices))),
     )
+    return checked(result, evidence) if isinstance(evidence, Table) else result

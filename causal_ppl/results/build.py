@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.errors import ConvergenceWarning
+from causal_ppl.errors import ConvergenceWarning, ModelWarning
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.names import locate
 from causal_ppl.evidence.observations import CONTINUOUS, TYPES, Observations
@@ -18,7 +18,9 @@ from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import score_for
 from causal_ppl.results import diagnostics, graphs, verdict
+from causal_ppl.results.checks.examine import examine
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.estimates import as_edges
@@ -108,6 +110,14 @@ def _levels_to_caller() -> int:
     """The `stacklevel` that points a warning at the user's own line."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
     return sum(1 for _ in takewhile(lambda name: name.startswith("causal_ppl."), modules))
+
+
+def checked(result: Result, table: Table) -> Result:
+    """With the findings of the model checks, and one warning if there are any."""
+    found = examine(table, view(result).dag, type(view(result).score or score_for(table, None)).__name__)
+    if found:
+        warnings.warn(verdict.misfit(found), ModelWarning, stacklevel=_levels_to_caller())
+    return replace(result, _checks=found)
 
 
 def _of_table(problem: Problem, kind: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import Column, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
+from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 
@@ -33,6 +34,7 @@ class Record:
     _observations: Observations | None = None
     _draws: Draws | None = None
     _diagnosis: Diagnosis | None = None
+    _checks: tuple[Finding, ...] | None = None  # None where the model was not checked
     # Known outright, not read from draws: edges, same_class, ancestors, weights, trace, settled (the directions
     # that interventions and knowledge fix) and associations (see `RowModel`; NaN for improbable edges).
     # For a relation, edges holds the model's own rates.

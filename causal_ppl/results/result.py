@@ -14,8 +14,8 @@ from causal_ppl.errors import InputError, UnavailableError, whole
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import CONTINUOUS, Column
 from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.model import scores
 from causal_ppl.results import display, estimates
+from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.effects import g_formula, linear
 from causal_ppl.results.effects.question import Question
@@ -116,7 +116,7 @@ class Result(Record):
         if columns[question.outcome].unseen:
             return np.full(math.prod(draws.shape), np.nan)
         if self._observations is not None:
-            score = scores.from_settings(self.settings["score"])
+            score = self._view.need(self._view.score, "score")
             return g_formula.effects(draws, self._observations, score, question, rng)
         moments = self._view.need(self._moments, "effects, since it was stored without its rows. Fit the table again")
         return linear.effects(draws, moments, question, rng)
@@ -174,6 +174,12 @@ class Result(Record):
         rows = self._view.need(self._diagnosis, "diagnostics, since it is not a sampler").quantities
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess", "status"])
         return table.astype({"r_hat": float, "ess": float})
+
+    @property
+    def checks(self) -> pd.DataFrame:
+        """Where a table breaks the model's assumptions: check, columns, finding and remedy. Empty if nothing is found."""
+        found = self._view.need(self._checks, "model checks, which `fit` runs on a table")
+        return pd.DataFrame(list(found), columns=list(Finding._fields)).drop(columns="seen")
 
     def chain(self, number: int) -> "Result":
         """One chain alone: its draws, or for a search its best pair."""

@@ -5,6 +5,7 @@ from typing import Any
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.relation import Relation
+from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import MOST_CLASS_GAP, MOST_EDGE_GAP, Diagnosis, compared_pairs
 
 _ANSWERS = {
@@ -41,3 +42,7 @@ def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, 
             " know through tiers or classes.",
         ]
     )
+
+
+def misfit(found: tuple[Finding, ...]) -> str:
+    return f"The model does not fit. {found[0].finding} See result.checks."

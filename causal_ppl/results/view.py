@@ -17,8 +17,9 @@ from causal_ppl.errors import InputError, UnavailableError, positive
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import NOMINAL, Column, Observations
 from causal_ppl.evidence.relation import UNKNOWN, Relation
-from causal_ppl.model.scores import Moments
+from causal_ppl.model.scores import Moments, Score, recorded
 from causal_ppl.results import graphs, summaries
+from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.monte_carlo import standard_errors
@@ -35,6 +36,7 @@ class View:
     names: tuple[Name, ...]
     kind: str
     method: str
+    score: Score | None  # of a table, where the method had one
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
@@ -42,6 +44,7 @@ class View:
     observations: Observations | None
     draws: Draws | None
     diagnosis: Diagnosis | None
+    checks: tuple[Finding, ...] | None
     arrays: dict[str, np.ndarray]
 
     def need(self, value: Found | None, what: str) -> Found:
@@ -191,6 +194,12 @@ class View:
         nominal = np.array([column.type == NOMINAL for column in self.columns])[pairs].any(axis=1)
         return {"sign": np.where(nominal, 0, np.sign(np.nan_to_num(found))).astype(int), "strength": np.abs(found)}
 
+    @cached_property
+    def dag(self) -> np.ndarray:
+        """[d, d] bool: a table's summary graph. Of a CPDAG it is one member, or failing that an acyclic part."""
+        member = graphs.member(self.edges) if self.kind == "cpdag" else None
+        return graphs.summary_dag(self.edges, 0.5) if member is None else member
+
     def cpdag(self, threshold: float) -> np.ndarray:
         summary = np.zeros((len(self.names),) * 2, bool)
         summary[tuple(self.summary_pairs(threshold).T)] = True
@@ -239,6 +248,7 @@ def view(result: Record) -> View:
             names=result.names,
             kind=result.kind,
             method=result.method,
+            score=recorded(result.settings.get("score")),
             details=result.details,
             relation=result._relation,
             columns=result._columns,
@@ -246,6 +256,7 @@ def view(result: Record) -> View:
             observations=result._observations,
             draws=result._draws,
             diagnosis=result._diagnosis,
+            checks=result._checks,
             arrays=result._arrays,
         )
     return _VIEWS[result]

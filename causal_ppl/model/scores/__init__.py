@@ -10,7 +10,7 @@ from causal_ppl.model.scores.bge import SCALE_BOUNDS, BGe
 from causal_ppl.model.scores.interface import Score
 from causal_ppl.model.scores.moments import Moments
 
-__all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Moments", "Score", "from_settings", "score_for"]
+__all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Moments", "Score", "recorded", "score_for"]
 
 _BY_NAME: dict[str, type[Score]] = {"BGe": BGe, "BDeu": BDeu}
 
@@ -26,6 +26,8 @@ def score_for(table: Table, score: Score | None) -> Score:
     return score
 
 
-def from_settings(settings: dict[str, Any]) -> Score:
-    """The score as `Problem.settings` recorded it."""
-    return _BY_NAME[settings["type"]](**{name: value for name, value in settings.items() if name != "type"})
+def recorded(settings: Any) -> Score | None:
+    """The score as `Problem.settings` recorded it. A method of the user's own may mean anything by that word."""
+    if not isinstance(settings, dict) or not isinstance(name := settings.get("type"), str) or name not in _BY_NAME:
+        return None
+    return _BY_NAME[name](**{key: value for key, value in settings.items() if key != "type"})

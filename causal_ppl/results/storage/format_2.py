@@ -9,6 +9,7 @@ from typing import Any
 import xarray as xr
 
 from causal_ppl.evidence.observations import Column, Observations
+from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1
 from causal_ppl.results.storage.format_1 import referred
@@ -22,7 +23,12 @@ def read(tree: xr.DataTree) -> Record:
     )
     further = {name: referred(at, stored) for name, at in header["arrays"].items() if name == "associations"}
     rows = header["rows"] and _rows(header["rows"], record, columns, stored)
-    return replace(record, _columns=columns, _observations=rows, _arrays=record._arrays | further)
+    checks = None if header.get("checks") is None else tuple(map(_finding, header["checks"]))
+    return replace(record, _columns=columns, _observations=rows, _checks=checks, _arrays=record._arrays | further)
+
+
+def _finding(part: dict[str, Any]) -> Finding:
+    return Finding(part["check"], tuple(part["columns"]), part["finding"], part["remedy"], part["seen"])
 
 
 def _rows(part: dict[str, Any], record: Record, columns: tuple[Column, ...], stored: xr.Dataset) -> Observations:

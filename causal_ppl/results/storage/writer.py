@@ -17,6 +17,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence.observations import Column, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
+from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.posterior import posterior_group
@@ -89,6 +90,7 @@ def _stored(result: Record) -> xr.Dataset:
     }
     if inside.columns is not None:
         header["columns"] = [_column(column) for column in inside.columns]
+        header["checks"] = inside.checks and [_finding(finding) for finding in inside.checks]
         header["rows"] = inside.observations and _rows(inside.observations, variables)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
@@ -134,6 +136,10 @@ def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:
 
 def _column(column: Column) -> dict[str, Any]:
     return {name: getattr(column, name) for name in ("type", "labels", "transform", "ranks", "unseen")}
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {name: plain(getattr(finding, name)) for name in ("check", "columns", "finding", "remedy", "seen")}
 
 
 def _rows(table: Observations, variables: _Variables) -> dict[str, Any]:
