@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ _DATA: dict[str, Callable[..., Any]] = {
     "linear": mechanisms.linear,
     "categorical": mechanisms.categorical,
     "mixed": mechanisms.mixed,
+    "curved": partial(mechanisms.mixed, discrete=0.0, curved=1.0),
     "relation": mechanisms.hide,
 }
 _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
@@ -46,9 +48,10 @@ def simulate(generator: str, *, seed: int = 0, **options: Any) -> Simulated:
     """Evidence, and its truth as a networkx.DiGraph with each node's "class" and edge's "weight" where they exist.
 
     "erdos_renyi", "scale_free", "layered" and "block_prior" draw a graph, and then `data` of the kind "linear",
-    "categorical", "mixed" or "relation". A table may have `blanks`, a share of its cells, and unless it is categorical
-    `batches`. A seed's graph does not depend on the data's options. "bif" samples a network from a file, and "files"
-    reads your own data. The nodes come in a shuffled order, so that it gives nothing away.
+    "curved", "categorical", "mixed" or "relation". A table may have `blanks` and `skewed`, shares of its cells and of
+    its continuous columns; and numbers of `confounders`, `interventions` and, unless it is categorical, `batches`.
+    A seed's graph does not depend on the data's options. "bif" samples a network from a file, and "files" reads your
+    own data. The nodes come in a shuffled order, so that it gives nothing away.
     """
     one_of("generator", generator, GENERATORS)
     # The extra word keeps these streams apart from those of a method that is given the same seed.
@@ -64,8 +67,8 @@ def _drawn(
     structure: np.random.Generator, rng: np.random.Generator, generator: str, options: dict[str, Any]
 ) -> Simulated:
     data = one_of("data", options.pop("data", "linear"), _DATA)
-    steps = _TOPOLOGIES[generator], _DATA[data], *([] if data == "relation" else [mechanisms.erase])
-    of_graph, of_data, *of_blanks = _share_out(f"{generator} with {data} data", options, *steps)
+    steps = _TOPOLOGIES[generator], _DATA[data], *([] if data == "relation" else [topologies.setting, mechanisms.skew, mechanisms.erase])
+    of_graph, of_data, *of_table = _share_out(f"{generator} with {data} data", options, *steps)
     graph, classes = _TOPOLOGIES[generator](structure, **of_graph)
     order, names = structure.permutation(len(graph)), [f"x{i}" for i in range(len(graph))]
     pairs = np.ix_(order, order)
@@ -74,16 +77,32 @@ def _drawn(
         nx.set_node_attributes(truth, dict(zip(names, classes[order].tolist(), strict=True)), "class")
     if data == "relation":
         return mechanisms.hide(rng, Relation.from_networkx(truth), **of_data), truth
-    values, weights = _DATA[data](rng, graph, **of_data)
+    of_setting, of_skew, of_blanks = of_table
+    whole_graph, targets = topologies.setting(structure, graph, **of_setting)
+    hidden = len(whole_graph) - len(graph)
+    if hidden:
+        truth.graph["confounded"] = [
+            tuple(names[at] for at in np.flatnonzero(effects[hidden + order])) for effects in whole_graph[:hidden]
+        ]
+    values, weights = _DATA[data](rng, whole_graph, targets, **of_data)
+    frame = pd.DataFrame(values).iloc[:, hidden + order].set_axis(names, axis=1)
+    skewed = mechanisms.skew(rng, frame, **of_skew)
     if weights is not None:
-        for (i, j), weight in zip(np.argwhere(graph[pairs]), weights[pairs][graph[pairs]].tolist(), strict=True):
-            truth.edges[names[i], names[j]]["weight"] = weight
-    frame = mechanisms.erase(rng, pd.DataFrame(values).iloc[:, order].set_axis(names, axis=1), **of_blanks[0])
-    kind = {"linear": "continuous", "categorical": "categorical", "mixed": None}[data]
-    if of_data.get("batches", 1) == 1:
-        return Table(frame, kind=kind), truth
-    batch = mechanisms.batch_of_each(len(frame), of_data["batches"])
-    return Table(frame.assign(batch=batch), kind=kind, batch="batch"), truth
+        for i, j in np.argwhere(graph[pairs]):
+            if names[i] not in skewed and names[j] not in skewed:
+                truth.edges[names[i], names[j]]["weight"] = float(weights[hidden + order[i], hidden + order[j]])
+    was_set = mechanisms.set_cells(len(frame), len(whole_graph), targets)[:, hidden + order]
+    frame = mechanisms.erase(rng, frame.assign(**skewed), was_set, **of_blanks)
+    kind = {"linear": "continuous", "categorical": "categorical"}.get(data)
+    return _table(frame, was_set, of_data.get("batches", 1), kind), truth
+
+
+def _table(frame: pd.DataFrame, was_set: np.ndarray, batches: int, kind: str | None) -> Table:
+    targets = pd.DataFrame(was_set, columns=frame.columns) if was_set.any() else None
+    if batches == 1:
+        return Table(frame, kind=kind, targets=targets)
+    batch = mechanisms.batch_of_each(len(frame), batches)
+    return Table(frame.assign(batch=batch), kind=kind, targets=targets, batch="batch")
 
 
 def _share_out(what: str, options: dict[str, Any], *functions: Callable[..., Any]) -> list[dict[str, Any]]:

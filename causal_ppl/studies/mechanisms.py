@@ -1,6 +1,9 @@
-"""Data from a DAG whose nodes are numbered in causal order, and cells or pairs hidden from it."""
+"""Data from a DAG whose nodes are numbered in causal order, and cells or pairs hidden from it.
 
-from collections.abc import Sequence
+`targets` are nodes that are each set in a block of rows of their own, after a block in which none is.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +17,14 @@ from causal_ppl.studies.topologies import probability
 # Each noise has scale 1. These are its mean and standard deviation.
 _NOISES = {"gaussian": (0, 1), "exponential": (1, 1), "gumbel": (np.euler_gamma, np.pi / np.sqrt(6))}
 _LABELS = {BINARY: (0, 1), ORDINAL: (1, 2, 3, 4, 5), NOMINAL: ("a", "b", "c")}
+_BENDS: tuple[Callable[[np.ndarray], np.ndarray], ...] = (
+    np.abs,
+    lambda z: np.tanh(2 * z),
+    lambda z: np.sin(2 * z),
+    lambda z: np.maximum(z, 0),
+    lambda z: np.exp(-(z**2)),
+    lambda z: z**2 / (1 + np.abs(z) / 3),
+)
 
 
 def _weights(rng: np.random.Generator, graph: np.ndarray, weights: Sequence[float]) -> np.ndarray:
@@ -27,6 +38,18 @@ def batch_of_each(rows: int, batches: int) -> np.ndarray:
     return np.arange(rows) % whole("batches", batches)
 
 
+def set_cells(rows: int, nodes: int, targets: np.ndarray) -> np.ndarray:
+    """[row, node] bool."""
+    if len(targets) and whole("rows", rows, 2) < 2 * (len(targets) + 1):
+        raise InputError(f"{len(targets)} interventions need at least {2 * (len(targets) + 1)} rows, not {rows}.")
+    return np.append(-1, targets)[np.arange(rows) * (len(targets) + 1) // rows, None] == np.arange(nodes)
+
+
+def _unit_noise(rng: np.random.Generator, noise: str, rows: int) -> np.ndarray:
+    mean, deviation = _NOISES[one_of("noise", noise, _NOISES)]
+    return (getattr(rng, "normal" if noise == "gaussian" else noise)(size=rows) - mean) / deviation
+
+
 def _shifts(rng: np.random.Generator, rows: int, nodes: int, batches: int) -> np.ndarray:
     """[row, node] standard normal, and the same throughout a batch."""
     batch = batch_of_each(rows, batches)
@@ -36,6 +59,7 @@ def _shifts(rng: np.random.Generator, rows: int, nodes: int, batches: int) -> np
 def linear(
     rng: np.random.Generator,
     graph: np.ndarray,
+    targets: np.ndarray,
     *,
     rows: int = 1000,
     noise: str = "gaussian",
@@ -53,10 +77,11 @@ def linear(
     draw = getattr(rng, "normal" if noise == "gaussian" else noise)
     values = draw(size=(whole("rows", rows, 2), len(graph))) - mean
     loadings = deviation * np.eye(len(graph))  # each node, as a sum of independent unit noises
-    for node in range(len(graph)):
+    for node, was_set in enumerate(set_cells(rows, len(graph), targets).T):
         parents = np.flatnonzero(graph[:, node])
         for array in (values, loadings):
             array[:, node] += (array[:, parents] * w[parents, node]).sum(axis=1)
+        values[was_set, node] = rng.normal(1, 1, was_set.sum()) * np.linalg.norm(loadings[:, node])
         if scale == "internal":
             spread = np.linalg.norm(loadings[:, node])
             for array in (values, loadings, w):
@@ -74,9 +99,12 @@ def linear(
 def mixed(
     rng: np.random.Generator,
     graph: np.ndarray,
+    targets: np.ndarray,
     *,
     rows: int = 1000,
     discrete: float = 0.5,
+    curved: float = 0.0,
+    noise: str = "gaussian",
     weights: Sequence[float] = (0.5, 1.5),
     batches: int = 1,
 ) -> tuple[pd.DataFrame, None]:
@@ -85,24 +113,31 @@ def mixed(
     A node's signal is the weighted sum of its parents as recorded, each standardised. A continuous node adds unit
     noise to it, a binary one takes it for its log odds, and an ordinal one cuts it, with that noise, into 1 to 5.
     A nominal node has three levels. Each of its edges ranks them afresh, as -1, 0 and 1.
+    The share `curved` of the edges from continuous parents bend them first, each in one of a few ways.
     """
     size, w, rows = len(graph), _weights(rng, graph, weights), whole("rows", rows, 2)
     count = round(probability("discrete", discrete) * size)
     types = rng.permutation([*np.resize([BINARY, ORDINAL, NOMINAL], count), *[CONTINUOUS] * (size - count)])
     values, shifts, recorded = np.zeros((rows, size)), _shifts(rng, rows, size, batches), {}
+    was_set, curved = set_cells(rows, size, targets), probability("curved", curved)
+    one_of("noise", noise, _NOISES)
     for node, kind in enumerate(types):
         parts = [shifts[:, node]]
         for parent in np.flatnonzero(graph[:, node]):
             seen = values[:, parent]
             seen = rng.permutation(3)[seen.astype(int)] if types[parent] == NOMINAL else seen
-            parts.append(w[parent, node] * (seen - seen.mean()) / (seen.std() or 1))
+            if curved and types[parent] == CONTINUOUS and rng.random() < curved:
+                seen = _BENDS[rng.integers(len(_BENDS))]((seen - seen.mean()) / seen.std())
+            parts.append(w[parent, node] * (seen - seen.mean()) / (seen.std() or 1) * ~was_set[:, node])
+        if was_set[:, node].any():
+            parts.append(1.0 * was_set[:, node])
         if kind == NOMINAL:
             odds = sum(np.outer(part, rng.permutation(3) - 1) for part in parts)
             values[:, node] = np.argmax(odds + rng.gumbel(size=(rows, 3)), axis=1)
         elif kind == BINARY:
             values[:, node] = rng.logistic(sum(parts)) > 0
         else:
-            values[:, node] = rng.normal(sum(parts))
+            values[:, node] = sum(parts) + _unit_noise(rng, noise, rows)
         if kind == ORDINAL:
             values[:, node] = np.digitize(values[:, node] / values[:, node].std(), [-1.2, -0.4, 0.4, 1.2])
         recorded[node] = values[:, node] if kind == CONTINUOUS else np.array(_LABELS[kind])[values[:, node].astype(int)]
@@ -115,24 +150,42 @@ def choose(rng: np.random.Generator, chances: np.ndarray) -> np.ndarray:
 
 
 def categorical(
-    rng: np.random.Generator, graph: np.ndarray, *, rows: int = 1000, levels: int = 3, concentration: float = 0.5
+    rng: np.random.Generator,
+    graph: np.ndarray,
+    targets: np.ndarray,
+    *,
+    rows: int = 1000,
+    levels: int = 3,
+    concentration: float = 0.5,
 ) -> tuple[np.ndarray, None]:
     """Each setting of a node's parents has its own symmetric Dirichlet draw over `levels` categories."""
     shape = np.full(whole("levels", levels, 2), positive("concentration", concentration))
     values = np.zeros((whole("rows", rows, 2), len(graph)), int)
-    for node in range(len(graph)):
+    for node, was_set in enumerate(set_cells(rows, len(graph), targets).T):
         # Only the settings that occur are drawn, so a node may have any number of parents.
         settings, setting = np.unique(values[:, graph[:, node]], axis=0, return_inverse=True)
         values[:, node] = choose(rng, rng.dirichlet(shape, len(settings))[setting.ravel()])
+        values[was_set, node] = rng.integers(levels, size=was_set.sum())
     return values, None
 
 
-def erase(rng: np.random.Generator, frame: pd.DataFrame, *, blanks: float = 0.0) -> pd.DataFrame:
-    """The first column stays whole. Of the other cells the share `blanks` goes, the more where that column is high."""
+def skew(rng: np.random.Generator, frame: pd.DataFrame, *, skewed: float = 0.0) -> pd.DataFrame:
+    """The share `skewed` of the continuous columns, as they are recorded: standardised, then exponentiated."""
+    measured = frame.select_dtypes(float).columns
+    if not probability("skewed", skewed):
+        return frame.iloc[:, :0]
+    if measured.empty:
+        raise InputError("skewed is for continuous columns, and this table has none.")
+    chosen = frame[rng.choice(measured, max(round(skewed * len(measured)), 1), replace=False)]
+    return np.exp((chosen - chosen.mean()) / chosen.std())
+
+
+def erase(rng: np.random.Generator, frame: pd.DataFrame, was_set: np.ndarray, *, blanks: float = 0.0) -> pd.DataFrame:
+    """The first column and set cells stay. Of the others the share `blanks` goes, more where that column is high."""
     share = probability("blanks", blanks)
     rank = (frame.iloc[:, 0].rank().to_numpy()[:, None] - 0.5) / len(frame)
     gone = rng.random(frame.shape) < share + min(share, 1 - share) * (2 * rank - 1)
-    return frame.mask(gone & (np.arange(frame.shape[1]) > 0))
+    return frame.mask(gone & ~was_set & (np.arange(frame.shape[1]) > 0))
 
 
 def hide(rng: np.random.Generator, relation: Relation, *, hidden: float = 0.2) -> Relation:

@@ -69,3 +69,16 @@ def block_prior(
     classes = np.sort(rng.permutation(len(labels))[tables])
     rates = np.triu(rng.beta(*shape, size=(len(labels),) * 2), 1)
     return rng.random((nodes, nodes)) < rates[np.ix_(classes, classes)], classes
+
+
+def setting(
+    rng: np.random.Generator, graph: np.ndarray, *, confounders: int = 0, interventions: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The graph after as many hidden nodes as there are confounders, each a cause of two others; and the nodes to set."""
+    size, hidden = len(graph), whole("confounders", confounders, 0)
+    if whole("interventions", interventions, 0) > size:
+        raise InputError(f"interventions counts the nodes that are set, at most {size}, and is not {interventions}.")
+    whole_graph = np.pad(graph, (hidden, 0))
+    for cause in range(hidden):
+        whole_graph[cause, hidden + rng.choice(size, 2, replace=False)] = True
+    return whole_graph, hidden + rng.choice(size, interventions, replace=False)
