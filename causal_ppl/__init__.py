@@ -13,6 +13,7 @@ _HOMES = {
     "BGe": "model.scores",
     "BlockPrior": "model.priors",
     "ConvergenceWarning": "errors",
+    "Flexible": "model.scores",
     "InputError": "errors",
     "ModelWarning": "errors",
     "Relation": "evidence.relation",
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     from causal_ppl.model.priors import SparsePrior as SparsePrior
     from causal_ppl.model.scores import BDeu as BDeu
     from causal_ppl.model.scores import BGe as BGe
+    from causal_ppl.model.scores import Flexible as Flexible
     from causal_ppl.results.result import Result as Result
     from causal_ppl.results.result import load as load
     from causal_ppl.studies.generators import simulate as simulate

@@ -14,7 +14,7 @@ from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.transforms import TRANSFORMS
 from causal_ppl.methods import TABLE_OPTIONS, check_options, find
 from causal_ppl.model.priors import BlockPrior, SparsePrior
-from causal_ppl.model.scores import BDeu, BGe
+from causal_ppl.model.scores import BDeu, BGe, Flexible
 
 FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
 READING = ("encoding", "sheet", "nodes", "unlisted", "decimal", *TABLE_OPTIONS)
@@ -82,7 +82,9 @@ def method_options(args: argparse.Namespace) -> dict[str, Any]:
     elif prior or args.prior:
         options["prior"] = BlockPrior(**prior)
     score = given(args, "scale", "sample_size")
-    if args.score == "bge" or (args.score is None and "scale" in score):
+    if args.score == "flexible":
+        options["score"] = Flexible(**_only(score, ["scale"], "the Flexible score"))
+    elif args.score == "bge" or (args.score is None and "scale" in score):
         options["score"] = BGe(**_only(score, ["scale"], "the BGe score"))
     elif score or args.score:
         options["score"] = BDeu(**_only(score, ["sample_size"], "the BDeu score"))

@@ -44,7 +44,7 @@ def inferred(values: pd.Series, kind: str | None) -> str:
 def encoded(name: Name, values: pd.Series, stated: Stated) -> tuple[Column, np.ndarray]:
     """The column, and its cells as numbers or as indices of levels. `values` has no blanks."""
     if stated == CONTINUOUS:
-        return Column(CONTINUOUS), _floats(name, values) if values.nunique() > 1 else np.zeros(len(values))
+        return Column(CONTINUOUS), floats(name, values) if values.nunique() > 1 else np.zeros(len(values))
     codes, distinct = pd.factorize(values)
     labels = [plain_label(value) for value in distinct]
     if stated == BINARY and len(labels) > 2:
@@ -75,6 +75,14 @@ def plain_label(value: Any) -> Label:
     return str(value)
 
 
+def level_of(labels: Sequence[Label], value: Any) -> int | None:
+    """A file's cells are text, so 2 finds the level "2", and the other way round."""
+    wanted, texts = plain_label(value), [str(label) for label in labels]
+    if wanted in labels:
+        return labels.index(wanted)
+    return texts.index(str(wanted)) if str(wanted) in texts else None
+
+
 def _stated_ranks(name: Name, labels: list[Label], stated: Sequence[Any]) -> list[int]:
     rank = {str(plain_label(level)): at for at, level in enumerate(stated)}
     if len(rank) < len(stated):
@@ -84,7 +92,7 @@ def _stated_ranks(name: Name, labels: list[Label], stated: Sequence[Any]) -> lis
     return [rank[str(label)] for label in labels]
 
 
-def _floats(name: Name, values: pd.Series) -> np.ndarray:
+def floats(name: Name, values: pd.Series) -> np.ndarray:
     try:
         numbers = values.to_numpy(float)
     except (TypeError, ValueError) as error:

@@ -50,6 +50,7 @@ class Table(Observations):
     kind: str  # "continuous" for measurements and other numbers, "categorical" without measurements, or "mixed"
     levels: np.ndarray  # [d] distinct values in each column
     batch: Name | None = None
+    batch_labels: tuple[Label, ...] = ()  # by their codes
     coded: bool = False  # whether its ordinal columns are whole numbers of no stated type, which behave as codes do
     _said: tuple[str, ...]  # the notices that are known once the cells are read
 
@@ -229,6 +230,7 @@ class Table(Observations):
 
     def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
         self.batch, (numbers, notices) = batch, batches.numbered(batch, labels, self.intervened)
+        self.batch_labels = tuple(map(column_types.plain_label, labels.unique()))
         if numbers.any():
             self.batches = numbers
             if (absorbed := ~(np.abs(batches.centred(self.cells, numbers)) > 0).any(axis=0) & ~self.constant).any():

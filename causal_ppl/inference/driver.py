@@ -58,17 +58,20 @@ class Driver:
             self.stopped = self.stopped or "it failed"
         self._bar.close()
 
-    def run(self, jobs: Iterable[Job], steps: int, meanwhile: Callable[[], object] = lambda: None) -> None:
+    def run(
+        self, jobs: Iterable[Job], steps: int, meanwhile: Callable[[], object] = lambda: None, one_by_one: bool = False
+    ) -> None:
         """Advance the jobs until all end or the run is stopped. `steps` is what their yields add up to.
 
-        `meanwhile` is called a few times a second, in the caller's thread.
+        `meanwhile` is called a few times a second, in the caller's thread. Jobs take turns, unless each is to end
+        before another starts.
         """
         queue = deque(jobs)
         self._bar.total += steps
         pool = ThreadPoolExecutor(cores())
         workers: list[Future[None]] = []
         try:
-            workers += (pool.submit(self._work, queue) for _ in range(min(cores(), len(queue))))
+            workers += (pool.submit(self._work, queue, one_by_one) for _ in range(min(cores(), len(queue))))
             # A timed wait, because a signal does not wake an untimed one on every platform.
             while wait(workers, timeout=0.2).not_done:
                 meanwhile()
@@ -81,7 +84,7 @@ class Driver:
         for worker in workers:
             worker.result()
 
-    def _work(self, queue: deque[Job]) -> None:
+    def _work(self, queue: deque[Job], one_by_one: bool) -> None:
         while not self.stopped:
             with self._lock:
                 if not queue:
@@ -94,7 +97,7 @@ class Driver:
                 raise
             if done is not None:
                 with self._lock:
-                    queue.append(job)
+                    queue.insert(0 if one_by_one else len(queue), job)
                     self._bar.update(done)
                 if self._deadline is not None and time.monotonic() > self._deadline:
                     self.stopped = "it reached max_seconds"

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 from scipy.special import multigammaln
 
+from causal_ppl.errors import InputError
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import BGe, Score
 
@@ -42,6 +43,9 @@ class Tabulated(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "Tabulated":
         if not isinstance(problem.score, BGe):
+            if problem.score is not None and None in problem.score.hyperparameters.values():
+                name = type(problem.score).__name__
+                raise InputError(f"The NumPyro model infers no scale for {name}. Give one, as in {name}(scale=0.5).")
             return cls(family_scores(problem))
         moments = problem.moments
         sets = np.repeat(subsets(len(moments.rows)), np.diff(moments.start), axis=1)

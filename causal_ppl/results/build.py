@@ -18,8 +18,9 @@ from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import score_for
-from causal_ppl.results import diagnostics, graphs, verdict
+from causal_ppl.model.scores import Moments, score_for
+from causal_ppl.model.scores.moments import Embedding
+from causal_ppl.results import diagnostics, directions, graphs, verdict
 from causal_ppl.results.checks.examine import examine
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -28,19 +29,7 @@ from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
 LEAST_LINK = 0.05  # A less probable link gets no sign or strength.
-
-
-def _settled(table: Table, knowledge: Knowledge) -> np.ndarray:
-    """[d, d] bool: if i -> j is an edge, its direction is fixed by an intervention on one end only or by knowledge."""
-    telling = table.intervened.any(axis=1)
-    if table.batches is not None:
-        telling &= np.bincount(table.batches)[table.batches] > 1
-    experiments = np.unique(table.intervened[telling], axis=0).astype(float)
-    apart = experiments.T @ (1 - experiments) > 0
-    settled = apart | apart.T | ~knowledge.allowed().T | knowledge.needed()
-    if knowledge.order_known:
-        settled |= (knowledge.known[:, None] >= 0) & (knowledge.known[:, None] < knowledge.known)
-    return settled
+_MOST_MOMENTS = 2**25  # numbers that are worked out for predictions alone
 
 
 def from_estimate(
@@ -61,7 +50,7 @@ def from_estimate(
     matrix = as_edges(matrix, kind)
     arrays = {"edges": matrix} if weights is None else {"edges": matrix, "weights": np.array(weights, float)}
     if isinstance(evidence, Table):
-        arrays["settled"] = _settled(evidence, knowledge or Knowledge.resolve(evidence))
+        arrays |= directions.settled(evidence, knowledge or Knowledge.resolve(evidence))
     relation = evidence if isinstance(evidence, Relation) else None
     return Result(
         names=evidence.names,
@@ -69,8 +58,8 @@ def from_estimate(
         details=details or {},
         notices=tuple(notices),
         _relation=relation,
-        _columns=evidence.columns if isinstance(evidence, Table) else None,
         _arrays=arrays,
+        **_of_table(evidence, None) if isinstance(evidence, Table) else {},
     )
 
 
@@ -86,8 +75,8 @@ def onto(result: Result, evidence: Evidence) -> Result:
     matrix = np.zeros((size, size))
     matrix[np.ix_(at, at)] = result._arrays["edges"]
     relation = evidence if isinstance(evidence, Relation) else None
-    columns = evidence.columns if isinstance(evidence, Table) else None
-    return replace(result, names=evidence.names, _relation=relation, _columns=columns, _arrays={"edges": matrix})
+    kept = _of_table(evidence, None) if isinstance(evidence, Table) else {}
+    return replace(result, names=evidence.names, _relation=relation, _arrays={"edges": matrix}, **kept)
 
 
 def described(problem: Problem, draws: Draws) -> Draws:
@@ -120,22 +109,30 @@ def checked(result: Result, table: Table) -> Result:
     return replace(result, _checks=found)
 
 
-def _of_table(problem: Problem, kind: str) -> dict[str, Any]:
-    """What a result keeps of its table. The rows stay out of it wherever their moments are enough."""
-    table = problem.table
-    if kind != "posterior":
-        return {"_columns": table.columns}
-    if table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not problem.has_blanks:
-        return {"_columns": table.columns, "_moments": problem.moments}
+def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
+    """What a result keeps of its table, given its score's statistics if it has a score.
+
+    The rows stay out of it wherever their moments are enough.
+    """
+    kept: dict[str, Any] = {"_columns": table.columns, "_batch_labels": table.batch_labels}
+    measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
+    if measured and isinstance(statistics, Moments | None):
+        embedding = Embedding(table)
+        if statistics is None and len(embedding.kept) * len(table.names) ** 2 > _MOST_MOMENTS:
+            return kept
+        return kept | {"_moments": statistics or embedding.moments(embedding.values), "_means": embedding.means()}
     rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
-    return {"_columns": table.columns, "_observations": rows}
+    return kept | {"_observations": rows}
 
 
 def _associations(problem: Problem, edges: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
     """[d, d] given the target's other parents in the summary graph, averaged over the imputations."""
+    assert problem.score is not None
     model, parents = problem.row_model, graphs.summary_dag(edges, 0.5).T
     wanted, found = edges + edges.T > LEAST_LINK, np.full(edges.shape, np.nan)
-    tables = (model.completed(own) for own in blanks) if blanks else [model.values]
+    tables = [model.completed(own) for own in blanks] or [
+        model.imputed(np.random.default_rng(0), model.values, parents, problem.score.typical_unknowns()[0], first=True)
+    ]
     found[wanted] = np.mean([model.associations(values, np.argwhere(wanted), parents) for values in tables], axis=0)
     return found
 
@@ -162,7 +159,7 @@ def from_draws(
     """
     evidence, arrays, details, said = problem.evidence, dict(arrays or {}), dict(details or {}), list(notices)
     if isinstance(evidence, Table):
-        arrays["settled"] = _settled(evidence, problem.knowledge)
+        arrays |= directions.settled(evidence, problem.knowledge)
     if diagnosis is not None and draws.shape[0] == 1:
         said.append("With one chain, only its two halves could be compared. Run several to detect a missed mode.")
     if diagnosis is not None and diagnosis.unsettled:
@@ -190,5 +187,7 @@ def from_draws(
     )
     if isinstance(evidence, Relation):
         return result
-    associations = _associations(problem, view(result).edges, blanks)
-    return replace(result, _arrays=arrays | {"associations": associations}, **_of_table(problem, kind))
+    arrays = arrays | {"associations": _associations(problem, view(result).edges, blanks)}
+    if problem.score is not None and not problem.score.equivalent:
+        arrays["formed"] = directions.formed(problem, view(result).dag, arrays["settled"])
+    return replace(result, _arrays=arrays, **_of_table(evidence, problem.statistics))

@@ -61,6 +61,10 @@ class Diagnosis:
         return self.converged and self.worst[0] <= PRECISE_R_HAT and self.worst[1] >= PRECISE_ESS
 
 
+UNCOMPARED = Diagnosis({}, None, None, ["the chains have not been compared"])
+_TOO_FEW = Diagnosis({}, None, None, ["there are too few draws to compare"])
+
+
 def chain_parts(draws: Draws) -> list[Draws]:
     """The chains, or the halves of a lone chain."""
     chains, length = draws.shape
@@ -113,7 +117,7 @@ def _unsettled(pairs: np.ndarray) -> list[int]:
 def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
     parts = chain_parts(draws)
     if parts[0].shape[1] < 4:
-        return Diagnosis({}, None, None, ["there are too few draws to compare"])
+        return _TOO_FEW
     quantities = {
         name: _quantity(np.concatenate([part.scalars[name] for part in parts]).astype(float)) for name in draws.scalars
     }
@@ -123,17 +127,41 @@ def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
             problems.append(f"each chain is stuck at its own value of {name}")
         elif row["status"] == "unmixed":
             problems.append(f"{name} has R-hat {row['r_hat'] or np.inf:.2f} and ESS {row['ess']:.0f}")
-    draws = draws.select(draws=slice(None, None, max(1, parts[0].shape[1] // _COMPARED_DRAWS)))
-    parts = chain_parts(draws)
+    return _with_gaps(quantities, problems, *_gaps(draws, relation))
+
+
+def diagnose_resamples(resamples: list[Draws]) -> Diagnosis:
+    """Resamples are meant to differ. Each one's own chains are compared, and a pair's gap is the mean of those."""
+    if chain_parts(resamples[0])[0].shape[1] < 4:
+        return _TOO_FEW
+    pairs, edge_gaps, class_gaps = zip(*(_gaps(draws, None) for draws in resamples), strict=True)
+    of_classes = None if class_gaps[0] is None else np.mean(class_gaps, axis=0)
+    return _with_gaps({}, [], pairs[0], np.mean(edge_gaps, axis=0), of_classes)
+
+
+def _gaps(draws: Draws, relation: Relation | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The compared pairs, and for each how far the chains differ on an edge and on sharing a class."""
+    draws = draws.select(draws=slice(None, None, max(1, chain_parts(draws)[0].shape[1] // _COMPARED_DRAWS)))
     sample, edge_gaps = compared_pairs(relation), np.ptp(chain_edges(draws, relation), axis=0)
     pairs = np.argwhere(~np.eye(draws.nodes, dtype=bool)) if sample is None else sample
+    if draws.classes is None:
+        return pairs, edge_gaps, None
+    class_gaps = np.ptp([summaries.same_class(part, sample) for part in chain_parts(draws)], axis=0)
+    return pairs, edge_gaps, class_gaps[tuple(pairs.T)] if sample is None else class_gaps
+
+
+def _with_gaps(
+    quantities: dict[str, dict[str, Any]],
+    problems: list[str],
+    pairs: np.ndarray,
+    edge_gaps: np.ndarray,
+    class_gaps: np.ndarray | None,
+) -> Diagnosis:
     edge_gap, class_gap = float(edge_gaps.max()), None
     unsettled = {"edges": _unsettled(pairs[edge_gaps > MOST_EDGE_GAP])}
     if edge_gap > MOST_EDGE_GAP:
         problems.append(f"an edge's probability differs by {edge_gap:.2f} between chains")
-    if draws.classes is not None:
-        class_gaps = np.ptp([summaries.same_class(part, sample) for part in parts], axis=0)
-        class_gaps = class_gaps[tuple(pairs.T)] if sample is None else class_gaps
+    if class_gaps is not None:
         class_gap, unsettled["classes"] = float(class_gaps.max()), _unsettled(pairs[class_gaps > MOST_CLASS_GAP])
         if class_gap > MOST_CLASS_GAP:
             problems.append(f"a same-class probability differs by {class_gap:.2f} between chains")

@@ -34,6 +34,16 @@ class Draws:
     known: np.ndarray | None = None  # [d] each node's given class, -1 where free
     shapes: np.ndarray | None = None  # [label, label, 2] where beta was given for each pair
 
+    @classmethod
+    def pooled(cls, parts: "list[Draws]") -> "Draws":
+        """A chain for each part, of all its chains one after another."""
+
+        def joined(arrays: list[Any]) -> Any:
+            return None if arrays[0] is None else np.stack([np.concatenate(array) for array in arrays])
+
+        scalars = {name: joined([part.scalars[name] for part in parts]) for name in parts[0].scalars}
+        return cls(scalars, joined([part.classes for part in parts]), joined([part.graphs for part in parts]))
+
     @property
     def shape(self) -> tuple[int, int]:
         return next(iter(self.scalars.values())).shape

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import Column, Observations
+from causal_ppl.evidence.observations import Column, Label, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
+from causal_ppl.model.scores.moments import Means
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -29,13 +30,15 @@ class Record:
 
     _relation: Relation | None = None
     _columns: tuple[Column, ...] | None = None  # of a table
-    # A posterior's effects need one of these: the moments of measurements without blanks, or any other table's rows.
+    _batch_labels: tuple[Label, ...] = ()
+    # Effects and predictions need the rows, or for a linear model of measurements without blanks the first two.
     _moments: Moments | None = None
+    _means: Means | None = None
     _observations: Observations | None = None
     _draws: Draws | None = None
     _diagnosis: Diagnosis | None = None
     _checks: tuple[Finding, ...] | None = None  # None where the model was not checked
-    # Known outright, not read from draws: edges, same_class, ancestors, weights, trace, settled (the directions
-    # that interventions and knowledge fix) and associations (see `RowModel`; NaN for improbable edges).
+    # Known outright, not read from draws: edges, same_class, ancestors, weights, trace; known, settled and formed (see
+    # `directions`); and associations (see `RowModel`; NaN for improbable edges).
     # For a relation, edges holds the model's own rates.
     _arrays: dict[str, np.ndarray] = field(default_factory=dict)

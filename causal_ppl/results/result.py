@@ -14,9 +14,10 @@ from causal_ppl.errors import InputError, UnavailableError, whole
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import CONTINUOUS, Column
 from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.results import display, estimates
+from causal_ppl.results import display, estimates, prediction
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import arviz
+from causal_ppl.results.directions import PRIOR
 from causal_ppl.results.effects import g_formula, linear
 from causal_ppl.results.effects.question import Question
 from causal_ppl.results.posterior import posterior_group
@@ -76,15 +77,17 @@ class Result(Record):
         """The summary graph, with every node, and each edge's `probability`.
 
         For a relation each direction is judged alone. For a table a pair is kept when its two directions together
-        pass the threshold, in the likelier direction that leaves the graph acyclic; `identified` is False where the
-        data cannot settle that direction. A CPDAG has both arcs of an undirected edge, with `directed` False.
+        pass the threshold, in the likelier direction that leaves the graph acyclic; that direction `rests_on`
+        "intervention", "knowledge", "independence", "form" or "prior", and in the last case `identified` is False.
+        A CPDAG has both arcs of an undirected edge, with `directed` False.
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
         """
         pairs = self._view.summary_pairs(threshold)
         marks: dict[str, np.ndarray] = {"probability": self._view.probabilities(pairs)}
         if self._relation is None:
-            one_way = ~self._view.cpdag(threshold)[pairs[:, 1], pairs[:, 0]]
-            marks |= {"identified": one_way, "directed": one_way | (self.kind != "cpdag")}
+            reasons = self._view.rests_on(pairs)
+            identified = reasons != PRIOR
+            marks |= {"identified": identified, "directed": identified | (self.kind != "cpdag"), "rests_on": reasons}
             marks |= self._view.associations(pairs)
         return self._view.digraph(pairs, marks)
 
@@ -120,6 +123,14 @@ class Result(Record):
             return g_formula.effects(draws, self._observations, score, question, rng)
         moments = self._view.need(self._moments, "effects, since it was stored without its rows. Fit the table again")
         return linear.effects(draws, moments, question, rng)
+
+    def log_predictive(self, new_evidence: Any) -> float:
+        """The mean log predictive density of held-out rows: a DataFrame, or a `Table` if any were intervened on.
+
+        Higher is better. It is in the units in which the rows were recorded, so it compares priors, scores,
+        transforms and methods that were fitted to the same rows, with the same columns taken as continuous.
+        """
+        return prediction.log_predictive(self._view, new_evidence, self.settings.get("batch"))
 
     @property
     def types(self) -> pd.Series:
@@ -177,7 +188,7 @@ class Result(Record):
 
     @property
     def checks(self) -> pd.DataFrame:
-        """Where a table breaks the model's assumptions: check, columns, finding and remedy. Empty if nothing is found."""
+        """Where a table breaks the model's assumptions: check, columns, finding and remedy. It may be empty."""
         found = self._view.need(self._checks, "model checks, which `fit` runs on a table")
         return pd.DataFrame(list(found), columns=list(Finding._fields)).drop(columns="seen")
 

@@ -15,10 +15,11 @@ import pandas as pd
 
 from causal_ppl.errors import InputError, UnavailableError, positive
 from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import NOMINAL, Column, Observations
+from causal_ppl.evidence.observations import NOMINAL, Column, Label, Observations
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.model.scores import Moments, Score, recorded
-from causal_ppl.results import graphs, summaries
+from causal_ppl.model.scores.moments import Means
+from causal_ppl.results import directions, graphs, summaries
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -40,7 +41,9 @@ class View:
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
+    batch_labels: tuple[Label, ...]
     moments: Moments | None
+    means: Means | None
     observations: Observations | None
     draws: Draws | None
     diagnosis: Diagnosis | None
@@ -200,6 +203,10 @@ class View:
         member = graphs.member(self.edges) if self.kind == "cpdag" else None
         return graphs.summary_dag(self.edges, 0.5) if member is None else member
 
+    def rests_on(self, pairs: np.ndarray) -> np.ndarray:
+        """For all the edges of a table's summary graph."""
+        return directions.rests_on(pairs, self.edges, self.arrays, is_cpdag=self.kind == "cpdag")
+
     def cpdag(self, threshold: float) -> np.ndarray:
         summary = np.zeros((len(self.names),) * 2, bool)
         summary[tuple(self.summary_pairs(threshold).T)] = True
@@ -252,7 +259,9 @@ def view(result: Record) -> View:
             details=result.details,
             relation=result._relation,
             columns=result._columns,
+            batch_labels=result._batch_labels,
             moments=result._moments,
+            means=result._means,
             observations=result._observations,
             draws=result._draws,
             diagnosis=result._diagnosis,

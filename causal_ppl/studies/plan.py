@@ -13,12 +13,12 @@ from causal_ppl import methods
 from causal_ppl.errors import InputError, one_of, positive, whole
 from causal_ppl.evidence.names import listing
 from causal_ppl.model.priors import BlockPrior, SparsePrior
-from causal_ppl.model.scores import BDeu, BGe
+from causal_ppl.model.scores import BDeu, BGe, Flexible
 from causal_ppl.studies.generators import GENERATORS, Simulated, simulate
 from causal_ppl.studies.metrics import OF_METHOD
 
 REPORTABLE = (*OF_METHOD, "seconds")
-_TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu)}
+_TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu, Flexible)}
 _PATHS = ("path", "table", "edges", "matrix", "truth", "classes", "nodes")
 _LISTS = ("layers", "weights", "beta", "exclude")  # Their values are lists, so only a list of lists is an axis.
 

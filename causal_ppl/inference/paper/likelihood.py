@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
+from causal_ppl.errors import InputError
 from causal_ppl.evidence.table import Table
 from causal_ppl.inference.paper import bitsets
 from causal_ppl.inference.paper.compiled import fold, get, loop, padded, put, sealed, when
@@ -149,6 +150,8 @@ def families_of(problem: Problem, room: int) -> Families | None:
     if isinstance(problem.score, BGe):
         assert problem.score.scale is not None
         return BGeFamilies.of(problem.moments, problem.score.scale, room)
+    if problem.score is not None:
+        raise InputError(f"Methods q1 and q2 take BGe or BDeu, not {type(problem.score).__name__}. Use map or mcmc.")
     return None
 
 

@@ -39,6 +39,10 @@ def warm_up_length(problem: Problem) -> int:
     return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem) / 8, 120, 1200))
 
 
+def warm_up_for(iterations: int, usual: int) -> int:
+    return int(np.clip(iterations // 2, 40, 8 * usual))
+
+
 def step_limit(problem: Problem, classes: int) -> int:
     """The most sweeps that a chain of a default run makes, over all its rungs. `classes` is the most that one has."""
     if problem.score is not None:

@@ -10,7 +10,7 @@ from causal_ppl.results.result import Result
 
 
 def _job(plan: Plan, run: Run, index: int) -> Job:
-    for chain in plan.advance(plan.sweepers[index], run.chains[index], run.round):
+    for chain in plan.advance(plan.sweeper(index), run.chains[index], run.round):
         steps, run.chains[index] = chain.sweeps - run.chains[index].sweeps, chain
         yield steps
 
@@ -20,8 +20,8 @@ def _round(plan: Plan, run: Run, driver: Driver, checkpoint: Checkpoint | None) 
         if checkpoint:
             checkpoint.save_if_due(run)
 
-    jobs = [_job(plan, run, index) for index in range(len(run.chains))]
-    driver.run(jobs, sum(run.round.end - chain.sweeps for chain in run.chains), meanwhile=save_if_due)
+    jobs = [_job(plan, run, index) for index, chain in enumerate(run.chains) if chain.sweeps < run.round.end]
+    driver.run(jobs, sum(run.round.end - chain.sweeps for chain in run.chains), save_if_due, plan.one_by_one)
     save_if_due()
 
 

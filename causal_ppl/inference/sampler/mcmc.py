@@ -18,8 +18,12 @@ MOST_DRAW_BYTES = 2**31
 MOST_TEMPERATURES = 100
 
 
-def _check_memory(evidence: Evidence, chains: int, draws: int) -> None:
+def check_size(method: str, evidence: Evidence, chains: int, draws: int) -> None:
     size = len(evidence.names)
+    if isinstance(evidence, Relation):
+        within_limit(method, size, MOST_NODES, "every kept draw holds a class for each node")
+    else:
+        within_limit(method, size, MOST_COLUMNS, "a sweep's cost and a draw's size grow with the square of the columns")
     needed = chains * draws * (size if isinstance(evidence, Relation) else size * (size // 8 + 3))
     if needed > MOST_DRAW_BYTES:
         raise InputError(
@@ -56,11 +60,6 @@ def mcmc(
         blank cells is not tempered.
     checkpoint: a file to which the run is saved as it goes, and from which the same call goes on.
     """
-    size = len(evidence.names)
-    if isinstance(evidence, Relation):
-        within_limit("mcmc", size, MOST_NODES, "every kept draw holds a class for each node")
-    else:
-        within_limit("mcmc", size, MOST_COLUMNS, "a sweep's cost and a draw's size grow with the square of the columns")
     chains = whole("chains", chains)
     draws = None if draws is None else whole("draws", draws)
     iterations = None if iterations is None else whole("iterations", iterations, draws or 1)
@@ -69,7 +68,7 @@ def mcmc(
         raise InputError(
             f"temperatures counts a chain's copies, at most {MOST_TEMPERATURES}, and is not {temperatures}."
         )
-    _check_memory(evidence, chains, draws or 100)
+    check_size("mcmc", evidence, chains, draws or 100)
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
     if problem.has_blanks and (temperatures or 1) > 1:

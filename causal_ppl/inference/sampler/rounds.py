@@ -16,7 +16,7 @@ from causal_ppl.inference.sampler.run import DONE, SAMPLING, TUNING, WARM_UP, Pl
 from causal_ppl.inference.sampler.warm_up import warm_up
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
-from causal_ppl.results.diagnostics import PRECISE_ESS, Diagnosis
+from causal_ppl.results.diagnostics import PRECISE_ESS, UNCOMPARED, Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 
@@ -25,7 +25,7 @@ PLAIN_SHARE = 0.25  # of the step limit: for agreeing without tempering, and for
 _TUNING_ROUNDS = 4
 
 
-def _as_draws(records: list[Record], most: int) -> Draws:
+def as_draws(records: list[Record], most: int) -> Draws:
     """Up to `most` draws from each chain, evenly spaced and ending with its last."""
     lengths = [len(record["log_joint"]) for record in records]
     count = min(most, *lengths)
@@ -48,7 +48,7 @@ class Sampling(Plan):
         temperatures: int | None,
     ) -> None:
         usual = budget.warm_up_length(problem)
-        length = usual if iterations is None else int(np.clip(iterations // 2, 40, 8 * usual))
+        length = usual if iterations is None else budget.warm_up_for(iterations, usual)
         super().__init__(problem, seed, chains, length, maximise=False)
         self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
         self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
@@ -66,9 +66,8 @@ class Sampling(Plan):
     def advance(self, sweeper: Sweeper, chain: Chain, current: Round) -> Iterator[Chain]:
         if current.phase == WARM_UP:
             return warm_up(sweeper, chain, current.end)
-        thin = (current.end - current.start) // max(current.recorded, 1)
-        recorded = range(current.end - thin * (current.recorded - 1), current.end + 1, thin)
-        return sweeper.sweeps(chain, current.end, tempering.temperatures(self.problem, current.heats), recorded)
+        temperatures = tempering.temperatures(self.problem, current.heats)
+        return sweeper.sweeps(chain, current.end, temperatures, current.recorded_sweeps)
 
     def after(self, run: Run) -> Run:
         if run.round.phase == WARM_UP:
@@ -158,19 +157,19 @@ class Sampling(Plan):
     def _diagnosis(self, run: Run) -> Diagnosis:
         """Of a run at the end of a round. The last one is kept, since the result needs it again."""
         if self._last_diagnosis is None or self._last_diagnosis[0] != run.round.end:
-            found = _as_draws([chain.draws for chain in run.chains], run.round.draws)
+            found = as_draws([chain.draws for chain in run.chains], run.round.draws)
             self._last_diagnosis = run.round.end, build.diagnosed(self.problem, found)
         return self._last_diagnosis[1]
 
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
         current, chains, notices = run.round, run.chains, []
         if all(chain.records for chain in chains):
-            found = _as_draws([chain.draws for chain in chains], current.draws)
+            found = as_draws([chain.draws for chain in chains], current.draws)
         else:
-            found = _as_draws([self.snapshot(chain) for chain in chains], 1)
+            found = as_draws([self.snapshot(chain) for chain in chains], 1)
             notices.append("A chain was still warming up, so each chain's one draw is only where it then stood.")
         if interim:
-            diagnosis = Diagnosis({}, None, None, ["the chains have not been compared"])
+            diagnosis = UNCOMPARED
         else:
             diagnosis = build.diagnosed(self.problem, found) if stopped else self._diagnosis(run)
             notices += leak_notice(self.problem, found)

@@ -29,6 +29,11 @@ class Round(NamedTuple):
     draws: int = 0  # how many draws of each chain the result will hold; settled after the warm-up, as is the next
     limit: int = 0  # the most sweeps of a chain, counting every rung's
 
+    @property
+    def recorded_sweeps(self) -> range:
+        thin = (self.end - self.start) // max(self.recorded, 1)
+        return range(self.end - thin * (self.recorded - 1), self.end + 1, thin)
+
 
 class Run(NamedTuple):
     round: Round
@@ -39,6 +44,7 @@ class Plan(ABC):
     """A method's rounds. What it decides follows from the run alone, so a saved run goes on as it would have."""
 
     method: str
+    one_by_one = False  # whether a chain ends its round before another starts
 
     def __init__(self, problem: Problem, seed: int, chains: int, warm_up: int, *, maximise: bool) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, warm_up
@@ -62,6 +68,9 @@ class Plan(ABC):
     @abstractmethod
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
         """What has been found. An interim result is for a checkpoint, and neither checks the chains nor warns."""
+
+    def sweeper(self, index: int) -> Sweeper:
+        return self.sweepers[index]
 
     def start(self) -> Run:
         seeds = np.random.SeedSequence(self.seed).spawn(len(self.sweepers))

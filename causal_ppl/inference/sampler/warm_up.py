@@ -1,6 +1,5 @@
 """From a random start to the bulk of the posterior, by any means. No chain knows of another's start."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -101,8 +100,8 @@ def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     return chain
 
 
-def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Iterator[Chain]:
+def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     """Go on from wherever the chain is, and end with sweeps of the posterior itself."""
     first_part = _relation_warm_up if sweeper.problem.score is None else _table_warm_up
     chain = yield from first_part(sweeper, chain, sweeps)
-    yield from sweeper.sweeps(chain, sweeps)
+    return (yield from sweeper.sweeps(chain, sweeps))

@@ -7,12 +7,13 @@ from causal_ppl.evidence.observations import ORDINAL
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.scores.bdeu import BDeu
 from causal_ppl.model.scores.bge import SCALE_BOUNDS, BGe
+from causal_ppl.model.scores.flexible.score import Flexible
 from causal_ppl.model.scores.interface import Score
 from causal_ppl.model.scores.moments import Moments
 
-__all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Moments", "Score", "recorded", "score_for"]
+__all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Flexible", "Moments", "Score", "recorded", "score_for"]
 
-_BY_NAME: dict[str, type[Score]] = {"BGe": BGe, "BDeu": BDeu}
+_BY_NAME: dict[str, type[Score]] = {"BGe": BGe, "BDeu": BDeu, "Flexible": Flexible}
 
 
 def score_for(table: Table, score: Score | None) -> Score:
@@ -20,7 +21,7 @@ def score_for(table: Table, score: Score | None) -> Score:
     if score is None:
         return BGe() if BDeu().objection(table) or (table.varying(ORDINAL) and not table.coded) else BDeu()
     if not isinstance(score, Score):
-        raise InputError(f"score is BGe() or BDeu(), not {score!r}.")
+        raise InputError(f"score is BGe(), BDeu() or Flexible(), not {score!r}.")
     if objection := score.objection(table):
         raise InputError(objection)
     return score

@@ -5,7 +5,7 @@ from scipy.special import xlogy
 
 from causal_ppl.evidence.observations import NOMINAL, Observations
 from causal_ppl.model.scores.cases import Cases, settings_of
-from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, RowModel
+from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, Parents, RowModel
 
 
 class CategoricalRows(RowModel):
@@ -51,15 +51,27 @@ class CategoricalRows(RowModel):
         self, rng: np.random.Generator, values: np.ndarray, node: int, parents: np.ndarray, inputs: np.ndarray
     ) -> np.ndarray:
         """[input, level] one posterior draw of the node's chances, at each of these settings of its parents."""
+        shapes, setting = self._posterior(values, node, parents, inputs)
+        # Gamma(a) is Gamma(a + 1) times U ^ (1 / a). Its log is finite however small a is.
+        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
+        return (logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))[setting]
+
+    def _posterior(
+        self, values: np.ndarray, node: int, parents: np.ndarray, inputs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The Dirichlet's shapes [setting, level], and the setting of each input."""
         kept, levels = ~self._table.intervened[:, node], self._levels[node]
         both = np.vstack([inputs, values[:, parents][kept]])
         setting, count = settings_of(both, self._levels[parents], range(len(parents)))
         counts = np.bincount(setting[len(inputs) :] * levels + values[kept, node], minlength=count * levels)
         prior = self._sample_size / np.prod(self._levels[[*parents, node]], dtype=float)
-        shapes = counts.reshape(count, levels) + prior
-        # Gamma(a) is Gamma(a + 1) times U ^ (1 / a). Its log is finite however small a is.
-        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
-        return (logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))[setting[: len(inputs)]]
+        return counts.reshape(count, levels) + prior, setting[: len(inputs)]
+
+    def log_predictive(
+        self, values: np.ndarray, unknowns: np.ndarray, new: np.ndarray, batch: np.ndarray, node: int, parents: Parents
+    ) -> np.ndarray:
+        shapes, setting = self._posterior(values, node, np.array(parents, int), new[:, list(parents)])
+        return np.log(shapes[setting, new[:, node]] / shapes.sum(axis=1)[setting])
 
     def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
         """Each setting of the inputs has chances of its own, so each needs rows of its own."""

@@ -57,13 +57,8 @@ class BGeScorer(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BGe(Score):
-    """The score of a linear Gaussian model (Kuipers, Moffa and Heckerman 2014).
-
-    A binary or ordinal column enters as its levels' numbers, and a nominal one as indicators of its levels.
-    Columns are standardised; the prior has mean 0, alpha_mu = 1, alpha_w = d + 2 and T = `scale` * I.
-    A sampler infers a scale that is left out, between 0.001 and 0.5, and a search takes 0.5.
-    """
+class ScaledScore(Score):
+    """A score that is built on BGe, and has its scale as the one unknown."""
 
     scale: float | None = None
 
@@ -71,13 +66,47 @@ class BGe(Score):
         if self.scale is not None:
             object.__setattr__(self, "scale", positive("scale", self.scale))
 
-    def objection(self, table: Table) -> str | None:
+    def _nominal_objection(self, table: Table) -> str | None:
         if table.varying(NOMINAL) and not table.varying(CONTINUOUS, ORDINAL, BINARY) and table.batches is None:
             return (
-                "This table's columns are all nominal, so its score is BDeu, not BGe. To read them the other way, set"
-                " kind (--kind) or types (--types)."
+                f"This table's columns are all nominal, so its score is BDeu, not {type(self).__name__}. To read them"
+                " the other way, set kind (--kind) or types (--types)."
             )
         return None
+
+    @property
+    def hyperparameters(self) -> dict[str, float | None]:
+        return {"scale": self.scale}
+
+    def typical_unknowns(self) -> np.ndarray:
+        return np.array([[self.scale]] if self.scale else [[USUAL_SCALE], [0.05], [0.002]])
+
+    def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gauss-Legendre in the depth of `_update_scale`, where the posterior is about as wide everywhere."""
+        if self.scale is not None:
+            return np.array([[self.scale]]), np.ones(1)
+        points, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
+        share = (points + 1) / 2  # of the greatest depth
+        return SCALE_BOUNDS[1] * (SCALE_BOUNDS[0] / SCALE_BOUNDS[1]) ** share[:, None] ** 2, weights * share
+
+    def log_prior(self, unknowns: np.ndarray) -> np.ndarray:
+        return -np.log(unknowns[..., 0] * np.log(SCALE_BOUNDS[1] / SCALE_BOUNDS[0])) * (self.scale is None)
+
+    def for_search(self) -> Self:
+        return replace(self, scale=self.scale or USUAL_SCALE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BGe(ScaledScore):
+    """The score of a linear Gaussian model (Kuipers, Moffa and Heckerman 2014).
+
+    A binary or ordinal column enters as its levels' numbers, and a nominal one as indicators of its levels.
+    Columns are standardised; the prior has mean 0, alpha_mu = 1, alpha_w = d + 2 and T = `scale` * I.
+    A sampler infers a scale that is left out, between 0.001 and 0.5, and a search takes 0.5.
+    """
+
+    def objection(self, table: Table) -> str | None:
+        return self._nominal_objection(table)
 
     def row_model(self, table: Observations) -> GaussianRows:
         return GaussianRows(table)
@@ -109,27 +138,6 @@ class BGe(Score):
     def toggles_seconds(self, statistics: Moments) -> float:
         widths = np.diff(statistics.start)
         return 2e-7 + 2.5e-8 * widths.sum() * widths.mean() + 1e-9 * ((widths - 1) ** 3).sum()
-
-    @property
-    def hyperparameters(self) -> dict[str, float | None]:
-        return {"scale": self.scale}
-
-    def typical_unknowns(self) -> np.ndarray:
-        return np.array([[self.scale]] if self.scale else [[USUAL_SCALE], [0.05], [0.002]])
-
-    def quadrature(self) -> tuple[np.ndarray, np.ndarray]:
-        """Gauss-Legendre in the depth of `_update_scale`, where the posterior is about as wide everywhere."""
-        if self.scale is not None:
-            return np.array([[self.scale]]), np.ones(1)
-        points, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
-        share = (points + 1) / 2  # of the greatest depth
-        return SCALE_BOUNDS[1] * (SCALE_BOUNDS[0] / SCALE_BOUNDS[1]) ** share[:, None] ** 2, weights * share
-
-    def log_prior(self, unknowns: np.ndarray) -> np.ndarray:
-        return -np.log(unknowns[..., 0] * np.log(SCALE_BOUNDS[1] / SCALE_BOUNDS[0])) * (self.scale is None)
-
-    def for_search(self) -> Self:
-        return replace(self, scale=self.scale or USUAL_SCALE)
 
 
 @compiled

@@ -1,5 +1,6 @@
 """BGe's model of a row: each column is a regression on its parents' columns, with a normal-inverse-gamma posterior."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,9 @@ from causal_ppl.evidence import batches
 from causal_ppl.evidence.observations import Observations
 from causal_ppl.model.scores import logistic, mixed_blanks
 from causal_ppl.model.scores.gaussian_blanks import BlankRows
-from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, RowModel, spanned
+from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, Parents, RowModel, spanned
 from causal_ppl.model.scores.moments import Embedding, Moments
+from causal_ppl.model.scores.student import Student
 
 _RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of one another
 
@@ -135,10 +137,10 @@ class GaussianRows(RowModel):
         drawn: mixed_blanks.Linear | mixed_blanks.Logistic
         if len(self.points[node]):
             drawn = mixed_blanks.Logistic(
-                *self._logistic(values, node, columns).draw(rng, len(columns)), self.points[node]
+                *self._logistic(values, node, parents).draw(rng, len(columns)), self.points[node]
             )
         else:
-            slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, columns, scale))
+            slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, parents, scale))
             counts = np.maximum(np.bincount(self._batch, kept), 1)
             means = np.bincount(self._batch, kept * (values[:, own[0]] - values[:, columns] @ slopes)) / counts
             drawn = mixed_blanks.Linear(rng.normal(means, sigma / np.sqrt(counts)), slopes, sigma)
@@ -146,33 +148,61 @@ class GaussianRows(RowModel):
         drawn.intercepts[adrift] = drawn.intercepts[~adrift].mean(axis=0)
         return mixed_blanks.Family(columns, own, kept, drawn)
 
+    def _expansion(self, node: int, parents: Parents) -> Callable[[np.ndarray], np.ndarray]:
+        """From the parents' columns to the node's predictors: those columns, then any with standard normal weights."""
+        return lambda inputs: inputs
+
+    def _predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
+        return self._expansion(node, parents)(values[:, spanned(self.start, parents)])
+
+    def _with_predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
+        return np.column_stack([self._predictors(values, node, parents), values[:, self.start[node]]])
+
     def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        columns = spanned(self.start, parents)
+        expand = self._expansion(node, parents)
         if len(self.points[node]):
-            fitted = self._logistic(values, node, columns)
-            return lambda rng, inputs, rows: fitted.chances(rng, inputs, self._batch[rows])
-        factor, count = self._factor(values, node, columns, unknowns[0])
-        recorded, outputs = values[:, columns], values[:, [self.start[node]]]
+            fitted = self._logistic(values, node, parents)
+            return lambda rng, inputs, rows: fitted.chances(rng, expand(inputs), self._batch[rows])
+        factor, count = self._factor(values, node, parents, unknowns[0])
+        recorded, outputs = self._predictors(values, node, parents), values[:, [self.start[node]]]
 
         def respond(rng: np.random.Generator, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
             """Each row keeps its own residual, whatever their distribution."""
             weights = regression(rng, factor, count)[:, None]
-            return (outputs - recorded @ weights)[rows] + inputs @ weights
+            return (outputs - recorded @ weights)[rows] + expand(inputs) @ weights
 
         return respond
 
-    def _factor(self, values: np.ndarray, node: int, columns: np.ndarray, scale: float) -> tuple[np.ndarray, int]:
-        """For `regression` of a continuous node on these columns."""
-        scatter, count = self._embedding.scatter(values[:, [*columns, self.start[node]]], self._embedding.group[node])
-        return np.linalg.cholesky(scatter + scale * np.eye(len(scatter))), count
+    def log_predictive(
+        self, values: np.ndarray, unknowns: np.ndarray, new: np.ndarray, batch: np.ndarray, node: int, parents: Parents
+    ) -> np.ndarray:
+        if len(self.points[node]):
+            logs = self._logistic(values, node, parents).log_chances(self._predictors(new, node, parents), batch)
+            return logs[
+                np.arange(len(new)), mixed_blanks.nearest(self.points[node], new[:, spanned(self.start, [node])])
+            ]
+        group = self._embedding.group[node]
+        means, counts = self._embedding.group_means(self._with_predictors(values, node, parents), group)
+        deviations = self._with_predictors(new, node, parents) - means[batch]
+        factor, rows = self._factor(values, node, parents, unknowns[0])
+        return self._log_density(node, parents, Student.of(factor, rows, deviations, counts[batch]))
 
-    def _logistic(self, values: np.ndarray, node: int, columns: np.ndarray) -> logistic.Fitted:
+    def _log_density(self, node: int, parents: Parents, predicted: Student) -> np.ndarray:
+        return predicted.log_density
+
+    def _factor(self, values: np.ndarray, node: int, parents: Parents, scale: float) -> tuple[np.ndarray, int]:
+        """For `regression` of a continuous node on its predictors."""
+        columns, group = self._with_predictors(values, node, parents), self._embedding.group[node]
+        (scatter, count), ridge = self._embedding.scatter(columns, group), np.full(columns.shape[1], scale)
+        ridge[len(spanned(self.start, parents)) : -1] = 1
+        return np.linalg.cholesky(scatter + np.diag(ridge)), count
+
+    def _logistic(self, values: np.ndarray, node: int, parents: Parents) -> logistic.Fitted:
         points, kept, count = self.points[node], ~self._table.intervened[:, node], len(self._adrift)
-        logistic.check_size(self._table.names[node], len(points), len(columns), count)
+        predictors = self._predictors(values[kept], node, parents)
+        logistic.check_size(self._table.names[node], len(points), predictors.shape[1], count)
         levels = mixed_blanks.nearest(points, values[np.ix_(kept, spanned(self.start, [node]))])
-        return logistic.fit(
-            values[np.ix_(kept, columns)], self._batch[kept], count, np.eye(len(points))[levels], points
-        )
+        return logistic.fit(predictors, self._batch[kept], count, np.eye(len(points))[levels], points)
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         moments, found = self._embedding.moments(values, noisy=False), []

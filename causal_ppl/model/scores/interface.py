@@ -7,7 +7,7 @@ BGe's scale.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import by_type
 
 ROWS_PER_PARAMETER = 10
+_BURN_IN = 20  # redraws of the blank cells, under the score and then under the mechanisms
 Parents = Sequence[int] | np.ndarray
 Mechanism = Callable[[np.random.Generator, np.ndarray, np.ndarray], np.ndarray]
 """How a node responds under one posterior draw of its parameters. It is handed its parents' columns as [world, case,
@@ -28,7 +29,7 @@ def spanned(start: np.ndarray, nodes: Parents) -> np.ndarray:
 
 
 class RowModel(ABC):
-    """A table's rows as numbers, and the parameters that a score integrates out. Blanks and effects need both.
+    """A table's rows as numbers, and the parameters that a score integrates out: for blanks, effects and predictions.
 
     A method's `values` are like the model's own, but for what they hold in the blank cells. `parents` is a graph as
     [child, parent], or one node's parents.
@@ -46,6 +47,12 @@ class RowModel(ABC):
         values[self.blank] = blanks
         return values
 
+    def embedded(self, cells: np.ndarray) -> np.ndarray:
+        """Other rows, which have no blanks, as values."""
+        nodes = zip(cells.T, self.points, self.centre, self.spread, strict=True)
+        parts = [points[own.astype(int)] if len(points) else (own - at) / unit for own, points, at, unit in nodes]
+        return np.column_stack(parts) * self.values.any(axis=0)  # A constant column stays 0.
+
     @abstractmethod
     def statistics(self, values: np.ndarray) -> Any:
         """As `Score.statistics`."""
@@ -62,6 +69,18 @@ class RowModel(ABC):
         """As `redraw`, but under the model of `mechanism`, where that is not the score's own."""
         return self.redraw(rng, values, self.statistics(values), parents, unknowns)
 
+    def imputed(
+        self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray, *, first: bool
+    ) -> np.ndarray:
+        """The next values for `mechanism` and `log_predictive`. The `first` come after a burn-in."""
+        if not self.blank.any():
+            return values
+        for _ in range(_BURN_IN if first else 0):
+            values = self.redraw(rng, values, self.statistics(values), parents, unknowns)
+        for _ in range(_BURN_IN if first else 1):
+            values = self.redraw_for_effects(rng, values, parents, unknowns)
+        return values
+
     @property
     @abstractmethod
     def redraw_seconds(self) -> float:
@@ -73,7 +92,13 @@ class RowModel(ABC):
 
     @abstractmethod
     def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        """For a node that has parents, and `values` from `redraw_for_effects`."""
+        """For a node that has parents, and `values` from `imputed`."""
+
+    @abstractmethod
+    def log_predictive(
+        self, values: np.ndarray, unknowns: np.ndarray, new: np.ndarray, batch: np.ndarray, node: int, parents: Parents
+    ) -> np.ndarray:
+        """[row] the log density of the node's column in `new` rows from these batches, or its level's log chance."""
 
     @abstractmethod
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
@@ -87,6 +112,8 @@ class RowModel(ABC):
 @dataclass(frozen=True)
 class Score(ABC):
     """A score's settings. The defaults here suit one without unknowns."""
+
+    equivalent: ClassVar[bool] = True  # whether graphs that state the same independences have one score
 
     @abstractmethod
     def objection(self, table: Table) -> str | None:

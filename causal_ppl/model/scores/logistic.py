@@ -36,7 +36,15 @@ class Fitted:
         for _ in range(steps):
             offset = self._slice_step(rng, offset)
         self._offset = offset
-        drawn = (self.spread_out @ self._coefficients(offset)).reshape(-1, self.levels)
+        return self._parted(self._coefficients(offset), inputs)
+
+    def log_chances(self, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        """[row, level] at the mode."""
+        intercepts, slopes = self._parted(self.mode, inputs.shape[-1])
+        return log_softmax(intercepts[batches] + inputs @ slopes, axis=1)
+
+    def _parted(self, coefficients: np.ndarray, inputs: int) -> tuple[np.ndarray, np.ndarray]:
+        drawn = (self.spread_out @ coefficients).reshape(-1, self.levels)
         return drawn[: len(drawn) - inputs], drawn[len(drawn) - inputs :]
 
     def _coefficients(self, offset: np.ndarray) -> np.ndarray:
@@ -66,7 +74,7 @@ class Fitted:
 def check_size(name: Name, levels: int, inputs: int, batches: int) -> None:
     if (count := levels * (inputs + batches)) > MOST_COEFFICIENTS:
         raise UnavailableError(
-            f"This effect needs a regression of {name!r} with {count:,} coefficients, one for each of its levels and"
+            f"This needs a regression of {name!r} with {count:,} coefficients, one for each of its levels and"
             f" each batch or parent's column. The limit is {MOST_COEFFICIENTS:,}. Merge levels or batches."
         )
 

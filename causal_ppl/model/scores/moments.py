@@ -4,6 +4,7 @@ A node spans one such column, or k - 1 if it is nominal with k levels.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import helmert
@@ -36,6 +37,14 @@ class Moments:
         """R over the parents' columns followed by the node's."""
         members = spanned(self.start, [*parents, node])
         return self.scatter[self.group[node]][np.ix_(members, members)] + scale * np.eye(len(members))
+
+
+class Means(NamedTuple):
+    """What a prediction needs beside the moments."""
+
+    centre: np.ndarray  # [d] in the data's units
+    values: np.ndarray  # [group, batch, column] standardised
+    counts: np.ndarray  # [group, batch] the rows that they rest on
 
 
 class Embedding:
@@ -110,6 +119,19 @@ class Embedding:
             return values.T @ values - np.outer(total, total) / (len(values) + 1), len(values)
         values = contrasts.project(values)
         return values.T @ values, contrasts.count + 1 if contrasts.count else 0
+
+    def group_means(self, values: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of some columns [batch, column], and their counts. Without batches, the prior is one more row at 0."""
+        kept, batch = self.kept[group], self.table.batches
+        if batch is None:
+            return values[kept].sum(axis=0, keepdims=True) / (kept.sum() + 1), np.array([kept.sum() + 1.0])
+        counts = np.bincount(batch, kept)
+        sums = np.column_stack([np.bincount(batch, kept * column) for column in values.T])
+        return sums / np.maximum(counts, 1)[:, None], counts
+
+    def means(self) -> Means:
+        parts = (self.group_means(self.values, group) for group in range(len(self.kept)))
+        return Means(self.centre, *map(np.array, zip(*parts, strict=True)))
 
     def moments(self, values: np.ndarray, *, noisy: bool = True) -> Moments:
         """Of `values`, which differ from the table's own in the blank cells alone."""

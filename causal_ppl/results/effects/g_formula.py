@@ -18,7 +18,6 @@ from causal_ppl.results.graphs import between, closure
 
 MOST_GRAPHS, MOST_REPEATS = 400, 10  # graphs that are used, and draws of the parameters for each
 _LEAST_CASES = 4000  # where levels are drawn on the way, so that their luck adds little to the spread
-_BURN_IN = 20  # redraws of the blank cells, under the score and then under the mechanisms
 _IMPUTATIONS, _FEWER, _LARGE = 200, 50, 50_000  # a table with more than `_LARGE` cells gets fewer
 
 
@@ -38,32 +37,19 @@ def effects(
             continue
         unknowns = np.array([draws.hyper(name, spot) for name in score.hyperparameters])
         families = {node: _inputs(model, values, graph, node, question.cause) for node in path}
-        if model.blank.any() and used % spacing == 0:
-            values = _imputed(rng, model, values, graph, families, unknowns, first=used == 0)
+        if used % spacing == 0:
+            values = model.imputed(rng, values, _widened(graph, families), unknowns, first=used == 0)
         used += 1
         worlds = Worlds(table, model, values, question, families, unknowns)
         share[:] = np.resize([worlds.difference(rng) for _ in range(min(len(share), MOST_REPEATS))], len(share))
     return found
 
 
-def _imputed(
-    rng: np.random.Generator,
-    model: RowModel,
-    values: np.ndarray,
-    graph: np.ndarray,
-    families: dict[int, np.ndarray],
-    unknowns: np.ndarray,
-    *,
-    first: bool,
-) -> np.ndarray:
+def _widened(graph: np.ndarray, families: dict[int, np.ndarray]) -> np.ndarray:
     parents = graph.T.copy()
     for node, inputs in families.items():
         parents[node, inputs] = True
-    for _ in range(_BURN_IN if first else 0):
-        values = model.redraw(rng, values, model.statistics(values), parents, unknowns)
-    for _ in range(_BURN_IN if first else 1):
-        values = model.redraw_for_effects(rng, values, parents, unknowns)
-    return values
+    return parents
 
 
 def _inputs(model: RowModel, values: np.ndarray, graph: np.ndarray, node: int, cause: int) -> np.ndarray:

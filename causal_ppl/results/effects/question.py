@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.column_types import plain_label
+from causal_ppl.evidence.column_types import level_of
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.evidence.observations import Column
 
@@ -59,13 +59,9 @@ def _worth(name: Name, column: Column, level: Any) -> np.ndarray | None:
 
 
 def _level(name: Name, column: Column, value: Any) -> int:
-    """A file's cells are text, so 2 finds the level "2", and the other way round."""
-    wanted, texts = plain_label(value), [str(label) for label in column.labels]
-    if wanted in column.labels:
-        return column.labels.index(wanted)
-    if str(wanted) in texts:
-        return texts.index(str(wanted))
-    raise InputError(f"{name!r} has no level {value!r}. Its levels are {listing(column.labels)}.")
+    if (level := level_of(column.labels, value)) is None:
+        raise InputError(f"{name!r} has no level {value!r}. Its levels are {listing(column.labels)}.")
+    return level
 
 
 def _number(name: Name, column: Column, value: Any) -> float:

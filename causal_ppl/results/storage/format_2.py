@@ -1,4 +1,5 @@
-"""Reading format 2, which is format 1 with a table's `columns`, its `rows`, and the array `associations`.
+"""Reading format 2, which is format 1 with a table's `columns`, `batch_labels`, `means`, `rows` and `checks`, and a few
+more arrays.
 
 Every such file must open whole, so edit this only to follow a change of names in memory.
 """
@@ -9,10 +10,13 @@ from typing import Any
 import xarray as xr
 
 from causal_ppl.evidence.observations import Column, Observations
+from causal_ppl.model.scores.moments import Means
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1
 from causal_ppl.results.storage.format_1 import referred
+
+_FURTHER = ("known", "formed", "associations")
 
 
 def read(tree: xr.DataTree) -> Record:
@@ -21,10 +25,17 @@ def read(tree: xr.DataTree) -> Record:
         Column(own["type"], tuple(own["labels"]), own["transform"], tuple(own["ranks"]), own["unseen"])
         for own in header["columns"]
     )
-    further = {name: referred(at, stored) for name, at in header["arrays"].items() if name == "associations"}
-    rows = header["rows"] and _rows(header["rows"], record, columns, stored)
-    checks = None if header.get("checks") is None else tuple(map(_finding, header["checks"]))
-    return replace(record, _columns=columns, _observations=rows, _checks=checks, _arrays=record._arrays | further)
+    further = {name: referred(at, stored) for name, at in header["arrays"].items() if name in _FURTHER}
+    means = header.get("means")
+    return replace(
+        record,
+        _columns=columns,
+        _batch_labels=tuple(header.get("batch_labels", ())),
+        _means=means and Means(*(referred(means[name], stored) for name in ("centre", "values", "counts"))),
+        _observations=header["rows"] and _rows(header["rows"], record, columns, stored),
+        _checks=None if header.get("checks") is None else tuple(map(_finding, header["checks"])),
+        _arrays=record._arrays | further,
+    )
 
 
 def _finding(part: dict[str, Any]) -> Finding:

@@ -17,6 +17,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence.observations import Column, Observations
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
+from causal_ppl.model.scores.moments import Means
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -27,7 +28,7 @@ from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
 _OWN_GROUPS = ("causal_ppl", "posterior")
-_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled", "associations")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled", "known", "formed", "associations")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
@@ -91,6 +92,8 @@ def _stored(result: Record) -> xr.Dataset:
     if inside.columns is not None:
         header["columns"] = [_column(column) for column in inside.columns]
         header["checks"] = inside.checks and [_finding(finding) for finding in inside.checks]
+        header["batch_labels"] = inside.batch_labels
+        header["means"] = inside.means and _means(inside.means, variables)
         header["rows"] = inside.observations and _rows(inside.observations, variables)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
@@ -132,6 +135,10 @@ def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:
         "rows": variables.add("moments.rows", moments.rows),
         "spread": variables.add("moments.spread", moments.spread),
     }
+
+
+def _means(means: Means, variables: _Variables) -> dict[str, Any]:
+    return {name: variables.add(f"means.{name}", getattr(means, name)) for name in ("centre", "values", "counts")}
 
 
 def _column(column: Column) -> dict[str, Any]:

@@ -1,0 +1,80 @@
+"""What the direction of an edge in a table's summary graph rests on."""
+
+import math
+
+import numpy as np
+
+from causal_ppl.evidence.knowledge import Knowledge
+from causal_ppl.evidence.table import Table
+from causal_ppl.model.problem import Problem
+from causal_ppl.results import graphs
+
+INTERVENTION, KNOWLEDGE, INDEPENDENCE, FORM, PRIOR = "intervention", "knowledge", "independence", "form", "prior"
+EITHER = f"{INTERVENTION} or {KNOWLEDGE}"  # Results of format 1 do not tell the two apart.
+LEAST_ODDS = 3  # of one direction against the other, for it to count as identified
+LEAST_BAYES_FACTOR = 10  # against the reversed edge, for the form of the model to count as the reason
+
+
+def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
+    """[d, d] bool: whether an edge i -> j has its direction from knowledge, and from that or an intervention.
+
+    An intervention has to set one end and not the other.
+    """
+    known = ~knowledge.allowed().T | knowledge.needed()
+    if knowledge.order_known:
+        known |= (knowledge.known[:, None] >= 0) & (knowledge.known[:, None] < knowledge.known)
+    telling = table.intervened.any(axis=1)
+    if table.batches is not None:
+        telling &= np.bincount(table.batches)[table.batches] > 1
+    experiments = np.unique(table.intervened[telling], axis=0).astype(float)
+    apart = experiments.T @ (1 - experiments) > 0
+    return {"known": known, "settled": known | apart | apart.T}
+
+
+def formed(problem: Problem, dag: np.ndarray, settled: np.ndarray) -> np.ndarray:
+    """[d, d] bool: the edges that are open in the equivalence class, and that the score would not have reversed."""
+    assert problem.score is not None
+    score, cpdag, found = problem.score.for_search(), graphs.to_cpdag(dag, settled), np.zeros(dag.shape, bool)
+    for source, target in np.argwhere(dag & cpdag.T):
+        other = _reversed(dag, cpdag, source, target)
+        changed = np.flatnonzero((other != dag).any(axis=0)).tolist()
+        own, rival = (
+            sum(score.family_score(problem.statistics, node, np.flatnonzero(graph[:, node])) for node in changed)
+            for graph in (dag, other)
+        )
+        found[source, target] = own - rival > math.log(LEAST_BAYES_FACTOR)
+    return found
+
+
+def _reversed(dag: np.ndarray, cpdag: np.ndarray, source: int, target: int) -> np.ndarray:
+    """A member of the class with that edge reversed, and each other edge as in `dag` for as long as it is open."""
+    member = cpdag.copy()
+    member[source, target] = False
+    member = graphs.meek(member)
+    while len(still_open := np.argwhere(dag & member & member.T)):
+        member[still_open[0, 1], still_open[0, 0]] = False
+        member = graphs.meek(member)
+    return member
+
+
+def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool) -> np.ndarray:
+    """For each of the summary graph's edges, the first reason that holds. "prior" means that it is not identified."""
+    source, target = pairs.T
+    summary, nothing = np.zeros(chances.shape, bool), np.zeros(chances.shape, bool)
+    summary[source, target] = True
+    known, fixed = arrays.get("known", nothing), arrays.get("settled", nothing)
+    by_experiment = INTERVENTION if "known" in arrays else EITHER
+
+    def follows(given: np.ndarray) -> np.ndarray:
+        return ~(summary if is_cpdag else graphs.to_cpdag(summary, given))[target, source]
+
+    reasons = [
+        (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
+        (known[source, target], KNOWLEDGE),
+        (fixed[source, target], by_experiment),
+        (follows(nothing), INDEPENDENCE),
+        (follows(known), KNOWLEDGE),
+        (follows(fixed), by_experiment),
+        (arrays.get("formed", nothing)[source, target], FORM),
+    ]
+    return np.select([holds for holds, _ in reasons], [reason for _, reason in reasons], PRIOR)
