@@ -49,6 +49,9 @@ class Table(Observations):
 
     kind: str  # "continuous" for measurements and other numbers, "categorical" without measurements, or "mixed"
     levels: np.ndarray  # [d] distinct values in each column
+    rows: pd.Index  # each kept row's label: its index in a frame, or its line in a file
+    positions: np.ndarray  # where each kept row stood among those that were given, from 0
+    excluded: tuple[Name, ...]
     batch: Name | None = None
     batch_labels: tuple[Label, ...] = ()  # by their codes
     coded: bool = False  # whether its ordinal columns are whole numbers of no stated type, which behave as codes do
@@ -77,6 +80,7 @@ class Table(Observations):
             raise InputError("targets is the name of a column. Add these to the table as one, and pass its name.")
         header = as_names(frame.columns, "column")
         left_out = set(locate(header, [exclude] if isinstance(exclude, str) else exclude, "exclude"))
+        self.excluded = tuple(header[i] for i in sorted(left_out))
         if targets is not None and not isinstance(targets, pd.DataFrame):
             left_out.add(locate(header, [targets], "targets")[0])
         if batch is not None:
@@ -107,12 +111,12 @@ class Table(Observations):
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
             way_forward = advice.way_forward(frame, labels, stated=settled, missing=missing)
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
-        self.intervened = intervened[:, kept][used]
+        self.intervened, self.rows, self.positions = intervened[:, kept][used], rows[used], np.flatnonzero(used)
         if isinstance(transform, str):
             logged = dict.fromkeys(self._measurements(), transform)
             if counted := [name for name in self.varying(ORDINAL) if self.columns[self.names.index(name)].numeric]:
                 notices.append(f"Ordinal, and so not logged: {listing(counted)}. To log one, name it in transform.")
-        notices += self._transform(logged, rows[used])
+        notices += self._transform(logged)
         if batch is not None:
             notices += self._take_batches(batch, labels[batch][used])
         self._said = (*blanks.notices(self), *notices)
@@ -217,14 +221,14 @@ class Table(Observations):
             )
         return self.varying(CONTINUOUS)
 
-    def _transform(self, chosen: dict[Name, str], rows: pd.Index) -> list[str]:
+    def _transform(self, chosen: dict[Name, str]) -> list[str]:
         described = list(self.columns)
         for at, name in zip(locate(self.names, chosen, "transform"), chosen, strict=True):
             if described[at].discrete:
                 raise InputError(f"transform is for continuous columns, and types makes {name!r} {described[at].type}.")
             described[at] = described[at]._replace(transform=chosen[name])
             if not self.constant[at]:
-                self.cells[:, at] = transforms.logs(name, self.cells[:, at], rows)
+                self.cells[:, at] = transforms.logs(name, self.cells[:, at], self.rows)
         self.columns = tuple(described)
         return transforms.units(chosen)
 

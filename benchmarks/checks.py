@@ -1,0 +1,181 @@
+"""The model checks: false alarms on sound tables, findings on broken and real ones, and their cost.
+
+    python benchmarks/checks.py SHARED [PART ...]
+
+Prints Markdown tables. `sound` checks each table under its true graph, and under the one that flop finds.
+"""
+
+import itertools
+import time
+import tracemalloc
+import warnings
+from collections import Counter
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from common import case, header, row, run_parts
+
+import causal_ppl as cp
+from causal_ppl.model.scores import score_for
+from causal_ppl.results.checks.examine import examine
+from causal_ppl.results.view import view
+
+SIZES = [*itertools.product((20, 50, 200, 1000), (3, 10, 30)), (30, 100), (1000, 100), (10_000, 20), (100_000, 5)]
+
+
+def drawn(generator="erdos_renyi", **options):
+    def draw(seed, rows, nodes):
+        density = {"edges_per_node": 1 if nodes < 6 else 2} if generator == "erdos_renyi" else {}
+        return cp.simulate(generator, seed=seed, rows=rows, nodes=nodes, **density, **options)
+
+    return draw
+
+
+def recorded(change, **options):
+    """Tables that were drawn with these options, and then written down in another way."""
+
+    def draw(seed, rows, nodes):
+        table, truth = drawn(**options)(seed, rows, nodes)
+        frame = pd.DataFrame(table.numbers(), columns=table.names)
+        for name, kind in table.types.items():
+            frame[name] = frame[name].astype(str) + "th" if kind == "nominal" else frame[name]
+        return cp.Table(change(frame)), truth
+
+    return draw
+
+
+def intervened(seed, rows, nodes):
+    """A third of the rows set one of two nodes, to a value far outside its range."""
+    rng, truth = np.random.default_rng(seed), drawn()(seed, rows, nodes)[1]
+    targets, frame = rng.choice(["x0", "x1", "", "", "", ""], rows), {}
+    for node in nx.topological_sort(truth):
+        own = rng.normal(size=rows) + sum(edge["weight"] * frame[cause] for cause, edge in truth.pred[node].items())
+        frame[node] = np.where(targets == node, 50, own)
+    return cp.Table(pd.DataFrame(frame).assign(targets=np.array(targets)), targets="targets"), truth
+
+
+SOUND = {
+    "linear": drawn(),
+    "linear, layered": drawn("layered"),
+    "linear, rounded to 0.1": recorded(lambda frame: frame.round(1)),
+    "linear, sorted by a column": recorded(lambda frame: frame.sort_values("x0")),
+    "linear, 15% blank": drawn(blanks=0.15),
+    "linear, 4 batches": drawn(batches=4),
+    "linear, interventions": intervened,
+    "mixed": drawn(data="mixed"),
+    "mixed, sorted by two columns": recorded(lambda frame: frame.sort_values(["x0", "x1"]), data="mixed"),
+    "mixed, 15% blank, 4 batches": drawn(data="mixed", blanks=0.15, batches=4),
+    "categorical": drawn(data="categorical"),
+    "five-point items": recorded(lambda frame: (3 + 1.2 * frame).round().clip(1, 5), scale="internal"),
+}
+
+
+def checked(table, graph):
+    if isinstance(graph, nx.DiGraph):
+        graph = nx.to_numpy_array(graph, table.names, weight=None) > 0
+    return examine(table, graph, type(score_for(table, None)).__name__)
+
+
+def searched(table):
+    """flop's graph for the table's numbers, with each blank at its column's mean."""
+    values = pd.DataFrame(table.values, dtype=float)
+    values = values.fillna(values.mean()) + np.random.default_rng(0).normal(0, 1e-4, values.shape)
+    return view(cp.fit(cp.Table(values), "flop", restarts=0)).dag
+
+
+def sound(args):
+    header("Sound tables", "Count", "With a finding, true graph", "With flop's graph", "Findings")
+    totals = Counter()
+    for number, (name, draw) in enumerate(SOUND.items()):
+        counts, kinds = Counter(), Counter()
+        for seed, (rows, nodes) in enumerate(SIZES * args.repeats, args.seed + 1000 * number):
+            table, truth = draw(seed, rows, nodes)
+            graphs = {"true": truth} | ({"flop": searched(table)} if rows > nodes + 10 else {})
+            for which, graph in graphs.items():
+                found = checked(table, graph)
+                counts.update({which: bool(found), f"{which} tables": 1})
+                kinds.update(f"{finding.check} ({rows} x {nodes})" for finding in found)
+        row(
+            name,
+            counts["true tables"],
+            counts["true"],
+            f"{counts['flop']} of {counts['flop tables']}",
+            "; ".join(kinds),
+        )
+        totals += counts
+    row("all", totals["true tables"], totals["true"], f"{totals['flop']} of {totals['flop tables']}", "")
+
+
+def cases(args):
+    header("Cases", "Tables", "Findings under flop's graph")
+    for family in ("er2", "layered", "mixed", "blanks", "curved"):
+        tables = [case(args.shared, path.name)[0] for path in sorted((args.shared / "cases").glob(f"{family}_*"))]
+        graphs = [searched(t) if len(t.cells) > len(t.names) else view(cp.fit(t, "fges")).dag for t in tables]
+        row(
+            family,
+            len(tables),
+            dict(Counter(f.check for pair in zip(tables, graphs, strict=True) for f in checked(*pair))),
+        )
+
+
+def _findings(name, table, iterations):
+    result = cp.fit(table, iterations=iterations)
+    row(name, "; ".join(f"{found.check} ({len(found.columns)})" for found in view(result).checks) or "none")
+
+
+def traps(args):
+    rng = np.random.default_rng(0)
+    dose, a, b, c = rng.normal(size=(4, 1000))
+    made = {
+        "90% zeros": rng.exponential(size=(44, 8)) * (rng.random((44, 8)) < 0.1),
+        "dose squared": np.column_stack([dose, dose**2 + a, dose**2 + b]),
+        "five rows": rng.normal(size=(5, 8)),
+        "a rounded total": np.column_stack([a, b, c, (a + b).round(2)]),
+    }
+    header("Table", "Findings (columns)")
+    for path in sorted((args.shared / "cases" / "traps").glob("*.csv")):
+        _findings(path.name, cp.read_table(path), 200)
+    for name, values in made.items():
+        _findings(name, cp.Table(values), 200)
+
+
+def real(args):
+    pooled = {"targets": "target", "batch": "condition", "exclude": ["effect"]}
+    header("Table", "Findings (columns)")
+    for path, reading in (
+        ("sachs/observational.csv", {}),
+        ("sachs/observational.csv", {"transform": "log"}),
+        ("sachs/pooled_with_targets.csv", pooled | {"transform": "log"}),
+        ("light_tunnel/data.csv", {}),
+        ("nhefs/data.csv", {"exclude": ["seqn"]}),
+        ("penguins/data.csv", {}),
+        ("credit/data.csv", {}),
+        ("asia_sample/data.csv", {}),
+    ):
+        _findings(f"{path} {reading or ''}", cp.read_table(args.shared / "data" / path, **reading), 200)
+
+
+def cost(args):
+    header("Rows", "Columns", "Seconds", "Peak memory, MB")
+    for rows, nodes in ((200, 6), (1000, 20), (10_000, 20), (1000, 100), (1000, 1000), (1_000_000, 10)):
+        table, truth = drawn(scale="internal")(0, rows, nodes)
+        graph = nx.to_numpy_array(truth, table.names, weight=None) > 0
+        start = time.process_time()
+        checked(table, graph)
+        seconds = time.process_time() - start
+        tracemalloc.start()
+        checked(table, graph)
+        row(f"{rows:,}", f"{nodes:,}", f"{seconds:.2f}", f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}")
+        tracemalloc.stop()
+
+
+def options(parser):
+    parser.add_argument("--repeats", type=int, default=3, help="in sound, how many tables of each kind and size")
+    parser.add_argument("--seed", type=int, default=0, help="in sound, the first seed")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The runs are short on purpose.
+    warnings.simplefilter("ignore", cp.ModelWarning)
+    run_parts(__doc__, (sound, cases, traps, real, cost), options)

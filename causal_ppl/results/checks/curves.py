@@ -1,0 +1,102 @@
+"""Residuals that follow a curve in another column, whether or not an edge joins the two."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, ORDINAL
+from causal_ppl.results.checks import panels, remedies
+from causal_ppl.results.checks.finding import Finding
+from causal_ppl.results.checks.regression import DEGREE, Fit, centred, curve_terms, gain, regress, unit
+from causal_ppl.results.checks.sample import LEVEL, Sample
+
+_LEAST_SHARE = 0.08  # of the residual variance
+_CANDIDATES, _CHUNK = 2, 250
+
+
+class Curve(NamedTuple):
+    node: int
+    other: int
+    share: float
+    straight: Fit  # of the node on its parents and the other
+
+
+def parents(sample: Sample, node: int) -> list[int]:
+    return np.flatnonzero(sample.graph[:, node]).tolist()
+
+
+def find(sample: Sample) -> list[Curve]:
+    """Each node's clearest curve, if it has one, the largest first."""
+    nodes = sample.nodes(CONTINUOUS, ORDINAL, BINARY)
+    others = [node for node in sample.nodes(CONTINUOUS, ORDINAL) if sample.table.levels[node] > 2]
+    if not others:
+        return []
+    bends, level, found = np.hstack([_bends(sample, other) for other in others]), LEVEL / len(nodes) / len(others), []
+    for start in range(0, len(nodes), _CHUNK):
+        chunk = nodes[start : start + _CHUNK]
+        # One product screens all the pairs, and only the likeliest get a regression of their own.
+        products = np.array([_residuals(sample, node) for node in chunk]) @ bends
+        for node, shares in zip(chunk, (products.reshape(len(chunk), -1, DEGREE) ** 2).sum(axis=2), strict=True):
+            least = max(_LEAST_SHARE / 4, -np.log(level) / 2 / len(sample.rows))
+            likeliest = [others[at] for at in np.argsort(-shares)[: _CANDIDATES + 1] if shares[at] > least]
+            tested = [curve for other in likeliest if other != node and (curve := _test(sample, node, other, level))]
+            found += sorted(tested, key=lambda curve: -curve.share)[:1]
+    return sorted(found, key=lambda curve: -curve.share)
+
+
+def _bends(sample: Sample, node: int) -> np.ndarray:
+    """[row, DEGREE] orthonormal curves in the node, which hold nothing of a straight line."""
+    bends, rows = np.zeros((len(sample.rows), DEGREE)), np.flatnonzero(~np.isnan(sample.values[:, node]))
+    if len(rows) > DEGREE + 1:
+        groups = sample.groups[rows]
+        line = centred(unit(sample.values[rows, node]), groups)
+        basis, triangle = np.linalg.qr(np.column_stack([line, centred(curve_terms(line), groups)]))
+        bends[rows] = (basis * (np.abs(triangle.diagonal()) > 1e-8))[:, 1:]
+    return bends
+
+
+def _residuals(sample: Sample, node: int) -> np.ndarray:
+    residuals = np.zeros(len(sample.rows))
+    if fit := regress(sample, node, parents(sample, node)):
+        residuals[fit.rows] = fit.residuals / (np.linalg.norm(fit.residuals) or 1)
+    return residuals
+
+
+def _test(sample: Sample, node: int, other: int, level: float) -> Curve | None:
+    linear = list(dict.fromkeys([*parents(sample, node), other]))
+    straight = regress(sample, node, linear)
+    share, chance = gain(straight, regress(sample, node, linear, [other]))
+    if straight is None or share < _LEAST_SHARE or chance > level:
+        return None
+    if sample.table.columns[node].discrete:
+        # Levels follow their causes along an S, which the model allows for. Only a curve that turns back counts.
+        alone, line = regress(sample, node, []), regress(sample, node, [other])
+        turn = gain(line, regress(sample, node, [other], [other]))
+        if turn[0] < max(_LEAST_SHARE, gain(alone, line)[0]) or turn[1] > level:
+            return None
+    return Curve(node, other, share, straight)
+
+
+def finding(sample: Sample, curves: list[Curve], labels: dict[int, str]) -> Finding:
+    """`labels` names the nodes whose values are no longer the table's."""
+    names = sample.table.names
+    pairs = list({frozenset(curve[:2]): curve for curve in reversed(curves)}.values())
+    pairs.sort(key=lambda curve: -curve.share)
+    said = ", ".join(f"{names[curve.node]!r} on {names[curve.other]!r} ({curve.share:.0%})" for curve in pairs[:4])
+    more = f" and {len(pairs) - 4:,} more" if len(pairs) > 4 else ""
+    text = (
+        f"Some columns depend on another along a curve, which explains this much of what straight lines leave: {said}"
+        f"{more}. The model can miss such an edge, and link its ends to other columns instead."
+    )
+    drawn = (
+        panels.means(
+            labels.get(curve.other, sample.label(curve.other)),
+            f"residual of {labels.get(curve.node, sample.label(curve.node))}",
+            sample.values[curve.straight.rows, curve.other],
+            curve.straight.residuals,
+        )
+        for curve in pairs
+    )
+    remedy = remedies.remedy("Use the score that has curves:", *remedies.flexible(sample))
+    nodes = sorted({node for curve in curves for node in (curve.node, curve.other)})
+    return Finding("curved dependence", sample.names(nodes), text, remedy, panels.seen(drawn))

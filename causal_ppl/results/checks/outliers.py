@@ -1,0 +1,89 @@
+"""Cells so far from the rest of their column that they decide its covariances."""
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
+from causal_ppl.results.checks import cells, remedies
+from causal_ppl.results.checks.finding import Finding
+from causal_ppl.results.checks.regression import in_company, unit
+from causal_ppl.results.checks.sample import Sample
+
+_FAR, _FAR_IN_LOGS = 8, 5  # standard deviations
+_LEAST_SHARE = 0.25  # of the column's sum of squares
+_DECILE = 1.2816  # of a standard normal
+
+
+def check(sample: Sample) -> tuple[list[Finding], Sample]:
+    """Also the sample with those cells blank."""
+    nodes = [node for node in sample.nodes(CONTINUOUS, ORDINAL) if sample.table.columns[node].numeric]
+    marks = {node: marked for node in nodes if (marked := _outlying(sample, node)).any()}
+    if not (marks := {node: marked for node, marked in marks.items() if not _one_level(sample, node, marked)}):
+        return [], sample
+    finding = (
+        f"Some cells lie far from the rest of their column: {cells.listed(sample, marks)}. So few cells can hide true"
+        " edges and make false ones."
+    )
+    lines = [_blanking(sample, node, marked) for node, marked in marks.items()]
+    remedy = remedies.remedy("Correct them, or make them blank:", *lines, *remedies.blanks_allowed(sample))
+    seen = cells.seen(sample, marks, "outliers")
+    return [Finding("outliers", sample.names(list(marks)), finding, remedy, seen)], sample.blanked(marks)
+
+
+def _outlying(sample: Sample, node: int) -> np.ndarray:
+    values, marked = unit(sample.own(node)), np.zeros(len(sample.rows), bool)
+    step = 1 / np.fmax.reduce(np.abs(sample.own(node)), initial=1) if sample.table.columns[node].discrete else 0
+    # A cause that was set far out takes its effects with it, so such rows are compared only with their like.
+    for part in (~sample.moved, sample.moved):
+        if len(rows := in_company(part & ~np.isnan(values), sample.groups)) < 5:
+            continue
+        groups, own = sample.groups[rows], values[rows]
+        overall = own - np.median(own)
+        within = overall if np.ptp(groups) == 0 else own - pd.Series(own).groupby(groups).transform("median").to_numpy()
+        far = (within > _fence(within, step)) | (-within > _fence(-within, step))
+        if (within[far] ** 2).sum() > _LEAST_SHARE * (within @ within):
+            # Both rows of a pair are as far from its median.
+            marked[rows] = far & ((np.bincount(groups)[groups] > 2) | (within * overall > 0))
+    return marked
+
+
+def _fence(deviations: np.ndarray, step: float) -> float:
+    """Beyond the upper tail of a normal, and of the shifted log-normal that has the same median and outer deciles."""
+    tenth = max(1, len(deviations) // 10)
+    low, high = np.partition(deviations, [tenth, -1 - tenth])[[tenth, -1 - tenth]]
+    if (reach := max(high, (high - low) / 2, step)) <= 1e-12:
+        return np.inf
+    growth = np.clip(reach / max(-low, step, 1e-12), 1.001, 1000)
+    skewed = (growth ** (_FAR_IN_LOGS / _DECILE) - 1) / (growth - 1)
+    return reach * max(_FAR / _DECILE, skewed) * (1 + (8 / len(deviations)) ** 2)  # Deciles of few rows are rough.
+
+
+def _one_level(sample: Sample, node: int, marked: np.ndarray) -> bool:
+    """Whether the cells are just the rows of a rare category, which the model can account for."""
+    for other in sample.nodes(BINARY, ORDINAL, NOMINAL) if marked.sum() > 1 else ():
+        level = sample.values[:, other] == sample.values[marked.argmax(), other]
+        if other != node and level[marked].all() and level.sum() <= 2 * marked.sum():
+            return True
+    return False
+
+
+def _blanking(sample: Sample, node: int, marked: np.ndarray) -> str:
+    """By value where a bound tells the cells from all others, since that holds however the rows are labelled."""
+    name, values = sample.table.names[node], sample.values[:, node]
+    rest = values[~marked & ~np.isnan(values)]
+    low, high = rest.min(), rest.max()
+    if sample.table.columns[node].discrete or ((values[marked] >= low) & (values[marked] <= high)).any():
+        return f"data.iloc[{sample.table.positions[sample.rows[marked]].tolist()}, list(data).index({name!r})] = None"
+    data, tests = remedies.columns([name]), []
+    if (below := values[values < low]).size:
+        tests.append(f"{data}.lt({_between(*sample.recorded(node, np.array([below.max(), low])))})")
+    if (above := values[values > high]).size:
+        tests.append(f"{data}.gt({_between(*sample.recorded(node, np.array([high, above.min()])))})")
+    return f"{data} = {data}.mask({' | '.join(tests)})"
+
+
+def _between(low: float, high: float) -> float:
+    """The roundest number near the middle."""
+    middle = low / 2 + high / 2
+    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
+    return next((value for value in rounded if low < value < high), float(middle))
