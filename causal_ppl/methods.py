@@ -125,6 +125,14 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     `method` is a registered name or any `f(evidence, *, seed, **options) -> Result`. An option that the method
     cannot honour is refused. The same seed gives the same result.
     """
+    result, evidence = unchecked_fit(evidence, method, seed, options)
+    return checked(result, evidence) if isinstance(evidence, Table) else result
+
+
+def unchecked_fit(
+    evidence: Evidence | pd.DataFrame, method: str | Method, seed: int, options: dict[str, Any]
+) -> tuple[Result, Evidence]:
+    """All of `fit` but the model checks, which are no part of a method's time. Also the evidence as it was read."""
     started = time.perf_counter()
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
     listed, notices = _listed_pairs(options)
@@ -148,4 +156,4 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
         seconds=time.perf_counter() - started,
         notices=tuple(dict.fromkeys((*result.notices, *evidence.notices, *notices))),
     )
-    return checked(result, evidence) if isinstance(evidence, Table) else result
+    return result, evidence

@@ -4,7 +4,7 @@ import argparse
 import warnings
 from dataclasses import replace
 
-from causal_ppl.errors import ConvergenceWarning
+from causal_ppl.errors import ConvergenceWarning, ModelWarning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,16 +48,16 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 def _add_run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the run").add_argument
-    add("--method", metavar="NAME", default="mcmc", help="mcmc (default), map, exact, q1, q2, notears, fges, pc, ...")
+    add("--method", metavar="NAME", default="mcmc", help="mcmc (default), robust, map, exact, q1, q2, notears, pc, ...")
     add("--seed", metavar="N", type=int, default=0, help="the random seed (default: 0)")
     add("--chains", metavar="N", type=int, help="independent chains (default: 4)")
     add("--draws", metavar="N", type=int, help="draws that each chain keeps")
     add("--iterations", metavar="N", type=int, help="steps for each chain (mcmc: by default until the chains agree)")
     add("--temperatures", metavar="N", type=int, help="mcmc: copies of each chain for tempering (default: as needed)")
+    add("--resamples", metavar="N", type=int, help="robust: how many resampled tables (default: 50)")
+    add("--rows", metavar="N", type=int, help="robust: the rows of each (default: by the table's size)")
     add("--start", metavar="NAME", help="where the chains of q1 and q2 start (default: random)")
-    add(
-        "--checkpoint", metavar="FILE", help="mcmc, map: save the run here as it goes; the same command goes on from it"
-    )
+    add("--checkpoint", metavar="FILE", help="mcmc, robust, map: save the run here; the same command goes on from it")
     add("--max-seconds", metavar="S", type=float, help="stop then, and mark the result incomplete")
     add("--progress", action=argparse.BooleanOptionalAction, help="a progress bar (default: on a terminal)")
 
@@ -70,8 +70,12 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--leak", metavar="P", type=float, help="the rate of edges inside a class or against the order")
     add("--form", choices=("crp", "paper"), help="of the prior over classes")
     add("--unordered", dest="ordered", action="store_const", const=False, help="give every pair of classes a rate")
-    add("--score", choices=("bge", "bdeu"), help="for continuous or mixed columns, and for categorical ones")
-    add("--scale", metavar="T", type=float, help="BGe's prior scale")
+    add(
+        "--score",
+        choices=("bge", "bdeu", "flexible"),
+        help="bge: continuous or mixed columns; bdeu: categorical ones; flexible: curves, and noise of any shape",
+    )
+    add("--scale", metavar="T", type=float, help="the prior scale of BGe and Flexible")
     add("--sample-size", metavar="N", type=float, help="BDeu's equivalent sample size (default: 1)")
 
 
@@ -109,7 +113,8 @@ def run(args: argparse.Namespace) -> None:
     known, notices = options.knowledge(args)
     print(f"Read {evidence!r}.", flush=True)
     with as_ctrl_c("SIGTERM", "SIGHUP"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # The summary leads with it.
+        for category in (ConvergenceWarning, ModelWarning):  # The summary leads with them.
+            warnings.simplefilter("ignore", category)
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
         settings = result.settings | {"input": files | options.given(args, *options.READING)}
         result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))

@@ -23,7 +23,8 @@ _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
     "edges": (readers.read_edges, ("nodes", "unlisted")),
     "matrix": (readers.read_matrix, ()),
 }
-_RUN = ("chains", "draws", "iterations", "temperatures", "start", "checkpoint", "max_seconds", "progress")
+_RUN = ("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start")
+_CONTROL = ("checkpoint", "max_seconds", "progress")
 _BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts")
 _WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")
 
@@ -72,7 +73,7 @@ def _transform(words: list[str]) -> str | dict[str, str]:
 def method_options(args: argparse.Namespace) -> dict[str, Any]:
     """Every option but the knowledge, checked against the method before any file is read."""
     method = find(args.method)
-    options, prior = given(args, *_RUN, *_BASELINES), given(args, "alpha", "beta", "leak", "form", "ordered")
+    options, prior = given(args, *_RUN, *_CONTROL, *_BASELINES), given(args, "alpha", "beta", "leak", "form", "ordered")
     if "alpha" in prior and "alpha" in inspect.signature(method).parameters:
         options["alpha"] = prior.pop("alpha")
     if "beta" in prior:

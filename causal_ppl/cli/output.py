@@ -81,6 +81,7 @@ def _summary(result: Result, path: Path) -> None:
         "complete": result.complete,
         "converged": result.converged,
         "diagnostics": diagnosis and asdict(diagnosis),
+        "checks": None if view(result).checks is None else result.checks.to_dict("records"),
         "log_score": getattr(result, "log_score", None),
         "details": result.details,
         "notices": result.notices,
@@ -171,7 +172,11 @@ def summary(result: Result) -> str:
     def item(text: str) -> str:
         return textwrap.fill(text, 110, initial_indent="  ", subsequent_indent="    ")
 
-    lines = [textwrap.fill(text, 110) for text in (words.headline(result), words.verdict(result).text)]
+    lines = [textwrap.fill(text, 110) for text in (words.headline(result), *(v.text for v in words.verdicts(result)))]
+    for found in view(result).checks or ():
+        sentence, pasted = words.parted(found.remedy)
+        lines += [f"\n{found.check.capitalize()}:", item(found.finding), item(sentence)]
+        lines.append(textwrap.indent(pasted, 6 * " "))
     for title, items in (*words.theory(result).items(), ("Notices", result.notices)):
         lines += [f"\n{title}:", *map(item, items)] if items else []
     return "\n".join(lines)

@@ -28,15 +28,16 @@ def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None
     ax, values = canvas.axes(ax, canvas.WIDE), paths[quantity]
     stride, few = max(1, -(-values.size // _MOST_POINTS)), len(values) <= len(canvas.COLOURS)
     steps = np.arange(0, values.shape[1], stride)
+    part = "resample" if view(result).resampled else "chain"
     for chain, path in enumerate(values):
         style: dict[str, Any] = {"color": canvas.colour(chain * few), "alpha": 0.7 if few else 0.2, "rasterized": True}
-        ax.plot(steps, path[steps], "o" if len(steps) == 1 else "-", lw=0.7, label=f"chain {chain}", **style)
+        ax.plot(steps, path[steps], "o" if len(steps) == 1 else "-", lw=0.7, label=f"{part} {chain}", **style)
     if few:
         for line in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8).get_lines():
             line.set(linewidth=2, alpha=1)
     ax.set(xlabel=step, ylabel=quantity.replace("_", " "))
     ax.spines[["top", "right"]].set_visible(False)
-    return canvas.titled(ax, "Each chain's path", f"One step in {stride} is drawn." if stride > 1 else "")
+    return canvas.titled(ax, f"Each {part}'s path", f"One step in {stride} is drawn." if stride > 1 else "")
 
 
 def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
@@ -46,7 +47,8 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     draws = inside.need(inside.posterior, "posterior draws")
     inside.need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
     ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, inside.relation)
-    mean, part = found.mean(axis=0), "chain" if draws.shape[0] > 1 else "half"
+    whole = "resample" if inside.resampled else "chain"
+    mean, part = found.mean(axis=0), whole if draws.shape[0] > 1 else "half"
     for chain, own in enumerate(found):
         # Most pairs land on the same spot, which needs drawing only once.
         spots = np.unique(np.round((mean + 1j * (own - mean)) / max(mean.max(), 1e-12), 3)) * max(mean.max(), 1e-12)
@@ -57,11 +59,11 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     reach = 1.1 * max(np.abs(found - mean).max(), diagnostics.MOST_EDGE_GAP / 2 * mean.max(), 1e-6)
     what = "edge probability" if inside.relation is None else "expected rate"
     ax.axhline(0, color=canvas.FAINT, lw=0.6)
-    ax.set(xlabel=f"a pair's {what}, over all chains", ylabel=f"one {part} minus the mean", ylim=(-reach, reach))
+    ax.set(xlabel=f"a pair's {what}, over all {whole}s", ylabel=f"one {part} minus the mean", ylim=(-reach, reach))
     ax.spines[["top", "right"]].set_visible(False)
     sample = diagnostics.compared_pairs(inside.relation)
     note = "" if sample is None else f"On a sample of {len(sample):,} pairs."
-    return canvas.titled(ax, f"Agreement between chains: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
+    return canvas.titled(ax, f"Agreement between {whole}s: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
 
 
 def effect(

@@ -13,6 +13,7 @@ import pandas as pd
 
 from causal_ppl import __version__
 from causal_ppl.evidence.relation import UNKNOWN
+from causal_ppl.results.directions import PRIOR
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -47,7 +48,9 @@ def edge_table(result: Result) -> pd.DataFrame:
         table = table.assign(probability=inside.probabilities(pairs), **inside.associations(pairs))
         if "sign" in table:
             table["sign"] = table["sign"].astype("Int8").mask(table["strength"].isna())
-        return table
+        reasons, summary = np.full((len(names),) * 2, None), inside.summary_pairs(0.5)
+        reasons[tuple(summary.T)] = inside.rests_on(summary)
+        return table.assign(rests_on=reasons[tuple(pairs.T)])
     seen, expected = relation.lookup(pairs), inside.rates(pairs)
     unknown, probability = seen == UNKNOWN, seen.astype(float)
     if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
@@ -71,20 +74,20 @@ def summary_graph(result: Result) -> nx.DiGraph:
 def summary_edges(result: Result) -> pd.DataFrame:
     """The summary graph's edges by node position. For a table each linked pair comes once.
 
-    `linked` adds both directions' probabilities for a table; `identified` is whether the direction is settled.
-    `sign` and `strength` are there where the method has them.
+    `linked` adds both directions' probabilities for a table; `identified` is whether the direction is settled, and
+    `rests_on` by what. `sign` and `strength` are there where the method has them.
     """
     position = {name: at for at, name in enumerate(result.names)}
     rows = [
-        (position[source], position[target], marks["probability"], marks.get("identified", True))
+        (position[source], position[target], marks["probability"], marks.get("rests_on", ""))
         for source, target, marks in summary_graph(result).edges(data=True)
         if marks.get("directed", True) or position[source] < position[target]
     ]
-    types = {"source": int, "target": int, "probability": float, "identified": bool}
+    types = {"source": int, "target": int, "probability": float, "rests_on": object}
     edges = pd.DataFrame(rows, columns=list(types)).astype(types)
     back = view(result).edges[edges["target"], edges["source"]] if view(result).relation is None else 0
     associations = view(result).associations(edges[["source", "target"]].to_numpy())
-    return edges.assign(linked=edges["probability"] + back, **associations)
+    return edges.assign(identified=edges["rests_on"] != PRIOR, linked=edges["probability"] + back, **associations)
 
 
 def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:

@@ -5,6 +5,7 @@ import io
 import json
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,8 @@ _TEMPLATES.filters |= {
     "interval": words.interval,
     "counted": words.counted,
     "association": words.association,
+    "reason": words.REASONS.__getitem__,
+    "parted": words.parted,
     "commas": "{:,}".format,
     "json": lambda value: json.dumps(plain(value), ensure_ascii=False),
 }
@@ -68,13 +71,15 @@ def render(result: Result) -> str:
         pairs=_table_edges(result) if view(result).relation is None else _relation_pairs(result),
         pictures=_pictures(result),
         diagnosis=view(result).diagnosis,
+        resampled=view(result).resampled,
         limits=diagnostics,
         versions=findings.versions(),
     )
 
 
 def _lead(result: Result) -> dict[str, Any]:
-    return {"result": result, "headline": words.headline(result), "verdict": words.verdict(result)}
+    verdicts, checks = words.verdicts(result), view(result).checks or ()
+    return {"result": result, "headline": words.headline(result), "verdicts": verdicts, "checks": checks}
 
 
 def _first(table: pd.DataFrame, most: int) -> Ranking:
@@ -116,7 +121,7 @@ def _table_edges(result: Result) -> dict[str, Ranking]:
 
 
 def _pictures(result: Result) -> dict[str, str]:
-    from causal_ppl.report import canvas, chains, matrices, network, theory  # A notebook's display needs none.
+    from causal_ppl.report import canvas, chains, matrices, misfit, network, theory  # A notebook needs none.
 
     square = canvas.SQUARE if len(result.names) > 20 else (6.5, 6.0)
     wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {
@@ -132,10 +137,18 @@ def _pictures(result: Result) -> dict[str, str]:
         wanted["agreement"] = chains.agreement, (9.0, 3.2)
     if diagnosis is not None or (result.kind == "search" and hasattr(result, "trace")):
         wanted["trace"] = chains.trace, (9.0, 3.2)
-    return {name: _picture(result, draw, size) for name, (draw, size) in wanted.items()}
+    pictures = {name: _picture(partial(_on_one_axes, draw, result), size) for name, (draw, size) in wanted.items()}
+    for number, finding in enumerate(view(result).checks or ()):
+        if panels := finding.seen["panels"]:
+            pictures[f"check {number}"] = _picture(partial(misfit.draw, panels), misfit.size(panels))
+    return pictures
 
 
-def _picture(result: Result, draw: Callable[..., Any], size: tuple[float, float]) -> str:
+def _on_one_axes(draw: Callable[..., Any], result: Result, figure: Any) -> None:
+    draw(result, ax=figure.add_subplot())
+
+
+def _picture(draw: Callable[[Any], None], size: tuple[float, float]) -> str:
     """A plot as the address of an SVG image whose text is left to the browser, which has fonts for every script."""
     from matplotlib import style
     from matplotlib.figure import Figure
@@ -143,6 +156,6 @@ def _picture(result: Result, draw: Callable[..., Any], size: tuple[float, float]
     with style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "causal-ppl"}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         figure, image = Figure(figsize=size, layout="compressed"), io.BytesIO()
-        draw(result, ax=figure.add_subplot())
+        draw(figure)
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

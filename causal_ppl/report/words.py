@@ -1,5 +1,6 @@
 """A result in sentences, for the terminal, the notebook and the page."""
 
+import textwrap
 from typing import NamedTuple
 
 import pandas as pd
@@ -8,6 +9,7 @@ from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.observations import TYPES
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.report import findings
+from causal_ppl.results import directions, verdict
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -15,6 +17,14 @@ MOST_LINES = 8
 WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
 VAGUE = 0.7  # A vague law's 95% interval is wider than this, or reaches below a hundredth of its rate.
 SURE = 0.7  # Below this mean confidence the classes are called uncertain.
+REASONS = {
+    directions.INTERVENTION: "an intervention",
+    directions.KNOWLEDGE: "your knowledge",
+    directions.EITHER: "an intervention or your knowledge",
+    directions.INDEPENDENCE: "the pattern of independence",
+    directions.FORM: "the form of the model",
+    directions.PRIOR: "the prior alone",
+}
 
 
 class Verdict(NamedTuple):
@@ -50,11 +60,20 @@ def headline(result: Result) -> str:
     return f"{nodes}, with {counted(len(edges), 'edge')}{tail}."
 
 
-def verdict(result: Result) -> Verdict:
+def verdicts(result: Result) -> list[Verdict]:
+    """Whether the run can be trusted, and for a table whether the model can."""
     level, text = _run_verdict(result)
     if level == "good" and hasattr(result, "classes") and (sure := result.confidence.mean()) < SURE:
         text += f" The classes are uncertain: on average a node is in its class in {sure:.0%} of draws."
-    return Verdict(level, text)
+    return [Verdict(level, text), *([_model_verdict(result)] if view(result).relation is None else [])]
+
+
+def _model_verdict(result: Result) -> Verdict:
+    if (found := view(result).checks) is None:
+        return Verdict("plain", "Model not checked: fit the table again to see whether the model suits it.")
+    if found:
+        return Verdict("bad", f"{verdict.faults(found)} Edges may be wrong however sure they look.")
+    return Verdict("good", "Model checks passed. They cannot see a hidden common cause or feedback.")
 
 
 def _run_verdict(result: Result) -> Verdict:
@@ -66,6 +85,8 @@ def _run_verdict(result: Result) -> Verdict:
         draws, diagnosis = view(result).draws, view(result).diagnosis
         assert draws is not None and diagnosis is not None
         who = "the halves of the one chain" if draws.shape[0] == 1 else f"the {draws.shape[0]} chains"
+        if view(result).resampled:
+            who = "on average, the chains of one resample"
         return Verdict("good", f"Converged: {who} agree on every edge to within {diagnosis.edge_gap:.2f}.")
     if result.kind == "posterior":
         return Verdict("good", "Exact: the posterior was enumerated, so there are no chains to compare.")
@@ -76,6 +97,12 @@ def _run_verdict(result: Result) -> Verdict:
             " good; method mcmc weighs them all.",
         )
     return Verdict("plain", f"A point estimate by {result.method}, with no measure of its uncertainty.")
+
+
+def parted(remedy: str) -> tuple[str, str]:
+    """A remedy's sentence, and its lines to paste."""
+    sentence, _, lines = remedy.partition("\n")
+    return sentence, textwrap.dedent(lines)
 
 
 def strong_laws(result: Result) -> pd.DataFrame:
@@ -138,7 +165,7 @@ def _edge_lines(result: Result) -> dict[str, list[str]]:
         f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"
         + (f", linked with probability {number(edge.linked)}" if weighed else "")
         + (f", strength {association(edge.sign, edge.strength)}" if "strength" in edges else "")
-        + ("" if edge.identified else ", direction not identified")
+        + (f", direction from {REASONS[edge.rests_on]}" if edge.identified else ", direction not identified")
         for edge in first.itertuples()
     ]
     return {_some("Edges", len(first), len(edges), "the surest" if weighed else "the first"): lines}

@@ -1,4 +1,4 @@
-"""What a run that has not converged says: what failed, where, and which answers can still be used."""
+"""The two warnings: that the chains disagree, with the answers that can still be used, and that the model is wrong."""
 
 from typing import Any
 
@@ -44,5 +44,9 @@ def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, 
     )
 
 
+def faults(found: tuple[Finding, ...]) -> str:
+    return f"The model does not fit: {', '.join(dict.fromkeys(finding.check for finding in found))}."
+
+
 def misfit(found: tuple[Finding, ...]) -> str:
-    return f"The model does not fit. {found[0].finding} See result.checks."
+    return "\n\n".join([f"{faults(found)} See result.checks.", *(f"{one.finding} {one.remedy}" for one in found)])

@@ -38,6 +38,7 @@ class View:
     kind: str
     method: str
     score: Score | None  # of a table, where the method had one
+    resampled: bool  # whether each chain stands for a resampled table
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
@@ -256,6 +257,7 @@ def view(result: Record) -> View:
             kind=result.kind,
             method=result.method,
             score=recorded(result.settings.get("score")),
+            resampled=result.method == "robust",
             details=result.details,
             relation=result._relation,
             columns=result._columns,

@@ -67,11 +67,9 @@ def _drawn(
     structure: np.random.Generator, rng: np.random.Generator, generator: str, options: dict[str, Any]
 ) -> Simulated:
     data = one_of("data", options.pop("data", "linear"), _DATA)
-    steps: tuple[Callable[..., Any], ...] = (
-        _TOPOLOGIES[generator],
-        _DATA[data],
-        *([] if data == "relation" else [topologies.setting, mechanisms.skew, mechanisms.erase]),
-    )
+    steps: list[Callable[..., Any]] = [_TOPOLOGIES[generator], _DATA[data]]
+    if data != "relation":
+        steps += topologies.setting, mechanisms.skew, mechanisms.erase
     of_graph, of_data, *of_table = _share_out(f"{generator} with {data} data", options, *steps)
     graph, classes = _TOPOLOGIES[generator](structure, **of_graph)
     order, names = structure.permutation(len(graph)), [f"x{i}" for i in range(len(graph))]

@@ -83,7 +83,7 @@ def _run(job: Job, overheads: Overheads, send: Callable[[Any], None]) -> Record:
         raise RuntimeError(f"This worker has version {version} of the method, and the study has {job.version}.")
     send(BEGUN)
     start = time.time()
-    result = methods.fit(job.evidence, job.method, seed=job.seed, **job.options)
+    result, _ = methods.unchecked_fit(job.evidence, job.method, job.seed, job.options)
     times = overheads.split(start, time.time())
     send(ENDED)
     metrics = evaluate(result, job.truth, evidence=job.evidence)

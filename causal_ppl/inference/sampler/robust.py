@@ -34,8 +34,9 @@ LEAST_ROWS = 500
 
 
 def usual_rows(table: Table) -> int:
+    """The share of the rows falls as they grow, and so a wrong model's confidence does not keep up with them."""
     count = len(table.cells)
-    return min(count, max(LEAST_ROWS, round(count ** (2 / 3))))
+    return min(count, max(LEAST_ROWS, round(count**0.75)))
 
 
 class Bagging(Plan):
@@ -132,7 +133,7 @@ def robust(
 ) -> Result:
     """The posterior of `mcmc`, averaged over tables that are drawn with replacement from the rows.
 
-    rows: of each resample. By default N ** (2/3) of N rows, but no fewer than 500 and no more than N.
+    rows: of each resample. By default N ** 0.75 of N rows, but no fewer than 500 and no more than N.
     chains, draws, iterations: for each resample, as in `mcmc`. By default a chain keeps 100 draws, from half as many
         sweeps as its warm-up has. In the result, one chain stands for each resample.
     """
