@@ -2,7 +2,8 @@
 
     python benchmarks/checks.py SHARED [PART ...]
 
-Prints Markdown tables. `sound` checks each table under its true graph, and under the one that flop finds.
+Prints Markdown tables. `sound` checks each table under its true graph, and under the one that flop finds. `fitted`
+checks fewer, under short runs of the sampler.
 """
 
 import itertools
@@ -21,13 +22,15 @@ from causal_ppl.model.scores import score_for
 from causal_ppl.results.checks.examine import examine
 from causal_ppl.results.view import view
 
-SIZES = [*itertools.product((20, 50, 200, 1000), (3, 10, 30)), (30, 100), (1000, 100), (10_000, 20), (100_000, 5)]
+SMALL = list(itertools.product((20, 50, 200, 1000), (2, 3, 10, 30)))
+FITTED = list(itertools.product((30, 100, 1000), (2, 6, 12)))
+LARGE = [(30, 100), (1000, 100), (10_000, 20), (100_000, 5)]
 
 
 def drawn(generator="erdos_renyi", **options):
     def draw(seed, rows, nodes):
-        density = {"edges_per_node": 1 if nodes < 6 else 2} if generator == "erdos_renyi" else {}
-        return cp.simulate(generator, seed=seed, rows=rows, nodes=nodes, **density, **options)
+        shape = {"layers": min(nodes, 3)} if generator == "layered" else {"edges_per_node": min(2, nodes // 3 or 0.5)}
+        return cp.simulate(generator, seed=seed, rows=rows, nodes=nodes, **shape, **options)
 
     return draw
 
@@ -55,6 +58,53 @@ def intervened(seed, rows, nodes):
     return cp.Table(pd.DataFrame(frame).assign(targets=np.array(targets)), targets="targets"), truth
 
 
+def designed(seed, rows, nodes):
+    """The first causes, up to three, are factors whose levels are crossed in order, as in a planned experiment."""
+    rng, truth, frame = np.random.default_rng(seed), drawn()(seed, rows, nodes)[1], {}
+    factors = [node for node in truth if not truth.pred[node]][:3]
+    levels = ([0, 1], [10, 20, 30], [1, 2, 4, 8])
+    grid = np.array(list(itertools.product(*levels[: len(factors)])))
+    runs = np.arange(rows) % len(grid) if seed % 2 else np.arange(rows) * len(grid) // rows
+    for node in nx.topological_sort(truth):
+        if node in factors:
+            frame[node] = grid[runs, factors.index(node)]
+        else:
+            pushes = (edge["weight"] * frame[at] / (frame[at].std() or 1) for at, edge in truth.pred[node].items())
+            frame[node] = rng.normal(size=rows) + sum(pushes)
+    return cp.Table(pd.DataFrame(frame)), truth
+
+
+def strong(seed, rows, nodes):
+    """Causes explain about 99% of each effect's variance."""
+    rng, truth, frame = np.random.default_rng(seed), drawn()(seed, rows, nodes)[1], {}
+    for node in nx.topological_sort(truth):
+        push = sum((edge["weight"] * frame[cause] for cause, edge in truth.pred[node].items()), np.zeros(rows))
+        frame[node] = push / (push.std() or 1) + rng.normal(size=rows) * (0.1 if push.any() else 1)
+    return cp.Table(pd.DataFrame(frame)), truth
+
+
+def logistic(intercept, share):
+    """This share of the columns is binary, with log-odds about the intercept."""
+
+    def draw(seed, rows, nodes):
+        rng, truth, frame = np.random.default_rng(seed), drawn()(seed, rows, nodes)[1], {}
+        for node in nx.topological_sort(truth):
+            push = sum((edge["weight"] * frame[cause] for cause, edge in truth.pred[node].items()), np.zeros(rows))
+            push = (push - push.mean()) / max(push.std(), 1)
+            binary = rng.random() < share
+            frame[node] = 1 * (rng.logistic(intercept + push) > 0) if binary else rng.normal(push)
+        return cp.Table(pd.DataFrame(frame)), truth
+
+    return draw
+
+
+def zero_counts(seed, rows, nodes):
+    """Unrelated columns of small whole numbers."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.integers(1, 7, (rows, nodes)) * (rng.random((rows, nodes)) < 0.1)).add_prefix("x")
+    return cp.Table(frame), nx.empty_graph(frame.columns, nx.DiGraph)
+
+
 SOUND = {
     "linear": drawn(),
     "linear, layered": drawn("layered"),
@@ -63,10 +113,16 @@ SOUND = {
     "linear, 15% blank": drawn(blanks=0.15),
     "linear, 4 batches": drawn(batches=4),
     "linear, interventions": intervened,
+    "linear, strong links": strong,
+    "designed experiment": designed,
     "mixed": drawn(data="mixed"),
     "mixed, sorted by two columns": recorded(lambda frame: frame.sort_values(["x0", "x1"]), data="mixed"),
     "mixed, 15% blank, 4 batches": drawn(data="mixed", blanks=0.15, batches=4),
     "categorical": drawn(data="categorical"),
+    "binary": logistic(0, 1),
+    "binary, rare": logistic(-3, 1),
+    "half binary, rare": logistic(-3, 0.5),
+    "counts, 90% zeros": zero_counts,
     "five-point items": recorded(lambda frame: (3 + 1.2 * frame).round().clip(1, 5), scale="internal"),
 }
 
@@ -89,7 +145,7 @@ def sound(args):
     totals = Counter()
     for number, (name, draw) in enumerate(SOUND.items()):
         counts, kinds = Counter(), Counter()
-        for seed, (rows, nodes) in enumerate(SIZES * args.repeats, args.seed + 1000 * number):
+        for seed, (rows, nodes) in enumerate(SMALL * args.repeats + LARGE, args.seed + 1000 * number):
             table, truth = draw(seed, rows, nodes)
             graphs = {"true": truth} | ({"flop": searched(table)} if rows > nodes + 10 else {})
             for which, graph in graphs.items():
@@ -105,6 +161,24 @@ def sound(args):
         )
         totals += counts
     row("all", totals["true tables"], totals["true"], f"{totals['flop']} of {totals['flop tables']}", "")
+
+
+def fitted(args):
+    header("Sound tables", "Count", "With a finding, default fit", "With Flexible", "Findings")
+    totals = Counter()
+    for number, (name, draw) in enumerate(SOUND.items()):
+        counts, kinds = Counter(), Counter()
+        for seed, (rows, nodes) in enumerate(FITTED, args.seed + 1000 * number + 500):
+            table = draw(seed, rows, nodes)[0]
+            scores = {"default": None} | ({} if cp.Flexible().objection(table) else {"Flexible": cp.Flexible()})
+            for which, score in scores.items():
+                found = view(cp.fit(table, score=score, chains=1, iterations=200)).checks
+                counts.update({which: bool(found), f"{which} tables": 1})
+                kinds.update(f"{finding.check} ({which}, {rows} x {nodes})" for finding in found)
+        flexible = f"{counts['Flexible']} of {counts['Flexible tables']}"
+        row(name, len(FITTED), counts["default"], flexible, "; ".join(kinds))
+        totals += counts
+    row("all", totals["default tables"], totals["default"], f"{totals['Flexible']} of {totals['Flexible tables']}", "")
 
 
 def cases(args):
@@ -178,4 +252,4 @@ def options(parser):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The runs are short on purpose.
     warnings.simplefilter("ignore", cp.ModelWarning)
-    run_parts(__doc__, (sound, cases, traps, real, cost), options)
+    run_parts(__doc__, (sound, fitted, cases, traps, real, cost), options)

@@ -6,12 +6,13 @@ import numpy as np
 
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, ORDINAL
 from causal_ppl.results.checks import panels, remedies
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.results.checks.finding import Finding, few
 from causal_ppl.results.checks.regression import DEGREE, Fit, centred, curve_terms, gain, regress, unit
 from causal_ppl.results.checks.sample import LEVEL, Sample
 
 _LEAST_SHARE = 0.08  # of the residual variance
-_CANDIDATES, _CHUNK = 2, 250
+_LEAST_SUPPORT = 8  # rows
+_CANDIDATES, _CHUNK = 2, 250  # curves tested for a node, and nodes screened at once
 
 
 class Curve(NamedTuple):
@@ -19,10 +20,6 @@ class Curve(NamedTuple):
     other: int
     share: float
     straight: Fit  # of the node on its parents and the other
-
-
-def parents(sample: Sample, node: int) -> list[int]:
-    return np.flatnonzero(sample.graph[:, node]).tolist()
 
 
 def find(sample: Sample) -> list[Curve]:
@@ -57,16 +54,20 @@ def _bends(sample: Sample, node: int) -> np.ndarray:
 
 def _residuals(sample: Sample, node: int) -> np.ndarray:
     residuals = np.zeros(len(sample.rows))
-    if fit := regress(sample, node, parents(sample, node)):
+    if fit := regress(sample, node, sample.parents(node)):
         residuals[fit.rows] = fit.residuals / (np.linalg.norm(fit.residuals) or 1)
     return residuals
 
 
 def _test(sample: Sample, node: int, other: int, level: float) -> Curve | None:
-    linear = list(dict.fromkeys([*parents(sample, node), other]))
-    straight = regress(sample, node, linear)
-    share, chance = gain(straight, regress(sample, node, linear, [other]))
-    if straight is None or share < _LEAST_SHARE or chance > level:
+    linear = list(dict.fromkeys([*sample.parents(node), other]))
+    straight, curved = regress(sample, node, linear), regress(sample, node, linear, [other])
+    share, chance = gain(straight, curved)
+    if straight is None or curved is None or share < _LEAST_SHARE or chance > level:
+        return None
+    # The F test trusts Gaussian noise, and would take a few rare values that meet in one row for a curve.
+    support = straight.residuals * (straight.residuals - curved.residuals)
+    if support.sum() ** 2 < _LEAST_SUPPORT * (support @ support):
         return None
     if sample.table.columns[node].discrete:
         # Levels follow their causes along an S, which the model allows for. Only a curve that turns back counts.
@@ -82,11 +83,11 @@ def finding(sample: Sample, curves: list[Curve], labels: dict[int, str]) -> Find
     names = sample.table.names
     pairs = list({frozenset(curve[:2]): curve for curve in reversed(curves)}.values())
     pairs.sort(key=lambda curve: -curve.share)
-    said = ", ".join(f"{names[curve.node]!r} on {names[curve.other]!r} ({curve.share:.0%})" for curve in pairs[:4])
-    more = f" and {len(pairs) - 4:,} more" if len(pairs) > 4 else ""
+    said = [f"{names[curve.node]!r} on {names[curve.other]!r} ({curve.share:.0%})" for curve in pairs]
     text = (
-        f"Some columns depend on another along a curve, which explains this much of what straight lines leave: {said}"
-        f"{more}. The model can miss such an edge, and link its ends to other columns instead."
+        f"{'Even in logs, some' if labels else 'Some'} columns depend on another along a curve, which explains this"
+        f" much of what straight lines leave: {few(said)}. The model can miss such an edge, and link its ends to other"
+        " columns instead."
     )
     drawn = (
         panels.means(
@@ -97,6 +98,6 @@ def finding(sample: Sample, curves: list[Curve], labels: dict[int, str]) -> Find
         )
         for curve in pairs
     )
-    remedy = remedies.remedy("Use the score that has curves:", *remedies.flexible(sample))
+    remedy = remedies.flexible(sample, "has curves")
     nodes = sorted({node for curve in curves for node in (curve.node, curve.other)})
     return Finding("curved dependence", sample.names(nodes), text, remedy, panels.seen(drawn))

@@ -11,7 +11,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import fdtrc, ndtr
 
 from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL
+from causal_ppl.evidence.observations import NOMINAL
 from causal_ppl.results.checks import panels, remedies
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.checks.regression import centred, curve_terms, in_company, unit
@@ -19,7 +19,9 @@ from causal_ppl.results.checks.sample import LEVEL, Sample
 
 _LEAST_LAG, _LEAST_TREND = 0.3, 0.05  # a correlation with the row before, and a share of the variance
 _ALONE = 0.5  # It takes two such columns to make a false edge, so one alone must show this much of either.
-_BLOCK, _MOST_KEYS, _LEAST_ROWS, _DEGREE = 10, 4, 15, 3
+_LEAST_ROWS, _DEGREE = 15, 3  # of a series, and of its trend
+_MOST_KEYS, _LEAST_REPEATS = 4, 5  # columns that sort the rows, and cells that show a cycle
+_BLOCK, _LEAST_KEPT = 10, 50  # rows in a block, and rows that thinning should leave
 
 
 class Series(NamedTuple):
@@ -48,19 +50,19 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     if len(found) < 2 and (key is not None or all(size < _ALONE for size, _ in found.values())):
         return [], sample
     worst = sorted(found, key=lambda node: -found[node][0])
+    names, lag = sample.names(list(found)), max(series.lag() for _, series in found.values())
     finding = (
-        f"The rows are not independent: in {listing(sample.names(list(found)))}, rows that are near each other are alike"
-        f" (neighbours correlate at up to {max(series.lag() for _, series in found.values()):.2f}). Unrelated columns"
-        " then look linked."
+        f"The rows are not independent: in {listing(names)}, rows that are near each other are alike (neighbours"
+        f" correlate at up to {lag:.2f}). Unrelated columns then look linked."
     )
+    if sample.table.columns[worst[0]].discrete:
+        finding += " If the rows were only sorted by some of these columns, it does no harm."
     drawn = (
         panels.means("row", sample.label(node), sample.rows[found[node][1].rows] + 1.0, found[node][1].values)
         for node in worst
     )
     remedy = _remedy(sample, [series for _, series in found.values()])
-    return [Finding("dependent rows", sample.names(list(found)), finding, remedy, panels.seen(drawn))], sample.without(
-        worst
-    )
+    return [Finding("dependent rows", names, finding, remedy, panels.seen(drawn))], sample.without(worst)
 
 
 def _sorting(sample: Sample) -> tuple[np.ndarray, int | None]:
@@ -92,13 +94,11 @@ def _arranges(values: np.ndarray, groups: np.ndarray, levels: int) -> bool:
     if levels > len(values) / 4:
         return False
     starts = np.flatnonzero(np.r_[True, rises | falls | ~together])
-    if (
-        len(starts) <= levels * (groups.max() + 1)
-        and not pd.DataFrame({0: groups[starts], 1: values[starts]}).duplicated().any()
-    ):
+    if not pd.DataFrame({"group": groups[starts], "level": values[starts]}).duplicated().any():
         return True
     period = levels * starts[1]
-    return bool(2 * period <= len(values) and (values[period:] == values[:-period]).all())
+    compared = groups[period:] == groups[:-period]
+    return bool(compared.sum() >= _LEAST_REPEATS and (values[period:] == values[:-period])[compared].all())
 
 
 def _key_terms(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -146,24 +146,27 @@ def _in_blocks(series: Series) -> Series:
 
 
 def _remedy(sample: Sample, found: list[Series]) -> str:
-    table, grouped = sample.table, "If the rows come in groups, such as subjects or plates, name that column as batch."
-    grouped = "" if table.batch is not None else f"{grouped} "
+    table = sample.table
+    opening = "If the rows come in groups, such as subjects or plates, name that column as batch. Otherwise"
+    if table.batch is not None:
+        opening = "Use finer batches if you have them. Otherwise"
     if np.mean([_in_blocks(series).lag() for series in found]) < 0.1:  # The level moves slowly.
         name = "block" if table.batch is None else "position"
         while name in (*table.names, *table.excluded, table.batch):
             name += "_"
         if table.batch is not None:
-            line = f"data[{name!r}] = [row / len(data) for row in range(len(data))]"
-            return remedies.remedy("Let the drift be a cause, by giving it a column:", line)
-        line = f"data[{name!r}] = [row // {_BLOCK} for row in range(len(data))]"
-        sentence = f"{grouped}Otherwise compare each row only with those near it:"
-        return remedies.remedy(sentence, line, f"batch={name!r}", *remedies.flag("batch", [name]))
-    measured = [name for name, column in zip(table.names, table.columns, strict=True) if column.type == CONTINUOUS]
-    if len(measured) == len(table.names) and not (sample.groups.any() or table.transforms):
-        data = remedies.columns(measured)
-        sentence = f"{grouped}For a time series, model the changes from row to row:"
-        return remedies.remedy(sentence, f"{data} = {data}.diff()", "data = data.iloc[1:]")
+            edit = f"data[{name!r}] = [row / len(data) for row in range(len(data))]"
+            return remedies.remedy(f"{opening} let the drift be a cause, as a column that rises down the rows:", [edit])
+        return remedies.remedy(
+            f"{opening} compare each row only with those near it, by a column that numbers blocks of {_BLOCK} rows:",
+            [f"data[{name!r}] = [row // {_BLOCK} for row in range(len(data))]"],
+            [remedies.Option(f"batch={name!r}", f"--batch {name}")],
+        )
+    if not (any(column.discrete for column in table.columns) or sample.groups.any() or table.transforms):
+        data = remedies.columns(table.names)
+        edits = [f"{data} = {data}.diff()", "data = data.iloc[1:]"]
+        return remedies.remedy(f"{opening} model the changes from each row to the next:", edits)
     lag = np.clip(max(series.lag() for series in found), _LEAST_LAG, 0.999)
-    stride = max(2, min(int(np.ceil(np.log(0.2) / np.log(lag))), len(sample.rows) // 20))
-    sentence = f"{grouped}For a time series, keep only rows that lie far apart:"
-    return remedies.remedy(sentence, f"data = data.iloc[::{stride}]")
+    stride = int(np.ceil(np.log(0.2) / np.log(lag)))  # Rows so far apart correlate at 0.2.
+    stride = max(2, min(stride, len(sample.rows) // _LEAST_KEPT))
+    return remedies.remedy(f"{opening} keep one row in {stride}:", [f"data = data.iloc[::{stride}]"])

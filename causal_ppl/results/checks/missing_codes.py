@@ -37,7 +37,7 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     )
     chosen_columns = {codes: remedies.columns(sample.names(nodes)) for codes, nodes in sharing.items()}
     lines = [f"{data} = {data}.mask({data}.isin({list(codes)}))" for codes, data in chosen_columns.items()]
-    remedy = remedies.remedy("If they are, make them blank:", *lines, *remedies.blanks_allowed(sample))
+    remedy = remedies.blanking(sample, "If they are, make them blank:", lines)
     seen = cells.seen(sample, marked, "likely codes")
     return [Finding("missing-value codes", sample.names(list(marked)), finding, remedy, seen)], sample.blanked(marked)
 

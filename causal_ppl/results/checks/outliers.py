@@ -6,7 +6,7 @@ import pandas as pd
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 from causal_ppl.results.checks import cells, remedies
 from causal_ppl.results.checks.finding import Finding
-from causal_ppl.results.checks.regression import in_company, unit
+from causal_ppl.results.checks.regression import LEAST_FREEDOM, in_company, unit
 from causal_ppl.results.checks.sample import Sample
 
 _FAR, _FAR_IN_LOGS = 8, 5  # standard deviations
@@ -21,25 +21,27 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     if not (marks := {node: marked for node, marked in marks.items() if not _one_level(sample, node, marked)}):
         return [], sample
     finding = (
-        f"Some cells lie far from the rest of their column: {cells.listed(sample, marks)}. So few cells can hide true"
-        " edges and make false ones."
+        f"Some cells lie far from the rest of their column: {cells.listed(sample, marks)}. A few such cells can hide"
+        " true edges and make false ones."
     )
     lines = [_blanking(sample, node, marked) for node, marked in marks.items()]
-    remedy = remedies.remedy("Correct them, or make them blank:", *lines, *remedies.blanks_allowed(sample))
+    remedy = remedies.blanking(sample, "Correct them, or make them blank:", lines)
     seen = cells.seen(sample, marks, "outliers")
     return [Finding("outliers", sample.names(list(marks)), finding, remedy, seen)], sample.blanked(marks)
 
 
 def _outlying(sample: Sample, node: int) -> np.ndarray:
     values, marked = unit(sample.own(node)), np.zeros(len(sample.rows), bool)
-    step = 1 / np.fmax.reduce(np.abs(sample.own(node)), initial=1) if sample.table.columns[node].discrete else 0
     # A cause that was set far out takes its effects with it, so such rows are compared only with their like.
     for part in (~sample.moved, sample.moved):
-        if len(rows := in_company(part & ~np.isnan(values), sample.groups)) < 5:
-            continue
+        rows = in_company(part & ~np.isnan(values), sample.groups)
         groups, own = sample.groups[rows], values[rows]
+        if len(rows) - len(np.unique(groups)) < LEAST_FREEDOM:
+            continue
         overall = own - np.median(own)
         within = overall if np.ptp(groups) == 0 else own - pd.Series(own).groupby(groups).transform("median").to_numpy()
+        # The deciles of levels can coincide, so the usual distance between levels is their least spread.
+        step = np.median(np.abs(within[within != 0])) if sample.table.columns[node].discrete and within.any() else 0
         far = (within > _fence(within, step)) | (-within > _fence(-within, step))
         if (within[far] ** 2).sum() > _LEAST_SHARE * (within @ within):
             # Both rows of a pair are as far from its median.
@@ -68,17 +70,21 @@ def _one_level(sample: Sample, node: int, marked: np.ndarray) -> bool:
 
 
 def _blanking(sample: Sample, node: int, marked: np.ndarray) -> str:
-    """By value where a bound tells the cells from all others, since that holds however the rows are labelled."""
+    """By value wherever that tells the cells from all others, since it holds after rows are dropped or sorted."""
     name, values = sample.table.names[node], sample.values[:, node]
-    rest = values[~marked & ~np.isnan(values)]
-    low, high = rest.min(), rest.max()
-    if sample.table.columns[node].discrete or ((values[marked] >= low) & (values[marked] <= high)).any():
+    if np.isin(values[~marked], values[marked]).any():
         return f"data.iloc[{sample.table.positions[sample.rows[marked]].tolist()}, list(data).index({name!r})] = None"
-    data, tests = remedies.columns([name]), []
-    if (below := values[values < low]).size:
-        tests.append(f"{data}.lt({_between(*sample.recorded(node, np.array([below.max(), low])))})")
-    if (above := values[values > high]).size:
-        tests.append(f"{data}.gt({_between(*sample.recorded(node, np.array([high, above.min()])))})")
+    data = remedies.columns([name])
+    if sample.table.columns[node].discrete:
+        return f"{data} = {data}.mask({data}.isin({np.unique(values[marked]).tolist()}))"
+    # Bounds, and not the values themselves, whose last digits depend on what read the file.
+    distinct = np.unique(values[~np.isnan(values)])
+    outlying = np.isin(distinct, values[marked])
+    changes = np.flatnonzero(outlying[1:] != outlying[:-1])
+    bounds = [_between(*sample.recorded(node, distinct[at : at + 2])) for at in changes]
+    tests = [f"{data}.lt({bounds.pop(0)})"] if outlying[0] else []
+    tests += [f"{data}.gt({bounds.pop()})"] if outlying[-1] else []
+    tests += [f"{data}.between({low}, {high})" for low, high in zip(bounds[::2], bounds[1::2], strict=True)]
     return f"{data} = {data}.mask({' | '.join(tests)})"
 
 

@@ -1,48 +1,71 @@
-"""Remedies that can be pasted: a sentence, and under it indented lines of Python or of the command's flags."""
+"""Remedies that can be pasted: a sentence, and under it indented lines, each kind after a comment that says where."""
 
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from causal_ppl.evidence.names import Name
 from causal_ppl.results.checks.sample import Sample
 
-INDENT = "    "
+EDITS = "# Run on the DataFrame, or change the file to match:"
+ARGUMENTS = "# Pass to cp.fit(data):"
+FLAGS = "# or to the command:"
 
 
-def remedy(sentence: str, *lines: str) -> str:
-    return "\n".join([sentence, *(INDENT + line for line in lines)])
+class Option(NamedTuple):
+    argument: str
+    flag: str  # empty where a shell could not be given it
 
 
-def flag(name: str, words: Sequence[Name]) -> list[str]:
-    """The flag as a shell takes it, unless a word would not survive being printed."""
+DROP_BLANKS = Option('missing="drop"', "--missing drop")
+
+
+def remedy(sentence: str, edits: Sequence[str] = (), options: Sequence[Option] = ()) -> str:
+    lines = [EDITS, *edits] if edits else []
+    if options:
+        lines += [ARGUMENTS, ", ".join(option.argument for option in options)]
+        if all(option.flag for option in options):
+            lines += [FLAGS, " ".join(option.flag for option in options)]
+    return "\n    ".join([sentence, *lines])
+
+
+def flag(name: str, words: Sequence[Name]) -> str:
+    """The flag as a shell takes it, unless a word would not survive being printed, or would be taken for a flag."""
     texts = [str(word) for word in words]
-    if not all(text.isprintable() for text in texts):
-        return []
-    if any(text.startswith("-") for text in texts):
-        return [" ".join(shlex.quote(f"--{name}={text}") for text in texts)]
-    return [shlex.join([f"--{name}", *texts])]
+    if not all(text.isprintable() and not text.startswith("-") for text in texts):
+        return ""
+    return shlex.join([f"--{name}", *texts])
 
 
 def columns(names: Sequence[Name]) -> str:
     return f"data[{names[0]!r}]" if len(names) == 1 else f"data[{list(names)!r}]"
 
 
-def exclude(sample: Sample, nodes: list[int]) -> list[str]:
+def exclude(sample: Sample, nodes: list[int]) -> Option:
     names = [*sample.table.excluded, *sample.names(nodes)]
-    return [f"exclude={names!r}", *flag("exclude", names)]
+    return Option(f"exclude={names!r}", flag("exclude", names))
 
 
-def transform(sample: Sample, nodes: list[int]) -> list[str]:
+def transform(sample: Sample, nodes: list[int]) -> Option:
     logs = sample.table.transforms | dict.fromkeys(sample.names(nodes), "log")
-    return [f"transform={logs!r}", *flag("transform", [f"{name}={how}" for name, how in logs.items()])]
+    if set(logs) == set(sample.table.names):
+        return Option('transform="log"', "--transform log")
+    return Option(f"transform={logs!r}", flag("transform", [f"{name}={how}" for name, how in logs.items()]))
 
 
-def flexible(sample: Sample) -> list[str]:
-    if sample.table.blank.any():
-        return ['score=cp.Flexible(), missing="drop"', "--score flexible --missing drop"]
-    return ["score=cp.Flexible()", "--score flexible"]
+def flexible(sample: Sample, that: str) -> str:
+    """Use `Flexible`, the score `that` mends the fault."""
+    sentence, options = f"Use the score that {that}", [Option("score=cp.Flexible()", "--score flexible")]
+    rows, whole = len(sample.table.cells), np.count_nonzero(~sample.table.blank.any(axis=1))
+    if whole < rows:
+        sentence += f". It takes only whole rows, which are {whole:,} of the {rows:,}"
+    if whole < rows or np.isnan(sample.values).any():  # The remedy of an earlier finding may make blanks.
+        options.append(DROP_BLANKS)
+    return remedy(f"{sentence}:", options=options)
 
 
-def blanks_allowed(sample: Sample) -> list[str]:
-    """What must go with a remedy that makes cells blank."""
-    return ['missing="drop"', "--missing drop"] if sample.score == "Flexible" else []
+def blanking(sample: Sample, sentence: str, edits: Sequence[str]) -> str:
+    """For edits that make cells blank, which `Flexible` does not take."""
+    return remedy(sentence, edits, [DROP_BLANKS] if sample.score == "Flexible" else [])

@@ -34,10 +34,10 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     else:
         return [], sample
     finding = (
-        f"{len(filled) - len(kept):,} of the {len(sample.rows):,} rows repeat an earlier row, more than chance explains."
-        " Each counts as new evidence, which makes chance patterns look sure."
+        f"{len(filled) - len(kept):,} of the {len(sample.rows):,} rows repeat an earlier row, more than chance"
+        " explains. Each counts as new evidence, which makes chance patterns look sure."
     )
-    remedy = remedies.remedy("Unless they are separate cases, drop the copies:", line)
+    remedy = remedies.remedy("Unless they are separate cases, drop the copies:", [line])
     seen = panels.seen([panels.tally("times that a row occurs", "distinct rows", counts)])
     return [Finding("repeated rows", sample.names(nodes), finding, remedy, seen)], sample.take(kept)
 

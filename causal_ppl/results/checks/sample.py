@@ -39,13 +39,19 @@ class Sample:
     @cached_property
     def moved(self) -> np.ndarray:
         """[row] whether any node was set."""
-        return self.table.intervened.any(axis=1)[self.rows]
+        return np.asarray(self.table.intervened[self.rows].any(axis=1))
 
     def nodes(self, *types: str) -> list[int]:
         """The varying nodes of these types, or of any, that are still to be explained."""
         types = types or (CONTINUOUS, BINARY, ORDINAL, NOMINAL)
         varying = np.flatnonzero(~self.table.constant).tolist()
         return [node for node in varying if self.table.columns[node].type in types and node not in self.explained]
+
+    def parents(self, node: int) -> list[int]:
+        return np.flatnonzero(self.graph[:, node]).tolist()
+
+    def children(self, node: int) -> list[int]:
+        return np.flatnonzero(self.graph[node]).tolist()
 
     def names(self, nodes: list[int]) -> tuple[Name, ...]:
         return tuple(self.table.names[node] for node in nodes)

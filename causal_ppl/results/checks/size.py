@@ -26,10 +26,11 @@ def for_columns(sample: Sample) -> list[Finding]:
         return []
     had = f"{rows} rows" if rows == len(table.cells) else f"The {len(table.cells):,} rows count as {rows}, which"
     finding = f"{had} are too few for {len(nodes):,} columns: unrelated columns then look closely linked by chance."
+    pairs = len(nodes) ** 2
+    sparse = remedies.Option(f"prior=cp.SparsePrior(beta=(1, {pairs}))", f"--prior sparse --beta 1 {pairs}")
     remedy = remedies.remedy(
         f"No option makes up for rows: collect {needed} at the very least. Until then, expect few edges:",
-        f"prior=cp.SparsePrior(beta=(1, {len(nodes) ** 2}))",
-        f"--prior sparse --beta 1 {len(nodes) ** 2}",
+        options=[sparse],
     )
     panel = panels.bars("", "rows", ["in the table", "needed"], [rows, needed])
     return [Finding(CHECK, sample.names(nodes), finding, remedy, panels.seen([panel]))]
@@ -41,11 +42,12 @@ def for_levels(sample: Sample) -> list[Finding]:
     if not (nodes := [node for node in filled if levels[node] > max(_FEW_LEVELS, filled[node] / _ROWS_FOR_A_LEVEL)]):
         return []
     names = sample.names(nodes)
+    first = f"{levels[nodes[0]]:,} levels in {filled[nodes[0]]:,} rows{' for the first' if len(nodes) > 1 else ''}"
     finding = (
-        f"There are fewer than {_ROWS_FOR_A_LEVEL} rows for each level of {listing(names)} ({levels[nodes[0]]:,} levels"
-        f" in {filled[nodes[0]]:,} rows{' for the first' * (len(nodes) > 1)}). Edges there, and their absence, say little."
+        f"There are fewer than {_ROWS_FOR_A_LEVEL} rows for each level of {listing(names)} ({first}). Edges there, and"
+        " their absence, say little."
     )
-    remedy = remedies.remedy("Merge the rare levels, or leave out:", *remedies.exclude(sample, nodes))
+    remedy = remedies.remedy("Merge the rare levels, or leave out:", options=[remedies.exclude(sample, nodes)])
     counts = (np.unique(sample.values[:, node], return_counts=True)[1] for node in nodes)
     drawn = (
         panels.tally(f"rows in a level of {name}", "levels", count[: levels[node]])

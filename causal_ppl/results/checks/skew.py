@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.observations import CONTINUOUS
 from causal_ppl.results.checks import panels, remedies
-from causal_ppl.results.checks.curves import Curve, parents
+from causal_ppl.results.checks.curves import Curve
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.checks.regression import Fit, centred, regress, unit
 from causal_ppl.results.checks.sample import Sample
@@ -29,17 +29,16 @@ def _skewness(values: np.ndarray) -> float:
 def _is_strong(values: np.ndarray) -> bool:
     """By moments, which the score feels, and by quantiles, which a few cells cannot move."""
     skewness = _skewness(values)
-    return abs(skewness) > _LEAST_SKEWNESS and np.sign(skewness) * _lean(values) > _LEAST_LEAN + 3 / np.sqrt(
-        len(values)
-    )
+    least_lean = _LEAST_LEAN + 3 / np.sqrt(len(values))
+    return abs(skewness) > _LEAST_SKEWNESS and np.sign(skewness) * _lean(values) > least_lean
 
 
 def find(sample: Sample, curves: list[Curve]) -> dict[int, Fit]:
     """The nodes whose skew is their own, and does not come from a cause, a category or a curve."""
     curved, found = {curve.node: [curve.other] for curve in curves}, {}
     for node in sample.nodes(CONTINUOUS):
-        categories = [child for child in np.flatnonzero(sample.graph[node]) if sample.table.columns[child].discrete]
-        linear = list(dict.fromkeys([*parents(sample, node), *categories, *curved.get(node, [])]))
+        categories = [child for child in sample.children(node) if sample.table.columns[child].discrete]
+        linear = list(dict.fromkeys([*sample.parents(node), *categories, *curved.get(node, [])]))
         fit = regress(sample, node, linear, curved.get(node, [])) if sample.table.levels[node] > 2 else None
         if fit and fit.residuals.std() > 1e-9 * fit.outcome.std() and _is_strong(fit.residuals):
             found[node] = fit
@@ -63,7 +62,7 @@ def logs(sample: Sample, skewed: dict[int, Fit], lowest: np.ndarray) -> dict[int
 
 def fans_out(sample: Sample, node: int) -> bool:
     """Whether the node's spread grows with its mean."""
-    fit = regress(sample, node, causes := parents(sample, node))
+    fit = regress(sample, node, causes := sample.parents(node))
     if fit is None or not causes or np.ptp(fitted := fit.outcome - fit.residuals) == 0:
         return False
     steps = np.abs(np.diff(fit.outcome[np.argsort(fitted)]))  # Unlike residuals, these hold little of any curve.
@@ -79,11 +78,12 @@ def of_columns(sample: Sample, nodes: list[int], lowest: np.ndarray) -> Finding:
         " The largest values decide the edges there, and can make false ones look sure."
     )
     positive, zeros = ([node for node in nodes if (lowest[node] > 0) == wanted] for wanted in (True, False))
-    lines = remedies.transform(sample, positive) if positive else []
+    sentence, edits = "Model their logs:", []
     if zeros:
+        sentence = "Model their logs. In a column with zeros, write log(1 + x) for each x:"
         data = remedies.columns(sample.names(zeros))
-        lines = ["import numpy as np", f"{data} = np.log1p({data})", *lines]
-    remedy = remedies.remedy(f"Model their logs{', of 1 more where there are zeros' * bool(zeros)}:", *lines)
+        edits = ["import numpy as np", f"{data} = np.log1p({data})"]
+    remedy = remedies.remedy(sentence, edits, [remedies.transform(sample, positive)] if positive else [])
     drawn = (
         panels.histogram(sample.label(node), sample.own(node)) for node in sorted(nodes, key=lambda n: -skewness[n])
     )
@@ -97,7 +97,7 @@ def of_noise(sample: Sample, fits: dict[int, Fit]) -> Finding:
         f"The noise in {listing(sample.names(list(fits)))} has one long tail (skewness up to"
         f" {max(skewness.values()):.1f}), and the model takes it for Gaussian."
     )
-    remedy = remedies.remedy("Use the score that takes noise of any shape:", *remedies.flexible(sample))
+    remedy = remedies.flexible(sample, "takes noise of any shape")
     drawn = (
         panels.histogram(
             f"residual of {sample.label(node)}, in standard deviations", fit.residuals / fit.residuals.std()

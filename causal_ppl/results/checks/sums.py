@@ -7,7 +7,7 @@ import numpy as np
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, ORDINAL
 from causal_ppl.results.checks import panels, remedies
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.results.checks.finding import Finding, few
 from causal_ppl.results.checks.regression import regress
 from causal_ppl.results.checks.sample import Sample
 
@@ -33,14 +33,13 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
             sums.append(one)
     if not sums:
         return [], sample
-    said = "; ".join(f"{sample.table.names[one.total]!r} from {listing(sample.names(one.parts))}" for one in sums[:3])
-    more = f"; and {len(sums) - 3:,} more" if len(sums) > 3 else ""
+    said = [f"{sample.table.names[one.total]!r} from {listing(sample.names(one.parts))}" for one in sums]
     finding = (
-        f"A column can be worked out almost exactly from others: {said}{more}. That is arithmetic and not cause, and"
+        f"A column can be worked out almost exactly from others: {few(said)}. That is arithmetic and not cause, and"
         " it distorts the edges around them."
     )
     totals = [one.total for one in sums]
-    remedy = remedies.remedy("Leave out what was worked out:", *remedies.exclude(sample, totals))
+    remedy = remedies.remedy("Leave out what was worked out:", options=[remedies.exclude(sample, totals)])
     drawn = (
         panels.histogram(
             f"{sample.label(one.total)} less the sum, in standard deviations", fit.residuals / fit.outcome.std()
@@ -53,9 +52,7 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
 
 
 def _as_sum(sample: Sample, node: int, numbers: set[int]) -> Sum | None:
-    others = [
-        other for other in np.flatnonzero(sample.graph[node] | sample.graph[:, node]).tolist() if other in numbers
-    ]
+    others = [other for other in sorted(sample.parents(node) + sample.children(node)) if other in numbers]
     fit = regress(sample, node, others) if others else None
     if fit is None or (noise := fit.residuals @ fit.residuals / fit.freedom) > _ROUNDED * fit.outcome.var():
         return None
