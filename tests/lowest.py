@@ -15,6 +15,7 @@ RELATION = cp.simulate("layered", data="relation", nodes=8)[0]
 OPTIONS = {
     "exact": {"prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5)},
     "numpyro": {"draws": 20, "iterations": 20},
+    "robust": {"resamples": 3, "iterations": 100},
     **dict.fromkeys(("mcmc", "map", "q1", "q2"), {"iterations": 200}),
 }
 
@@ -39,6 +40,15 @@ def test_an_effect_in_a_mixed_table_with_blanks_and_batches():
     table, truth = cp.simulate("erdos_renyi", nodes=6, data="mixed", discrete=0.3, blanks=0.1, batches=2)
     result = cp.fit(table, chains=1, draws=20, iterations=20)
     assert all(np.isfinite(result.effect(*edge)).all() for edge in truth.edges)
+
+
+def test_flexible_finds_a_curve_that_the_checks_report():
+    x, noise = np.random.default_rng(0).normal(size=(2, 300))
+    table = cp.Table(np.column_stack([x, x**2 + noise]))
+    with pytest.warns(cp.ModelWarning, match="curved dependence"):
+        straight = cp.fit(table, iterations=50)
+    curved = cp.fit(table, score=cp.Flexible(), iterations=50)
+    assert curved.edges.loc[0, 1] > 0.9 and curved.log_predictive(table) > straight.log_predictive(table)
 
 
 def test_the_command_writes_its_files(tmp_path):

@@ -42,6 +42,16 @@ def mixed_frame(seed, size=5, rows=60):
     return pd.DataFrame(columns).iloc[:, :size]
 
 
+def curved_frame(seed, rows):
+    """A U-shaped effect, a straight one with skewed noise, and two discrete columns that depend on those."""
+    rng = np.random.default_rng(seed)
+    a = rng.normal(size=rows)
+    b = 0.6 * a**2 + rng.normal(size=rows)
+    c = 0.4 * b + rng.exponential(size=rows)
+    kind = np.array(list("qpr"))[np.digitize(c + rng.logistic(size=rows), [0.5, 2])]
+    return pd.DataFrame({0: a, 1: b, 2: c, 3: np.abs(a) + rng.logistic(0, 0.4, rows) > 0.8, 4: kind})
+
+
 def block(**changes):
     return cp.BlockPrior(**{"alpha": 1.5, "beta": (0.6, 1.3), "leak": 0} | changes)
 
@@ -90,6 +100,15 @@ TABLES = {
             batch="plate",
         ),
         {"prior": block(), "forbidden": [(0, 1)], "tiers": [[3], [1]]},
+    ),
+    "flexible": (cp.Table(curved_frame(0, 60)), {"prior": block(), "score": cp.Flexible(scale=0.5)}),
+    "flexible, all else": (
+        cp.Table(
+            curved_frame(1, 60).iloc[:, :4].assign(plate=np.arange(60) % 2),
+            targets=pd.DataFrame({1: np.arange(60) < 15}),
+            batch="plate",
+        ),
+        {"prior": block(), "score": cp.Flexible(), "forbidden": [(2, 0)]},
     ),
 }
 

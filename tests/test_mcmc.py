@@ -38,7 +38,7 @@ def test_a_table_matches_enumeration(case):
     assert_close(TABLES[case][0], **TABLES[case][1])
 
 
-@pytest.mark.parametrize("case", ["continuous", "sparse", "knowledge", "categorical", "mixed, all else"])
+@pytest.mark.parametrize("case", ["continuous", "sparse", "knowledge", "categorical", "mixed, all else", "flexible"])
 def test_the_moves_of_a_large_table_match_enumeration(case, monkeypatch):
     """Whole graphs are proposed for small tables only, and mix so well that they would hide the other moves' faults."""
     monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
@@ -91,7 +91,7 @@ def test_map_finds_the_best_pair_of_up_to_six_nodes(size, seed, leak):
 
 
 @pytest.mark.parametrize(
-    "case", ["continuous", "knowledge", "sparse", "text classes", "categorical interventions", "mixed"]
+    "case", ["continuous", "knowledge", "sparse", "text classes", "categorical interventions", "mixed", "flexible"]
 )
 def test_map_on_a_table_beats_every_exact_draw(case):
     table, options = TABLES[case]

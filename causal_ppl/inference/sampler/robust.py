@@ -51,7 +51,7 @@ class Bagging(Plan):
         self._resamples = resamples
         usual = budget.warm_up_length(self._resample(0))
         self.warm_up = usual if iterations is None else budget.warm_up_for(iterations, usual)
-        self._iterations = iterations or max(usual // 2, draws)
+        self._iterations = iterations or max(usual, draws)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -134,7 +134,7 @@ def robust(
     """The posterior of `mcmc`, averaged over tables that are drawn with replacement from the rows.
 
     rows: of each resample. By default N ** 0.75 of N rows, but no fewer than 500 and no more than N.
-    chains, draws, iterations: for each resample, as in `mcmc`. By default a chain keeps 100 draws, from half as many
+    chains, draws, iterations: for each resample, as in `mcmc`. By default a chain keeps 100 draws, from as many
         sweeps as its warm-up has. In the result, one chain stands for each resample.
     """
     if not isinstance(evidence, Table):

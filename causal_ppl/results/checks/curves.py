@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import breadth_first_order
+from scipy.stats import rankdata
 
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, ORDINAL
 from causal_ppl.results.checks import panels, remedies
@@ -12,6 +14,8 @@ from causal_ppl.results.checks.sample import LEVEL, Sample
 
 _LEAST_SHARE = 0.08  # of the residual variance
 _LEAST_SUPPORT = 8  # rows
+_TURN_BINS = 5
+_LEAST_TURN = 0.4  # standard deviations
 _CANDIDATES, _CHUNK = 2, 250  # curves tested for a node, and nodes screened at once
 
 
@@ -69,13 +73,24 @@ def _test(sample: Sample, node: int, other: int, level: float) -> Curve | None:
     support = straight.residuals * (straight.residuals - curved.residuals)
     if support.sum() ** 2 < _LEAST_SUPPORT * (support @ support):
         return None
-    if sample.table.columns[node].discrete:
-        # Levels follow their causes along an S, which the model allows for. Only a curve that turns back counts.
-        alone, line = regress(sample, node, []), regress(sample, node, [other])
-        turn = gain(line, regress(sample, node, [other], [other]))
-        if turn[0] < max(_LEAST_SHARE, gain(alone, line)[0]) or turn[1] > level:
-            return None
+    # In a sound table, levels follow their causes along an S, and so does a cause that is regressed on its effect
+    # unless both are Gaussian. There, only a curve that turns back counts.
+    descendants = breadth_first_order(sample.graph, node, return_predecessors=False)
+    may_bend = sample.table.columns[node].discrete or other in descendants
+    if may_bend and not _turns_back(sample, straight, other):
+        return None
     return Curve(node, other, share, straight)
+
+
+def _turns_back(sample: Sample, fit: Fit, other: int) -> bool:
+    """Whether the outcome's mean both rises and falls along the other node, each by a margin."""
+    along = centred(unit(sample.values[fit.rows, other]), sample.groups[fit.rows])
+    bins = (_TURN_BINS * (rankdata(along) - 0.5) / len(along)).astype(int)
+    sizes = np.bincount(bins)
+    means, sizes = np.bincount(bins, fit.outcome / fit.outcome.std())[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+    changes = np.triu(means - means[:, None])  # [from bin, to bin]
+    margins = np.maximum(_LEAST_TURN, 3 * np.sqrt(1 / sizes + 1 / sizes[:, None]))
+    return bool((changes > margins).any() and (-changes > margins).any())
 
 
 def finding(sample: Sample, curves: list[Curve], labels: dict[int, str]) -> Finding:
