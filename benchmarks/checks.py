@@ -130,7 +130,7 @@ SOUND = {
 def checked(table, graph):
     if isinstance(graph, nx.DiGraph):
         graph = nx.to_numpy_array(graph, table.names, weight=None) > 0
-    return examine(table, graph, type(score_for(table, None)).__name__)
+    return examine(table, graph, type(score_for(table, None)).__name__, "mcmc")
 
 
 def searched(table):

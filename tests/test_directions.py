@@ -62,6 +62,8 @@ def test_the_command_says_so_in_every_output(tmp_path, capsys):
     COLLIDER.to_csv(tmp_path / "data.csv", index=False)
     assert cli.main(["fit", str(tmp_path / "data.csv"), "--out", str(tmp_path / "out"), "--iterations", "200"]) == 0
     edges = pd.read_csv(tmp_path / "out" / "edges.csv").dropna(subset="rests_on")
-    assert list(edges["source"] + edges["target"] + edges["rests_on"]) == [f"{e}independence" for e in ("ac", "bc", "cd")]
+    assert list(edges["source"] + edges["target"] + edges["rests_on"]) == [
+        f"{e}independence" for e in ("ac", "bc", "cd")
+    ]
     for text in (capsys.readouterr().out, (tmp_path / "out" / "report.html").read_text("utf-8")):
         assert text.count("from the pattern of independence") == 3

@@ -103,7 +103,10 @@ def test_a_row_is_predicted_from_its_batch_and_a_cell_that_was_set_is_not(score)
         truth = (logs.sum(axis=1) - was_set * logs[:, 1]).mean()
         return cp.Table(frame, batch="plate", targets=pd.DataFrame({"b": was_set})), truth
 
-    result, (new, truth) = cp.fit(table(0, 4000, ["p", "q"])[0], score=score, **CHAIN, **SHORT), table(1, 400, ["q", "p"])
+    result, (new, truth) = (
+        cp.fit(table(0, 4000, ["p", "q"])[0], score=score, **CHAIN, **SHORT),
+        table(1, 400, ["q", "p"]),
+    )
     assert result.log_predictive(new) == pytest.approx(truth, abs=0.015)
     with pytest.raises(cp.InputError, match="as a Table, with their targets"):
         result.log_predictive(chain_frame(0, 5))

@@ -61,7 +61,10 @@ def test_each_batch_and_intervention_keeps_its_share(seed, batches, count):
     table = cp.Table(frame, batch="plate", targets=pd.DataFrame({1: was_set}))
     rows = drawn_rows(rng, table, count)
     assert np.abs(np.bincount(strata[rows]) - np.bincount(strata) * count / 400).max() < 1 + 1e-9
-    drawn, again = resampled(np.random.default_rng(seed), table, count), drawn_rows(np.random.default_rng(seed), table, count)
+    drawn, again = (
+        resampled(np.random.default_rng(seed), table, count),
+        drawn_rows(np.random.default_rng(seed), table, count),
+    )
     np.testing.assert_equal((drawn.cells, drawn.intervened), (table.cells[again], table.intervened[again]))
     assert batches == 1 or (drawn.batches == table.batches[again]).all()
 
@@ -70,13 +73,17 @@ def test_batches_and_interventions_reach_the_resamples():
     rng, plate = np.random.default_rng(0), np.arange(600) % 3
     x, was_set = rng.normal(size=600), np.arange(600) < 300
     frame = pd.DataFrame({"y": rng.normal(size=600) + x * ~was_set, "x": x, "z": rng.normal(size=600)})
-    table = cp.Table(frame.add(3 * plate, axis=0).assign(plate=plate), batch="plate", targets=pd.DataFrame({"y": was_set}))
+    table = cp.Table(
+        frame.add(3 * plate, axis=0).assign(plate=plate), batch="plate", targets=pd.DataFrame({"y": was_set})
+    )
     result = cp.fit(table, "robust", resamples=10, iterations=100)
     assert list(result.graph().edges(data="rests_on")) == [("x", "y", "intervention")]
 
 
 def rare_level():
+    """A level of one row, which a third of the resamples lack."""
     frame = mixed_frame(0, 3, 200).assign(rare="usual")
+    frame[2] = frame[0].isin(["w", "x"]) ^ (np.arange(200) % 10 == 0)
     frame.loc[0, "rare"] = "odd"
     return frame
 
@@ -86,16 +93,16 @@ def rare_level():
     [
         (mixed_frame(0, rows=200).mask(np.eye(200, 5, dtype=bool)), {}),
         (random_table(9, 4, "categorical", True, rows=300), {}),
-        (rare_level(), {"rows": 50}),
-        (rare_level().drop(columns=1), {"rows": 50}),
-        (rare_level(), {"rows": 50, "score": cp.Flexible()}),
+        (rare_level(), {}),
+        (rare_level().drop(columns=1), {}),
+        (rare_level(), {"score": cp.Flexible()}),
         (curved_frame(0, 200), {"score": cp.Flexible(), "prior": cp.SparsePrior()}),
     ],
     ids=["blanks", "categorical", "rare level", "rare level, BDeu", "rare level, Flexible", "flexible"],
 )
 def test_it_finds_the_sure_links_of_mcmc_in_any_table(table, options, tmp_path):
     result = cp.fit(table, "robust", **SHORT, **options)
-    usual = cp.fit(table, iterations=100, **{name: options[name] for name in options.keys() - {"rows"}}).edges
+    usual = cp.fit(table, iterations=100, **options).edges
     sure = (usual + usual.T > 0.999).to_numpy()
     assert sure.any() and (result.edges + result.edges.T).to_numpy()[sure].min() > 0.6
     result.save(tmp_path / "result.nc")

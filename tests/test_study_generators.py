@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.stats import chi2_contingency
 
 import causal_ppl as cp
 from causal_ppl.studies import topologies
@@ -169,3 +170,58 @@ def test_batches_shift_the_columns(data):
     table = cp.simulate("erdos_renyi", nodes=6, edges_per_node=0, rows=3000, data=data, batches=10)[0]
     means = pd.DataFrame(table.cells).groupby(table.batches).mean()
     assert (means.std() > 0.15 * table.cells.std(axis=0)).all()  # Chance alone gives 0.06.
+
+
+def as_frame(table):
+    return pd.DataFrame(table.numbers(), columns=table.names)
+
+
+def test_curved_effects_follow_the_true_edges_and_are_not_straight():
+    table, truth = cp.simulate("erdos_renyi", nodes=12, edges_per_node=1, rows=20_000, data="curved")
+    frame, bends = as_frame(table), []
+    for node in (node for node in truth if truth.in_degree(node) == 1):
+        cause, effect = frame[next(iter(truth.pred[node]))], frame[node]
+        around_curve = (effect - effect.groupby(pd.qcut(cause, 100), observed=True).transform("mean")).var()
+        assert around_curve == pytest.approx(1, abs=0.08)
+        bends.append(effect.var() * (1 - cause.corr(effect) ** 2) / around_curve)
+    assert len(bends) >= 3 and min(bends) > 1.02 and max(bends) > 1.3
+
+
+def test_skewed_columns_are_the_exponentials_of_the_plain_ones_and_lose_their_weights():
+    plain, (table, truth) = (cp.simulate("erdos_renyi", nodes=8, skewed=share) for share in (0, 0.25))
+    plain, frame = as_frame(plain[0]), as_frame(table)
+    skewed = frame.columns[(frame != plain).any()]
+    assert len(skewed) == 2 and np.log(frame[skewed]).corrwith(plain[skewed]).tolist() == pytest.approx([1, 1])
+    assert all(("weight" in edge) == {a, b}.isdisjoint(skewed) for a, b, edge in truth.edges(data=True))
+
+
+def test_confounders_link_just_the_pairs_that_the_truth_names():
+    table, truth = cp.simulate("erdos_renyi", nodes=10, edges_per_node=0, rows=5000, confounders=3)
+    linked = np.argwhere(np.triu(as_frame(table).corr().abs() > 0.07, 1))
+    assert len(truth) == 10 and not truth.edges and len(truth.graph["confounded"]) == 3
+    assert {tuple(table.names[at] for at in pair) for pair in linked} == set(truth.graph["confounded"])
+
+
+@pytest.mark.parametrize("data", ["linear", "curved", "mixed", "categorical"])
+def test_a_node_that_is_set_no_longer_follows_its_causes(data):
+    table, truth = cp.simulate("erdos_renyi", nodes=4, edges_per_node=1.5, rows=10_000, interventions=4, data=data)
+    assert table.intervened.sum(axis=0).tolist() == [2000] * 4 and table.intervened.sum(axis=1).max() == 1
+    coarse = as_frame(table).rank(pct=True).mul(4).round()
+    for cause, effect in truth.edges:
+        was_set = table.intervened[:, table.names.index(effect)]
+        assert chi2_contingency(pd.crosstab(coarse[cause][was_set], coarse[effect][was_set])).pvalue > 1e-3
+    assert min(chi2_contingency(pd.crosstab(coarse[a], coarse[b])).pvalue for a, b in truth.edges) < 1e-9
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"interventions": 7}, "at most 6"),
+        ({"interventions": 6, "rows": 10}, "at least 14 rows"),
+        ({"skewed": 0.5, "data": "categorical"}, "has none"),
+        ({"confounders": 1, "data": "relation"}, "confounders"),
+    ],
+)
+def test_a_setting_that_cannot_be_drawn_is_refused(options, message):
+    with pytest.raises(cp.InputError, match=message):
+        cp.simulate("erdos_renyi", nodes=6, **options)

@@ -55,7 +55,7 @@ def read(new: Any, fitted: Fitted) -> HeldOut:
     rows, frame = frame.index, columns.plain_types(frame[wanted].reset_index(drop=True))[0]
     if blank := [name for name in wanted if columns.gaps(frame[name]).any()]:
         raise InputError(
-            f"Held-out rows must be whole, and {listing(blank)} have blanks. Drop those rows with dropna()."
+            f"Held-out rows must be whole, and {listing(blank)} have blank or infinite cells. Drop those rows."
         )
 
     cells = np.zeros((len(frame), len(fitted.names)))

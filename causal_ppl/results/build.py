@@ -103,7 +103,8 @@ def _levels_to_caller() -> int:
 
 def checked(result: Result, table: Table) -> Result:
     """With the findings of the model checks, and one warning if there are any."""
-    found = examine(table, view(result).dag, type(view(result).score or score_for(table, None)).__name__)
+    score = view(result).score or score_for(table, None)
+    found = examine(table, view(result).dag, type(score).__name__, result.method)
     if found:
         warnings.warn(verdict.misfit(found), ModelWarning, stacklevel=_levels_to_caller())
     return replace(result, _checks=found)

@@ -11,9 +11,9 @@ from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.checks.sample import Sample
 
 
-def examine(table: Table, graph: np.ndarray, score: str) -> tuple[Finding, ...]:
-    """`graph` is a summary DAG as [cause, effect], and `score` the name of the score under which it was found."""
-    found, sample = repeats.check(Sample.of(table, graph, score))
+def examine(table: Table, graph: np.ndarray, score: str, method: str) -> tuple[Finding, ...]:
+    """`graph` is a summary DAG as [cause, effect]. `score` and `method` name what found it."""
+    found, sample = repeats.check(Sample.of(table, graph, score, method))
     too_few = size.for_columns(sample)
     found += too_few or size.for_levels(sample)
     of_numbers = score != "BDeu"

@@ -20,6 +20,7 @@ class Option(NamedTuple):
 
 
 DROP_BLANKS = Option('missing="drop"', "--missing drop")
+_SAMPLERS = ("mcmc", "robust")  # They take every score and prior, and blank cells.
 
 
 def remedy(sentence: str, edits: Sequence[str] = (), options: Sequence[Option] = ()) -> str:
@@ -55,9 +56,14 @@ def transform(sample: Sample, nodes: list[int]) -> Option:
     return Option(f"transform={logs!r}", flag("transform", [f"{name}={how}" for name, how in logs.items()]))
 
 
+def model(sample: Sample, option: Option) -> list[Option]:
+    """A score or a prior, with a method that takes it."""
+    return [option] if sample.method in _SAMPLERS else [Option('method="mcmc"', "--method mcmc"), option]
+
+
 def flexible(sample: Sample, that: str) -> str:
     """Use `Flexible`, the score `that` mends the fault."""
-    sentence, options = f"Use the score that {that}", [Option("score=cp.Flexible()", "--score flexible")]
+    sentence, options = f"Use the score that {that}", model(sample, Option("score=cp.Flexible()", "--score flexible"))
     rows, whole = len(sample.table.cells), np.count_nonzero(~sample.table.blank.any(axis=1))
     if whole < rows:
         sentence += f". It takes only whole rows, which are {whole:,} of the {rows:,}"
@@ -67,5 +73,6 @@ def flexible(sample: Sample, that: str) -> str:
 
 
 def blanking(sample: Sample, sentence: str, edits: Sequence[str]) -> str:
-    """For edits that make cells blank, which `Flexible` does not take."""
-    return remedy(sentence, edits, [DROP_BLANKS] if sample.score == "Flexible" else [])
+    """For edits that make cells blank, which most methods and `Flexible` do not take."""
+    imputes = sample.method in _SAMPLERS and sample.score != "Flexible"
+    return remedy(sentence, edits, [] if imputes else [DROP_BLANKS])

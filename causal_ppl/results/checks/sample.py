@@ -21,20 +21,20 @@ class Sample:
     table: Table
     graph: np.ndarray  # [cause, effect]
     score: str
+    method: str
     values: np.ndarray  # [row, node] as modelled; NaN where blank, or set aside by an earlier check
     rows: np.ndarray  # [row] its place in the table
     groups: np.ndarray  # [row] a code for its batch and its targets. Rows are compared only within a group.
     explained: frozenset[int] = frozenset()  # nodes whose shape an earlier finding accounts for
 
     @classmethod
-    def of(cls, table: Table, graph: np.ndarray, score: str) -> Self:
+    def of(cls, table: Table, graph: np.ndarray, score: str, method: str) -> Self:
         groups = np.zeros(len(table.cells), int) if table.batches is None else table.batches
         if table.intervened.any():
             sets = batches.patterns(table.intervened)
             groups = pd.factorize(groups * (sets.max() + 1) + sets)[0]
-        return cls(
-            table, graph.astype(bool), score, np.array(table.numbers(), order="F"), np.arange(len(groups)), groups
-        )
+        values = np.array(table.numbers(), order="F")
+        return cls(table, graph.astype(bool), score, method, values, np.arange(len(groups)), groups)
 
     @cached_property
     def moved(self) -> np.ndarray:

@@ -30,7 +30,7 @@ def for_columns(sample: Sample) -> list[Finding]:
     sparse = remedies.Option(f"prior=cp.SparsePrior(beta=(1, {pairs}))", f"--prior sparse --beta 1 {pairs}")
     remedy = remedies.remedy(
         f"No option makes up for rows: collect {needed} at the very least. Until then, expect few edges:",
-        options=[sparse],
+        options=remedies.model(sample, sparse),
     )
     panel = panels.bars("", "rows", ["in the table", "needed"], [rows, needed])
     return [Finding(CHECK, sample.names(nodes), finding, remedy, panels.seen([panel]))]
