@@ -251,5 +251,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The runs are short on purpose.
-    warnings.simplefilter("ignore", cp.ModelWarning)
     run_parts(__doc__, (sound, fitted, cases, traps, real, cost), options)

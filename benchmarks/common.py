@@ -1,6 +1,7 @@
 """What the benchmarks share: finding the cases, and printing Markdown tables."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -33,5 +34,6 @@ def run_parts(description, parts, add_arguments=lambda parser: None):
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no such part: {', '.join(unknown)}")
+    warnings.simplefilter("ignore", cp.ModelWarning)  # Many of the tables break the model on purpose.
     for part in arguments.parts or parts:
         parts[part](arguments)

@@ -14,13 +14,17 @@ from causal_ppl import methods
 
 EVERY = sorted(name for name, point in methods.registered().items() if point.module.startswith("causal_ppl."))
 ONLY_RELATIONS = ["degree", "low_rank"]
-ONLY_TABLES = ["dagma", "fges", "flop", "ges", "pc", "sort_r2", "sort_variance"]
+ONLY_TABLES = ["dagma", "fges", "flop", "ges", "pc", "robust", "sort_r2", "sort_variance"]
 CONTROLS = ["empty", "random", "sort_r2", "sort_variance", *ONLY_RELATIONS]
 ON_TABLES = [name for name in EVERY if name not in ONLY_RELATIONS]
 ON_RELATIONS = [name for name in EVERY if name not in ONLY_TABLES]
 # Neither the order of the columns nor that of the names gives the direction away.
 NAMES = EFFECT, LEFT, ALONE, RIGHT = "NA", "β/x", "=1+1", "02"
-QUICK = {"numpyro": {"chains": 2, "draws": 200}, "mcmc": {"chains": 2, "draws": 400}}
+QUICK = {
+    "numpyro": {"chains": 2, "draws": 200},
+    "mcmc": {"chains": 2, "draws": 400},
+    "robust": {"resamples": 8, "iterations": 100},
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 
@@ -105,7 +109,7 @@ def test_a_relation_keeps_its_names_and_its_observations(method):
     pd.testing.assert_frame_equal(matrix, partly_seen())
 
 
-@pytest.mark.parametrize("method", sorted(set(ON_TABLES) - {"mcmc", "empty", "random"}))
+@pytest.mark.parametrize("method", sorted(set(ON_TABLES) - {"mcmc", "robust", "empty", "random"}))
 def test_blank_cells_are_refused_by_a_method_that_would_read_them(method):
     frame = collider()
     frame.loc[5, LEFT] = np.nan

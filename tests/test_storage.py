@@ -23,6 +23,7 @@ STORED = Path(__file__).parent / "stored"
 # The first release wrote these files and gave these answers. Neither is ever regenerated.
 RELEASED = json.loads((STORED / "answers_format_1.json").read_text("utf-8"))
 SECOND = json.loads((STORED / "answers_format_2.json").read_text("utf-8"))
+CHECKED = json.loads((STORED / "answers_checked_format_2.json").read_text("utf-8"))
 NAMES = ["NA", "02", "β/<b>", 7]
 TABLE = cp.Table(EIGHT_ROWS.set_axis(NAMES, axis=1))
 RELATION = cp.Relation.from_edges([("NA", "02", 1), ("NA", 7, 1), ("02", 7, 0), ("β/<b>", "02", 1)])
@@ -109,6 +110,15 @@ def test_format_2_gives_the_answers_that_it_was_written_with(name):
         assert draws.mean() == pytest.approx(said["effect"]["mean"], abs=4 * draws.std() * (2 / len(draws)) ** 0.5)
 
 
+@pytest.mark.parametrize("name", CHECKED)
+def test_findings_directions_and_predictions_are_those_that_were_stored(name):
+    result, said = cp.load(STORED / name), CHECKED[name]
+    assert result.checks["finding"].tolist() == said["findings"]
+    assert [list(edge) for edge in result.graph().edges(data="rests_on")] == said["rests_on"]
+    assert result.log_predictive(pd.DataFrame(said["new"])) == pytest.approx(said["log_predictive"])
+    np.testing.assert_allclose(result.errors, said["errors"], rtol=0, atol=1e-7)
+
+
 def opened(path):
     """A file's header, and the rest of its tree."""
     with xr.open_datatree(path, engine="h5netcdf", decode_cf=False) as tree:
@@ -117,7 +127,7 @@ def opened(path):
     return header, groups | {"/causal_ppl": groups["/causal_ppl"].drop_vars("header")}
 
 
-@pytest.mark.parametrize("name", [*RELEASED, *SECOND])
+@pytest.mark.parametrize("name", [*RELEASED, *SECOND, *CHECKED])
 def test_a_file_is_read_whole_and_written_back_as_it_was_first_written(name, tmp_path):
     cp.load(STORED / name).save(tmp_path / name)
     (header, groups), (first_header, first_groups) = opened(tmp_path / name), opened(STORED / name)

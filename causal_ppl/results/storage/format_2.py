@@ -1,5 +1,5 @@
-"""Reading format 2, which is format 1 with a table's `columns`, `batch_labels`, `means`, `rows` and `checks`, and a few
-more arrays.
+"""Reading format 2, which is format 1 with a table's `columns` and `rows`, a few more arrays, and where a result has
+them its `checks`, `batch_labels` and `means`.
 
 Every such file must open whole, so edit this only to follow a change of names in memory.
 """

@@ -91,10 +91,13 @@ def _stored(result: Record) -> xr.Dataset:
     }
     if inside.columns is not None:
         header["columns"] = [_column(column) for column in inside.columns]
-        header["checks"] = inside.checks and [_finding(finding) for finding in inside.checks]
-        header["batch_labels"] = inside.batch_labels
-        header["means"] = inside.means and _means(inside.means, variables)
         header["rows"] = inside.observations and _rows(inside.observations, variables)
+    if inside.checks is not None:
+        header["checks"] = [_finding(finding) for finding in inside.checks]
+    if inside.batch_labels:
+        header["batch_labels"] = inside.batch_labels
+    if inside.means is not None:
+        header["means"] = _means(inside.means, variables)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
 
