@@ -14,10 +14,10 @@ from causal_ppl import methods
 
 EVERY = sorted(name for name, point in methods.registered().items() if point.module.startswith("causal_ppl."))
 ONLY_RELATIONS = ["degree", "low_rank"]
-ONLY_TABLES = ["dagma", "fges", "flop", "ges", "pc", "robust", "sort_r2", "sort_variance"]
+ONLY_TABLES = ["dagma", "fges", "flop", "ges", "pc", "sort_r2", "sort_variance"]
 CONTROLS = ["empty", "random", "sort_r2", "sort_variance", *ONLY_RELATIONS]
 ON_TABLES = [name for name in EVERY if name not in ONLY_RELATIONS]
-ON_RELATIONS = [name for name in EVERY if name not in ONLY_TABLES]
+ON_RELATIONS = [name for name in EVERY if name not in (*ONLY_TABLES, "robust")]
 # Neither the order of the columns nor that of the names gives the direction away.
 NAMES = EFFECT, LEFT, ALONE, RIGHT = "NA", "β/x", "=1+1", "02"
 QUICK = {
