@@ -12,12 +12,17 @@ from scipy import linalg, stats
 import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.evidence.table import as_one_batch
-from causal_ppl.model.scores import Moments
 from causal_ppl.model.scores.bge import bge
+from causal_ppl.model.scores.moments import Embedding
 from causal_ppl.studies import fingerprints
 
 EXACT = {"method": "exact", "prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5), "draws": 400}
 NODES = ["a", "b", "c"]
+
+
+def moments_of(table):
+    embedding = Embedding(table)
+    return embedding.moments(embedding.values)
 
 
 def plates(sizes, seed=0, shift=5.0):
@@ -46,9 +51,9 @@ def test_shifts_between_batches_make_no_link():
 def test_the_score_is_that_of_a_table_of_helmert_contrasts(sizes, seed):
     frame = plates([4, *sizes], seed)
     contrasts = np.vstack([linalg.helmert(len(rows)) @ rows[NODES].to_numpy() for _, rows in frame.groupby("plate")])
-    plain = Moments.of(cp.Table(linalg.helmert(len(contrasts) + 1).T @ contrasts))
+    plain = moments_of(cp.Table(linalg.helmert(len(contrasts) + 1).T @ contrasts))
     table = cp.Table(frame, batch="plate")
-    for found in (Moments.of(table), Moments.of(as_one_batch(table))):
+    for found in (moments_of(table), moments_of(as_one_batch(table))):
         np.testing.assert_allclose(found.spread, plain.spread)
         for parents in ([], [0], [0, 1]):
             assert bge(found, 2, parents, 0.3) == pytest.approx(bge(plain, 2, parents, 0.3))
@@ -61,7 +66,7 @@ def test_levels_labels_and_row_order_make_no_difference_under_interventions(seed
     frame["set"] = rng.choice(["", "a", "b;c"], len(frame))
     moved = frame.assign(plate=frame["plate"].map({"p0": 7, "p1": 3, "p2": 5, "p3": 1}))
     moved[NODES] += rng.normal(0, 1e3, (8, 3))[moved["plate"]]
-    first, second = (Moments.of(cp.Table(f, batch="plate", targets="set")) for f in (frame, moved.iloc[::-1]))
+    first, second = (moments_of(cp.Table(f, batch="plate", targets="set")) for f in (frame, moved.iloc[::-1]))
     np.testing.assert_allclose(first.scatter, second.scatter, atol=1e-8)
     np.testing.assert_array_equal(first.rows, second.rows)
 
@@ -69,7 +74,7 @@ def test_levels_labels_and_row_order_make_no_difference_under_interventions(seed
 def test_the_scatter_under_interventions_is_that_of_an_analysis_of_variance():
     frame = plates([12, 12, 12])
     frame["set"] = np.where(frame["plate"] == "p0", "b", np.resize(["", "a", "b", "a;c"], 36))
-    moments, kept = Moments.of(cp.Table(frame, batch="plate", targets="set")), frame[frame["set"] != "b"]
+    moments, kept = moments_of(cp.Table(frame, batch="plate", targets="set")), frame[frame["set"] != "b"]
 
     def left_by(*factors):
         design = np.hstack([pd.get_dummies(factor).to_numpy(float) for factor in factors])

@@ -17,9 +17,7 @@ from causal_ppl import cli
 from causal_ppl.model.scores import score_for
 from causal_ppl.results.checks.examine import examine
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::causal_ppl.errors.ConvergenceWarning", "ignore::causal_ppl.errors.ModelWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SHORT = {"chains": 2, "iterations": 100}
 
 

@@ -41,6 +41,15 @@ def test_an_intervention_settles_an_edge_and_those_that_follow_from_it(tmp_path)
     assert reasons(cp.load(tmp_path / "result.nc")) == {"ab": "intervention", "bc": "intervention"}
 
 
+@pytest.mark.parametrize("score", [cp.BGe(scale=0.5), cp.Flexible(scale=0.5)])
+def test_an_intervention_on_a_few_rows_does_not_vouch_for_what_the_prior_chose(score, tmp_path):
+    was_set = np.arange(1000) < 2
+    b = 0.5 * A * ~was_set + B
+    table = cp.Table(pd.DataFrame({"a": A, "b": b, "c": 0.5 * b + C}), targets=pd.DataFrame({"b": was_set}))
+    cp.fit(table, "exact", **MODEL | {"score": score}).save(tmp_path / "result.nc")
+    assert reasons(cp.load(tmp_path / "result.nc")) == {"ba": "prior", "bc": "prior"}
+
+
 def test_an_edge_of_even_odds_is_not_identified_though_the_summary_makes_it_a_collider():
     chances = pd.DataFrame(0.0, list("abc"), list("abc"))
     chances.loc["a", "c"], chances.loc["c", "a"], chances.loc["b", "c"] = 0.29, 0.25, 0.9
@@ -50,7 +59,6 @@ def test_an_edge_of_even_odds_is_not_identified_though_the_summary_makes_it_a_co
 
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.sampled_from([12, 30]), st.booleans())
-@pytest.mark.filterwarnings("ignore::causal_ppl.errors.ModelWarning")
 def test_an_identified_direction_is_at_least_three_times_as_likely_as_the_other(seed, rows, intervene):
     result = cp.fit(random_table(seed, 4, "continuous", intervene, rows), "exact", **MODEL)
     for source, target, marks in result.graph().edges(data=True):

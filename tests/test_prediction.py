@@ -9,9 +9,7 @@ from scipy.special import logsumexp, multigammaln
 
 import causal_ppl as cp
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::causal_ppl.errors.ConvergenceWarning", "ignore::causal_ppl.errors.ModelWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 CHAIN = {"tiers": [["a"], ["b"], ["c"]], "required": [("a", "b"), ("b", "c")], "forbidden": [("a", "c")]}
 SHORT = {"chains": 2, "draws": 50, "iterations": 100}
 
@@ -110,6 +108,22 @@ def test_a_row_is_predicted_from_its_batch_and_a_cell_that_was_set_is_not(score)
     assert result.log_predictive(new) == pytest.approx(truth, abs=0.015)
     with pytest.raises(cp.InputError, match="as a Table, with their targets"):
         result.log_predictive(chain_frame(0, 5))
+
+
+@pytest.mark.parametrize("method", ["fges", "pc", "sort_r2"])
+def test_a_baseline_predicts_from_the_batches_and_logs_of_the_table_it_was_given(method):
+    noise, plate = np.random.default_rng(0).normal(size=(2, 4000)), np.arange(4000) % 3
+    logs = pd.DataFrame({"a": noise[0] + 3 * plate, "b": noise.sum(axis=0) - 2 * plate})
+    frame, truth = np.exp(logs).assign(plate=plate), stats.norm.logpdf(noise).sum(axis=0) - logs.sum(axis=1)
+    result = cp.fit(frame[:3000], method, batch="plate", transform="log")
+    assert result.log_predictive(frame[3000:]) == pytest.approx(truth[3000:].mean(), abs=0.015)
+
+
+def test_an_experiment_that_holds_a_column_at_one_value_is_predicted():
+    a, b, new = np.random.default_rng(0).normal(size=(3, 4000))
+    result = cp.fit(pd.DataFrame({"a": a, "b": a + b}), "map", tiers=[["a"], ["b"]], iterations=8)
+    experiment = cp.Table(pd.DataFrame({"a": 1.5, "b": 1.5 + new, "set": "a"}), targets="set")
+    assert result.log_predictive(experiment) == pytest.approx(stats.norm.logpdf(new).mean(), abs=0.015)
 
 
 def test_it_prefers_the_score_that_suits_the_rows():

@@ -4,6 +4,7 @@ import shlex
 import textwrap
 
 import numpy as np
+import pandas as pd
 import pytest
 from broken_tables import BROKEN, dose_squared, five_rows, log_normal, one_code, rounded_total, slipped_decimal, trend
 
@@ -11,9 +12,7 @@ import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.results.checks.remedies import ARGUMENTS, EDITS, FLAGS
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::causal_ppl.errors.ConvergenceWarning", "ignore::causal_ppl.errors.ModelWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SHORT = {"chains": 2, "iterations": 300}
 
 
@@ -41,6 +40,20 @@ def test_the_remedy_clears_the_finding_and_gives_the_true_links(make):
     data, arguments, _ = follow(broken.frame, cp.fit(broken.frame, **SHORT).checks)
     mended = cp.fit(data, **arguments, **SHORT)
     assert mended.checks.empty and links(mended) == list(broken.links)
+
+
+@pytest.mark.parametrize("plate", [np.arange(300) // 100, np.arange(300) % 3], ids=["in turn", "interleaved"])
+def test_walks_are_differenced_within_their_batches(plate):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3))).groupby(plate).cumsum().assign(plate=plate)
+    data = follow(frame, cp.fit(frame, batch="plate", **SHORT).checks)[0]
+    mended = cp.fit(data, batch="plate", **SHORT)
+    assert len(data) == 297 and mended.checks.empty and not mended.graph().edges
+
+
+@pytest.mark.parametrize("rows, said", [(300, "keep one row in 6 (the rest will still"), (90, "collect separate")])
+def test_thinning_that_would_leave_too_little_says_so(rows, said):
+    frame = np.exp(pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 3))).cumsum())
+    assert said in cp.fit(frame, "empty", transform="log").checks["remedy"][0]
 
 
 def test_too_few_rows_stay_too_few_but_the_false_links_mostly_go():

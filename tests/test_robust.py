@@ -80,6 +80,14 @@ def test_batches_and_interventions_reach_the_resamples():
     assert list(result.graph().edges(data="rests_on")) == [("x", "y", "intervention")]
 
 
+@pytest.mark.parametrize("rows, options", [(60, {}), (300, {"batch": "pair"})])
+def test_flexible_does_not_take_a_resample_s_copies_for_edges(rows, options):
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(rows, 5)))
+    frame = frame.assign(pair=np.arange(rows) // 2) if options else frame
+    result = cp.fit(frame, "robust", score=cp.Flexible(), resamples=10, iterations=100, **options)
+    assert result.edges.sum(axis=None) < 0.5 and "less those drawn twice" in " ".join(result.notices)
+
+
 def rare_level():
     """A level of one row, which a third of the resamples lack."""
     frame = mixed_frame(0, 3, 200).assign(rare="usual")

@@ -35,10 +35,8 @@ def read(new: Any, fitted: Fitted) -> HeldOut:
     """`new` is a frame or a Table. Its other columns are passed over."""
     names = [name for name, scored in zip(fitted.names, fitted.scored, strict=True) if scored]
     if isinstance(new, Table):
-        frame, was_set = (
-            _as_recorded(new, names),
-            pd.DataFrame(new.intervened, columns=pd.Index(new.names, dtype=object)),
-        )
+        frame = _as_recorded(new)
+        was_set = pd.DataFrame(new.intervened, columns=pd.Index(new.names, dtype=object))
     elif (frame := as_frame(new)) is None:
         raise InputError(f"Held-out rows are a DataFrame or a Table, not a {type(new).__name__}.")
     elif fitted.intervened:
@@ -82,14 +80,12 @@ def _levels(values: pd.Series, labels: Sequence[Label]) -> np.ndarray:
     return np.array(found)[codes]
 
 
-def _as_recorded(table: Table, needed: list[Name]) -> pd.DataFrame:
+def _as_recorded(table: Table) -> pd.DataFrame:
     recorded: dict[Name, Any] = {}
     for name, column, cells, flat in zip(table.names, table.columns, table.cells.T, table.constant, strict=True):
-        if name in needed and flat and (column.unseen or not column.discrete):
-            raise InputError(
-                f"{name!r} does not vary in the held-out Table, which keeps no such values. Use more rows."
-            )
-        if column.discrete:
+        if flat:
+            recorded[name] = table.unvarying[name].to_numpy()
+        elif column.discrete:
             recorded[name] = pd.Series(cells).map(dict(enumerate(column.labels)))
         else:
             recorded[name] = np.exp(cells) if column.transform else cells

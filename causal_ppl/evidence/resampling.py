@@ -27,9 +27,13 @@ def drawn_rows(rng: np.random.Generator, table: Table, count: int) -> np.ndarray
     return np.argsort(strata, kind="stable")[(sizes.cumsum() - sizes)[stratum] + rng.integers(sizes[stratum])]
 
 
-def resampled(rng: np.random.Generator, table: Table, count: int) -> Table:
-    """With the same types and levels. A column that does not vary in it counts as constant."""
+def resampled(rng: np.random.Generator, table: Table, count: int, *, copies: bool = True) -> Table:
+    """With the same types and levels. A column that does not vary in it counts as constant.
+
+    Without `copies`, a row that was drawn several times comes once.
+    """
     rows, drawn = drawn_rows(rng, table, count), copy.copy(table)
+    rows = rows if copies else np.unique(rows)
     vars(drawn).pop("values", None)  # Worked out from the old rows, if it was ever asked for.
     drawn.cells, drawn.intervened = table.cells[rows], table.intervened[rows]
     batch = (

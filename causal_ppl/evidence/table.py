@@ -54,6 +54,7 @@ class Table(Observations):
     excluded: tuple[Name, ...]
     batch: Name | None = None
     batch_labels: tuple[Label, ...] = ()  # by their codes
+    unvarying: pd.DataFrame  # the constant columns as they were recorded, since `cells` has 0 for them
     coded: bool = False  # whether its ordinal columns are whole numbers of no stated type, which behave as codes do
     _said: tuple[str, ...]  # the notices that are known once the cells are read
 
@@ -119,7 +120,7 @@ class Table(Observations):
         notices += self._transform(logged)
         if batch is not None:
             notices += self._take_batches(batch, labels[batch][used])
-        self._said = (*blanks.notices(self), *notices)
+        self.unvarying, self._said = frame.loc[used, self.constant], (*blanks.notices(self), *notices)
 
     @property
     def types(self) -> pd.Series:

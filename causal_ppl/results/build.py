@@ -59,14 +59,19 @@ def from_estimate(
         notices=tuple(notices),
         _relation=relation,
         _arrays=arrays,
-        **_of_table(evidence, None) if isinstance(evidence, Table) else {},
     )
 
 
 def onto(result: Result, evidence: Evidence) -> Result:
-    """An outside method's answer, over the evidence's nodes in their order. A bare matrix is read by position."""
-    if result._draws is not None or result._relation is not None or "settled" in result._arrays:
+    """An estimate over the evidence's nodes in their order, with what it keeps of a table.
+
+    A baseline may have worked on a stand-in for that table. An outside method's bare matrix is read by position.
+    """
+    if result._draws is not None or result._relation is not None:
         return result
+    kept = _of_table(evidence, None) if isinstance(evidence, Table) else {}
+    if "settled" in result._arrays:
+        return replace(result, **kept) if result.names == evidence.names else result
     size = len(evidence.names)
     if result.names == tuple(range(size)) and set(evidence.names) != set(result.names):
         at = np.arange(size)
@@ -75,7 +80,6 @@ def onto(result: Result, evidence: Evidence) -> Result:
     matrix = np.zeros((size, size))
     matrix[np.ix_(at, at)] = result._arrays["edges"]
     relation = evidence if isinstance(evidence, Relation) else None
-    kept = _of_table(evidence, None) if isinstance(evidence, Table) else {}
     return replace(result, names=evidence.names, _relation=relation, _arrays={"edges": matrix}, **kept)
 
 
@@ -116,6 +120,7 @@ def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
     The rows stay out of it wherever their moments are enough.
     """
     kept: dict[str, Any] = {"_columns": table.columns, "_batch_labels": table.batch_labels}
+    kept |= dict.fromkeys(("_moments", "_means", "_observations"))
     measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
     if measured and isinstance(statistics, Moments | None):
         embedding = Embedding(table)
@@ -189,6 +194,5 @@ def from_draws(
     if isinstance(evidence, Relation):
         return result
     arrays = arrays | {"associations": _associations(problem, view(result).edges, blanks)}
-    if problem.score is not None and not problem.score.equivalent:
-        arrays["formed"] = directions.formed(problem, view(result).dag, arrays["settled"])
+    arrays |= directions.supported(problem, view(result).dag, arrays)
     return replace(result, _arrays=arrays, **_of_table(evidence, problem.statistics))

@@ -1,18 +1,20 @@
 """What the direction of an edge in a table's summary graph rests on."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from causal_ppl.evidence.knowledge import Knowledge
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import Score
 from causal_ppl.results import graphs
 
 INTERVENTION, KNOWLEDGE, INDEPENDENCE, FORM, PRIOR = "intervention", "knowledge", "independence", "form", "prior"
 EITHER = f"{INTERVENTION} or {KNOWLEDGE}"  # Results of format 1 do not tell the two apart.
 LEAST_ODDS = 3  # of one direction against the other, for it to count as identified
-LEAST_BAYES_FACTOR = 10  # against the reversed edge, for the form of the model to count as the reason
+LEAST_BAYES_FACTOR = 10  # against the reversed edge, for an intervention or the model's form to count as the reason
 
 
 def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
@@ -31,18 +33,48 @@ def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
     return {"known": known, "settled": known | apart | apart.T}
 
 
-def formed(problem: Problem, dag: np.ndarray, settled: np.ndarray) -> np.ndarray:
-    """[d, d] bool: the edges that are open in the equivalence class, and that the score would not have reversed."""
+def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """[d, d] bool: the edges whose direction the interventions bear out, and those that the score's form does.
+
+    That one end was set in a few rows settles a direction only in principle: the prior can still outweigh those rows.
+    """
     assert problem.score is not None
-    score, cpdag, found = problem.score.for_search(), graphs.to_cpdag(dag, settled), np.zeros(dag.shape, bool)
+    score, found = problem.score.for_search(), {}
+    if problem.table.intervened.any():
+        touched = dag & arrays["settled"] & ~arrays["known"]
+        found["tested"] = _tested(*score.equivalent_part(problem.statistics), dag, touched)
+    if not score.equivalent:
+        found["formed"] = _formed(score, problem.statistics, dag, arrays["known"] | found.get("tested", False))
+    return found
+
+
+def _is_preferred(score: Score, statistics: Any, graph: np.ndarray, rival: np.ndarray) -> bool:
+    changed = np.flatnonzero((graph != rival).any(axis=0)).tolist()
+    own, other = (
+        sum(score.family_score(statistics, node, np.flatnonzero(each[:, node])) for node in changed)
+        for each in (graph, rival)
+    )
+    return own - other > math.log(LEAST_BAYES_FACTOR)
+
+
+def _tested(score: Score, statistics: Any, dag: np.ndarray, touched: np.ndarray) -> np.ndarray:
+    """Both ends get the parents of either. Then only interventions can tell the two directions apart."""
+    found = np.zeros(dag.shape, bool)
+    for source, target in np.argwhere(touched):
+        shared = dag.copy()
+        shared[:, [source, target]] = (dag[:, source] | dag[:, target])[:, None]
+        shared[source, source] = False
+        rival = shared.copy()
+        rival[source, target], rival[target, source] = False, True
+        found[source, target] = _is_preferred(score, statistics, shared, rival)
+    return found
+
+
+def _formed(score: Score, statistics: Any, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Of the edges that are open in the equivalence class."""
+    cpdag, found = graphs.to_cpdag(dag, fixed), np.zeros(dag.shape, bool)
     for source, target in np.argwhere(dag & cpdag.T):
-        other = _reversed(dag, cpdag, source, target)
-        changed = np.flatnonzero((other != dag).any(axis=0)).tolist()
-        own, rival = (
-            sum(score.family_score(problem.statistics, node, np.flatnonzero(graph[:, node])) for node in changed)
-            for graph in (dag, other)
-        )
-        found[source, target] = own - rival > math.log(LEAST_BAYES_FACTOR)
+        found[source, target] = _is_preferred(score, statistics, dag, _reversed(dag, cpdag, source, target))
     return found
 
 
@@ -62,7 +94,8 @@ def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarra
     source, target = pairs.T
     summary, nothing = np.zeros(chances.shape, bool), np.zeros(chances.shape, bool)
     summary[source, target] = True
-    known, fixed = arrays.get("known", nothing), arrays.get("settled", nothing)
+    known = arrays.get("known", nothing)
+    fixed = known | arrays.get("tested", arrays.get("settled", nothing))
     by_experiment = INTERVENTION if "known" in arrays else EITHER
 
     def follows(given: np.ndarray) -> np.ndarray:

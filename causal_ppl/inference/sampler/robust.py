@@ -48,7 +48,8 @@ class Bagging(Plan):
         self, problem: Problem, seed: int, resamples: int, rows: int, chains: int, draws: int, iterations: int | None
     ) -> None:
         self.problem, self.seed, self._rows, self._chains, self._draws = problem, seed, rows, chains, draws
-        self._resamples = resamples
+        assert problem.score is not None
+        self._resamples, self._copies = resamples, problem.score.takes_copies
         usual = budget.warm_up_length(self._resample(0))
         self.warm_up = usual if iterations is None else budget.warm_up_for(iterations, usual)
         self._iterations = iterations or max(usual, draws)
@@ -65,7 +66,7 @@ class Bagging(Plan):
 
     def _resample(self, number: int) -> Problem:
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
-        return replace(self.problem, evidence=resampled(rng, self.problem.table, self._rows))
+        return replace(self.problem, evidence=resampled(rng, self.problem.table, self._rows, copies=self._copies))
 
     def sweeper(self, index: int) -> Sweeper:
         return Sweeper(Setup(self._resample(index // self._chains), maximise=False))
@@ -96,7 +97,8 @@ class Bagging(Plan):
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
         parts = self._finished(run)
         notice = (
-            f"These probabilities are means over {len(parts):,} resampled tables of about {self._rows:,} rows each."
+            f"These probabilities are means over {len(parts):,} resampled tables of about {self._rows:,} rows each"
+            f"{'' if self._copies else ', less those drawn twice'}."
             " They say how well an edge holds up, and a weak true edge can be lost."
         )
         return build.from_draws(

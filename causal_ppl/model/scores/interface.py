@@ -114,6 +114,7 @@ class Score(ABC):
     """A score's settings. The defaults here suit one without unknowns."""
 
     equivalent: ClassVar[bool] = True  # whether graphs that state the same independences have one score
+    takes_copies: ClassVar[bool] = True  # whether a row that is drawn twice only counts twice
 
     @abstractmethod
     def objection(self, table: Table) -> str | None:
@@ -162,6 +163,10 @@ class Score(ABC):
     def for_search(self) -> Self:
         """With nothing left to infer."""
         return self
+
+    def equivalent_part(self, statistics: Any) -> tuple["Score", Any]:
+        """The score without whatever tells equivalent graphs apart, and its statistics."""
+        return self, statistics
 
 
 @by_type

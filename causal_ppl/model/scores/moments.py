@@ -28,11 +28,6 @@ class Moments:
     spread: np.ndarray  # [d] standard deviations, to return to the data's units
     start: np.ndarray  # [d + 1] each node's first column
 
-    @classmethod
-    def of(cls, table: Observations) -> "Moments":
-        embedding = Embedding(table)
-        return embedding.moments(embedding.values)
-
     def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
         """R over the parents' columns followed by the node's."""
         members = spanned(self.start, [*parents, node])

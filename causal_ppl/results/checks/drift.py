@@ -58,8 +58,9 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     if sample.table.columns[worst[0]].discrete:
         finding += " If the rows were only sorted by some of these columns, it does no harm."
     drawn = (
-        panels.means("row", sample.label(node), sample.rows[found[node][1].rows] + 1.0, found[node][1].values)
+        panels.means("row", f"{sample.label(node)}, rescaled", sample.rows[series.rows] + 1.0, series.values)
         for node in worst
+        for series in [found[node][1]]
     )
     remedy = _remedy(sample, [series for _, series in found.values()])
     return [Finding("dependent rows", names, finding, remedy, panels.seen(drawn))], sample.without(worst)
@@ -141,7 +142,7 @@ def _size(series: Series, position: np.ndarray, level: float) -> float:
 
 
 def _in_blocks(series: Series) -> Series:
-    blocks = pd.factorize(series.groups * (series.rows.max() + 1) + series.rows // _BLOCK)[0]
+    blocks = pd.factorize(series.groups * len(series.rows) + np.arange(len(series.rows)) // _BLOCK)[0]
     return Series(series.rows, centred(series.values, blocks), blocks)
 
 
@@ -162,11 +163,21 @@ def _remedy(sample: Sample, found: list[Series]) -> str:
             [f"data[{name!r}] = [row // {_BLOCK} for row in range(len(data))]"],
             [remedies.Option(f"batch={name!r}", f"--batch {name}")],
         )
-    if not (any(column.discrete for column in table.columns) or sample.groups.any() or table.transforms):
-        data = remedies.columns(table.names)
-        edits = [f"{data} = {data}.diff()", "data = data.iloc[1:]"]
-        return remedies.remedy(f"{opening} model the changes from each row to the next:", edits)
-    lag = np.clip(max(series.lag() for series in found), _LEAST_LAG, 0.999)
-    stride = int(np.ceil(np.log(0.2) / np.log(lag)))  # Rows so far apart correlate at 0.2.
-    stride = max(2, min(stride, len(sample.rows) // _LEAST_KEPT))
-    return remedies.remedy(f"{opening} keep one row in {stride}:", [f"data = data.iloc[::{stride}]"])
+    if not (any(column.discrete for column in table.columns) or sample.moved.any() or table.transforms):
+        data, changes = remedies.columns(table.names), "model the changes from each row to the next"
+        if table.batch is None:
+            return remedies.remedy(f"{opening} {changes}:", [f"{data} = {data}.diff()", "data = data.iloc[1:]"])
+        edits = [
+            f"{data} = data.groupby({table.batch!r}, observed=True)[{list(table.names)!r}].diff()",
+            f"data = data[data.duplicated([{table.batch!r}])]",
+        ]
+        return remedies.remedy(f"{opening} {changes} of its batch:", edits)
+    return _thinning(opening, max(series.lag() for series in found), len(sample.rows))
+
+
+def _thinning(opening: str, lag: float, rows: int) -> str:
+    needed = int(np.ceil(np.log(0.2) / np.log(np.clip(lag, _LEAST_LAG, 0.999))))  # Rows so far apart correlate at 0.2.
+    if (stride := min(needed, rows // _LEAST_KEPT)) < 2:
+        return f"{opening} collect separate cases: these rows are worth about {max(rows // needed, 1)}."
+    doubt = f" (the rest will still be alike: only one in {needed} is a new case)" if stride < needed else ""
+    return remedies.remedy(f"{opening} keep one row in {stride}{doubt}:", [f"data = data.iloc[::{stride}]"])

@@ -16,7 +16,7 @@ from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1
 from causal_ppl.results.storage.format_1 import referred
 
-_FURTHER = ("known", "formed", "associations")
+_FURTHER = ("known", "tested", "formed", "associations")
 
 
 def read(tree: xr.DataTree) -> Record:

@@ -28,7 +28,8 @@ from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
 _OWN_GROUPS = ("causal_ppl", "posterior")
-_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled", "known", "formed", "associations")
+_DIRECTIONS = ("settled", "known", "tested", "formed")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 

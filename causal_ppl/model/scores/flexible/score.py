@@ -11,6 +11,7 @@ from causal_ppl.model.scores.flexible.kernel import FlexibleScorer, Shared
 from causal_ppl.model.scores.flexible.rows import CurvedRows
 from causal_ppl.model.scores.flexible.terms import Terms
 from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Parents
+from causal_ppl.model.scores.moments import Moments
 
 MOST_COLUMNS = 200
 MOST_INTERCEPTS = 500  # of a discrete column: its levels times the batches
@@ -25,6 +26,7 @@ class Flexible(ScaledScore):
     """
 
     equivalent = False
+    takes_copies = False  # A row's copy would predict its residual, and pass for a spike in the noise.
 
     def objection(self, table: Table) -> str | None:
         if partial := int(table.blank.any(axis=1).sum()):
@@ -53,6 +55,9 @@ class Flexible(ScaledScore):
         terms = statistics[0]
         gains = list(terms.forms(node, tuple(map(int, parents))).values())
         return bge(terms.moments, node, parents, self.scale) + float(np.logaddexp.reduce(gains))
+
+    def equivalent_part(self, statistics: tuple[Terms, Shared]) -> tuple[BGe, Moments]:
+        return BGe(scale=self.scale), statistics[0].moments
 
     def scorer(self, statistics: tuple[Terms, Shared]) -> FlexibleScorer:
         return FlexibleScorer.of(BGe(scale=self.scale).scorer(statistics[0].moments), statistics[1])
