@@ -120,7 +120,8 @@ class Table(Observations):
         notices += self._transform(logged)
         if batch is not None:
             notices += self._take_batches(batch, labels[batch][used])
-        self.unvarying, self._said = frame.loc[used, self.constant], (*blanks.notices(self), *notices)
+        self.unvarying = frame.loc[used, self.constant]
+        self._said = (*blanks.notices(self), *notices)
 
     @property
     def types(self) -> pd.Series:

@@ -20,7 +20,7 @@ from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Moments, score_for
 from causal_ppl.model.scores.moments import Embedding
-from causal_ppl.results import diagnostics, directions, graphs, verdict
+from causal_ppl.results import diagnostics, directions, verdict
 from causal_ppl.results.checks.examine import examine
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -131,10 +131,10 @@ def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
     return kept | {"_observations": rows}
 
 
-def _associations(problem: Problem, edges: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
+def _associations(problem: Problem, edges: np.ndarray, dag: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
     """[d, d] given the target's other parents in the summary graph, averaged over the imputations."""
     assert problem.score is not None
-    model, parents = problem.row_model, graphs.summary_dag(edges, 0.5).T
+    model, parents = problem.row_model, dag.T
     wanted, found = edges + edges.T > LEAST_LINK, np.full(edges.shape, np.nan)
     tables = [model.completed(own) for own in blanks] or [
         model.imputed(np.random.default_rng(0), model.values, parents, problem.score.typical_unknowns()[0], first=True)
@@ -193,6 +193,7 @@ def from_draws(
     )
     if isinstance(evidence, Relation):
         return result
-    arrays = arrays | {"associations": _associations(problem, view(result).edges, blanks)}
-    arrays |= directions.supported(problem, view(result).dag, arrays)
+    inside = view(result)
+    arrays = arrays | {"associations": _associations(problem, inside.edges, inside.dag, blanks)}
+    arrays |= directions.supported(problem, inside.dag, arrays)
     return replace(result, _arrays=arrays, **_of_table(evidence, problem.statistics))

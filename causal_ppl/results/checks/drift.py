@@ -42,15 +42,16 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     order, nodes = np.argsort(groups, kind="stable"), sample.nodes()
     terms = None if key is None else _key_terms(sample.values[:, key], groups)
     position = legvander(np.linspace(-1, 1, len(groups)), _DEGREE)[:, 1:]
-    found: dict[int, tuple[float, Series]] = {}
+    found: dict[int, Series] = {}
+    sizes: dict[int, float] = {}
     for node in nodes:
         series = None if node == key else _series(sample, node, order, groups, terms)
         if series and (size := _size(series, position, LEVEL / 2 / len(nodes))):
-            found[node] = size, series
-    if len(found) < 2 and (key is not None or all(size < _ALONE for size, _ in found.values())):
+            found[node], sizes[node] = series, size
+    if len(found) < 2 and (key is not None or all(size < _ALONE for size in sizes.values())):
         return [], sample
-    worst = sorted(found, key=lambda node: -found[node][0])
-    names, lag = sample.names(list(found)), max(series.lag() for _, series in found.values())
+    worst = sorted(found, key=lambda node: -sizes[node])
+    names, lag = sample.names(list(found)), max(series.lag() for series in found.values())
     finding = (
         f"The rows are not independent: in {listing(names)}, rows that are near each other are alike (neighbours"
         f" correlate at up to {lag:.2f}). Unrelated columns then look linked."
@@ -58,11 +59,10 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     if sample.table.columns[worst[0]].discrete:
         finding += " If the rows were only sorted by some of these columns, it does no harm."
     drawn = (
-        panels.means("row", f"{sample.label(node)}, rescaled", sample.rows[series.rows] + 1.0, series.values)
+        panels.means("row", f"{sample.label(node)}, rescaled", sample.rows[found[node].rows] + 1.0, found[node].values)
         for node in worst
-        for series in [found[node][1]]
     )
-    remedy = _remedy(sample, [series for _, series in found.values()])
+    remedy = _remedy(sample, list(found.values()))
     return [Finding("dependent rows", names, finding, remedy, panels.seen(drawn))], sample.without(worst)
 
 
