@@ -21,6 +21,8 @@ _LOW_RANK = (2_000, "each of its steps works on every pair")
 def _guess(evidence: Evidence, pairs: np.ndarray) -> Result:
     matrix = np.zeros((len(evidence.names),) * 2)
     matrix[tuple(pairs.T)] = 1
+    if isinstance(evidence, Relation) and not evidence.directed:
+        matrix += matrix.T
     return from_estimate(evidence, matrix, kind="dag" if isinstance(evidence, Table) else "probabilities")
 
 
@@ -39,7 +41,7 @@ def random(evidence: Evidence, *, seed: int, edges: int | None = None) -> Result
     within_limit("random", len(evidence.names), *DENSE)
     rng = np.random.default_rng(seed)
     if isinstance(evidence, Relation):
-        pairs = np.argwhere(evidence.dense() == UNKNOWN)
+        pairs = evidence.having(UNKNOWN)
         usual = round(_rate(evidence) * len(pairs))
     else:
         order = rng.permutation(np.flatnonzero(~evidence.constant))
@@ -105,10 +107,10 @@ def degree(evidence: Evidence, *, seed: int) -> Result:
     """1 - exp(-out_i * in_j / rate), from each node's edge rate among its known pairs."""
     relation = relation_for("degree", evidence, DENSE)
     seen, rate = relation.dense(), _rate(relation)
-    # The diagonal counts as known, and stands for one more pair at the overall rate.
-    out, into = (((seen == PRESENT).sum(axis) + rate) / (seen != UNKNOWN).sum(axis) for axis in (1, 0))
-    rates = -np.expm1(-np.outer(out, into) / rate)
-    np.fill_diagonal(rates, 0)
+    # Each node has one more pair, at the overall rate.
+    known = relation.where_possible(seen != UNKNOWN)
+    out, into = (((seen == PRESENT).sum(axis) + rate) / (known.sum(axis) + 1) for axis in (1, 0))
+    rates = relation.where_possible(-np.expm1(-np.outer(out, into) / rate))
     return from_estimate(relation, rates, kind="probabilities")
 
 
@@ -123,6 +125,8 @@ def low_rank(evidence: Evidence, *, seed: int, rank: int | None = None, ridge: f
     found = descent.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
     details, notices = descent.account([found], "converged")
     rates = factors.probabilities(found.x, entries)
+    if not relation.directed:  # Each pair was fitted in both directions, against a ridge on two sets of factors.
+        rates = (rates + rates.T) / 2
     result = from_estimate(
         relation, rates, kind="probabilities", details={"status": details["status"]}, notices=notices
     )

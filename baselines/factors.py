@@ -19,7 +19,7 @@ RANK, RIDGE = 8, 1.0
 
 
 class Entries(NamedTuple):
-    """[d, d] masks, none of which holds the diagonal, and the model's constants."""
+    """[d, d] masks, none of which holds an impossible pair, and the model's constants."""
 
     present: np.ndarray
     known: np.ndarray
@@ -30,7 +30,7 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, relation: Relation, ridge: float) -> "Entries":
         seen = relation.dense()
-        known = (seen != UNKNOWN) & ~np.eye(len(seen), dtype=bool)
+        known = relation.where_possible(seen != UNKNOWN)
         base = float(np.log((relation.count(PRESENT) + 1) / (relation.count(ABSENT) + 1)))
         return cls(seen == PRESENT, known, seen == UNKNOWN, base, positive("ridge", ridge))
 

@@ -14,7 +14,7 @@ from causal_ppl.baselines.acyclicity import trace_exponential
 from causal_ppl.baselines.descent import Minimum, Point, account, minimise
 from causal_ppl.baselines.inputs import refuse_options, relation_for
 from causal_ppl.baselines.linear import LinearFit, least_squares
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
+from causal_ppl.evidence.knowledge import Evidence, Knowledge, need_directed
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
@@ -44,6 +44,7 @@ def notears(
     `details` holds the solver's "status" and "h_trace".
     """
     if isinstance(evidence, Relation):
+        need_directed("notears", evidence)
         refuse_options("notears", "a relation", l1=l1, threshold=threshold)
         relation = relation_for("notears", evidence, LIMIT)
         rank, ridge = factors.RANK if rank is None else rank, factors.RIDGE if ridge is None else ridge

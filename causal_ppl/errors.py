@@ -23,7 +23,7 @@ class ConvergenceWarning(UserWarning):
 
 
 class ModelWarning(UserWarning):
-    """The table breaks an assumption of the model, so even chains that agree may be wrong. See `Result.checks`."""
+    """The evidence breaks an assumption of the model, so even chains that agree may be wrong."""
 
 
 def whole(name: str, value: object, least: int = 1) -> int:

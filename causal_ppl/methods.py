@@ -19,7 +19,7 @@ from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.suspects import refuse_moments
 from causal_ppl.evidence.table import Table
-from causal_ppl.results.build import checked, onto
+from causal_ppl.results.build import checked, onto, rate_checked
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
 
@@ -126,7 +126,7 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     cannot honour is refused. The same seed gives the same result.
     """
     result, evidence = unchecked_fit(evidence, method, seed, options)
-    return checked(result, evidence) if isinstance(evidence, Table) else result
+    return checked(result, evidence) if isinstance(evidence, Table) else rate_checked(result, evidence)
 
 
 def unchecked_fit(

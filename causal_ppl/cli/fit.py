@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from dataclasses import replace
+from typing import Any
 
 from causal_ppl.errors import ConvergenceWarning, ModelWarning
 
@@ -16,18 +17,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="measurements: a row a case, a column a node (CSV, xlsx, dta, ...)",
     )
     files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, or blank for unknown)")
-    files("--matrix", metavar="FILE", help="a relation: a labelled square of 1, 0 and blanks, with causes in rows")
+    files("--matrix", metavar="FILE", help="a relation: a labelled matrix of 1, 0 and blanks, with causes in rows")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the result and report.html")
     for add in (_add_reading, _add_run, _add_model, _add_knowledge, _add_baselines):
         add(parser)
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading").add_argument
+    reading = parser.add_argument_group("reading")
+    add = reading.add_argument
     add("--encoding", metavar="NAME", help="of every text file, such as cp1252 or utf-16 (default: UTF-8)")
     add("--sheet", metavar="NAME", help="the sheet to read, where a workbook has several")
-    add("--nodes", metavar="FILE", help="edges: every node, isolated ones included")
-    add("--unlisted", choices=("absent", "unknown"), help="edges: other pairs (default: unknown if there are values)")
+    add("--nodes", metavar="FILE", help="edges: every node, isolated ones included, with any known traits")
+    add(
+        "--unlisted",
+        choices=("absent", "unknown"),
+        help="relation: unlisted pairs, or a matrix's blanks (default: unknown, but absent in a list without values)",
+    )
+    flag: dict[str, Any] = {"action": "store_const", "const": True}
+    add("--bipartite", **flag, help="relation: sources and targets, or rows and columns, are two kinds of thing")
+    either = reading.add_mutually_exclusive_group().add_argument
+    either("--undirected", dest="directed", **flag | {"const": False}, help="relation: a pair has no direction")
+    either("--directed", **flag, help="edges: count one that a column Type calls Undirected in both directions")
     add("--targets", metavar="COLUMN", help="table: the column that names each row's intervened nodes, split by ;")
     add("--exclude", metavar="COLUMN", nargs="+", action="extend", help="table: columns to leave out")
     add(
@@ -50,12 +61,12 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the run").add_argument
     add("--method", metavar="NAME", default="mcmc", help="mcmc (default), robust, map, exact, q1, q2, notears, pc, ...")
     add("--seed", metavar="N", type=int, default=0, help="the random seed (default: 0)")
-    add("--chains", metavar="N", type=int, help="independent chains (default: 4)")
+    add("--chains", metavar="N", type=int, help="independent chains (mcmc: 4 by default)")
     add("--draws", metavar="N", type=int, help="draws that each chain keeps")
     add("--iterations", metavar="N", type=int, help="steps for each chain (mcmc: by default until the chains agree)")
     add("--temperatures", metavar="N", type=int, help="mcmc: copies of each chain for tempering (default: as needed)")
-    add("--resamples", metavar="N", type=int, help="robust: how many resampled tables (default: 50)")
-    add("--rows", metavar="N", type=int, help="robust: the rows of each (default: by the table's size)")
+    add("--resamples", metavar="N", type=int, help="robust on a table: how many resampled tables (default: 50)")
+    add("--rows", metavar="N", type=int, help="robust on a table: the rows of each (default: by the table's size)")
     add("--start", metavar="NAME", help="where the chains of q1 and q2 start (default: random)")
     add("--checkpoint", metavar="FILE", help="mcmc, robust, map: save the run here; the same command goes on from it")
     add("--max-seconds", metavar="S", type=float, help="stop then, and mark the result incomplete")
@@ -91,7 +102,7 @@ def _add_baselines(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("other methods").add_argument
     add("--l1", metavar="X", type=float, help="notears, dagma: the penalty on weights")
     add("--threshold", metavar="X", type=float, help="notears, dagma: weights up to this are cut")
-    add("--rank", metavar="N", type=int, help="notears on a relation, low_rank: the model's rank")
+    add("--rank", metavar="N", type=int, help="notears and robust on a relation, low_rank: the model's rank")
     add("--ridge", metavar="X", type=float, help="notears on a relation, low_rank: the ridge penalty")
     add("--penalty", metavar="X", type=float, help="fges, ges, flop, sort_*: the multiple of BIC's penalty")
     add("--restarts", metavar="N", type=int, help="flop: perturbations of the order")
@@ -111,7 +122,7 @@ def run(args: argparse.Namespace) -> None:
     evidence = options.evidence(args)
     output.check_names(evidence.names)
     known, notices = options.knowledge(args)
-    print(f"Read {evidence!r}.", flush=True)
+    print(output.opening(evidence), flush=True)
     with as_ctrl_c("SIGTERM", "SIGHUP"), warnings.catch_warnings():
         for category in (ConvergenceWarning, ModelWarning):  # The summary leads with them.
             warnings.simplefilter("ignore", category)

@@ -17,11 +17,11 @@ from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores import BDeu, BGe, Flexible
 
 FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
-READING = ("encoding", "sheet", "nodes", "unlisted", "decimal", *TABLE_OPTIONS)
+READING = ("encoding", "sheet", "nodes", "unlisted", "bipartite", "directed", "decimal", *TABLE_OPTIONS)
 _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
     "table": (readers.read_table, ("decimal", *TABLE_OPTIONS)),
-    "edges": (readers.read_edges, ("nodes", "unlisted")),
-    "matrix": (readers.read_matrix, ()),
+    "edges": (readers.read_edges, ("nodes", "unlisted", "bipartite", "directed")),
+    "matrix": (readers.read_matrix, ("unlisted", "bipartite", "directed")),
 }
 _RUN = ("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start")
 _CONTROL = ("checkpoint", "max_seconds", "progress")
@@ -34,9 +34,9 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 
 def _only(options: dict[str, Any], allowed: Collection[str], context: str) -> dict[str, Any]:
-    for name in options:
+    for name, value in options.items():
         if name not in allowed:
-            flag = "unordered" if name == "ordered" else name.replace("_", "-")
+            flag = f"un{name}" if value is False else name.replace("_", "-")
             raise InputError(f"--{flag} does not go with {context}. Leave it out.")
     return options
 

@@ -14,8 +14,11 @@ import numpy as np
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.files.text import write_csv
+from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, listing
+from causal_ppl.evidence.relation import Relation
 from causal_ppl.report import findings, page, words
+from causal_ppl.results import verdict
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.atomic import atomic, clear_abandoned
@@ -63,7 +66,10 @@ def _edges(result: Result, path: Path) -> None:
 
 def _classes(result: Result, path: Path) -> None:
     confidence = getattr(result, "confidence", np.nan)  # A search has none.
-    write_csv(result.classes.to_frame().assign(confidence=confidence).reset_index(), path)
+    table = result.classes.to_frame().assign(confidence=confidence).reset_index()
+    if sides := findings.class_sides(result):
+        table = table.assign(node=view(result).labels, side=table["class"].map(sides))
+    write_csv(table, path)
 
 
 def _summary(result: Result, path: Path) -> None:
@@ -73,6 +79,7 @@ def _summary(result: Result, path: Path) -> None:
         "kind": result.kind,
         "nodes": len(result.names),
         "types": getattr(result, "types", None),
+        "relation": relation and relation.kind,
         "unlisted": relation and relation.unlisted,
         "seed": result.settings.get("seed"),
         "settings": result.settings,
@@ -90,7 +97,12 @@ def _summary(result: Result, path: Path) -> None:
 
 
 def _graph(result: Result, path: Path) -> None:
-    graph = findings.summary_graph(result).copy()
+    graph, relation = findings.summary_graph(result), view(result).relation
+    graph = graph.to_undirected() if view(result).undirected else graph.copy()
+    for *_, marks in graph.edges(data=True) if view(result).undirected else ():
+        del marks["directed"]
+    if relation is not None and relation.sides:
+        nx.set_node_attributes(graph, dict(zip(result.names, relation.side.tolist(), strict=True)), "bipartite")
     if hasattr(result, "classes"):
         nx.set_node_attributes(graph, result.classes.to_dict(), "class")
     nx.write_graphml(graph, path)
@@ -168,6 +180,14 @@ def write(result: Result, folder: Path) -> str:
     return f"\nWrote {', '.join([RESULT, *names])} to {folder}.\nOpen {folder / 'report.html'}"
 
 
+def opening(evidence: Evidence) -> str:
+    """What was read, and whatever is worth stopping the run for."""
+    hopeless = isinstance(evidence, Relation) and verdict.lacks_absences(evidence)
+    return "\n".join(
+        [textwrap.fill(verdict.NO_ABSENCES, 110, break_on_hyphens=False)] * hopeless + [f"Read {evidence!r}."]
+    )
+
+
 def summary(result: Result) -> str:
     def item(text: str) -> str:
         return textwrap.fill(text, 110, initial_indent="  ", subsequent_indent="    ")
@@ -177,6 +197,6 @@ def summary(result: Result) -> str:
         sentence, pasted = words.parted(found.remedy)
         lines += [f"\n{found.check.capitalize()}:", item(found.finding), item(sentence)]
         lines.append(textwrap.indent(pasted, 6 * " "))
-    for title, items in (*words.theory(result).items(), ("Notices", result.notices)):
+    for title, items in (*words.theory(result).items(), ("Notices", words.notices(result))):
         lines += [f"\n{title}:", *map(item, items)] if items else []
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 """Background knowledge: forbidden and required edges, tiers, and known classes."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
@@ -13,10 +13,18 @@ import pandas as pd
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.evidence.pairs import locate_meant
-from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation, assemble
+from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
 from causal_ppl.evidence.table import Table
 
 Evidence = Relation | Table
+
+
+def need_directed(method: str, evidence: Evidence) -> None:
+    if isinstance(evidence, Relation) and evidence.kind != "directed":
+        raise InputError(
+            f"Method {method!r} looks for an order among the nodes, and this relation is {evidence.kind}. Use method"
+            " mcmc, robust, map or low_rank."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +48,8 @@ class Knowledge:
         known, labels, order_known = _classes(names, classes)
         knowledge = cls(
             names,
-            locate_meant(names, () if forbidden is None else forbidden, "forbidden"),
-            locate_meant(names, () if required is None else required, "required"),
+            _pairs(evidence, forbidden, "forbidden"),
+            _pairs(evidence, required, "required"),
             _tiers(names, tiers),
             evidence.constant if isinstance(evidence, Table) else np.zeros(len(names), bool),
             known,
@@ -51,7 +59,21 @@ class Knowledge:
         knowledge._check_allowed(knowledge.required, "required")
         if isinstance(evidence, Table):
             knowledge.layering(knowledge.required, "A table's graph is acyclic, so drop one of these requirements.")
+        elif evidence.kind != "directed":
+            knowledge._check_without_order(evidence)
         return knowledge
+
+    def _check_without_order(self, relation: Relation) -> None:
+        if (self.tier >= 0).any():
+            raise InputError(
+                f"Tiers order a directed relation's nodes, and this one is {relation.kind}. Leave them out."
+            )
+        rows, columns = (set(self.known[relation.side == side].tolist()) for side in (0, 1))
+        if mixed := [self.labels[label] for label in sorted(rows & columns - {-1})]:
+            raise InputError(
+                f"The class {listing(mixed)} has nodes on both sides. Each side of a bipartite relation has its own"
+                " classes, so give them labels of their own."
+            )
 
     def _against_tiers(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         return (self.tier[source] > self.tier[target]) & (self.tier[target] >= 0)
@@ -99,7 +121,7 @@ class Knowledge:
             banned = np.concatenate([self.forbidden, open_pairs[self._against_tiers(*open_pairs.T)]])
         pairs = np.concatenate([relation.pairs, self.required, banned])
         values = np.concatenate([relation.values, np.full(len(self.required), PRESENT), np.full(len(banned), ABSENT)])
-        return replace(assemble(self.names, pairs, values, relation.unlisted), notices=relation.notices)
+        return relation.with_pairs(pairs, values, relation.unlisted)
 
     def layering(self, edges: np.ndarray, remedy: str) -> np.ndarray:
         """[d] ordered classes that keep the known ones and let every edge run forward.
@@ -127,6 +149,14 @@ class Knowledge:
         for label in range(size, len(depth)):
             offset[label] = (depth[size:label] == depth[label]).sum()
         return np.unique((depth * (len(self.labels) + 1) + offset)[unit], return_inverse=True)[1]
+
+
+def _pairs(evidence: Evidence, pairs: Any, where: str) -> np.ndarray:
+    pairs = () if pairs is None else pairs
+    if isinstance(evidence, Table):
+        return locate_meant(evidence.names, pairs, where)
+    found = locate_meant(evidence.names, pairs, where, evidence.sides)
+    return found if evidence.directed else np.sort(found, axis=1)
 
 
 def _tiers(names: tuple[Name, ...], tiers: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from causal_ppl.evidence.files import cells, layouts
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import Name, as_names, listing, locate
+from causal_ppl.evidence.sides import Sides
 from causal_ppl.evidence.suspects import ID_NAME
 
 _SOURCE_WORDS = {source for source, _ in layouts.ENDS}
@@ -22,6 +23,7 @@ class EdgeColumns(NamedTuple):
     source: int
     target: int
     values: np.ndarray | None  # [rows] 1, 0 and NaN, where there is a column named value
+    undirected: np.ndarray | None  # [rows] bool, where a column Type says which edges are directed, as Gephi's does
     notices: list[str]
 
 
@@ -62,23 +64,55 @@ def knowledge_notices(sheet: Sheet) -> list[str]:
     return _direction_notice(sheet) + [said] * bool(unread)
 
 
-def edge_columns(sheet: Sheet) -> EdgeColumns:
+def edge_columns(sheet: Sheet, *, bipartite: bool = False) -> EdgeColumns:
     """What each column of a list of edges is."""
     if layouts.named_ends(sheet.header) is None:
-        layouts.check_first_two_are_pairs(sheet)
+        layouts.check_first_two_are_pairs(sheet, bipartite=bipartite)
     (source, target), notices = ends(sheet), [*sheet.notices, *_direction_notice(sheet)]
     folded = [name.lower() for name in sheet.header]
     as_names(filter(None, folded), "column")
     others = [at for at in range(len(folded)) if at not in (source, target)]
     value = [at for at in others if folded[at] == "value"]
-    if unread := [at for at in others if at not in value]:
+    marks = [at for at in others if folded[at] == "type" and _says_directions(sheet, at)]
+    if unread := [at for at in others if at not in value + marks]:
         for at in () if value else unread:
             _check_unread(sheet, at)
             if at in sheet.codes:
                 _check_unread(sheet.coded(), at)
         tail = "" if value else "; every row counts as one edge, whatever its weight or sign"
         notices.append(f"Not read from {sheet.name}: the column {listing(sheet.header[at] for at in unread)}{tail}.")
-    return EdgeColumns(source, target, cells.answers(sheet, value)[:, 0] if value else None, notices)
+    undirected = np.array([text.lower() == "undirected" for text in sheet.column(marks[0])], bool) if marks else None
+    return EdgeColumns(source, target, cells.answers(sheet, value)[:, 0] if value else None, undirected, notices)
+
+
+def _says_directions(sheet: Sheet, at: int) -> bool:
+    words = [text.lower() for text in sheet.column(at)]
+    odd = [row for row, word in enumerate(words) if word not in ("directed", "undirected", "")]
+    if odd and "undirected" in words:
+        raise InputError(
+            f"The column {sheet.header[at]!r} says Undirected for some edges, and {sheet.column(at)[odd[0]]!r} on"
+            f" {sheet.place(odd[0])}. Write Directed or Undirected for each."
+        )
+    return not odd
+
+
+def as_marked(
+    rows: pd.DataFrame, undirected: np.ndarray | None, directed: bool | None
+) -> tuple[pd.DataFrame, np.ndarray, bool, list[str]]:
+    """The rows to read, the position that each had, whether they are directed, and notices.
+
+    `directed` is what the user said, and `undirected` what the rows' own marks say.
+    """
+    origin = np.arange(len(rows))
+    if undirected is None or directed is False or not undirected.any():
+        return rows, origin, directed is not False, []
+    if directed is None and undirected.all():
+        return rows, origin, False, ["Every edge is marked Undirected, so each pair counts once."]
+    turned = rows[undirected].rename(columns={"source": "target", "target": "source"})
+    said = (
+        f"Each edge that is marked Undirected was counted twice, once in each direction (such rows: {len(turned):,})."
+    )
+    return pd.concat([rows, turned]), np.concatenate([origin, origin[undirected]]), True, [said]
 
 
 def _check_unread(sheet: Sheet, at: int) -> None:
@@ -119,7 +153,7 @@ def ends_first(rows: Any) -> Any:
     return [tuple(row[at] for at in order) for row in rows]
 
 
-def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
+def locate_pairs(names: Sequence[Name], pairs: Any, where: str, sides: Sides | None = None) -> np.ndarray:
     """The positions of (source, target) pairs, given as a list or as a DataFrame's columns."""
     if (frame := as_frame(pairs)) is not None:
         pairs = in_order(Sheet.of(frame, where))
@@ -130,10 +164,12 @@ def locate_pairs(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
             raise InputError(f"{where} must be a list of (source, target) pairs, and holds {pair!r}.")
         flat.extend(pair)
+    if sides is not None:
+        return np.column_stack([sides.locate(side, flat[side::2], where) for side in (0, 1)])
     return locate(names, flat, where).reshape(-1, 2)
 
 
-def locate_meant(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
+def locate_meant(names: Sequence[Name], pairs: Any, where: str, sides: Sides | None = None) -> np.ndarray:
     """`locate_pairs` for "required" or "forbidden" pairs, where a column of yes and no may take some of them back."""
     if (frame := as_frame(pairs)) is not None and frame.shape[1] > 2:
         sheet = Sheet.of(frame, where)
@@ -148,4 +184,4 @@ def locate_meant(names: Sequence[Name], pairs: Any, where: str) -> np.ndarray:
                     f"The column {name!r} says no in {sheet.place(said.index(0))}. List only the pairs that you mean,"
                     " without that column."
                 )
-    return locate_pairs(names, pairs, where)
+    return locate_pairs(names, pairs, where, sides)

@@ -15,9 +15,10 @@ from causal_ppl.evidence.files.sheets import Sheet, read_sheet
 from causal_ppl.evidence.files.text import ENCODING
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import alike, as_names, listing
+from causal_ppl.evidence.node_lists import NodeList, traits_in
 from causal_ppl.evidence.observations import CONTINUOUS
-from causal_ppl.evidence.pairs import edge_columns
-from causal_ppl.evidence.relation import Relation, from_listing
+from causal_ppl.evidence.pairs import EdgeColumns, as_marked, edge_columns
+from causal_ppl.evidence.relation import Relation, check_kind, from_listing
 from causal_ppl.evidence.table import Table, check_width, noted
 
 _NODE_HEADERS = ("node", "nodes", "name", "names", "id", "label", "variable", "vertex", "species", "gene")
@@ -114,35 +115,45 @@ def read_edges(
     *,
     nodes: str | Path | None = None,
     unlisted: str | None = None,
+    bipartite: bool = False,
+    directed: bool | None = None,
     encoding: str = ENCODING,
     sheet: str | None = None,
 ) -> Relation:
     """A relation from a file with the columns source, target and perhaps value (1, 0, or blank for unknown).
 
-    nodes: a file that lists every node, isolated ones included.
+    nodes: a file that lists every node, isolated ones included. Its other columns are traits.
     unlisted: "absent" or "unknown". By default other pairs are unknown if there is a value column.
+    bipartite: the sources and the targets are two kinds of thing.
+    directed: by default True, unless a column Type says that every edge is Undirected.
     """
-    found, edges, notices = _edges(path, encoding, sheet)
-    names = None
+    check_kind(bipartite, directed)
+    found, edges, columns = _edges(path, encoding, sheet, bipartite)
+    edges, origin, directed, marked = as_marked(edges, columns.undirected, False if bipartite else directed)
+    listed, notices = None, columns.notices + marked
     if nodes is not None:
-        names, said = _nodes(nodes, encoding, {*edges["source"].tolist(), *edges["target"].tolist()})
+        listed, said = _nodes(nodes, encoding, {*edges["source"].tolist(), *edges["target"].tolist()})
         notices += said
     elif edges.empty:
         raise InputError(f"{found.origin} has a header and no edges.")
-    relation = from_listing(edges, names, unlisted, found.place)
+    titles = found.header[columns.source], found.header[columns.target]
+    relation = from_listing(edges, listed, unlisted, lambda row: found.place(origin[row]), bipartite, directed, titles)
     if close := alike(relation.names):
         notices.append(f"The names {listing(close)} differ only in case, spacing or form, and are separate nodes.")
-    return replace(relation, notices=(*notices, *relation.notices))
+    return relation.noting(notices)
 
 
-def _edges(path: str | Path, encoding: str, sheet: str | None) -> tuple[Sheet, pd.DataFrame, list[str]]:
+def _edges(
+    path: str | Path, encoding: str, sheet: str | None, bipartite: bool = False
+) -> tuple[Sheet, pd.DataFrame, EdgeColumns]:
     found = read_sheet(path, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
     if 0 < found.labels <= len(found.header) - 2 and layouts.named_ends(found.header) is None:
         said = (f"The index stored in {found.name} was not read.",)  # Nor is a DataFrame's.
         found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said)
-    source, target, values, notices = edge_columns(found)
-    edges = pd.DataFrame({"source": cells.names(found, source), "target": cells.names(found, target)}, dtype=object)
-    return found, edges if values is None else edges.assign(value=values), notices
+    columns = edge_columns(found, bipartite=bipartite)
+    ends = {"source": cells.names(found, columns.source), "target": cells.names(found, columns.target)}
+    edges = pd.DataFrame(ends, dtype=object)
+    return found, edges if columns.values is None else edges.assign(value=columns.values), columns
 
 
 def _node_sheet(path: str | Path, encoding: str) -> tuple[Sheet, int]:
@@ -151,35 +162,52 @@ def _node_sheet(path: str | Path, encoding: str) -> tuple[Sheet, int]:
     return found, folded.index("node") if "node" in folded else 0
 
 
-def _nodes(path: str | Path, encoding: str, linked: Collection[str]) -> tuple[list[str], list[str]]:
+def _nodes(path: str | Path, encoding: str, linked: Collection[str]) -> tuple[NodeList, list[str]]:
     found, at = _node_sheet(path, encoding)
-    first, names, notices = found.header[at], cells.names(found, at).tolist(), list(found.notices)
+    first, names, notices = found.header[at], tuple(cells.names(found, at)), list(found.notices)
     if first in linked and first not in names:
-        names.insert(0, first)
-    elif first.lower() not in _NODE_HEADERS:
+        if len(found.header) > 1:
+            notices.append(f"Only the names were read from {found.name}, since its other columns have no header.")
+        return NodeList((first, *names), {}), notices
+    if first.lower() not in _NODE_HEADERS:
         raise InputError(
             f"{first!r} at the top of {found.origin} could be a header or a node without edges."
             " Head the column of names with the word node."
         )
-    if unread := found.header[:at] + found.header[at + 1 :]:
-        notices.append(f"Only the names were read from {found.name}, and not the column {listing(unread)}.")
-    return names, notices
+    return NodeList(names, traits_in(found, at)), notices
 
 
-def read_matrix(path: str | Path, *, encoding: str = ENCODING, sheet: str | None = None) -> Relation:
-    """A relation from a square of 1, 0 and blanks (unknown) with causes in rows. Rows are aligned by their labels."""
+def read_matrix(
+    path: str | Path,
+    *,
+    bipartite: bool = False,
+    directed: bool = True,
+    unlisted: str = "unknown",
+    encoding: str = ENCODING,
+    sheet: str | None = None,
+) -> Relation:
+    """A relation from a matrix of 1, 0 and blanks, with causes in rows. A square's rows are aligned by their labels.
+
+    bipartite: the rows and the columns are two kinds of thing.
+    unlisted: what a blank cell is, "unknown" or "absent".
+    """
     found = read_sheet(path, encoding=encoding, sheet=sheet, corner=True)
-    values, notices = matrices.square(found)
-    relation = Relation.from_matrix(values)
-    return replace(relation, notices=(*found.notices, *notices, *relation.notices))
+    values, notices = matrices.rectangle(found) if bipartite else matrices.square(found)
+    relation = Relation.from_matrix(values, bipartite=bipartite, directed=directed, unlisted=unlisted)
+    return relation.noting([*found.notices, *notices])
 
 
 def read_pairs(path: str | Path, *, encoding: str = ENCODING) -> tuple[list[tuple[str, str]], list[str]]:
     """Forbidden or required edges, and notices on how the file was read."""
-    found, edges, notices = _edges(path, encoding, None)
+    found, edges, columns = _edges(path, encoding, None)
+    if columns.undirected is not None and columns.undirected.any():
+        raise InputError(
+            f"The edge on {found.place(int(columns.undirected.argmax()))} is marked Undirected. List each direction that"
+            " you mean, without that column."
+        )
     if "value" in edges and (other := edges["value"].to_numpy() != 1).any():
         raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
-    return list(zip(edges["source"], edges["target"], strict=True)), notices
+    return list(zip(edges["source"], edges["target"], strict=True)), columns.notices
 
 
 def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tuple[dict[str, str], list[str]]:

@@ -1,6 +1,6 @@
-"""A partly observed directed relation, stored by its listed pairs."""
+"""`Relation`, and how one is built from a matrix, a list of edges or a graph."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,129 +9,170 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence import adjacency, networks
 from causal_ppl.evidence.files.cells import names as checked_names
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame, unmasked
 from causal_ppl.evidence.names import Name, as_names, listing, locate
-from causal_ppl.evidence.pairs import edge_columns, ends_first
+from causal_ppl.evidence.node_lists import NodeList
+from causal_ppl.evidence.observed import ABSENT, PRESENT, UNKNOWN, Observed
+from causal_ppl.evidence.pairs import as_marked, edge_columns, ends_first
+from causal_ppl.evidence.sides import Sides
 
-PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 Place = Callable[[int], str]  # names a listed row in a message
+_LEAST_PATTERN = 10  # edges; fewer can look undirected or bipartite by chance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Relation:
-    """Which ordered pairs of nodes are known to have an edge, known not to, or not yet observed.
+class Relation(Observed):
+    """Which pairs of nodes are known to have an edge, known not to, or not yet observed.
 
-    Build one with `from_matrix`, `from_edges` or `from_networkx`.
+    Build one with `from_matrix`, `from_edges` or `from_networkx`. With `directed=False` a pair has no direction, and
+    counts once. With `bipartite=True` the sources and the targets are two kinds of thing, and no other pair exists.
     """
 
-    names: tuple[Name, ...]
-    pairs: np.ndarray  # [listed, 2] positions, sorted, without repeats or self-loops
-    values: np.ndarray  # [listed] PRESENT, ABSENT or UNKNOWN
-    unlisted: str  # what every other pair is: "absent" or "unknown"
-    notices: tuple[str, ...] = ()
-
     @classmethod
-    def from_matrix(cls, matrix: Any) -> "Relation":
-        """From a square array or DataFrame of 1, 0 and NaN or masked (unknown), with causes in rows."""
-        names, cells = square(matrix)
+    def from_matrix(
+        cls, matrix: Any, *, bipartite: bool = False, directed: bool = True, unlisted: str = "unknown"
+    ) -> "Relation":
+        """From an array or DataFrame of 1, 0 and NaN or masked, with causes in rows. It is square unless bipartite.
+
+        unlisted: what a NaN or masked cell is, "unknown" or "absent".
+        """
+        check_kind(bipartite, directed)
+        if bipartite:
+            sides, cells = adjacency.rectangle(matrix)
+            names, notices = sides.names, sides.notices
+        else:
+            (names, cells), sides, notices = adjacency.square(matrix, adjacency.AS_BIPARTITE), None, ()
         values = _coded(cells.ravel()).reshape(cells.shape)
+        if not (directed or bipartite):
+            values, notices = _mirrored(values, names)
+        if one_of("unlisted", unlisted, ("absent", "unknown")) == "absent":
+            values[values == UNKNOWN] = ABSENT
         mostly_unknown = (values == UNKNOWN).sum() > (values == ABSENT).sum()
         listed = values != (UNKNOWN if mostly_unknown else ABSENT)
-        np.fill_diagonal(listed, values.diagonal() == PRESENT)
-        return assemble(names, np.argwhere(listed), values[listed], "unknown" if mostly_unknown else "absent")
+        if sides is None:
+            np.fill_diagonal(listed, values.diagonal() == PRESENT)
+            listed = listed if directed else np.triu(listed)
+        pairs, rest = np.argwhere(listed) + (0, len(names) - cells.shape[1]), "unknown" if mostly_unknown else "absent"
+        relation = assemble(names, pairs, values[listed], rest, directed=bool(directed or bipartite), sides=sides)
+        return relation.noting(notices, _symmetry_notice(relation))
 
     @classmethod
-    def from_edges(cls, edges: Any, *, nodes: Iterable[Any] | None = None, unlisted: str | None = None) -> "Relation":
+    def from_edges(
+        cls,
+        edges: Any,
+        *,
+        nodes: Iterable[Any] | None = None,
+        unlisted: str | None = None,
+        bipartite: bool = False,
+        directed: bool | None = None,
+    ) -> "Relation":
         """From (source, target) or (source, target, value) rows, or a DataFrame, which is read as a file is.
 
         A value is 1, 0, or None for unknown. Unless `unlisted` says otherwise, other pairs are "absent" when
-        there are no values and "unknown" when there are. `nodes` lists every node, isolated ones included.
+        there are no values and "unknown" when there are. `nodes` lists every node, isolated ones included; as a
+        DataFrame it has the column node, and may have traits. Edges are directed unless a column Type says otherwise.
         """
+        check_kind(bipartite, directed)
         frame = as_frame(edges)
         if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
             rows = _rows(edges if frame is None else frame.to_numpy(object))
-            return from_listing(rows, nodes, unlisted, lambda row: f"row {row}")
-        source, target, values, notices = edge_columns(sheet := Sheet.of(frame, "edges"))
-        rows = frame.iloc[:, [source, target]].set_axis(["source", "target"], axis=1)
-        rows = rows if values is None else rows.assign(value=values)
-        relation = from_listing(rows, nodes, unlisted, lambda row: f"row {frame.index[row]}")
-        for end in (source, target):
+            relation = from_listing(rows, nodes, unlisted, lambda row: f"row {row}", bipartite, directed is not False)
+            return relation.noting(networks.view_notice(edges) if directed is None and not bipartite else ())
+        found = edge_columns(sheet := Sheet.of(frame, "edges"), bipartite=bipartite)
+        rows = frame.iloc[:, [found.source, found.target]].set_axis(["source", "target"], axis=1)
+        rows = rows if found.values is None else rows.assign(value=found.values)
+        rows, origin, directed, said = as_marked(rows, found.undirected, False if bipartite else directed)
+        titles = sheet.header[found.source], sheet.header[found.target]
+        relation = from_listing(
+            rows, nodes, unlisted, lambda row: f"row {frame.index[origin[row]]}", bipartite, directed, titles
+        )
+        for end in (found.source, found.target):
             checked_names(sheet, end)
-        return replace(relation, notices=(*notices, *relation.notices))
+        return relation.noting([*found.notices, *said])
 
     @classmethod
-    def from_networkx(cls, graph: nx.Graph, *, unlisted: str = "absent") -> "Relation":
-        """From a graph's edges. An undirected edge counts in both directions; attributes are not read."""
-        if not isinstance(graph, nx.Graph):
-            raise InputError(f"Expected a networkx graph, not a {type(graph).__name__}.")
-        return cls.from_edges(graph.to_directed(as_view=True).edges(), nodes=graph.nodes, unlisted=unlisted)
+    def from_networkx(
+        cls, graph: nx.Graph, *, unlisted: str = "absent", bipartite: bool = False, directed: bool | None = None
+    ) -> "Relation":
+        """From a graph, directed if it is. Its nodes' attributes become traits, and its edges' are not read.
+
+        bipartite: take the rows and the columns from the nodes' attribute "bipartite", which is 0 or 1.
+        """
+        check_kind(bipartite, directed)
+        edges, nodes, notices = networks.listed(graph, bipartite=bipartite, directed=directed)
+        directed = graph.is_directed() if directed is None else directed
+        relation = cls.from_edges(edges, nodes=nodes, unlisted=unlisted, bipartite=bipartite, directed=directed)
+        marked = set(relation.traits.get("bipartite", ())) == {"0", "1"}
+        return relation.noting(
+            notices, ["The nodes are marked as two sides. To use that, pass bipartite=True."] * marked
+        )
 
     def __repr__(self) -> str:
         present, absent, unknown = (self.count(value) for value in (PRESENT, ABSENT, UNKNOWN))
-        return f"Relation({len(self.names):,} nodes: {present:,} present, {absent:,} absent, {unknown:,} unknown)"
+        nodes = f"{len(self.names):,} nodes{'' if self.kind == 'directed' else ', ' + self.kind}"
+        return f"Relation({nodes}: {present:,} present, {absent:,} absent, {unknown:,} unknown)"
 
-    @property
-    def default(self) -> int:
-        """The value of an unlisted pair."""
-        return ABSENT if self.unlisted == "absent" else UNKNOWN
+    def noting(self, before: Sequence[str], after: Sequence[str] = ()) -> "Relation":
+        return replace(self, notices=(*before, *self.notices, *after))
 
-    @property
-    def present(self) -> np.ndarray:
-        """[edges, 2] positions of the observed edges."""
-        return self.pairs[self.values == PRESENT]
+    def with_pairs(self, pairs: np.ndarray, values: np.ndarray, unlisted: str) -> "Relation":
+        """Other observations of the same nodes."""
+        found = assemble(self.names, pairs, values, unlisted, directed=self.directed, sides=self.sides)
+        return replace(found, notices=self.notices, traits=self.traits)
 
-    def count(self, value: int) -> int:
-        size = len(self.names)
-        return int((self.values == value).sum()) + (size * (size - 1) - len(self.values)) * (value == self.default)
-
-    def dense(self) -> np.ndarray:
-        """[d, d] int8 of PRESENT, ABSENT and UNKNOWN, with an absent diagonal."""
-        matrix = np.full((len(self.names),) * 2, self.default, np.int8)
-        matrix[tuple(self.pairs.T)] = self.values
-        np.fill_diagonal(matrix, ABSENT)
-        return matrix
-
-    def lookup(self, pairs: np.ndarray) -> np.ndarray:
-        """The value of each pair of positions."""
-        weights = np.array([len(self.names), 1], np.int64)
-        listed, wanted = np.append(self.pairs @ weights, np.iinfo(np.int64).max), pairs @ weights
-        at = np.searchsorted(listed, wanted)
-        values = np.where(listed[at] == wanted, np.append(self.values, 0)[at], self.default)
-        return np.where(pairs[:, 0] == pairs[:, 1], ABSENT, values)
-
-    def block_counts(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[..., K, K] numbers of present pairs and of absent pairs between classes, for `classes` of [..., d]."""
-        count = int(classes.max()) + 1
-        flat, shape = classes.reshape(-1, classes.shape[-1]), (*classes.shape[:-1], count, count)
-        own = flat + count * np.arange(len(flat))[:, None]  # No two partitions share a row of the tallies.
-        sizes = np.bincount(own.ravel(), minlength=len(flat) * count).reshape(*shape[:-1], 1)
-        cell = (own.take(self.pairs[:, 0], axis=1) * count + flat.take(self.pairs[:, 1], axis=1)) * 3 + self.values + 1
-        tallies = np.bincount(cell.ravel(), minlength=3 * len(flat) * count**2).reshape(*shape, 3)
-        unknown, absent, present = np.moveaxis(tallies, -1, 0)
-        if self.unlisted == "absent":
-            absent = sizes * (sizes.mT - np.eye(count, dtype=int)) - present - unknown
-        return present, absent
+    def hiding(self, pairs: np.ndarray) -> "Relation":
+        """With these pairs of positions made unknown. If undirected, each has the lower first."""
+        seen, counted = self.dense(), self.counted()
+        seen[tuple(pairs.T)] = UNKNOWN
+        mostly_unknown = (seen == UNKNOWN).sum() > (seen == ABSENT).sum()
+        listed = counted & (seen != (UNKNOWN if mostly_unknown else ABSENT))
+        return self.with_pairs(np.argwhere(listed), seen[listed], "unknown" if mostly_unknown else "absent")
 
 
-def square(matrix: Any) -> tuple[tuple[Name, ...], np.ndarray]:
-    """The names and cells of a square array, or of a DataFrame with its columns aligned to its rows."""
-    if not isinstance(matrix, pd.DataFrame) and (frame := as_frame(matrix)) is not None:
-        unlabelled = frame.index.identical(pd.RangeIndex(frame.shape[1]))  # as polars' rows are
-        matrix = frame.set_axis(frame.columns) if unlabelled else frame
-    if isinstance(matrix, pd.DataFrame):
-        names, columns = as_names(matrix.index, "row"), as_names(matrix.columns, "column")
-        if odd := sorted(set(names) ^ set(columns), key=str):
-            raise InputError(f"A matrix needs the same labels on rows and columns; {listing(odd)} are on one only.")
-        return names, matrix.to_numpy()[:, locate(columns, names, "The matrix")]
-    try:
-        cells = matrix.toarray() if hasattr(matrix, "toarray") else unmasked(matrix)
-    except ValueError as error:
-        raise InputError("A matrix must be square, and this one's rows differ in length.") from error
-    if cells.ndim != 2 or cells.shape[0] != cells.shape[1]:
-        raise InputError(f"A matrix must be square, and this one has the shape {cells.shape}.")
-    return tuple(range(len(cells))), cells
+def check_kind(bipartite: Any, directed: Any) -> None:
+    for name, value in (("bipartite", bipartite), ("directed", True if directed is None else directed)):
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {value!r}.")
+
+
+def _mirrored(values: np.ndarray, names: tuple[Name, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """An undirected matrix may give a pair in both of its cells, or leave one triangle blank or at 0."""
+    above = ~np.tri(len(values), dtype=bool)
+    for filled, word in ((values, "upper"), (values.T, "lower")):
+        if (filled[above] == PRESENT).any() and (filled.T[above] == ABSENT).all():
+            return np.where(above.T, filled.T, filled), (
+                f"Only the {word} triangle was read, since the other is all 0.",
+            )
+    if len(clashes := np.argwhere((values == PRESENT) & (values.T == ABSENT))):
+        source, target = (names[i] for i in clashes[0])
+        raise InputError(
+            f"An undirected matrix is symmetric, and this has 1 from {source!r} to {target!r} but 0 the other way"
+            f" (such pairs: {len(clashes):,}). Correct them, or read it as directed."
+        )
+    return np.maximum(values, values.T), ()
+
+
+def _symmetry_notice(relation: Relation) -> list[str]:
+    if relation.kind != "directed" or len(relation.present) < _LEAST_PATTERN:
+        return []
+    if (relation.lookup(relation.present[:, ::-1]) != PRESENT).any():
+        return []
+    return [
+        "Every edge has its reverse. If the relation has no directions, each pair now counts twice: say so with"
+        " directed=False (--undirected)."
+    ]
+
+
+def _sides_notice(relation: Relation) -> list[str]:
+    if relation.sides or len(relation.present) < _LEAST_PATTERN or len(np.intersect1d(*relation.pairs.T)):
+        return []
+    return [
+        "No node is both a source and a target. If those are two kinds of thing, pairs that cannot exist now count"
+        " too: say so with bipartite=True (--bipartite)."
+    ]
 
 
 def _rows(edges: Any) -> pd.DataFrame:
@@ -168,37 +209,70 @@ def _coded(cells: np.ndarray) -> np.ndarray:
     return values
 
 
-def from_listing(frame: pd.DataFrame, nodes: Any, unlisted: str | None, place: Place) -> Relation:
-    """A relation from the columns source, target and perhaps value."""
+def from_listing(
+    frame: pd.DataFrame,
+    nodes: Any,
+    unlisted: str | None,
+    place: Place,
+    bipartite: bool,
+    directed: bool,
+    titles: tuple[str, str] = ("source", "target"),
+) -> Relation:
+    """A relation from the columns source, target and perhaps value. `titles` are the first two as the user has them."""
     ends = frame[["source", "target"]].to_numpy(object)
     if (blank := pd.isna(ends).any(axis=1)).any():
         raise InputError(f"The edge at {place(blank.argmax())} lacks its source or its target.")
+    linked, listed = _distinct(ends.ravel()), None if nodes is None else NodeList.of(nodes)
+    if bipartite:
+        sources, targets = map(_distinct, ends.T)
+        sides, traits = listed.by_side(sources, targets, titles) if listed else (Sides.of(sources, targets, titles), {})
+        names, notices = sides.names, sides.notices
+        pairs = np.column_stack([sides.locate(side, ends[:, side], "The list of edges") for side in (0, 1)])
+    else:
+        names, traits = (as_names(linked), {}) if listed is None else (as_names(listed.labels), listed.traits)
+        sides, notices, pairs = None, (), _positions(names, ends, place)
+    values = _coded(frame["value"].to_numpy()) if "value" in frame else np.ones(len(frame), np.int8)
+    if unlisted is None:
+        unlisted = "unknown" if "value" in frame else "absent"
+    one_of("unlisted", unlisted, ("absent", "unknown"))
+    relation = assemble(names, pairs, values, unlisted, place, directed=bool(directed or bipartite), sides=sides)
+    unused = [f"The trait {listing(traits)} is shown against the classes in the report, and is not used in the fit."]
+    hints = _symmetry_notice(relation) + _sides_notice(relation) * directed
+    relation = relation.noting([f"Unlisted pairs were taken as {unlisted}.", *notices], unused * bool(traits) + hints)
+    return replace(relation, traits=traits)
+
+
+def _distinct(labels: np.ndarray) -> Any:
     try:
-        codes, linked = pd.factorize(ends.ravel())
+        return pd.unique(labels)
     except TypeError as error:
         raise InputError(f"A node's name must be text or a whole number, and these have an {error}.") from error
-    if nodes is not None and not isinstance(nodes, Iterable):
-        raise InputError(f"nodes must be a list of node names, not {nodes!r}.")
-    names = as_names(linked if nodes is None else nodes)
+
+
+def _positions(names: tuple[Name, ...], ends: np.ndarray, place: Place) -> np.ndarray:
+    codes, linked = pd.factorize(ends.ravel())
     if strangers := np.flatnonzero(~pd.Index(linked, dtype=object).isin(names)).tolist():
         raise InputError(
             f"The edges have the unknown node {listing(linked[strangers])}, first at"
             f" {place((codes == strangers[0]).argmax() // 2)}. Add it to the nodes, which are {listing(names)}."
         )
-    pairs = locate(names, linked, "The list of edges")[codes].reshape(-1, 2)
-    values = _coded(frame["value"].to_numpy()) if "value" in frame else np.ones(len(frame), np.int8)
-    if unlisted is None:
-        unlisted = "unknown" if "value" in frame else "absent"
-    relation = assemble(names, pairs, values, one_of("unlisted", unlisted, ("absent", "unknown")), place)
-    return replace(relation, notices=(f"Unlisted pairs were taken as {unlisted}.", *relation.notices))
+    return locate(names, linked, "The list of edges")[codes].reshape(-1, 2)
 
 
 def assemble(
-    names: tuple[Name, ...], pairs: np.ndarray, values: np.ndarray, unlisted: str, place: Place | None = None
+    names: tuple[Name, ...],
+    pairs: np.ndarray,
+    values: np.ndarray,
+    unlisted: str,
+    place: Place | None = None,
+    *,
+    directed: bool = True,
+    sides: Sides | None = None,
 ) -> Relation:
     """Sort the pairs, drop self-loops and merge repeats, with a notice for each."""
     if len(names) < 2:
         raise InputError(f"A relation needs at least two nodes, and this has {len(names)}.")
+    pairs = pairs if directed else np.sort(pairs, axis=1)
     order = np.lexsort((-values, pairs[:, 1], pairs[:, 0]))
     pairs, values = pairs[order], values[order]
     repeat = np.zeros(len(pairs), bool)
@@ -207,7 +281,8 @@ def assemble(
         at = clash.argmax()
         where = f" at {place(order[at - 1])} and {place(order[at])}" if place else ""
         source, target = (names[i] for i in pairs[at])
-        raise InputError(f"The edge {source!r} -> {target!r} is listed as both 1 and 0{where}. Keep one of them.")
+        edge = f"{source!r} {'->' if directed else '--'} {target!r}"
+        raise InputError(f"The edge {edge} is listed as both 1 and 0{where}. Keep one of them.")
     loop = pairs[:, 0] == pairs[:, 1]
     notices = []
     if looped := [names[i] for i in pairs[loop & ~repeat & (values == PRESENT), 0]]:
@@ -215,4 +290,5 @@ def assemble(
     if merged := int((repeat & ~loop).sum()):
         notices.append(f"Pairs listed more than once were merged (repeated rows: {merged:,}).")
     keep = ~loop & ~repeat
-    return Relation(names, pairs[keep].astype(np.int32), values[keep].astype(np.int8), unlisted, tuple(notices))
+    pairs, values = pairs[keep].astype(np.int32), values[keep].astype(np.int8)
+    return Relation(names, pairs, values, unlisted, tuple(notices), directed, sides)

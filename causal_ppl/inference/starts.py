@@ -8,4 +8,4 @@ from causal_ppl.model.problem import Problem
 def scattered(problem: Problem, rng: np.random.Generator) -> np.ndarray:
     """[d] random classes of nonzero probability: each of the problem's starting classes, cut in up to three."""
     shift = rng.integers(-1, 2, len(problem.start)) * (problem.knowledge.known < 0)
-    return np.unique(3 * problem.start + shift, return_inverse=True)[1]
+    return problem.by_side(3 * problem.start + shift)

@@ -62,6 +62,33 @@ class OrderedCRP(dist.Distribution):
         return jnp.where(sizes.sum(axis=-1) == nodes, seating + ordering - gaps, -jnp.inf)
 
 
+class TwoSidedCRP(OrderedCRP):
+    """For a bipartite relation: one such process labels the first `rows` nodes, and another the rest from `rows` up."""
+
+    pytree_aux_fields = ("form", "rows")  # type: ignore[assignment]
+
+    def __init__(self, alpha: Any, nodes: int, rows: int) -> None:
+        self.rows = rows
+        super().__init__(alpha, nodes)
+
+    def _each_side(self) -> tuple[OrderedCRP, OrderedCRP]:
+        return OrderedCRP(self.alpha, self.rows), OrderedCRP(self.alpha, self.event_shape[0] - self.rows)
+
+    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+        (first, second), keys = self._each_side(), jax.random.split(key)
+        return jnp.concatenate(
+            [first.sample(keys[0], sample_shape), self.rows + second.sample(keys[1], sample_shape)], -1
+        )
+
+    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
+        first, second = self._each_side()
+        return first.log_prob(value[..., : self.rows]) + second.log_prob(value[..., self.rows :] - self.rows)
+
+    def log_prob_of_sizes(self, sizes: Array) -> Array:
+        first, second = self._each_side()
+        return first.log_prob_of_sizes(sizes[..., : self.rows]) + second.log_prob_of_sizes(sizes[..., self.rows :])
+
+
 class UniformOrder(dist.Distribution):
     """Each node's place in a uniformly random order."""
 

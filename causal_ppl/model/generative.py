@@ -20,7 +20,7 @@ from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
 from causal_ppl.evidence.table import Table
-from causal_ppl.model.distributions import OrderedCRP, StrictBernoulli, UniformOrder
+from causal_ppl.model.distributions import OrderedCRP, StrictBernoulli, TwoSidedCRP, UniformOrder
 from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import SCALE_BOUNDS, Score
@@ -55,27 +55,46 @@ class Setting:
     shapes: Any  # [label, label, 2] or None
     table: Tabulated | None
     form: str = field(metadata={"static": True})  # "crp", "paper", or "sparse" for SparsePrior
+    directed: bool = field(default=True, metadata={"static": True})
+    rows: int | None = field(default=None, metadata={"static": True})  # nodes on a bipartite relation's first side
 
     @classmethod
     def of(cls, problem: Problem) -> "Setting":
-        knowledge, prior = problem.knowledge, problem.prior
-        if isinstance(problem.evidence, Table):
+        evidence, knowledge, prior = problem.evidence, problem.knowledge, problem.prior
+        if isinstance(evidence, Table):
             present, absent, table = knowledge.needed(), ~knowledge.allowed(), Tabulated.of(problem)
+            directed, rows = True, None
         else:
-            seen = problem.evidence.dense()
-            present, absent, table = seen == PRESENT, seen == ABSENT, None
+            seen, counted = evidence.dense(), evidence.counted()
+            present, absent, table = (seen == PRESENT) & counted, (seen == ABSENT) & counted, None
+            directed, rows = evidence.directed, len(evidence.sides.rows) if evidence.sides else None
         np.fill_diagonal(absent, False)
         given = {name: value for name, value in (UNUSED | problem.hyperparameters).items() if value is not None}
         form, ordered = (prior.form, prior.ordered) if isinstance(prior, BlockPrior) else ("sparse", True)
-        order_known = knowledge.order_known and ordered
-        return cls(given, present, absent, knowledge.known, order_known, ordered, problem.shapes, table, form)
+        known, order_known = knowledge.known, knowledge.order_known and ordered
+        return cls(given, present, absent, known, order_known, ordered, problem.shapes, table, form, directed, rows)
 
     @property
     def nodes(self) -> int:
         return len(self.known)
 
     def class_prior(self, alpha: Any) -> dist.Distribution:
+        if self.rows is not None:
+            return TwoSidedCRP(alpha, self.nodes, self.rows)
         return UniformOrder(self.nodes) if self.form == "sparse" else OrderedCRP(alpha, self.nodes, self.form)
+
+    def side(self, positions: Any) -> Any:
+        """Of nodes, or of labels: whether they are on a bipartite relation's second side."""
+        return positions >= (self.rows or self.nodes)
+
+    def possible(self) -> np.ndarray:
+        """[d, d] bool: the pairs that can have an edge."""
+        side = self.side(np.arange(self.nodes))
+        return ~np.eye(self.nodes, dtype=bool) if self.rows is None else side[:, None] < side
+
+    def by_pair(self, blocks: Array) -> Array:
+        """[..., label, label]. Without directions, two labels take the value above the diagonal in either order."""
+        return blocks if self.directed else jnp.where(np.tri(self.nodes, dtype=bool), blocks.mT, blocks)
 
     def log_knowledge(self, z: Array) -> Array:
         """0 if the labels keep the given classes, and otherwise minus infinity."""
@@ -107,10 +126,10 @@ def generate(setting: Setting) -> Array:
     z: Any = numpyro.sample("z", setting.class_prior(hyper["alpha"]))
     numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=setting.nodes) > 0)[z] - 1)
     block_rates = numpyro.sample("M", dist.Beta(*setting.rate_shapes(z, hyper)).to_event())
-    rates = jnp.where(setting.rated(), block_rates, hyper["leak"])[z[:, None], z]
-    rates = numpyro.deterministic("rates", jnp.where(jnp.eye(setting.nodes, dtype=bool), 0.0, rates))
+    rates = setting.by_pair(jnp.where(setting.rated(), block_rates, hyper["leak"]))[z[:, None], z]
+    rates = numpyro.deterministic("rates", jnp.where(setting.possible(), rates, 0.0))
 
-    edges, fixed = StrictBernoulli(rates), setting.present | setting.absent
+    edges, fixed = StrictBernoulli(rates if setting.directed else jnp.triu(rates)), setting.present | setting.absent
     conditions = setting.log_knowledge(z)
     if setting.table is None and np.any(fixed):
         numpyro.sample("G", edges.mask(fixed).to_event(2), obs=setting.present.astype(int))
@@ -139,7 +158,8 @@ def numpyro_model(
     Sample sites: whichever of `alpha`, `b1`, `b2`, `leak` and `scale` are left out of the prior and the score; `z`,
     the class labels, which may have gaps; `M`, the rate from each label to each; and `G`, the graph. For a relation
     `G` is observed, with its unknown entries masked; a table adds the factor `data`. `classes` (z without its gaps)
-    and `rates` (each pair's edge probability, which is also returned) are deterministic.
+    and `rates` (each pair's edge probability, which is also returned) are deterministic. An undirected relation uses
+    `M` and `G` on and above the diagonal. A bipartite one's row nodes come first, and take the low labels.
 
     Pass it to NumPyro as any model, or call it inside your own. Called outside any NumPyro handler, where nothing
     could be sampled, it returns the model with these arguments bound.

@@ -12,11 +12,13 @@ import pandas as pd
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import alignment
+from causal_ppl.evidence.adjacency import square
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.names import listing, locate
 from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation, assemble, square
+from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation, assemble
 from causal_ppl.evidence.table import Table
 from causal_ppl.model import priors
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
@@ -72,7 +74,7 @@ def log_score(
     if not isinstance(evidence, Relation | Table):
         raise InputError(f"Evidence is a Relation, a Table or a DataFrame, not a {type(evidence).__name__}.")
     whole = _over(evidence, graph)
-    prior = priors.for_search(prior, table=isinstance(evidence, Table))
+    prior = priors.for_search(priors.suited(prior, evidence), table=isinstance(evidence, Table))
     if isinstance(evidence, Table):
         fit = _log_likelihood(evidence, whole, score)
     elif score is not None:
@@ -91,6 +93,8 @@ def log_score(
 
 def _over(evidence: Evidence, graph: Any) -> Relation:
     """The graph as a fully known relation over the evidence's nodes. A bare array is read by position."""
+    if isinstance(evidence, Relation) and evidence.kind != "directed":
+        return alignment.whole(evidence, graph, "The graph")
     if isinstance(graph, nx.Graph):
         edges = locate_pairs(evidence.names, list(graph.to_directed(as_view=True).edges()), "The graph")
     else:
@@ -130,4 +134,6 @@ def _log_pair(evidence: Evidence, graph: Relation, classes: Any, prior: BlockPri
         if not prior.ordered:
             raise InputError("beta can be given for each pair of classes only in the ordered model.")
         shapes = priors.shapes_by_label(prior.beta, given.labels, all_known=True, forward_only=True)
-    return log_classes(np.bincount(given.known), prior) + log_blocks(*graph.block_counts(given.known), shapes, prior)
+    present, absent = (counts if graph.directed else np.triu(counts) for counts in graph.block_counts(given.known))
+    seating = sum(log_classes(np.bincount(given.known[graph.side == side]), prior) for side in np.unique(graph.side))
+    return seating + log_blocks(present, absent, shapes, prior)

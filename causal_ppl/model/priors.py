@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import betaln, xlog1py, xlogy
 
 from causal_ppl.errors import InputError, one_of, positive
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.relation import Relation
 
 # alpha ~ Exponential(1) and b1 ~ Exponential(1). b2 has the density m / (m + b2)^2, a log-logistic with this
 # median m: its heavy tail lets a large sparse graph have edge rates of 1e-5.
@@ -35,7 +37,8 @@ class BlockPrior:
         (earlier label, later label) to a shape.
     leak: the rate of edges inside a class or against the order. 0 is the strict model, which tables always use.
     form: "crp" is a distribution; "paper" is the score of Krajewska's equation 8, and needs a fixed alpha.
-    ordered: False gives every pair of classes a rate (the infinite relational model). For relations only.
+    ordered: False gives every pair of classes a rate (the infinite relational model). For relations only; the
+        classes of an undirected or a bipartite one never have an order.
     """
 
     alpha: float | None = None
@@ -79,6 +82,19 @@ class SparsePrior:
 
 
 Prior = BlockPrior | SparsePrior
+
+
+def suited(prior: Prior | None, evidence: Evidence) -> Prior | None:
+    """The classes of an undirected or a bipartite relation have no order."""
+    if not isinstance(evidence, Relation) or evidence.kind == "directed" or not isinstance(prior, BlockPrior | None):
+        return prior
+    prior = prior or BlockPrior()
+    if prior.leak or prior.form == "paper":
+        raise InputError(
+            f"This relation is {evidence.kind}, so its classes have no order, and the prior takes neither a leak nor"
+            ' form="paper". Leave that out, or read the relation as directed.'
+        )
+    return replace(prior, ordered=False)
 
 
 def for_sampling(prior: Prior | None, *, table: bool) -> Prior:

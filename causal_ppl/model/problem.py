@@ -49,6 +49,7 @@ class Problem:
 
         Only a method that `imputes` may be given blank cells.
         """
+        prior = priors.suited(prior, evidence)
         prior = (priors.for_search if search else priors.for_sampling)(prior, table=isinstance(evidence, Table))
         known = Knowledge.resolve(evidence, **knowledge)
         if isinstance(prior, SparsePrior) and known.labels:
@@ -84,6 +85,15 @@ class Problem:
     def table(self) -> Table:
         assert isinstance(self.evidence, Table)
         return self.evidence
+
+    @property
+    def side(self) -> np.ndarray:
+        """[d] 1 for the column nodes of a bipartite relation, and 0 for any other node."""
+        return self.evidence.side if isinstance(self.evidence, Relation) else np.zeros(len(self.start), np.int64)
+
+    def by_side(self, classes: np.ndarray) -> np.ndarray:
+        """The classes numbered in their order without gaps, and any that holds nodes of both sides cut in two."""
+        return np.unique(2 * classes + self.side, return_inverse=True)[1]
 
     @cached_property
     def has_blanks(self) -> bool:

@@ -63,6 +63,7 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     sample = diagnostics.compared_pairs(inside.relation)
     note = "" if sample is None else f"On a sample of {len(sample):,} pairs."
+    note = f"Of the block model alone. {note}".strip() if inside.stacked else note
     return canvas.titled(ax, f"Agreement between {whole}s: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
 
 

@@ -36,11 +36,11 @@ def _once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
 
 @_once
 def edge_table(result: Result) -> pd.DataFrame:
-    """The rows of edges.csv: every ordered pair, or past ALL_PAIRS_UP_TO nodes the listed ones."""
+    """The rows of edges.csv: every possible pair once, or past ALL_PAIRS_UP_TO nodes the listed ones."""
     inside = view(result)
-    relation, names = inside.relation, np.array(result.names, object)
+    relation, names = inside.relation, inside.labels
     if len(names) <= ALL_PAIRS_UP_TO:
-        pairs = np.argwhere(~np.eye(len(names), dtype=bool))
+        pairs = np.argwhere(~np.eye(len(names), dtype=bool) if relation is None else relation.counted())
     else:
         pairs = np.argwhere(inside.edges) if relation is None else relation.pairs
     table = pd.DataFrame({"source": names[pairs[:, 0]], "target": names[pairs[:, 1]]})
@@ -96,6 +96,13 @@ def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:
         return np.arange(len(result.names)), None
     classes = result.classes.to_numpy()
     return np.argsort(classes, kind="stable"), classes
+
+
+def class_sides(result: Result) -> dict[int, str]:
+    """The title of each class's side, in a bipartite relation."""
+    if (relation := view(result).relation) is None or relation.sides is None:
+        return {}
+    return {label: relation.sides.titles[side] for label, side in zip(result.classes, relation.side, strict=True)}
 
 
 def versions() -> dict[str, str]:

@@ -1,13 +1,15 @@
 """Plots over all pairs of nodes, ordered by class."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import alignment
 from causal_ppl.evidence.names import locate
 from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.evidence.relation import PRESENT, UNKNOWN, Relation
@@ -18,6 +20,34 @@ from causal_ppl.results.view import view
 
 MOST_NAMES = 100
 _BINS, _SAMPLE = 100, 300
+_MARKERS = {
+    "found": ("s", 0),
+    "found, direction open": ("D", 5),
+    "found reversed": ("<", 4),
+    "extra": ("X", 1),
+    "missed": ("o", 6),
+}
+
+
+class _Frame(NamedTuple):
+    """The nodes down the side of a plot and along its foot, and what each of the two is called."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    titles: tuple[str, str]
+
+    @classmethod
+    def of(cls, result: Result, order: np.ndarray) -> "_Frame":
+        """For the possible edges."""
+        if sides := view(result).sides:
+            return cls(order[order < len(sides.rows)], order[order >= len(sides.rows)], sides.titles)
+        return cls(order, order, ("node", "node") if view(result).undirected else ("source", "target"))
+
+    @property
+    def aspect(self) -> float:
+        """A cell's height over its width. Cells are square, unless the plot would then be a sliver."""
+        shape = len(self.rows) / len(self.columns)
+        return float(np.clip(shape, 0.5, 2)) / shape
 
 
 def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
@@ -26,18 +56,24 @@ def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
     if relation is not None and len(order) > findings.ALL_PAIRS_UP_TO:
         if classes is not None:  # Within a class, the order in which a file first names its nodes would draw streaks.
             order = np.lexsort((np.random.default_rng(0).random(len(order)), classes))
-        _shade(ax, _binned(relation, order), len(order), "share of known pairs that have an edge", None)
-        title = f"Observed edges, in bins of about {len(order) / _BINS:,.0f} nodes"
+        frame = _Frame.of(result, order)
+        _shade(ax, _binned(relation, frame), frame, "share of known pairs that have an edge", None)
+        title = f"Observed edges, in bins of about {max(len(frame.rows), len(frame.columns)) / _BINS:,.0f} nodes"
     else:
-        _shade(ax, view(result).edges[np.ix_(order, order)], len(order), "probability", 1)
+        frame = _Frame.of(result, order)
+        _shade(ax, view(result).edges[np.ix_(frame.rows, frame.columns)], frame, "probability", 1)
         title = "Edge probabilities"
         if relation is not None:
             title += "; an observed pair is 0 or 1" if relation.count(UNKNOWN) else ": every pair was observed"
-    return _framed(ax, result, order, classes, title, ("source", "target"))
+    return _framed(ax, result, frame, classes, title)
 
 
-def _binned(relation: Relation, order: np.ndarray) -> np.ndarray:
-    present, absent = relation.block_counts(np.argsort(order) * _BINS // len(order))
+def _binned(relation: Relation, frame: _Frame) -> np.ndarray:
+    bins, counts = np.zeros(len(relation.names), int), [min(_BINS, len(nodes)) for nodes in (frame.rows, frame.columns)]
+    first = counts[0] if relation.sides else 0  # of the columns' bins
+    bins[frame.rows] = np.arange(len(frame.rows)) * counts[0] // len(frame.rows)
+    bins[frame.columns] = first + np.arange(len(frame.columns)) * counts[1] // len(frame.columns)
+    present, absent = (own[: counts[0], first:] for own in relation.block_counts(bins))
     return np.divide(present, present + absent, out=np.full(present.shape, np.nan), where=present + absent > 0)
 
 
@@ -52,17 +88,20 @@ def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
         together = summaries.same_class(replace(draws, classes=draws.classes[..., order]))
     else:
         together = view(result).same_class[np.ix_(order, order)]
-    ax = canvas.axes(ax, canvas.SQUARE)
-    _shade(ax, together, len(order), "probability", 1)
-    return _framed(ax, result, order, classes, title, ("node", "node"))
+    ax, frame = canvas.axes(ax, canvas.SQUARE), _Frame(order, order, ("node", "node"))
+    _shade(ax, together, frame, "probability", 1)
+    return _framed(ax, result, frame, classes, title)
 
 
 def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None = None) -> Axes:
     """The summary graph against a true one, given as a networkx graph or as a fully observed relation."""
     marks = _marks(result, _true_pairs(result, truth))
     ax, (order, classes) = canvas.axes(ax, canvas.SQUARE), findings.by_class(result)
-    rank, width = np.argsort(order), float(np.clip(45 * min(canvas.inches(ax)) / len(order), 1.5, 16))
-    for (name, pairs), marker, colour in zip(marks.items(), "sD<Xo", (0, 5, 4, 1, 6), strict=True):
+    frame, rank = _Frame.of(result, order), np.zeros(len(order), int)
+    rank[frame.rows], rank[frame.columns] = np.arange(len(frame.rows)), np.arange(len(frame.columns))
+    width = float(np.clip(45 * min(canvas.inches(ax)) / max(len(frame.rows), len(frame.columns)), 1.5, 16))
+    for name, pairs in marks.items():
+        marker, colour = _MARKERS[name]
         rows, columns = rank[np.array(sorted(pairs), int).reshape(-1, 2).T]
         style: dict[str, Any] = {
             "markersize": width,
@@ -72,13 +111,15 @@ def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None 
         }
         ax.plot(columns, rows, marker, label=f"{name} ({len(pairs):,})", **style)
     ax.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False, fontsize=8, markerscale=7 / width)
-    ax.set(xlim=(-0.5, len(order) - 0.5), ylim=(len(order) - 0.5, -0.5), aspect="equal")
+    ax.set(xlim=(-0.5, len(frame.columns) - 0.5), ylim=(len(frame.rows) - 0.5, -0.5), aspect=frame.aspect)
     listed = view(result).relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
     title = f"The summary graph{' among the listed pairs' * listed} against the truth"
-    return _framed(ax, result, order, classes, title, ("source", "target"))
+    return _framed(ax, result, frame, classes, title)
 
 
 def _true_pairs(result: Result, truth: nx.DiGraph | Relation) -> np.ndarray:
+    if (relation := view(result).relation) is not None and relation.kind != "directed":
+        return alignment.whole(relation, truth, "The truth").present
     if isinstance(truth, nx.DiGraph):
         return locate_pairs(result.names, truth.edges(), "The truth")
     if not isinstance(truth, Relation) or truth.count(UNKNOWN):
@@ -92,6 +133,8 @@ def _marks(result: Result, truth: np.ndarray) -> dict[str, set[tuple[int, int]]]
         set(zip(part["source"], part["target"], strict=True))
         for part in (edges[edges["identified"]], edges[~edges["identified"]])
     )
+    if view(result).undirected or view(result).sides:
+        return {"found": said & true, "extra": said - true, "missed": true - said}
     undirected = {(i, j) for i, j in true if (i, j) in open_ or (j, i) in open_}
     reversed_ = {(i, j) for i, j in true - said if (j, i) in said and (j, i) not in true}
     explained = true | {(j, i) for i, j in undirected | reversed_}
@@ -104,34 +147,42 @@ def _marks(result: Result, truth: np.ndarray) -> dict[str, set[tuple[int, int]]]
     }
 
 
-def _shade(ax: Axes, values: np.ndarray, size: int, meaning: str, top: float | None) -> None:
-    extent = (-0.5, size - 0.5, size - 0.5, -0.5)
+def _shade(ax: Axes, values: np.ndarray, frame: _Frame, meaning: str, top: float | None) -> None:
+    extent = (-0.5, len(frame.columns) - 0.5, len(frame.rows) - 0.5, -0.5)
     # Nearest-neighbour drawing would lose lone edges once a cell is smaller than a pixel.
-    smooth = "nearest" if len(values) <= 400 else "hanning"
-    image = ax.imshow(values, cmap=canvas.SHADES, vmin=0, vmax=top, extent=extent, interpolation=smooth)
+    smooth = "nearest" if max(values.shape) <= 400 else "hanning"
+    image = ax.imshow(values, canvas.SHADES, vmin=0, vmax=top, extent=extent, interpolation=smooth, aspect=frame.aspect)
     ax.figure.colorbar(image, ax=ax, shrink=0.5, pad=0.02, label=meaning)
 
 
-def _framed(
-    ax: Axes, result: Result, order: np.ndarray, classes: np.ndarray | None, title: str, sides: tuple[str, str]
-) -> Axes:
+def _framed(ax: Axes, result: Result, frame: _Frame, classes: np.ndarray | None, title: str) -> Axes:
     """Label the rows and columns, and rule off the classes."""
-    named = len(order) <= MOST_NAMES
-    labels = list(canvas.labels([result.names[at] for at in order]).values()) if named else []
-    points = float(np.clip(54 * min(canvas.inches(ax)) / len(order), 3, 10))
-    upright = sum(map(len, labels)) < 50
-    ax.set_xticks(range(len(labels)), labels, fontsize=points, rotation=0 if upright else 90, **canvas.PLAIN)
-    ax.set_yticks(range(len(labels)), labels, fontsize=points, **canvas.PLAIN)
+    most = max(len(frame.rows), len(frame.columns))
+    # Rows and columns that are the same nodes need the names that tell a bipartite relation's sides apart.
+    names = np.array(result.names, object) if frame.rows is frame.columns else view(result).labels
+    down, along = (
+        list(canvas.labels(names[nodes].tolist()).values()) if len(nodes) <= MOST_NAMES else []
+        for nodes in (frame.rows, frame.columns)
+    )
+    points = float(np.clip(54 * min(canvas.inches(ax)) / max(len(down), len(along), 1), 3, 10))
+    upright = sum(map(len, along)) < 50
+    ax.set_xticks(range(len(along)), along, fontsize=points, rotation=0 if upright else 90, **canvas.PLAIN)
+    ax.set_yticks(range(len(down)), down, fontsize=points, **canvas.PLAIN)
     ax.tick_params(length=0)
-    ax.set(ylabel=sides[0], xlabel=sides[1])
+    ax.set_ylabel(frame.titles[0], **canvas.PLAIN)
+    ax.set_xlabel(frame.titles[1], **canvas.PLAIN)
     if classes is not None:
-        shown, starts, sizes = np.unique(classes[order], return_index=True, return_counts=True)
-        for start in starts[1:]:
-            ax.axhline(start - 0.5, color=canvas.FAINT, lw=0.6)
-            ax.axvline(start - 0.5, color=canvas.FAINT, lw=0.6)
-        roomy = sizes >= len(order) / 40
-        for side in (ax.secondary_xaxis("top"), ax.secondary_yaxis("right")):
-            side.set_ticks((starts + sizes / 2 - 0.5)[roomy], shown[roomy].astype(str), fontsize=8)
-            side.tick_params(length=0)
-    notes = ["Classes are numbered along the top."] * (classes is not None)
-    return canvas.titled(ax, title, " ".join(notes + [f"Names are left out above {MOST_NAMES} nodes."] * (not named)))
+        _rule_off(classes[frame.columns], ax.axvline, ax.secondary_xaxis("top"))
+        _rule_off(classes[frame.rows], ax.axhline, ax.secondary_yaxis("right"))
+    notes = ["Classes are numbered along the top and on the right."] * (classes is not None)
+    notes += [f"Names are left out above {MOST_NAMES} nodes."] * (most > MOST_NAMES)
+    return canvas.titled(ax, title, " ".join(notes))
+
+
+def _rule_off(classes: np.ndarray, line: Callable[..., Any], side: Any) -> None:
+    shown, starts, sizes = np.unique(classes, return_index=True, return_counts=True)
+    for start in starts[1:]:
+        line(start - 0.5, color=canvas.FAINT, lw=0.6)
+    roomy = sizes >= len(classes) / 40
+    side.set_ticks((starts + sizes / 2 - 0.5)[roomy], shown[roomy].astype(str), fontsize=8)
+    side.tick_params(length=0)

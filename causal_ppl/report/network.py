@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from causal_ppl.report import canvas, findings
+from causal_ppl.report import canvas, findings, two_sides
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -16,23 +16,39 @@ _MOST_NUMBERS = 30
 
 
 def graph(result: Result, *, ax: Axes | None = None) -> Axes:
-    """The nodes on a ring, class by class, clockwise from the top. A wider edge is more probable."""
+    """The nodes class by class: on a ring, clockwise from the top, or if bipartite in two columns.
+
+    A wider edge is more probable.
+    """
     (order, classes), edges = findings.by_class(result), findings.summary_edges(result)
     ax, size, notes = canvas.axes(ax, canvas.SQUARE), len(order), []
+    if len(edges) > MOST_EDGES:
+        notes.append(f"A random {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
+        edges = edges.sample(MOST_EDGES, random_state=0)
+    if view(result).sides:
+        notes += two_sides.draw(ax, result, edges, order, classes)
+    else:
+        notes += [f"Names are left out above {MOST_NAMES} nodes."] * (size > MOST_NAMES)
+        _ring(ax, result, edges, order, classes)
+    ax.set_axis_off()
+    what = "Edges that are observed or more probable than not" if view(result).relation else "The summary graph"
+    if view(result).relation and size > findings.ALL_PAIRS_UP_TO:
+        what += ", among the listed pairs"
+    return canvas.titled(ax, what + (", by class" if classes is not None else ""), " ".join(notes))
+
+
+def _ring(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, classes: np.ndarray | None) -> None:
+    size = len(order)
     groups = np.zeros(size, int) if classes is None else classes
     gap = max(size / 60, 0.5) * (groups.max() > 0)
     angles = np.empty(size)
     angles[order] = np.pi / 2 - 2 * np.pi * (np.arange(size) + 0.5 + gap * groups[order]) / (
         size + gap * (groups.max() + 1)
     )
-    if len(edges) > MOST_EDGES:
-        notes.append(f"A random {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
-        edges = edges.sample(MOST_EDGES, random_state=0)
-    if size > MOST_NAMES:
-        notes.append(f"Names are left out above {MOST_NAMES} nodes.")
     places = np.column_stack([np.cos(angles), np.sin(angles)])
     colours = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)]
-    _edges(ax, edges, places, colours, numbered=result.kind in ("posterior", "probabilities"))
+    numbered = result.kind in ("posterior", "probabilities")
+    _edges(ax, edges, places, colours, numbered=numbered, arrows=not view(result).undirected)
     ax.scatter(
         places[:, 0],
         places[:, 1],
@@ -50,14 +66,11 @@ def graph(result: Result, *, ax: Axes | None = None) -> Axes:
         labels = ["direction identified", "not identified"]
         ax.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, 0.01), ncols=2, frameon=False, fontsize=8)
     ax.set(xlim=(-reach - 0.16, reach + 0.16), ylim=(-reach - 0.16, reach + 0.16), aspect="equal")
-    ax.set_axis_off()
-    what = "Edges that are observed or more probable than not" if view(result).relation else "The summary graph"
-    if view(result).relation and size > findings.ALL_PAIRS_UP_TO:
-        what += ", among the listed pairs"
-    return canvas.titled(ax, what + (", by class" if classes is not None else ""), " ".join(notes))
 
 
-def _edges(ax: Axes, edges: pd.DataFrame, places: np.ndarray, colours: np.ndarray, *, numbered: bool) -> None:
+def _edges(
+    ax: Axes, edges: pd.DataFrame, places: np.ndarray, colours: np.ndarray, *, numbered: bool, arrows: bool
+) -> None:
     if edges.empty:
         return
     start, end = places[edges["source"]], places[edges["target"]]
@@ -70,7 +83,7 @@ def _edges(ax: Axes, edges: pd.DataFrame, places: np.ndarray, colours: np.ndarra
     inks = colours[edges["source"]] * [1, 1, 1, np.clip(weight, 0.4, 0.85)]
     styles, widths = np.where(directed, "-", "--").tolist(), weight * edges["linked"] ** 2
     ax.add_collection(LineCollection(list(curves), colors=inks, linewidths=widths, linestyles=styles))
-    if directed.any():
+    if arrows and directed.any():
         tips, heading = curves[directed, 16], (curves[:, 17] - curves[:, 15])[directed]
         heading /= np.linalg.norm(heading, axis=1, keepdims=True)
         head = 0.04 + 0.05 * weight

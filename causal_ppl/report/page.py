@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.report import findings, words
+from causal_ppl.report import findings, traits, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
@@ -67,6 +67,8 @@ def render(result: Result) -> str:
         large=len(result.names) > findings.ALL_PAIRS_UP_TO,
         columns=list(zip(result.names, view(result).columns or (), strict=False)),
         classes=_classes(result),
+        traits=traits.against_classes(result),
+        stacked=view(result).stacked,
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
         pairs=_table_edges(result) if view(result).relation is None else _relation_pairs(result),
         pictures=_pictures(result),
@@ -79,7 +81,8 @@ def render(result: Result) -> str:
 
 def _lead(result: Result) -> dict[str, Any]:
     verdicts, checks = words.verdicts(result), view(result).checks or ()
-    return {"result": result, "headline": words.headline(result), "verdicts": verdicts, "checks": checks}
+    lead = {"result": result, "headline": words.headline(result), "verdicts": verdicts}
+    return lead | {"checks": checks, "notices": words.notices(result)}
 
 
 def _first(table: pd.DataFrame, most: int) -> Ranking:
@@ -90,9 +93,11 @@ def _classes(result: Result) -> list[dict[str, Any]]:
     if not hasattr(result, "classes"):
         return []
     confidence = getattr(result, "confidence", pd.Series(1.0, result.classes.index))
+    sides, labelled = findings.class_sides(result), confidence.set_axis(view(result).labels)
     return [
-        {"label": label, "size": len(own), "sure": own.mean(), "members": list(own.nlargest(MOST_MEMBERS).items())}
-        for label, own in confidence.groupby(result.classes)
+        {"label": label, "side": sides.get(label), "size": len(own), "sure": own.mean()}
+        | {"members": list(own.nlargest(MOST_MEMBERS).items())}
+        for label, own in labelled.groupby(result.classes.to_numpy())
     ]
 
 

@@ -9,7 +9,7 @@ from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.observations import TYPES
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.report import findings
-from causal_ppl.results import directions, verdict
+from causal_ppl.results import diagnostics, directions, verdict
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -48,11 +48,14 @@ def interval(lower: float, upper: float) -> str:
 
 def headline(result: Result) -> str:
     nodes, relation = counted(len(result.names), "node"), view(result).relation
+    if sides := view(result).sides:
+        nodes += f" on two sides ({len(sides.rows):,} and {len(sides.columns):,})"
     if hasattr(result, "classes"):
         nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
     if relation is not None:
         present, absent, unknown = (relation.count(value) for value in (PRESENT, ABSENT, UNKNOWN))
-        seen = f"{counted(present, 'observed edge')}, {counted(absent, 'absent pair')}"
+        edge = "observed edge" if relation.directed else "undirected edge"
+        seen = f"{counted(present, edge)}, {counted(absent, 'absent pair')}"
         return f"{nodes}, from {seen} and {unknown:,} unknown."
     edges = findings.summary_edges(result)
     open_ = int((~edges["identified"]).sum())
@@ -61,11 +64,20 @@ def headline(result: Result) -> str:
 
 
 def verdicts(result: Result) -> list[Verdict]:
-    """Whether the run can be trusted, and for a table whether the model can."""
+    """Whether the run can be trusted, and whether the model can."""
     level, text = _run_verdict(result)
     if level == "good" and hasattr(result, "classes") and (sure := result.confidence.mean()) < SURE:
         text += f" The classes are uncertain: on average a node is in its class in {sure:.0%} of draws."
-    return [Verdict(level, text), *([_model_verdict(result)] if view(result).relation is None else [])]
+    if (relation := view(result).relation) is None:
+        return [Verdict(level, text), _model_verdict(result)]
+    if verdict.NO_ABSENCES in result.notices or verdict.lacks_absences(relation):
+        return [Verdict("bad", verdict.NO_ABSENCES), Verdict("plain" if level == "good" else level, text)]
+    return [Verdict(level, text)]
+
+
+def notices(result: Result) -> list[str]:
+    """Those that no verdict repeats."""
+    return [notice for notice in result.notices if notice != verdict.NO_ABSENCES]
 
 
 def _model_verdict(result: Result) -> Verdict:
@@ -81,6 +93,8 @@ def _run_verdict(result: Result) -> Verdict:
         return Verdict("bad", "Incomplete: the run was stopped early. Run it to the end before you rely on it.")
     if result.converged is False:
         return Verdict("bad", "Not converged: do not report these numbers yet. The first notice says why.")
+    if result.converged and view(result).stacked:
+        return Verdict("good", _repeats(result))
     if result.converged:
         draws, diagnosis = view(result).draws, view(result).diagnosis
         assert draws is not None and diagnosis is not None
@@ -97,6 +111,16 @@ def _run_verdict(result: Result) -> Verdict:
             " good; method mcmc weighs them all.",
         )
     return Verdict("plain", f"A point estimate by {result.method}, with no measure of its uncertainty.")
+
+
+def _repeats(result: Result) -> str:
+    text = (
+        f"Converged: another seed would move {result.details['unsteady']:.1%} of the pairs above {diagnostics.LIKELY}"
+        f" by more than {diagnostics.MOST_EDGE_GAP}."
+    )
+    gap = view(result).need(view(result).diagnosis, "diagnostics").class_gap or 0
+    rough = f" Classes and laws are rough: two halves of the chains differ by up to {gap:.2f} on sharing a class."
+    return text + rough * (gap > diagnostics.MOST_CLASS_GAP)
 
 
 def parted(remedy: str) -> tuple[str, str]:
@@ -139,14 +163,16 @@ def association(sign: int, strength: float) -> str:
 def _class_lines(result: Result) -> dict[str, list[str]]:
     members = result.classes.groupby(result.classes).groups
     largest = sorted(sorted(members, key=lambda label: -len(members[label]))[:MOST_LINES])
+    sides = {label: f" ({title})" for label, title in findings.class_sides(result).items()}
     classes = [
-        f"Class {label} has {counted(len(members[label]), 'node')}: {listing(members[label].tolist(), 8)}"
+        f"Class {label}{sides.get(label, '')} has {counted(len(members[label]), 'node')}:"
+        f" {listing(members[label].tolist(), 8)}"
         for label in largest
     ]
-    strong = strong_laws(result)
+    strong, linked = strong_laws(result), "is linked to" if view(result).undirected else "has an edge to"
     shown = strong[~strong["vague"]].head(MOST_LINES)
     laws = [
-        f"A node of class {law.source_class} has an edge to a given node of class {law.target_class} with"
+        f"A node of class {law.source_class} {linked} a given node of class {law.target_class} with"
         f" probability {number(law.rate)} (95%: {interval(law.lower, law.upper)})"
         for law in shown.itertuples()
     ]

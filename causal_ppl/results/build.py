@@ -114,6 +114,14 @@ def checked(result: Result, table: Table) -> Result:
     return replace(result, _checks=found)
 
 
+def rate_checked(result: Result, relation: Relation) -> Result:
+    """With a first notice and a warning, if the relation cannot teach a rate."""
+    if not verdict.lacks_absences(relation):
+        return result
+    warnings.warn(verdict.NO_ABSENCES, ModelWarning, stacklevel=_levels_to_caller())
+    return replace(result, notices=(verdict.NO_ABSENCES, *result.notices))
+
+
 def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
     """What a result keeps of its table, given its score's statistics if it has a score.
 
@@ -160,13 +168,13 @@ def from_draws(
     """A "posterior", or a "search" with each chain's best pair as its one draw.
 
     A sampler passes its `diagnosis`, from `diagnosed`. `arrays` holds what is known outright: a search's "trace",
-    or enumeration's "edges", "same_class" and "ancestors" beside independent draws. `blanks` are each chain's last
-    imputations. `stopped` is the driver's.
+    a stack's "edges" and "errors", or enumeration's "edges", "same_class" and "ancestors". `blanks` are each chain's
+    last imputations. `stopped` is the driver's.
     """
     evidence, arrays, details, said = problem.evidence, dict(arrays or {}), dict(details or {}), list(notices)
     if isinstance(evidence, Table):
         arrays |= directions.settled(evidence, problem.knowledge)
-    if diagnosis is not None and draws.shape[0] == 1:
+    if diagnosis is not None and draws.shape[0] == 1 and "errors" not in arrays:
         said.append("With one chain, only its two halves could be compared. Run several to detect a missed mode.")
     if diagnosis is not None and diagnosis.unsettled:
         details["unsettled"] = {part: [evidence.names[i] for i in nodes] for part, nodes in diagnosis.unsettled.items()}

@@ -9,10 +9,12 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from scipy.special import erfc
 
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.stack import Stack
 
 MOST_R_HAT = 1.05
 LEAST_ESS = 100
@@ -20,6 +22,7 @@ PRECISE_R_HAT = 1.01  # with the next, what a sampler aims for (Vehtari et al. 2
 PRECISE_ESS = 400
 MOST_EDGE_GAP = 0.2
 MOST_CLASS_GAP = 0.3
+LIKELY, MOST_UNSTEADY = 0.1, 0.01  # as in `diagnose_stack`
 _ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
 _SAMPLED_PAIRS = 20_000
 _COMPARED_DRAWS = 1000  # of each chain: enough for gaps of this size, and a longer chain is thinned
@@ -137,6 +140,20 @@ def diagnose_resamples(resamples: list[Draws]) -> Diagnosis:
     pairs, edge_gaps, class_gaps = zip(*(_gaps(draws, None) for draws in resamples), strict=True)
     of_classes = None if class_gaps[0] is None else np.mean(class_gaps, axis=0)
     return _with_gaps({}, [], pairs[0], np.mean(edge_gaps, axis=0), of_classes)
+
+
+def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relation) -> tuple[Diagnosis, float]:
+    """A stack's chains may differ, so long as their mean repeats. `edge_gap` and `draws` are its block model's.
+
+    Also returns the share of the likely pairs that another seed would move by more than MOST_EDGE_GAP.
+    """
+    if draws.shape[0] < 2:
+        return _TOO_FEW, np.nan
+    errors = stack.errors[relation.counted() & (stack.rates > LIKELY)]
+    unsteady = float(erfc(MOST_EDGE_GAP / 2 / np.maximum(errors, 1e-12)).sum() / max(len(errors), 1))
+    fault = f"another seed would move {unsteady:.1%} of the pairs above {LIKELY} by more than {MOST_EDGE_GAP}"
+    first, second = (summaries.same_class(draws.select(slice(half, None, 2))) for half in (0, 1))
+    return Diagnosis({}, edge_gap, float(np.abs(first - second).max()), [fault] * (unsteady > MOST_UNSTEADY)), unsteady
 
 
 def _gaps(draws: Draws, relation: Relation | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

@@ -120,7 +120,7 @@ class Draws:
 
         rates = beta(b1 + present, b2 + absent)
         if not self.ordered:
-            return rates
+            return rates if relation.directed else np.triu(rates) + np.triu(rates, 1).mT
         back = np.tri(rates.shape[-1], dtype=bool)
         leaked, kept_out = ((counts * back).sum(axis=(-2, -1), keepdims=True) for counts in (present, absent))
         leak = self.given["leak"] if "leak" in self.given else beta(LEAK_SHAPE[0] + leaked, LEAK_SHAPE[1] + kept_out)

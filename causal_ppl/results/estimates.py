@@ -6,8 +6,8 @@ import networkx as nx
 import numpy as np
 
 from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence.adjacency import square
 from causal_ppl.evidence.names import Name, as_names
-from causal_ppl.evidence.relation import square
 from causal_ppl.results import graphs
 
 _ESTIMATES = ("dag", "cpdag", "probabilities")

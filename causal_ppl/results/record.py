@@ -40,5 +40,5 @@ class Record:
     _checks: tuple[Finding, ...] | None = None  # None where the model was not checked
     # Known outright, not read from draws: edges, same_class, ancestors, weights, trace; known, settled and formed (see
     # `directions`); and associations (see `RowModel`; NaN for improbable edges).
-    # For a relation, edges holds the model's own rates.
+    # For a relation, edges holds the model's own rates, and errors a stack's Monte Carlo errors.
     _arrays: dict[str, np.ndarray] = field(default_factory=dict)

@@ -13,8 +13,7 @@ import xarray as xr
 from causal_ppl.errors import InputError, UnavailableError, whole
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import CONTINUOUS, Column
-from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.results import display, estimates, prediction
+from causal_ppl.results import display, estimates, links, prediction
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.directions import PRIOR
@@ -44,24 +43,37 @@ class Result(Record):
 
     @property
     def edges(self) -> pd.DataFrame:
-        """The probability of each edge. An observed entry keeps its value; an undirected edge is 0.5 each way."""
-        return self._frame(self._view.edges)
+        """The probability of each edge. An observed entry keeps its value; a CPDAG's undirected edge is 0.5 each way.
+
+        It is symmetric for an undirected relation, and has the rows and the columns of a bipartite one.
+        """
+        return self._pair_frame(self._view.edges)
 
     @property
     def errors(self) -> pd.DataFrame:
         """The Monte Carlo standard error of each entry of `edges`: how far another seed is likely to move it."""
-        return self._frame(self._view.errors)
+        return self._pair_frame(self._view.errors)
 
     def predict(self, pairs: Any) -> pd.Series:
         """The entries of `edges` for (source, target) pairs, without building the matrix."""
-        found = locate_pairs(self.names, pairs, "pairs")
+        found = self._view.locate(pairs)
         return self._series(found, self._view.probabilities(found), "probability")
 
     def expected(self, pairs: Any) -> pd.Series:
         """For a relation, the model's rate for (source, target) pairs, whether or not they were observed."""
         self._view.need(self._relation, "expected rates, which are for relations")
-        found = locate_pairs(self.names, pairs, "pairs")
+        found = self._view.locate(pairs)
         return self._series(found, self._view.rates(found), "expected")
+
+    def missing_links(self, count: int = 20, *, among: str | None = None) -> pd.DataFrame:
+        """A relation's likeliest edges that were not observed, best first: source, target and probability.
+
+        among: the "unknown" pairs, or those recorded as "absent", which is the default only if none is unknown.
+            For an absent pair the probability is its `expected` rate, and not the chance that the record is wrong.
+        """
+        pairs, rates = links.missing_links(self._view, whole("count", count), among)
+        source, target = self._view.labels[pairs.T]
+        return pd.DataFrame({"source": source, "target": target, "probability": rates}).infer_objects()
 
     @property
     def ancestors(self) -> pd.DataFrame:
@@ -79,7 +91,7 @@ class Result(Record):
         For a relation each direction is judged alone. For a table a pair is kept when its two directions together
         pass the threshold, in the likelier direction that leaves the graph acyclic; that direction `rests_on`
         "intervention", "knowledge", "independence", "form" or "prior", and in the last case `identified` is False.
-        A CPDAG has both arcs of an undirected edge, with `directed` False.
+        A CPDAG or an undirected relation has both arcs of an undirected edge, with `directed` False.
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
         """
         pairs = self._view.summary_pairs(threshold)
@@ -129,7 +141,12 @@ class Result(Record):
 
         Higher is better. It is in the units in which the rows were recorded, so it compares priors, scores,
         transforms and methods that were fitted to the same rows, with the same columns taken as continuous.
+
+        For a relation, give a `Relation`, a matrix or (source, target, value) rows. The mean is then over the pairs
+        that are known there and were unknown to the fit.
         """
+        if self._relation is not None:
+            return links.log_predictive(self._view, new_evidence)
         return prediction.log_predictive(self._view, new_evidence, self.settings.get("batch"))
 
     @property
@@ -203,7 +220,7 @@ class Result(Record):
 
     def to_arviz(self, *, pairs: Any = None) -> Any:
         """The label-free draws, as the installed ArviZ takes them. `pairs` adds their edge and same-class draws."""
-        found = None if pairs is None else locate_pairs(self.names, pairs, "pairs")
+        found = None if pairs is None else self._view.locate(pairs)
         tree = xr.DataTree.from_dict({"posterior": posterior_group(self._view, found)})
         return arviz().InferenceData.from_datatree(tree) if arviz().__version__.startswith("0.") else tree
 
@@ -240,8 +257,19 @@ class Result(Record):
     def _frame(self, matrix: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(matrix, self._index("source"), self._index("target"), copy=True)
 
+    def _ends(self) -> tuple[pd.Index, pd.Index, int]:
+        """The possible sources, the possible targets, and the position of the first target."""
+        sides = self._view.sides
+        sources, targets = (sides.rows, sides.columns) if sides else (self.names, self.names)
+        return pd.Index(sources, name="source"), pd.Index(targets, name="target"), len(self.names) - len(targets)
+
+    def _pair_frame(self, matrix: np.ndarray) -> pd.DataFrame:
+        sources, targets, first = self._ends()
+        return pd.DataFrame(matrix[: len(sources), first:], sources, targets, copy=True)
+
     def _series(self, pairs: np.ndarray, values: np.ndarray, title: str) -> pd.Series:
-        index = pd.MultiIndex([self._index("source"), self._index("target")], pairs.T, names=["source", "target"])
+        sources, targets, first = self._ends()
+        index = pd.MultiIndex([sources, targets], (pairs - (0, first)).T, names=["source", "target"])
         return pd.Series(values, index, name=title)
 
 

@@ -42,8 +42,9 @@ def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None, cos
 
 
 def expected_rates(draws: Draws, relation: Relation, pairs: np.ndarray | None = None) -> np.ndarray:
-    """The posterior mean rate of each pair, which for an unknown pair is its probability."""
-    return _block_mean(draws, lambda stretch: draws.rates(stretch, relation), pairs, len(relation.pairs))
+    """The posterior mean rate of each pair, which for an unknown pair is its probability; 0 if it is impossible."""
+    rates = _block_mean(draws, lambda stretch: draws.rates(stretch, relation), pairs, len(relation.pairs))
+    return relation.where_possible(rates, pairs)
 
 
 def same_class(draws: Draws, pairs: np.ndarray | None = None) -> np.ndarray:
@@ -119,7 +120,9 @@ def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.Dat
     """For each pair of summary classes, the mean edge rate of its pairs of nodes, with a central 95% interval."""
     assert draws.classes is not None
     rng, sizes = np.random.default_rng(0), np.bincount(summary)
-    pairs = np.outer(sizes, sizes) - np.diag(sizes)
+    ordered_pairs = np.outer(sizes, sizes) - np.diag(sizes)
+    pairs = ordered_pairs if relation is None else relation.block_sizes(summary)
+    pairs = pairs if relation is None or relation.directed else np.triu(pairs)
     spots = draws.spots(1000 if len(summary) < 5000 else 100)
     means, samples = [], []
     for spot in spots:
@@ -128,7 +131,7 @@ def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.Dat
         totals = [shared @ m @ shared.T - np.diag(shared @ m.diagonal()) for m in (draws.rates(spot, relation), *rates)]
         means.append(totals[0][pairs > 0])
         samples += [total[pairs > 0] for total in totals[1:]]
-    lower, upper = np.quantile(samples, [0.025, 0.975], axis=0) / pairs[pairs > 0]
+    lower, upper = np.quantile(samples, [0.025, 0.975], axis=0) / ordered_pairs[pairs > 0]
     index = pd.MultiIndex.from_arrays(np.nonzero(pairs), names=["source_class", "target_class"])
-    rate = np.mean(means, axis=0) / pairs[pairs > 0]
+    rate = np.mean(means, axis=0) / ordered_pairs[pairs > 0]
     return pd.DataFrame({"rate": rate, "lower": lower, "upper": upper, "pairs": pairs[pairs > 0]}, index).reset_index()

@@ -1,17 +1,25 @@
-"""The two warnings: that the chains disagree, with the answers that can still be used, and that the model is wrong."""
+"""The warnings: that the chains disagree, with the answers that can still be used, and that the model is wrong."""
 
 from typing import Any
 
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import MOST_CLASS_GAP, MOST_EDGE_GAP, Diagnosis, compared_pairs
 
+NO_ABSENCES = (
+    "No pair is known to be absent, so nothing here can teach how rare an edge is, and unknown pairs will look far too"
+    ' likely. If the other pairs were looked for and not found, say so with --unlisted absent (unlisted="absent").'
+)
 _ANSWERS = {
     "edges": ("Edge probabilities", MOST_EDGE_GAP),
     "classes": ("Same-class probabilities", MOST_CLASS_GAP),
 }
+
+
+def lacks_absences(relation: Relation) -> bool:
+    return not relation.count(ABSENT) and relation.count(PRESENT) > 0 and relation.count(UNKNOWN) > 0
 
 
 def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:
@@ -28,6 +36,11 @@ def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:
 
 
 def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, Any]) -> str:
+    if "folds" in settings:
+        return (
+            f"The stacked probabilities do not yet repeat: {diagnosis.problems[0]}. Do not report them yet. Run with"
+            f" more chains (this run had {settings['chains']:,})."
+        )
     more = f", and {len(diagnosis.problems) - 3} more checks fail" if len(diagnosis.problems) > 3 else ""
     usable = [_usable(part, nodes, evidence) for part, nodes in diagnosis.unsettled.items()]
     rest = "anything else" if any("can be used" in sentence for sentence in usable) else "these numbers"

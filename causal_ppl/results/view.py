@@ -4,8 +4,10 @@
 promised to users and so may grow and change.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -16,7 +18,9 @@ import pandas as pd
 from causal_ppl.errors import InputError, UnavailableError, positive
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import NOMINAL, Column, Label, Observations
+from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.evidence.relation import UNKNOWN, Relation
+from causal_ppl.evidence.sides import Sides
 from causal_ppl.model.scores import Moments, Score, recorded
 from causal_ppl.model.scores.moments import Means
 from causal_ppl.results import directions, graphs, summaries
@@ -57,7 +61,7 @@ class View:
             raise UnavailableError(f"This result of method {self.method!r} has no {what}.")
         return value
 
-    def _need_dense(self) -> None:
+    def need_dense(self) -> None:
         if len(self.names) > DENSE_UP_TO:
             raise UnavailableError(
                 f"A matrix over {len(self.names):,} nodes is too large (the limit is {DENSE_UP_TO:,})."
@@ -65,7 +69,13 @@ class View:
             )
 
     def digraph(self, pairs: np.ndarray, marks: dict[str, np.ndarray]) -> nx.DiGraph:
-        """A graph over every node's name, with each of `marks` as an attribute of its edges."""
+        """A graph over every node's name, with each of `marks` as an attribute of its edges.
+
+        An undirected edge gets both of its arcs, marked as not `directed`.
+        """
+        if self.undirected:
+            marks = {key: np.tile(values, 2) for key, values in marks.items()}
+            pairs, marks = np.concatenate([pairs, pairs[:, ::-1]]), marks | {"directed": np.zeros(2 * len(pairs), bool)}
         graph, columns = nx.DiGraph(), {key: values.tolist() for key, values in marks.items()}
         graph.add_nodes_from(self.names)
         graph.add_edges_from(
@@ -81,6 +91,27 @@ class View:
     @property
     def search(self) -> Draws | None:
         return self.draws if self.kind == "search" else None
+
+    @property
+    def stacked(self) -> bool:
+        """Whether a relation's edges come from several models, of which the draws are only one's."""
+        return "errors" in self.arrays
+
+    @property
+    def sides(self) -> Sides | None:
+        return self.relation.sides if self.relation else None
+
+    @property
+    def undirected(self) -> bool:
+        return self.relation is not None and not self.relation.directed
+
+    @property
+    def labels(self) -> np.ndarray:
+        """[d] what a node is called as one end of a pair, where a bipartite relation's sides cannot be confused."""
+        return np.array((*self.sides.rows, *self.sides.columns) if self.sides else self.names, object)
+
+    def locate(self, pairs: Any) -> np.ndarray:
+        return locate_pairs(self.names, pairs, "pairs", self.sides)
 
     @property
     def settled(self) -> np.ndarray | None:
@@ -104,7 +135,10 @@ class View:
     @cached_property
     def partition(self) -> tuple[np.ndarray, np.ndarray]:
         """Each node's summary class, and the confidence in it."""
-        return summaries.partition(self.classed)
+        classes, confidence = summaries.partition(self.classed)
+        if self.relation and self.sides:  # The rows' classes come first.
+            classes = np.unique(classes + len(classes) * self.relation.side, return_inverse=True)[1]
+        return classes, confidence
 
     @cached_property
     def laws(self) -> pd.DataFrame:
@@ -112,19 +146,17 @@ class View:
 
     @cached_property
     def same_class(self) -> np.ndarray:
-        self._need_dense()
+        self.need_dense()
         return self.arrays["same_class"] if "same_class" in self.arrays else summaries.same_class(self.classed)
 
     def rates(self, pairs: np.ndarray) -> np.ndarray:
         """A relation's expected rates, whether or not the pairs were observed."""
-        if self.summarised is None or "edges" in self.arrays:
-            return self.arrays["edges"][tuple(pairs.T)]
         assert self.relation is not None
-        many = len(pairs) > len(self.names) ** 2 / 4
-        rates = (
-            self._all_rates[tuple(pairs.T)] if many else summaries.expected_rates(self.summarised, self.relation, pairs)
-        )
-        return np.where(pairs[:, 0] == pairs[:, 1], 0.0, rates)
+        if self.summarised is None or "edges" in self.arrays:
+            return self.relation.where_possible(self.arrays["edges"][tuple(pairs.T)], pairs)
+        if len(pairs) > len(self.names) ** 2 / 8:
+            return self._all_rates[tuple(pairs.T)]
+        return summaries.expected_rates(self.summarised, self.relation, pairs)
 
     @cached_property
     def _all_rates(self) -> np.ndarray:
@@ -138,7 +170,7 @@ class View:
 
     @cached_property
     def edges(self) -> np.ndarray:
-        self._need_dense()
+        self.need_dense()
         if "edges" in self.arrays:
             matrix = self.arrays["edges"]
         else:
@@ -152,7 +184,9 @@ class View:
     def errors(self) -> np.ndarray:
         """Of `edges`. Enumerated and observed entries have none."""
         draws, relation = self.need(self.posterior, "Monte Carlo errors, which need a posterior"), self.relation
-        self._need_dense()
+        self.need_dense()
+        if self.stacked and relation is not None:
+            return np.where(relation.dense() == UNKNOWN, self.arrays["errors"], 0.0)
         if "edges" in self.arrays or (relation is not None and not relation.count(UNKNOWN)):
             return np.zeros((len(self.names),) * 2)
         if relation is None:
@@ -170,12 +204,12 @@ class View:
         return values
 
     def _possible_pairs(self) -> np.ndarray:
-        """A relation's pairs that are not known to be absent."""
+        """A relation's pairs that are not known to be absent, each once."""
         assert self.relation is not None
         if self.relation.unlisted == "absent":
             return self.relation.pairs[self.relation.values != 0]
-        self._need_dense()
-        return np.argwhere(self.relation.dense())
+        self.need_dense()
+        return np.argwhere(self.relation.dense() * self.relation.counted())
 
     def summary_pairs(self, threshold: float) -> np.ndarray:
         """The summary graph's edges."""
@@ -223,12 +257,16 @@ class View:
         assert draws.classes is not None
         pairs = self._possible_pairs()
         present = self.relation.lookup(pairs) == 1
-        rates = (draws.rates(spot, self.relation, rng)[tuple(draws.classes[spot][pairs.T])] for spot in chosen)
+        rates: Iterable[np.ndarray] = (
+            repeat(self.rates(pairs), count)
+            if self.stacked
+            else (draws.rates(spot, self.relation, rng)[tuple(draws.classes[spot][pairs.T])] for spot in chosen)
+        )
         return [pairs[present | (rng.random(len(pairs)) < rate)] for rate in rates]
 
     @cached_property
     def ancestors(self) -> np.ndarray:
-        self._need_dense()
+        self.need_dense()
         if "ancestors" in self.arrays:
             return self.arrays["ancestors"]
         if self.kind in ("dag", "search"):
@@ -241,7 +279,7 @@ class View:
         for pairs in self.drawn_pairs(count, 0):
             graph = np.zeros(total.shape, bool)
             graph[tuple(pairs.T)] = True
-            total += graphs.closure(graph)
+            total += graphs.closure(graph | graph.T if self.undirected else graph)
         return total / count
 
 
@@ -257,7 +295,7 @@ def view(result: Record) -> View:
             kind=result.kind,
             method=result.method,
             score=recorded(result.settings.get("score")),
-            resampled=result.method == "robust",
+            resampled=result.method == "robust" and result._relation is None,
             details=result.details,
             relation=result._relation,
             columns=result._columns,

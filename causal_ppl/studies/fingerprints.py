@@ -35,7 +35,7 @@ def of_data(data: Simulated) -> str:
         if isinstance(evidence, Table)
         else (evidence.unlisted, evidence.pairs, evidence.values)
     )
-    further = particulars(evidence) if isinstance(evidence, Table) else ()
+    further = particulars(evidence) if isinstance(evidence, Table) else evidence.particulars
     return digest(evidence.names, *cells, *further, list(truth.edges), list(truth.nodes(data="class")))
 
 

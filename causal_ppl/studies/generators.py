@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of, whole
+from causal_ppl.evidence import alignment
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import Name, locate
 from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
-from causal_ppl.evidence.relation import UNKNOWN, Relation, assemble
+from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.table import Table, noted, part
 from causal_ppl.methods import TABLE_OPTIONS
 from causal_ppl.studies import mechanisms, topologies
@@ -38,8 +39,8 @@ _DATA: dict[str, Callable[..., Any]] = {
 }
 _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
     "table": (read_table, (*TABLE_OPTIONS, "encoding", "sheet", "decimal")),
-    "edges": (read_edges, ("nodes", "unlisted", "encoding", "sheet")),
-    "matrix": (read_matrix, ("encoding", "sheet")),
+    "edges": (read_edges, ("nodes", "unlisted", "bipartite", "directed", "encoding", "sheet")),
+    "matrix": (read_matrix, ("unlisted", "bipartite", "directed", "encoding", "sheet")),
 }
 GENERATORS = (*_TOPOLOGIES, "bif", "files")
 
@@ -78,7 +79,7 @@ def _drawn(
     if classes is not None:
         nx.set_node_attributes(truth, dict(zip(names, classes[order].tolist(), strict=True)), "class")
     if data == "relation":
-        return mechanisms.hide(rng, Relation.from_networkx(truth), **of_data), truth
+        return mechanisms.hide(rng, Relation.from_edges(truth.edges, nodes=names), **of_data), truth
     of_setting, of_skew, of_blanks = of_table
     whole_graph, targets = topologies.setting(structure, graph, **of_setting)
     hidden = len(whole_graph) - len(graph)
@@ -154,11 +155,18 @@ def _files(rng: np.random.Generator, options: dict[str, Any]) -> Simulated:
 
 
 def _true_graph(evidence: Evidence, path: str | Path | None) -> nx.DiGraph:
-    source = evidence if path is None else read_edges(path, unlisted="absent")
+    kind: dict[str, Any] = {}
+    if isinstance(evidence, Relation):
+        kind = {"bipartite": evidence.sides is not None, "directed": evidence.directed}
+    source = evidence if path is None else read_edges(path, unlisted="absent", **kind)
     assert isinstance(source, Relation)
     if source.count(UNKNOWN):
         raise InputError("The truth must settle every pair, and this leaves some unknown. Give a complete truth file.")
-    graph = _truth(evidence.names, locate(evidence.names, source.names, "The truth")[source.present])
+    if isinstance(evidence, Relation):
+        at = alignment.positions(evidence, source, "The truth")
+    else:
+        at = locate(evidence.names, source.names, "The truth")
+    graph = _truth(evidence.names, at[source.present])
     if isinstance(evidence, Table) and not nx.is_directed_acyclic_graph(graph):
         raise InputError(f"A table's truth must be acyclic, and {str(path)!r} has the cycle {nx.find_cycle(graph)}.")
     return graph
@@ -181,5 +189,10 @@ def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:
     order = rng.permutation(len(relation.names))
-    names, pairs = tuple(relation.names[i] for i in order), np.argsort(order)[relation.pairs]
-    return replace(assemble(names, pairs, relation.values, relation.unlisted), notices=relation.notices)
+    order, sides = order[np.argsort(relation.side[order], kind="stable")], relation.sides
+    if sides is not None:
+        labels, rows = [(*sides.rows, *sides.columns)[i] for i in order], len(sides.rows)
+        sides = replace(sides, rows=tuple(labels[:rows]), columns=tuple(labels[rows:]))
+    traits = {name: tuple(values[i] for i in order) for name, values in relation.traits.items()}
+    renamed = replace(relation, names=tuple(relation.names[i] for i in order), sides=sides, traits=traits)
+    return renamed.with_pairs(np.argsort(order)[relation.pairs], relation.values, relation.unlisted)

@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -190,8 +189,5 @@ def erase(rng: np.random.Generator, frame: pd.DataFrame, was_set: np.ndarray, *,
 
 def hide(rng: np.random.Generator, relation: Relation, *, hidden: float = 0.2) -> Relation:
     """The relation with the share `hidden` of its known pairs, present and absent alike, made unknown."""
-    seen = relation.dense()
-    known = np.flatnonzero((seen != UNKNOWN) & ~np.eye(len(seen), dtype=bool))
-    cells = np.where(seen == UNKNOWN, np.float32(np.nan), seen)
-    cells.flat[rng.choice(known, round(probability("hidden", hidden) * len(known)), replace=False)] = np.nan
-    return replace(Relation.from_matrix(cells), names=relation.names, notices=relation.notices)
+    known = np.argwhere(relation.counted() & (relation.dense() != UNKNOWN))
+    return relation.hiding(rng.choice(known, round(probability("hidden", hidden) * len(known)), replace=False))

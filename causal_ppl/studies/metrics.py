@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, UnavailableError
+from causal_ppl.evidence import alignment
 from causal_ppl.evidence.columns import standardised
 from causal_ppl.evidence.files.layouts import named_ends
 from causal_ppl.evidence.frames import as_frame
@@ -38,15 +39,18 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     if not isinstance(result, Result):
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
     evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
-    true, said = _adjacency(truth, result.names), result.edges.to_numpy()
-    found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
     relation = evidence if isinstance(evidence, Relation) else view(result).relation
+    if relation is None or relation.kind == "directed":
+        true = _adjacency(truth, result.names)
+    else:
+        true = _adjacency(alignment.whole(relation, truth, "The truth"), result.names)
+    said, found = view(result).edges, nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
     if relation is None:
         scored = ~np.eye(len(true), dtype=bool)
         metrics = _of_table(result, found, true)
     else:
         at = locate(relation.names, result.names, "The result")
-        scored = (relation.dense() == UNKNOWN)[np.ix_(at, at)]
+        scored = ((relation.dense() == UNKNOWN) & relation.counted())[np.ix_(at, at)]
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
     metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
     if isinstance(evidence, Table) and evidence.kind == "continuous" and not evidence.blank.any():
@@ -80,7 +84,7 @@ def _adjacency(truth: Any, names: tuple[Name, ...]) -> np.ndarray:
         raise InputError("The truth must settle every pair, and this one leaves some unknown.")
     true = np.zeros((len(names),) * 2, bool)
     true[tuple(locate(names, truth.names, "The truth")[truth.present].T)] = True
-    return true
+    return true if truth.directed else true | true.T
 
 
 def _rates(hits: float, found: float, true: float) -> tuple[float, float, float]:

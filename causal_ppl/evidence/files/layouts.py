@@ -80,7 +80,7 @@ def refuse_edges(sheet: Sheet) -> None:
         )
 
 
-def check_first_two_are_pairs(sheet: Sheet) -> None:
+def check_first_two_are_pairs(sheet: Sheet, *, bipartite: bool = False) -> None:
     """Where the header does not name an edge's ends, the first two columns must plainly be them."""
     check_separated(sheet)
     refuse_matrix(sheet)
@@ -98,7 +98,9 @@ def check_first_two_are_pairs(sheet: Sheet) -> None:
     numbered = ID_NAME.fullmatch(header[0]) and not ID_NAME.fullmatch(header[1])
     unlike = len(header) > 2 and (numbers[0] != numbers[1] or sum(numbers) > 3 and numbers[0])
     valued = header[1].lower() in ("value", "weight", "count")
-    if repetitive or numbered or unlike or valued or _fractional(source) or _fractional(target):
+    # Two kinds of thing may well be named in two ways, and no other column could be meant.
+    alone = bipartite and [name.lower() for name in header[2:]] in ([], ["value"])
+    if ((repetitive or numbered or unlike) and not alone) or valued or _fractional(source) or _fractional(target):
         raise InputError(
             f"The first two columns of {sheet.origin}, {listing(header[:2])}, are not plainly pairs of nodes."
             f" {AS_TABLE} If it lists edges, name its columns source and target."

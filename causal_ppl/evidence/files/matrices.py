@@ -1,4 +1,4 @@
-"""A sheet as a square of 1, 0 and unknown, aligned by whatever labels it has."""
+"""A sheet as a matrix of 1, 0 and unknown, under whatever labels it has."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence.adjacency import AS_BIPARTITE
 from causal_ppl.evidence.files import cells, layouts
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.names import listing
@@ -18,14 +19,11 @@ def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     labels_at = _label_column(sheet)
     if labels_at is None:
         layouts.refuse_edges(sheet)
-    if sheet.short:
-        raise InputError(f"Line {sheet.short[0]} of {sheet.origin} has fewer cells than the header. Fill in the row.")
-    layouts.refuse_correlations(sheet)
+    _check_cells(sheet)
     if labels_at is not None:
         return _labelled(sheet, labels_at)
     if columns == rows + 1 and not sheet.typed and _all_answers(header):
-        first = pd.DataFrame([header], [sheet.header_line], dtype=object)
-        sheet, names = replace(sheet, cells=pd.concat([first, sheet.cells])), [str(at) for at in range(columns)]
+        sheet, names = _without_header(sheet), _numbers(columns)
         notice = f"{sheet.name} has no labels, so its nodes were numbered from 0."
     elif columns == rows + 1:
         return _labelled(sheet, columns - 1 if _all_answers(sheet.column(0)) and not header[-1] else 0)
@@ -34,9 +32,49 @@ def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     else:
         raise InputError(
             f"A matrix is square, and {sheet.origin} has {rows:,} rows under {columns:,} columns, labels included."
-            f" If it lists edges, give it with --edges (read_edges). {layouts.AS_TABLE}"
+            f" {AS_BIPARTITE} If it lists edges, give it with --edges (read_edges). {layouts.AS_TABLE}"
         )
     return pd.DataFrame(cells.answers(sheet, range(columns)), names, names), [notice]
+
+
+def rectangle(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
+    """The same for a bipartite relation, whose rows and columns have labels of their own."""
+    layouts.check_separated(sheet)
+    if layouts.named_ends(sheet.header) is not None:
+        layouts.refuse_edges(sheet)
+    _check_cells(sheet)
+    layouts.refuse_summary_row(sheet)
+    header, everything = sheet.header, range(len(sheet.header))
+    labels_at = next((at for at in (0, everything[-1]) if not _all_answers(sheet.column(at))), None)
+    if labels_at is None and not sheet.typed and _all_answers(header):
+        values = cells.answers(_without_header(sheet), everything)
+        notice = f"{sheet.name} has no labels, so its rows and its columns were each numbered from 0."
+        return pd.DataFrame(values, *map(_numbers, values.shape)), [notice]
+    if labels_at is None and all(header) and not sheet.labels:
+        notice = f"The rows of {sheet.name} have no labels, and were numbered from 0."
+        return pd.DataFrame(cells.answers(sheet, everything), _numbers(len(sheet.cells)), header), [notice]
+    others = [at for at in everything if at != (labels_at or 0)]
+    columns = [header[at] for at in others]
+    if "" in columns:
+        raise InputError(f"Column {others[columns.index('')] + 1} of {sheet.origin} has no label. Give it one.")
+    return pd.DataFrame(cells.answers(sheet, others), cells.names(sheet, labels_at or 0), columns), []
+
+
+def _check_cells(sheet: Sheet) -> None:
+    if sheet.short:
+        raise InputError(f"Line {sheet.short[0]} of {sheet.origin} has fewer cells than the header. Fill in the row.")
+    layouts.refuse_correlations(sheet)
+
+
+def _without_header(sheet: Sheet) -> Sheet:
+    """With what was taken for a header as its first row of cells."""
+    return replace(
+        sheet, cells=pd.concat([pd.DataFrame([sheet.header], [sheet.header_line], dtype=object), sheet.cells])
+    )
+
+
+def _numbers(count: int) -> list[str]:
+    return [str(at) for at in range(count)]
 
 
 def _all_answers(texts: list[str] | np.ndarray) -> bool:
@@ -64,7 +102,7 @@ def _labelled(sheet: Sheet, labels_at: int) -> tuple[pd.DataFrame, list[str]]:
         spare = [target for target in targets if target.casefold() not in spelled] or targets
         raise InputError(
             f"A matrix is square, and {sheet.origin} has no row for the column {listing(spare)}. Delete a column of"
-            " remarks or totals, and add the row of a node."
+            f" remarks or totals, and add the row of a node. {AS_BIPARTITE}"
         )
     if recased := [target for target in targets if target not in sources and target.casefold() in spelled]:
         notices.append(f"In {sheet.name}, the columns {listing(recased)} were matched to rows in another letter case.")

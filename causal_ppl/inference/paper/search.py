@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from causal_ppl.errors import InputError, one_of, whole, within_limit
-from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.knowledge import Evidence, need_directed
 from causal_ppl.evidence.relation import PRESENT, UNKNOWN
 from causal_ppl.evidence.table import Table
 from causal_ppl.inference.driver import Driver, Job, cores
@@ -96,6 +96,7 @@ def _pose(
 ) -> Problem:
     limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES
     within_limit(name, len(evidence.names), limit, "every chain holds a whole graph. Use method map")
+    need_directed(name, evidence)
     if isinstance(prior, SparsePrior) or (isinstance(prior, BlockPrior) and (prior.leak or not prior.ordered)):
         raise InputError(
             f"Method {name!r} searches the paper's strict model of ordered classes, so it takes no leak, no"

@@ -21,6 +21,7 @@ from causal_ppl.results.graphs import closure
 from causal_ppl.results.result import Result
 
 MOST_NODES = 8  # 545,835 ordered partitions
+MOST_WITHOUT_ORDER = 10  # nodes of an undirected or a bipartite relation: 115,975 partitions
 MOST_COLUMNS = 5  # 277,921 pairs of a graph and its classes
 _BATCH = 20_000
 
@@ -45,15 +46,16 @@ def exact(
     required: Any = None,
     tiers: Any = None,
 ) -> Result:
-    """The exact posterior of a relation of up to 8 nodes or a table of up to 5 columns.
+    """The exact posterior of a relation of up to 8 nodes (10 if undirected or bipartite) or a table of up to 5 columns.
 
     The prior's numbers must all be given; a score's scale that is left out is integrated over. `edges`, `same_class`
     and a table's `ancestors` are exact; the other summaries are read from `draws` independent draws.
     `details["log_evidence"]` is the log of the joint probability summed over all that the evidence and the
     knowledge allow.
     """
-    is_relation = isinstance(evidence, Relation)
-    limit = MOST_NODES if is_relation else MOST_COLUMNS
+    limit = MOST_COLUMNS
+    if isinstance(evidence, Relation):
+        limit = MOST_NODES if evidence.kind == "directed" else MOST_WITHOUT_ORDER
     within_limit("exact", len(evidence.names), limit, "the states are too many to list. Use method mcmc")
     knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge)
@@ -106,6 +108,8 @@ def _allowed_partitions(problem: Problem) -> np.ndarray:
         found = partitions(nodes)
         return found[found.max(axis=1) == nodes - 1]
     found = partitions(nodes, ordered=problem.prior.ordered)
+    on_rows, on_columns = (found[:, problem.side == side] for side in (0, 1))
+    found = found[(on_rows[:, :, None] != on_columns[:, None, :]).all(axis=(1, 2))]
     labels, given = known[known >= 0], found[:, known >= 0]
     compare = np.less if problem.knowledge.order_known and problem.prior.ordered else np.equal
     agrees = compare(given[:, :, None], given[:, None, :]) == compare(labels[:, None], labels)
@@ -117,8 +121,14 @@ def _members(classes: np.ndarray) -> np.ndarray:
     return (classes[..., None] == np.arange(classes.shape[-1])).astype(float)
 
 
-def _counts(members: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    return members.swapaxes(-1, -2) @ marked @ members
+def _undirected(problem: Problem) -> bool:
+    return isinstance(problem.evidence, Relation) and not problem.evidence.directed
+
+
+def _counts(problem: Problem, members: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """[..., class, class]. Undirected pairs are marked once, and counted on or above the diagonal."""
+    counts = members.mT @ marked @ members
+    return np.triu(counts) + np.tril(counts, -1).mT if _undirected(problem) else counts
 
 
 def _shapes(problem: Problem, members: np.ndarray) -> np.ndarray:
@@ -134,14 +144,15 @@ def _log_prior(problem: Problem, classes: np.ndarray, present: np.ndarray, absen
     if isinstance(problem.prior, SparsePrior):
         return joint.log_sparse(present.sum(axis=(-2, -1)), len(classes), problem.prior)
     members = _members(classes)
-    counts = _counts(members, present), _counts(members, absent)
+    counts = _counts(problem, members, present), _counts(problem, members, absent)
     blocks = joint.log_blocks(*counts, _shapes(problem, members), problem.prior)
-    return joint.log_classes(members.sum(axis=-2), problem.prior) + blocks
+    sizes = (members[..., problem.side == side, :].sum(axis=-2) for side in np.unique(problem.side))
+    return sum(joint.log_classes(own, problem.prior) for own in sizes) + blocks
 
 
 def _observed(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
-    seen = relation.dense()
-    return seen == PRESENT, (seen == ABSENT) & ~np.eye(len(seen), dtype=bool)
+    seen, counted = relation.dense(), relation.counted()
+    return (seen == PRESENT) & counted, (seen == ABSENT) & counted
 
 
 def _batches(count: int) -> Iterator[slice]:
@@ -188,12 +199,14 @@ def _rates(problem: Problem, classes: np.ndarray) -> np.ndarray:
     """[state, d, d]: each pair's posterior mean rate given the classes."""
     assert isinstance(problem.prior, BlockPrior)
     members = _members(classes)
-    present, absent = (_counts(members, marked) for marked in _observed(problem.relation))
+    present, absent = (_counts(problem, members, marked) for marked in _observed(problem.relation))
     shapes = _shapes(problem, members)
     rates = (shapes[..., 0] + present) / (shapes.sum(axis=-1) + present + absent)
     if problem.prior.ordered:
         rates[:, np.tri(classes.shape[-1], dtype=bool)] = problem.prior.leak
-    return members @ rates @ members.swapaxes(-1, -2)
+    if _undirected(problem):
+        rates = np.triu(rates) + np.triu(rates, 1).mT
+    return members @ rates @ members.mT
 
 
 def _marginals(problem: Problem, states: States, weights: np.ndarray) -> dict[str, np.ndarray]:

@@ -32,7 +32,8 @@ def _counts(setting: Setting, sites: Sites) -> Array:
     """[2, label, label]: present and absent entries between labels."""
     absent = setting.absent if setting.table is None else ~sites["G"] & ~jnp.eye(setting.nodes, dtype=bool)
     members = jax.nn.one_hot(sites["z"], setting.nodes)
-    return members.T @ jnp.stack([sites["G"], absent]).astype(float) @ members
+    counts = members.T @ jnp.stack([sites["G"], absent]).astype(float) @ members
+    return counts if setting.directed else jnp.triu(counts) + jnp.tril(counts, -1).mT
 
 
 def _rate_posterior(setting: Setting, sites: Sites) -> tuple[Array, Array]:
@@ -84,7 +85,11 @@ def _draw_rates(setting: Setting, sites: Sites, key: Array) -> Array:
     """[2, label, label]: log M and log(1 - M), as a ratio of Gamma draws in log space, where neither rounds to 0."""
     gammas = random.loggamma(key, _rate_posterior(setting, sites)[1])
     logs = gammas - jnp.logaddexp(*gammas)
-    return logs[:, None, None] * jnp.ones((setting.nodes, setting.nodes)) if setting.form == "sparse" else logs
+    return (
+        logs[:, None, None] * jnp.ones((setting.nodes, setting.nodes))
+        if setting.form == "sparse"
+        else setting.by_pair(logs)
+    )
 
 
 class _Likelihood:
@@ -146,7 +151,7 @@ def _swap_labels(setting: Setting, likelihood: _Likelihood, z: Array, rates: Arr
         swap = jnp.where(labels == a, b, jnp.where(labels == b, a, labels))
         moved = swap[z], rates[:, swap[:, None], swap]
         proposed = likelihood.total(*moved) + setting.log_knowledge(moved[0])
-        accept = jnp.log(draws[2]) < proposed - now
+        accept = (jnp.log(draws[2]) < proposed - now) & (setting.side(a) == setting.side(b))
         return jax.tree.map(lambda new, old: jnp.where(accept, new, old), (*moved, proposed), carry), None
 
     turns = random.uniform(key, (min(len(z), 8), 3))

@@ -85,6 +85,9 @@ def _chain(
     problem: Problem, setting: Setting, rng: np.random.Generator, draws: int, sweeps: int, run: list[Batch]
 ) -> Job:
     z = scattered(problem, rng)
+    if setting.rows is not None:
+        on_rows, on_columns = (np.unique(own, return_inverse=True)[1] for own in np.split(z, [setting.rows]))
+        z = np.concatenate([on_rows, setting.rows + on_columns])
     if setting.form == "sparse":
         z = (z + rng.random(len(z))).argsort().argsort()
     sites = {
@@ -117,7 +120,8 @@ def _draws(setting: Setting, runs: list[list[Batch]], warmup: int, draws: int) -
         classes = np.take_along_axis(used.cumsum(axis=-1) - 1, z, axis=-1)
         count = found["n_classes"] = used.sum(axis=-1)
         # The labels' gaps mean nothing, nor does their order in the unordered model: add up the ways to choose them.
-        labellings = gammaln(setting.nodes + 1) - gammaln(setting.nodes - count + 1)
+        sides = np.split(used, [setting.rows or setting.nodes], axis=-1)
+        labellings = sum(gammaln(own.shape[-1] + 1) - gammaln((~own).sum(axis=-1) + 1) for own in sides)
         found["log_joint"] += labellings - setting.ordered * gammaln(count + 1)
     if graphs is not None:
         found["n_edges"] = graphs.sum(axis=(-2, -1))

@@ -54,6 +54,9 @@ def count_links(evidence: Any, parents: np.ndarray, blocks: Blocks, node: int, l
 @count_links.register
 def _in_relation(evidence: ListedPairs, parents: np.ndarray, blocks: Blocks, node: int, links: np.ndarray) -> None:
     _as_unlisted(blocks, links, evidence.unlisted)
+    for c in range(blocks.totals[CLASSES] if evidence.rows < len(blocks.classes) else 0):
+        if blocks.sides[c] == (node >= evidence.rows):
+            links[c, OUT, evidence.unlisted] = links[c, IN, evidence.unlisted] = 0
     for entry in range(evidence.start[node], evidence.start[node + 1]):
         c = blocks.classes[evidence.other[entry]]
         if c != NO_CLASS:
@@ -100,6 +103,7 @@ def move_class(prior: ClassPrior, blocks: Blocks, source: int, target: int) -> N
         classes[node] = target if c == source else c - step * ((low <= c) & (c <= high))
     _rotate(blocks.sizes, source, target, step)
     _rotate(blocks.labels, source, target, step)
+    _rotate(blocks.sides, source, target, step)
     if not prior.sparse:
         rows = blocks.counts.reshape(len(blocks.counts), 3 * len(blocks.counts))
         for a in range(count):
@@ -166,7 +170,7 @@ def join(prior: ClassPrior, blocks: Blocks, node: int, place: int, links: np.nda
             links[own, OUT, value] = links[own, IN, value] = 0
         open_class(prior, blocks, own)
     add_links(prior, blocks, own, links, 1)
-    blocks.classes[node] = own
+    blocks.classes[node], blocks.sides[own] = own, node >= prior.rows
     blocks.sizes[own] += 1
 
 
@@ -179,7 +183,7 @@ def copy_blocks(prior: ClassPrior, source: Blocks, target: Blocks) -> None:
     for i in range(len(source.hyper)):
         target.hyper[i] = source.hyper[i]
     for a in range(count):
-        target.sizes[a], target.labels[a] = source.sizes[a], source.labels[a]
+        target.sizes[a], target.labels[a], target.sides[a] = source.sizes[a], source.labels[a], source.sides[a]
         for b in range(0 if prior.sparse else count):
             for value in range(3):
                 target.counts[a, b, value] = source.counts[a, b, value]

@@ -50,7 +50,11 @@ def step_limit(problem: Problem, classes: int) -> int:
         if problem.has_blanks:  # Most of a small table's time is meant for tempering, which blanks rule out.
             seconds = min(seconds, max(12, len(problem.start) ** 2 / 33))
         return int(np.clip(seconds / _table_sweep_seconds(problem), 300, 400_000))
+    return int(np.clip(45 / relation_sweep_seconds(problem, classes), 100, 400_000))
+
+
+def relation_sweep_seconds(problem: Problem, classes: int) -> float:
     assert isinstance(problem.prior, BlockPrior)
-    blocks = (classes + 1) ** 2 * (2 - problem.prior.ordered)
-    seconds = len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)
-    return int(np.clip(45 / seconds, 100, 400_000))
+    both_ways = problem.relation.kind == "directed" and not problem.prior.ordered
+    blocks = (classes + 1) ** 2 * (1 + both_ways)
+    return len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)

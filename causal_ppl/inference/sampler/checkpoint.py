@@ -58,7 +58,7 @@ def _call(plan: Plan) -> dict[str, Any]:
     """All that decides the run's draws, by the names that a user knows."""
     evidence, known = plan.problem.evidence, plan.problem.knowledge
     if isinstance(evidence, Relation):
-        data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted)
+        data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted, *evidence.particulars)
     else:
         data = _digest(evidence.names, evidence.values, evidence.intervened, *particulars(evidence))
     pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))

@@ -38,6 +38,13 @@ def plus(first: Pairs, second: Pairs) -> Pairs:
 
 
 @inlined
+def undirected_pairs(counts: np.ndarray, a: int, b: int) -> Pairs:
+    """Inside a class, the two directions of a pair fall in the same block."""
+    pairs, shift = pairs_at(counts, a, b), int(a == b)
+    return pairs[0] >> shift, pairs[1] >> shift, pairs[2] >> shift
+
+
+@inlined
 def shape(prior: ClassPrior, blocks: Blocks, a: int, b: int) -> tuple[float, float]:
     """Of the Beta prior on the rate from class a to class b."""
     if len(prior.shapes):
@@ -110,8 +117,9 @@ def log_edges(prior: ClassPrior, blocks: Blocks) -> float:
         return block_score(prior, blocks, 0, 0, sparse_pairs(blocks, blocks.totals[EDGES]))
     total = leak_score(leak_logs(prior, blocks), leaked_pairs(prior, blocks))
     for a in range(blocks.totals[CLASSES]):
-        for b in range(a + 1 if prior.ordered else 0, blocks.totals[CLASSES]):
-            total += block_change(prior, blocks, a, b, NO_PAIRS, pairs_at(blocks.counts, a, b))
+        for b in range(a + 1 if prior.ordered else a if prior.undirected else 0, blocks.totals[CLASSES]):
+            pairs = undirected_pairs(blocks.counts, a, b) if prior.undirected else pairs_at(blocks.counts, a, b)
+            total += block_change(prior, blocks, a, b, NO_PAIRS, pairs)
     return total
 
 
@@ -121,7 +129,9 @@ def log_classes(prior: ClassPrior, blocks: Blocks) -> float:
     size, count, alpha = len(blocks.classes), blocks.totals[CLASSES], blocks.hyper[ALPHA]
     if prior.sparse:
         return -math.lgamma(size + 1.0)
-    total = count * math.log(alpha) + math.lgamma(alpha) - math.lgamma(alpha + size)
+    total = count * math.log(alpha) + math.lgamma(alpha) - math.lgamma(alpha + prior.rows)
+    if prior.rows < size:  # Each side has a restaurant of its own.
+        total += math.lgamma(alpha) - math.lgamma(alpha + (size - prior.rows))
     for members in blocks.sizes[:count]:
         total += (1 + prior.paper) * log_gamma(blocks.memo, 3, 1.0 * prior.paper, members)
     return total - math.lgamma(1.0 + (size if prior.paper else count))
@@ -152,6 +162,12 @@ def block_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int,
     """
     count, counts, total = blocks.totals[CLASSES], blocks.counts, 0.0
     own = place // 2 if place % 2 else count
+    if prior.undirected:
+        for c in range(count):
+            total += block_change(prior, blocks, own, c, undirected_pairs(counts, own, c), pairs_at(links, c, OUT))
+            if total < floor:
+                break
+        return total
     for c in range(place // 2 if prior.ordered else count):
         total += block_change(prior, blocks, c, own, pairs_at(counts, c, own), pairs_at(links, c, IN))
         if total < floor:

@@ -11,7 +11,7 @@ from causal_ppl.errors import whole, within_limit
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.inference.sampler import budget
-from causal_ppl.inference.sampler.chain import Chain, Record, Sweeper
+from causal_ppl.inference.sampler.chain import Chain, Record
 from causal_ppl.inference.sampler.conduct import conduct
 from causal_ppl.inference.sampler.mcmc import MOST_COLUMNS
 from causal_ppl.inference.sampler.run import COOLING, DONE, WARM_UP, Plan, Round, Run
@@ -49,7 +49,8 @@ class Cooling(Plan):
     def options(self) -> dict[str, Any]:
         return {"chains": len(self.sweepers), "iterations": self.warm_up}
 
-    def advance(self, sweeper: Sweeper, chain: Chain, current: Round) -> Iterator[Chain]:
+    def advance(self, index: int, chain: Chain, current: Round) -> Iterator[Chain]:
+        sweeper = self.sweepers[index]
         if current.phase == WARM_UP:
             yield from warm_up(sweeper, chain, current.end)
             return

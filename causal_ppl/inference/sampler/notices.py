@@ -51,6 +51,20 @@ def precision_notice(diagnosis: Diagnosis) -> list[str]:
     ]
 
 
+def stack_notices(weights: dict[str, float], diagnosis: Diagnosis) -> list[str]:
+    shares = ", ".join(f"{name} {weight:.2f}" for name, weight in weights.items())
+    notices = [
+        f"These probabilities are a weighted mean of {len(weights)} models, with weights learned on held-out pairs:"
+        f" {shares}. Classes and laws come from the {next(iter(weights))} alone."
+    ]
+    if (diagnosis.edge_gap or 0) > diagnostics.MOST_EDGE_GAP:
+        notices.append(
+            f"Single chains of the block model differ by up to {diagnosis.edge_gap:.2f} on a pair. They are averaged"
+            " equally, so separate modes were not weighed."
+        )
+    return notices
+
+
 def leak_notice(problem: Problem, draws: Draws) -> list[str]:
     if not isinstance(problem.evidence, Relation) or not build.described(problem, draws).ordered:
         return []

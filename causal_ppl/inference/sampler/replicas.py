@@ -54,6 +54,7 @@ class Replicas(NamedTuple):
             zeros(2),
             zeros(size + 2),
             zeros(size + 2) + NO_CLASS,
+            zeros(size + 2, dtype=bool),
             zeros(room, room, 3),
             memo,
         )
@@ -74,9 +75,8 @@ class Replicas(NamedTuple):
 
 @compiled
 def _blocks_at(stack: Blocks, i: int, memo: np.ndarray) -> Blocks:
-    return Blocks(
-        stack.classes[i], stack.hyper[i], stack.totals[i], stack.sizes[i], stack.labels[i], stack.counts[i], memo
-    )
+    classes, sizes, labels, sides = stack.classes[i], stack.sizes[i], stack.labels[i], stack.sides[i]
+    return Blocks(classes, stack.hyper[i], stack.totals[i], sizes, labels, sides, stack.counts[i], memo)
 
 
 @compiled
@@ -128,7 +128,7 @@ def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scra
     for node, own in enumerate(blocks.classes):
         wanted[node], blocks.classes[node] = own, NO_CLASS
         blocks.totals[CLASSES] = max(blocks.totals[CLASSES], own + 1)
-        blocks.labels[own] = max(blocks.labels[own], prior.known[node])
+        blocks.labels[own], blocks.sides[own] = max(blocks.labels[own], prior.known[node]), node >= prior.rows
     check_room(prior, blocks)
     for node, own in enumerate(wanted):
         count_links(evidence, graph.parents, blocks, node, scratch.links)

@@ -1,117 +1,26 @@
-"""`robust`: the posterior averaged over resampled tables (BayesBag; Huggins and Miller 2023).
+"""`robust`, for when the model is wrong: bagging on a table, and stacking on a relation."""
 
-A wrong model grows sure of whichever graph happens to fit the rows least badly. What holds in one resample after
-another is less likely to be such an accident.
-"""
-
-from collections.abc import Iterator
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from causal_ppl.errors import InputError, whole
+from causal_ppl.errors import InputError, whole, within_limit
 from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.resampling import resampled
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
-from causal_ppl.inference.sampler import budget
-from causal_ppl.inference.sampler.chain import Chain, Sweeper
+from causal_ppl.inference.sampler.bagging import Bagging, usual_rows
 from causal_ppl.inference.sampler.conduct import conduct
 from causal_ppl.inference.sampler.mcmc import check_size
-from causal_ppl.inference.sampler.rounds import as_draws
-from causal_ppl.inference.sampler.run import DONE, SAMPLING, Plan, Round, Run, acceptance_rates
-from causal_ppl.inference.sampler.setup import Setup
-from causal_ppl.inference.sampler.warm_up import new_chain, under_own_prior, warm_up
-from causal_ppl.model.priors import Prior
+from causal_ppl.inference.sampler.stacking import FOLDS, Stacking, usual_iterations
+from causal_ppl.model.latent_factors import RANK
+from causal_ppl.model.priors import BlockPrior, Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
-from causal_ppl.results import build, diagnostics
-from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 
-LEAST_ROWS = 500
-
-
-def usual_rows(table: Table) -> int:
-    """The share of the rows falls as they grow, and so a wrong model's confidence does not keep up with them."""
-    count = len(table.cells)
-    return min(count, max(LEAST_ROWS, round(count**0.75)))
-
-
-class Bagging(Plan):
-    """One round, in which the run's chains are those of each resample in turn."""
-
-    method, one_by_one = "robust", True
-
-    def __init__(
-        self, problem: Problem, seed: int, resamples: int, rows: int, chains: int, draws: int, iterations: int | None
-    ) -> None:
-        self.problem, self.seed, self._rows, self._chains, self._draws = problem, seed, rows, chains, draws
-        assert problem.score is not None
-        self._resamples, self._copies = resamples, problem.score.takes_copies
-        usual = budget.warm_up_length(self._resample(0))
-        self.warm_up = usual if iterations is None else budget.warm_up_for(iterations, usual)
-        self._iterations = iterations or max(usual, draws)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        return {
-            "resamples": self._resamples,
-            "rows": self._rows,
-            "chains": self._chains,
-            "draws": self._draws,
-            "iterations": self._iterations,
-        }
-
-    def _resample(self, number: int) -> Problem:
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
-        return replace(self.problem, evidence=resampled(rng, self.problem.table, self._rows, copies=self._copies))
-
-    def sweeper(self, index: int) -> Sweeper:
-        return Sweeper(Setup(self._resample(index // self._chains), maximise=False))
-
-    def start(self) -> Run:
-        chains: list[Chain] = []
-        for number in range(self._resamples):
-            problem, seeds = self._resample(number), np.random.SeedSequence(self.seed, spawn_key=(number,))
-            chains += (new_chain(problem, seed) for seed in seeds.spawn(self._chains))
-        return Run(Round(SAMPLING, 0, 0, self.warm_up + self._iterations, self.warm_up, self._draws), chains)
-
-    def advance(self, sweeper: Sweeper, chain: Chain, current: Round) -> Iterator[Chain]:
-        chain = yield from warm_up(sweeper, chain, current.warm_up)
-        yield from sweeper.sweeps(chain, current.end, recorded=current._replace(start=current.warm_up).recorded_sweeps)
-
-    def after(self, run: Run) -> Run:
-        return Run(run.round._replace(phase=DONE), run.chains)
-
-    def _finished(self, run: Run) -> list[Draws]:
-        """Of each resample whose chains have ended; failing any, the first chain as it stands."""
-        groups = (run.chains[first : first + self._chains] for first in range(0, len(run.chains), self._chains))
-        ended = [chains for chains in groups if all(chain.sweeps == run.round.end for chain in chains)]
-        if ended:
-            return [as_draws([chain.draws for chain in chains], self._draws) for chains in ended]
-        sweeper = self.sweeper(0)
-        return [as_draws([sweeper.snapshot(under_own_prior(sweeper.problem, run.chains[0], self.warm_up))], 1)]
-
-    def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
-        parts = self._finished(run)
-        notice = (
-            f"These probabilities are means over {len(parts):,} resampled tables of about {self._rows:,} rows each"
-            f"{'' if self._copies else ', less those drawn twice'}."
-            " They say how well an edge holds up, and a weak true edge can be lost."
-        )
-        return build.from_draws(
-            self.problem,
-            Draws.pooled(parts),
-            kind="posterior",
-            settings=self.options | {"resamples": len(parts), "warm_up": self.warm_up},
-            diagnosis=diagnostics.UNCOMPARED if interim else diagnostics.diagnose_resamples(parts),
-            details={"acceptance": acceptance_rates(run.chains)},
-            stopped=stopped,
-            notices=[notice],
-            warn=not interim,
-        )
+MOST_NODES = 2000
 
 
 def robust(
@@ -120,9 +29,10 @@ def robust(
     seed: int,
     prior: Prior | None = None,
     score: Score | None = None,
-    resamples: int = 50,
+    resamples: int | None = None,
     rows: int | None = None,
-    chains: int = 2,
+    rank: int | None = None,
+    chains: int | None = None,
     draws: int | None = None,
     iterations: int | None = None,
     forbidden: Any = None,
@@ -133,26 +43,77 @@ def robust(
     max_seconds: float | None = None,
     progress: bool | None = None,
 ) -> Result:
-    """The posterior of `mcmc`, averaged over tables that are drawn with replacement from the rows.
+    """On a table, the posterior of `mcmc` averaged over `resamples` (50) tables drawn with replacement from the rows.
 
     rows: of each resample. By default N ** 0.75 of N rows, but no fewer than 500 and no more than N.
-    chains, draws, iterations: for each resample, as in `mcmc`. By default a chain keeps 100 draws, from as many
-        sweeps as its warm-up has. In the result, one chain stands for each resample.
+    chains, draws, iterations: for each resample, as in `mcmc`. By default 2 chains keep 100 draws, from as many
+        sweeps as their warm-up has. In the result, one chain stands for each resample.
+
+    On a relation of up to 2,000 nodes, a weighted mean of ordered classes, unordered classes and latent factors of
+    the given `rank` (16). `details["weights"]` has the weights, which are learned on held-out pairs.
+
+    chains, draws, iterations: for each of those models. By default 15 chains keep up to 50 draws, from 40 to 400
+        sweeps with all the pairs. The result's classes, laws and draws are those of the model that `prior` names.
     """
-    if not isinstance(evidence, Table):
-        raise InputError("Method 'robust' resamples a table's rows, and a relation has none. Use method mcmc.")
-    resamples, chains = whole("resamples", resamples, 2), whole("chains", chains)
     draws = None if draws is None else whole("draws", draws)
     iterations = None if iterations is None else whole("iterations", iterations, draws or 1)
-    draws = draws or min(100, iterations or 100)
-    rows = usual_rows(evidence) if rows is None else whole("rows", rows, min(10, len(evidence.cells)))
-    if rows > len(evidence.cells):
-        raise InputError(
-            f"rows is {rows:,}, and a resample of more than the table's {len(evidence.cells):,} is too sure."
+    model = {"prior": prior, "score": score, "forbidden": forbidden, "required": required}
+    model |= {"tiers": tiers, "classes": classes}
+    if isinstance(evidence, Table):
+        _refuse("a table", rank=rank)
+        plan = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
+        return conduct(plan, checkpoint, max_seconds, progress)
+    _refuse("a relation, which has no rows", resamples=resamples, rows=rows)
+    with threadpool_limits(1, "blas"):  # The chains already take every core.
+        return conduct(
+            _stacking(evidence, seed, model, rank, chains, draws, iterations), checkpoint, max_seconds, progress
         )
-    check_size("robust", evidence, resamples * chains, draws)
-    known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes}
-    problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
-    return conduct(
-        Bagging(problem, seed, resamples, rows, chains, draws, iterations), checkpoint, max_seconds, progress
+
+
+def _refuse(evidence: str, **options: int | None) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"On {evidence}, method 'robust' cannot honour {listing(given)}. Leave that out.")
+
+
+def _bagging(
+    table: Table,
+    seed: int,
+    model: dict[str, Any],
+    resamples: int | None,
+    rows: int | None,
+    chains: int | None,
+    draws: int | None,
+    iterations: int | None,
+) -> Bagging:
+    resamples = 50 if resamples is None else whole("resamples", resamples, 2)
+    chains, draws = 2 if chains is None else whole("chains", chains), draws or min(100, iterations or 100)
+    rows = usual_rows(table) if rows is None else whole("rows", rows, min(10, len(table.cells)))
+    if rows > len(table.cells):
+        raise InputError(f"rows is {rows:,}, and a resample of more than the table's {len(table.cells):,} is too sure.")
+    check_size("robust", table, resamples * chains, draws)
+    return Bagging(
+        Problem.pose(table, search=False, imputes=True, **model), seed, resamples, rows, chains, draws, iterations
     )
+
+
+def _stacking(
+    relation: Relation,
+    seed: int,
+    model: dict[str, Any],
+    rank: int | None,
+    chains: int | None,
+    draws: int | None,
+    iterations: int | None,
+) -> Stacking:
+    within_limit("robust", len(relation.names), MOST_NODES, "its latent factors work on every pair. Use method mcmc")
+    prior = model["prior"]
+    if relation.kind == "directed" and isinstance(prior, BlockPrior) and prior.ordered and prior.leak == 0:
+        raise InputError(
+            "Method 'robust' stacks models that allow cycles, so it cannot honour leak=0. Leave it out, or use mcmc."
+        )
+    problem = Problem.pose(relation, search=False, **model)
+    chains = 3 * FOLDS if chains is None else whole("chains", chains)
+    iterations = iterations or max(usual_iterations(problem), draws or 1)
+    draws = draws or min(50, -(-iterations // 2))
+    check_size("robust", relation, 4 * chains, draws)
+    return Stacking(problem, seed, chains, draws, iterations, RANK if rank is None else whole("rank", rank))

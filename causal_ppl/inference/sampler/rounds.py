@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.inference.sampler import budget, tempering
-from causal_ppl.inference.sampler.chain import Chain, Record, Sweeper
+from causal_ppl.inference.sampler.chain import Chain, Record
 from causal_ppl.inference.sampler.notices import leak_notice, modes_notice, precision_notice
 from causal_ppl.inference.sampler.run import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
 from causal_ppl.inference.sampler.warm_up import warm_up
@@ -63,7 +63,8 @@ class Sampling(Plan):
             "temperatures": self._temperatures,
         }
 
-    def advance(self, sweeper: Sweeper, chain: Chain, current: Round) -> Iterator[Chain]:
+    def advance(self, index: int, chain: Chain, current: Round) -> Iterator[Chain]:
+        sweeper = self.sweepers[index]
         if current.phase == WARM_UP:
             return warm_up(sweeper, chain, current.end)
         temperatures = tempering.temperatures(self.problem, current.heats)

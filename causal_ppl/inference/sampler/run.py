@@ -58,7 +58,7 @@ class Plan(ABC):
         """The method's own options as they were given."""
 
     @abstractmethod
-    def advance(self, sweeper: Sweeper, chain: Chain, current: Round) -> Iterator[Chain]:
+    def advance(self, index: int, chain: Chain, current: Round) -> Iterator[Chain]:
         """The chain after each slice, from wherever it is to the round's end."""
 
     @abstractmethod
@@ -68,9 +68,6 @@ class Plan(ABC):
     @abstractmethod
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
         """What has been found. An interim result is for a checkpoint, and neither checks the chains nor warns."""
-
-    def sweeper(self, index: int) -> Sweeper:
-        return self.sweepers[index]
 
     def start(self) -> Run:
         seeds = np.random.SeedSequence(self.seed).spawn(len(self.sweepers))

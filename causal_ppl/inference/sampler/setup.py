@@ -33,6 +33,8 @@ def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
         inferred=np.array([problem.hyperparameters.get(name, 1) is None for name in HYPERPARAMETERS]),
         shapes=np.zeros((0, 0, 2)) if problem.shapes is None else problem.shapes,
         ordered=block.ordered,
+        undirected=isinstance(problem.evidence, Relation) and problem.evidence.kind != "directed",
+        rows=int((problem.side == 0).sum()),
         paper=block.form == "paper",
         sparse=isinstance(problem.prior, SparsePrior),
         maximise=maximise and isinstance(problem.evidence, Relation),
@@ -43,6 +45,8 @@ def _listed_pairs(relation: Relation) -> ListedPairs:
     listed = relation.values != relation.default
     source, target = relation.pairs[listed].T
     value = np.select([relation.values[listed] == key for key in _CODES], list(_CODES.values()))
+    if relation.kind != "directed":
+        source, target, value = np.concatenate([source, target]), np.concatenate([target, source]), np.tile(value, 2)
     owner = np.concatenate([source, target])
     by_owner = np.argsort(owner, kind="stable")
     return ListedPairs(
@@ -51,6 +55,7 @@ def _listed_pairs(relation: Relation) -> ListedPairs:
         way=np.repeat([OUT, IN], len(source))[by_owner].astype(np.uint8),
         value=np.tile(value, 2)[by_owner].astype(np.uint8),
         unlisted=_CODES[relation.default],
+        rows=int((relation.side == 0).sum()),
     )
 
 

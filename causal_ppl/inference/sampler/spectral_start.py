@@ -22,12 +22,14 @@ class SpectralStart:
         self._relation, size = relation, len(relation.names)
 
         def matrix(chosen: np.ndarray) -> sparse.csr_array:
-            return sparse.csr_array((np.ones(chosen.sum(), np.float32), tuple(relation.pairs[chosen].T)), (size, size))
+            once = sparse.csr_array((np.ones(chosen.sum(), np.float32), tuple(relation.pairs[chosen].T)), (size, size))
+            return once if relation.directed else once + once.T
 
         self._present = matrix(relation.values == PRESENT)
         self._listed = matrix(
             (relation.values != relation.default) & ((relation.values != PRESENT) | (relation.unlisted == "unknown"))
         )
+        self._share = 1 if relation.directed else 0.5  # An undirected pair is met in both directions.
         # Edge rates are taken as Beta(1, b2), with the mean of the whole relation.
         self._b2 = (relation.count(0) + 1) / (relation.count(PRESENT) + 1)
 
@@ -39,13 +41,18 @@ class SpectralStart:
         best = (-np.inf, labels)
         while True:
             labels = self._refined(labels)
-            sizes, (present, absent) = np.bincount(labels), self._relation.block_counts(labels)
+            sizes, (present, absent) = np.bincount(labels), self._counts(labels)
             best = max(best, (self._score(sizes, present, absent), labels), key=lambda found: found[0])
             if len(sizes) == 1:
                 return self._ordered(best[1])
             pairs = [(a, b) for b in range(len(sizes)) for a in range(b)]
             keep, drop = max(pairs, key=lambda pair: self._merged_score(sizes, present, absent, *pair))
             labels = np.where(labels == drop, keep, labels)
+
+    def _counts(self, labels: np.ndarray) -> np.ndarray:
+        """Present and absent pairs between classes, in both directions even inside an undirected class."""
+        counts = np.array(self._relation.block_counts(labels))
+        return counts if self._relation.directed else counts * (1 + np.eye(counts.shape[-1], dtype=int))
 
     def _embedding(self, rng: np.random.Generator) -> np.ndarray:
         """Leading singular vectors of the degree-regularised adjacency matrix, by subspace iteration."""
@@ -60,21 +67,28 @@ class SpectralStart:
 
     def _refined(self, labels: np.ndarray) -> np.ndarray:
         labels = np.unique(labels, return_inverse=True)[1]
-        member = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        member, relation = np.eye(labels.max() + 1, dtype=np.float32)[labels], self._relation
         for _ in range(_STEPS):
             edges = self._present @ member, self._present.T @ member
             seen = [self._listed @ member, self._listed.T @ member]
-            if self._relation.unlisted == "absent":
-                seen = [member.sum(axis=0) - member - unknown for unknown in seen]
+            if relation.unlisted == "absent":
+                seen = [others - unknown for others, unknown in zip(self._partners(member), seen, strict=True)]
             rates = (1 + (member.T @ edges[0]).astype(float)) / (1 + self._b2 + member.T @ seen[0])
             rates = np.minimum(rates, 1 - 1e-6)
             odds, none = np.float32(np.log(rates / (1 - rates))), np.float32(np.log1p(-rates))
-            logits = edges[0] @ odds.T + edges[1] @ odds + seen[0] @ none.T + seen[1] @ none
+            logits = (edges[0] @ odds.T + edges[1] @ odds + seen[0] @ none.T + seen[1] @ none) * self._share
             member = softmax(logits + np.log(member.sum(axis=0) + 1), axis=1)
         return np.unique(member.argmax(axis=1), return_inverse=True)[1]
 
+    def _partners(self, member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[node, class] how many possible targets each node has there, and how many possible sources."""
+        if self._relation.sides is None:
+            return (member.sum(axis=0) - member,) * 2
+        is_column = self._relation.side.astype(np.float32)
+        return np.outer(1 - is_column, is_column @ member), np.outer(is_column, (1 - is_column) @ member)
+
     def _score(self, sizes: np.ndarray, present: np.ndarray, absent: np.ndarray) -> float:
-        return gammaln(sizes).sum() + (betaln(1 + present, self._b2 + absent) - betaln(1, self._b2)).sum()
+        return gammaln(sizes).sum() + self._share * (betaln(1 + present, self._b2 + absent) - betaln(1, self._b2)).sum()
 
     def _merged_score(self, sizes: np.ndarray, present: np.ndarray, absent: np.ndarray, keep: int, drop: int) -> float:
         pour = np.eye(len(sizes))

@@ -38,6 +38,8 @@ class ClassPrior(NamedTuple):
     inferred: np.ndarray  # [hyperparameter] bool
     shapes: np.ndarray  # [label, label, 2] where beta is given for each pair of classes, and otherwise empty
     ordered: bool
+    undirected: bool  # As in a bipartite relation too, each pair is counted in both directions and scored once.
+    rows: int  # how many nodes are on a bipartite relation's first side; for other evidence, all of them
     paper: bool  # form "paper"
     sparse: bool  # Every node is a class of its own, and all forward pairs make up one block.
     maximise: bool  # Unknown entries take their best values, as in a search, and are not summed out.
@@ -50,7 +52,8 @@ class ListedPairs(NamedTuple):
     other: np.ndarray  # [entry] the node at the other end
     way: np.ndarray  # [entry] OUT or IN
     value: np.ndarray  # [entry] PRESENT, ABSENT or UNKNOWN
-    unlisted: int  # the value of every other pair
+    unlisted: int  # the value of every other possible pair
+    rows: int  # as in ClassPrior
 
 
 class SubsetSums(NamedTuple):
@@ -90,6 +93,7 @@ class Blocks(NamedTuple):
     totals: np.ndarray  # the numbers of CLASSES and of EDGES
     sizes: np.ndarray  # [class]
     labels: np.ndarray  # [class] as in `ClassPrior.known`
+    sides: np.ndarray  # [class] bool: its nodes are on a bipartite relation's second side
     counts: np.ndarray  # [class, class, value]; unused under a sparse prior
     memo: np.ndarray  # for `log_gamma`
 

@@ -41,7 +41,7 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
     if problem.score is None:
         if not _is_strict(problem):
             count = max(classes.max() + 1, rng.integers(4, 13))
-            classes = np.unique(np.where(free, rng.integers(count, size=len(free)), classes), return_inverse=True)[1]
+            classes = problem.by_side(np.where(free, rng.integers(count, size=len(free)), classes))
         elif len(free) <= SPECTRAL_FROM:
             classes = scattered(problem, rng)
         return Chain.at(stream_of(rng), classes, _first_hyper(problem), np.zeros((0, 0), bool), np.zeros(0))
@@ -95,7 +95,7 @@ def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
         return (yield from sweeper.sweeps(chain, sweeps // 10, prior=held))
     if chain.sweeps == 0:
         rng = generator(chain.stream)
-        classes = SpectralStart(problem.relation).classes(rng)
+        classes = problem.by_side(SpectralStart(problem.relation).classes(rng))
         chain = replace(chain, classes=classes[None], stream=stream_of(rng))
     return chain
 

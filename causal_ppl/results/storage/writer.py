@@ -1,4 +1,4 @@
-"""Writing format 2, or format 1 for a result without a table's columns, so that earlier releases can open it too.
+"""Writing a result in the earliest format that holds all of it, so that earlier releases can open it too.
 
 The first release refuses a header with any other key, so none may be added to format 1.
 """
@@ -25,11 +25,11 @@ from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.results.view import view
+from causal_ppl.results.view import View, view
 
 _OWN_GROUPS = ("causal_ppl", "posterior")
 _DIRECTIONS = ("settled", "known", "tested", "formed")
-_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "errors")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
@@ -51,11 +51,18 @@ def encoded(result: Record, groups: Mapping[str, xr.Dataset] | None = None) -> m
     inside, stored = view(result), _stored(result)
     posterior = {} if inside.posterior is None else {"posterior": posterior_group(inside)}
     tree = xr.DataTree.from_dict(posterior | {"causal_ppl": stored} | further)
-    tree.attrs["format_version"] = 1 if inside.columns is None else 2
+    tree.attrs["format_version"] = _format(inside)
     packing = {name: {"zlib": True, "complevel": 1} for name, array in stored.items() if array.size > _PACKED_ABOVE}
     content = io.BytesIO()
     tree.to_netcdf(content, engine="h5netcdf", encoding={"/causal_ppl": packing})
     return content.getbuffer()
+
+
+def _format(inside: View) -> int:
+    relation = inside.relation
+    if relation is not None and (relation.kind != "directed" or relation.traits or inside.stacked):
+        return 3
+    return 1 if inside.columns is None else 2
 
 
 class _Variables:
@@ -75,7 +82,7 @@ class _Variables:
 
 def _stored(result: Record) -> xr.Dataset:
     inside, variables = view(result), _Variables()
-    header = {
+    header: dict[str, Any] = {
         "names": plain(result.names),
         "kind": plain(result.kind),
         "method": plain(result.method),
@@ -90,6 +97,8 @@ def _stored(result: Record) -> xr.Dataset:
         "moments": inside.moments and _moments(inside.moments, variables),
         "draws": inside.draws and _draws(inside.draws, variables),
     }
+    if inside.relation is not None and _format(inside) == 3:
+        header["relation"] |= _kind_and_traits(inside.relation)
     if inside.columns is not None:
         header["columns"] = [_column(column) for column in inside.columns]
         header["rows"] = inside.observations and _rows(inside.observations, variables)
@@ -130,6 +139,11 @@ def _relation(relation: Relation, variables: _Variables) -> dict[str, Any]:
         "unlisted": relation.unlisted,
         "notices": relation.notices,
     }
+
+
+def _kind_and_traits(relation: Relation) -> dict[str, Any]:
+    sides = relation.sides and {name: getattr(relation.sides, name) for name in ("rows", "columns", "titles")}
+    return {"directed": relation.directed, "sides": sides, "traits": relation.traits}
 
 
 def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:

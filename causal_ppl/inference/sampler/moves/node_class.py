@@ -57,7 +57,7 @@ def _gumbel(rng: Generator) -> float:
 
 @compiled
 def _draw_place(
-    rng: Generator, target: Target, blocks: Blocks, links: np.ndarray, home: int, weights: np.ndarray
+    rng: Generator, target: Target, blocks: Blocks, links: np.ndarray, home: int, side: bool, weights: np.ndarray
 ) -> int:
     """The place whose log weight plus Gumbel noise is highest is a draw from the conditional.
 
@@ -77,7 +77,7 @@ def _draw_place(
     for turn in range(home // 2, home // 2 + count):
         c = turn if turn < count else turn - count
         weight = temperature.classes * seating_gain(prior, blocks, 2 * c + 1) + temperature.edges * leaks[c]
-        if weight > best - NEGLIGIBLE:
+        if blocks.sides[c] == side and weight > best - NEGLIGIBLE:
             weight += _gumbel(rng)
             weight += temperature.edges * block_gain(
                 prior, blocks, links, 2 * c + 1, (best - weight) / temperature.edges
@@ -96,6 +96,6 @@ def redraw_classes(rng: Generator, target: Target, state: State) -> None:
         own = lift(blocks, node)
         count_links(target.evidence, state.graph.parents, blocks, node, links)
         home = leave(prior, blocks, own, links)
-        place = _draw_place(rng, target, blocks, links, home, state.scratch.weights)
+        place = _draw_place(rng, target, blocks, links, home, node >= prior.rows, state.scratch.weights)
         join(prior, blocks, node, place, links)
         tally(state.acceptance, NODE_CLASS, place != home)

@@ -90,13 +90,15 @@ def _log_gap_chance(home: int, gap: int, count: int) -> float:
 
 @compiled
 def split_or_merge(rng: Generator, target: Target, state: State) -> None:
-    """Two random nodes either split their class, or the second one's class joins the first one's."""
+    """Two random nodes of one side either split their class, or the second one's class joins the first one's."""
     prior, temperature, blocks, trial = target.prior, target.temperature, state.blocks, state.scratch.blocks
     if prior.sparse:
         return
-    size = len(blocks.classes)
-    first = below(rng, size)
-    second = (first + 1 + below(rng, size - 1)) % size
+    first = below(rng, len(blocks.classes))
+    start, size = (0, prior.rows) if first < prior.rows else (prior.rows, len(blocks.classes) - prior.rows)
+    if size == 1:
+        return
+    second = start + (first - start + 1 + below(rng, size - 1)) % size
     kept, dropped = blocks.classes[first], blocks.classes[second]
     # A given class may be neither dissolved nor left by its own nodes.
     if prior.known[second] != NO_CLASS or (kept != dropped and blocks.labels[dropped] != NO_CLASS):

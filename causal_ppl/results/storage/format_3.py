@@ -1,0 +1,26 @@
+"""Reading format 3, which is format 1 with a relation's `directed`, `sides` and `traits`, and the array `errors`.
+
+Every such file must open whole, so edit this only to follow a change of names in memory.
+"""
+
+from dataclasses import replace
+
+import xarray as xr
+
+from causal_ppl.evidence.sides import Sides
+from causal_ppl.results.record import Record
+from causal_ppl.results.storage import format_1
+
+
+def read(tree: xr.DataTree) -> Record:
+    record, (header, stored) = format_1.read(tree), format_1.contents(tree)
+    assert record._relation is not None
+    part, sides = header["relation"], header["relation"]["sides"]
+    relation = replace(
+        record._relation,
+        directed=part["directed"],
+        sides=sides and Sides(tuple(sides["rows"]), tuple(sides["columns"]), tuple(sides["titles"])),
+        traits={name: tuple(values) for name, values in part["traits"].items()},
+    )
+    further = {name: format_1.referred(at, stored) for name, at in header["arrays"].items() if name == "errors"}
+    return replace(record, _relation=relation, _arrays=record._arrays | further)
