@@ -3,7 +3,6 @@
 import argparse
 import warnings
 from dataclasses import replace
-from typing import Any
 
 from causal_ppl.errors import ConvergenceWarning, ModelWarning
 
@@ -34,11 +33,12 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         choices=("absent", "unknown"),
         help="relation: unlisted pairs, or a matrix's blanks (default: unknown, but absent in a list without values)",
     )
-    flag: dict[str, Any] = {"action": "store_const", "const": True}
-    add("--bipartite", **flag, help="relation: sources and targets, or rows and columns, are two kinds of thing")
+    add("--bipartite", action="store_true", default=None, help="relation: sources and targets are two kinds of thing")
     either = reading.add_mutually_exclusive_group().add_argument
-    either("--undirected", dest="directed", **flag | {"const": False}, help="relation: a pair has no direction")
-    either("--directed", **flag, help="edges: count one that a column Type calls Undirected in both directions")
+    either(
+        "--undirected", dest="directed", action="store_false", default=None, help="relation: no pair has a direction"
+    )
+    either("--directed", action="store_true", default=None, help="edges: count an Undirected one in both directions")
     add("--targets", metavar="COLUMN", help="table: the column that names each row's intervened nodes, split by ;")
     add("--exclude", metavar="COLUMN", nargs="+", action="extend", help="table: columns to leave out")
     add(

@@ -201,10 +201,8 @@ def read_pairs(path: str | Path, *, encoding: str = ENCODING) -> tuple[list[tupl
     """Forbidden or required edges, and notices on how the file was read."""
     found, edges, columns = _edges(path, encoding, None)
     if columns.undirected is not None and columns.undirected.any():
-        raise InputError(
-            f"The edge on {found.place(int(columns.undirected.argmax()))} is marked Undirected. List each direction that"
-            " you mean, without that column."
-        )
+        where = found.place(int(columns.undirected.argmax()))
+        raise InputError(f"The edge on {where} is marked Undirected. List each direction that you mean instead.")
     if "value" in edges and (other := edges["value"].to_numpy() != 1).any():
         raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
     return list(zip(edges["source"], edges["target"], strict=True)), columns.notices

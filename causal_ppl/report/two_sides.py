@@ -25,7 +25,9 @@ def draw(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, class
         slots = np.arange(len(nodes)) + max(len(nodes) / 60, 0.5) * (groups[nodes] - groups[nodes].min())
         heights = 1 - (slots + 0.5) / (slots[-1] + 1)
         places[nodes] = np.column_stack([np.full(len(nodes), side), heights])
-        ax.scatter(*places[nodes].T, np.clip(900 / len(nodes), 3, 70), colours[nodes], linewidths=0, zorder=3)
+        ax.scatter(
+            places[nodes, 0], heights, s=np.clip(900 / len(nodes), 3, 70), c=colours[nodes], linewidths=0, zorder=3
+        )
         ax.text(side, 1.02, canvas.labels([title])[title], ha="center", fontsize=10, weight="bold", **canvas.PLAIN)
         if len(nodes) <= MOST_NAMES:
             points = float(np.clip(58 * canvas.inches(ax)[1] / (slots[-1] + 1), 3.5, 9))

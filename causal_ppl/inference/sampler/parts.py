@@ -6,6 +6,7 @@ A chain first sees the relation without one fold of its pairs, and predicts thos
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from causal_ppl.inference.sampler.chain import Chain, Slices, Sweeper, generator
 from causal_ppl.inference.sampler.hamiltonian import FactorState
 from causal_ppl.inference.sampler.rounds import as_draws
 from causal_ppl.inference.sampler.setup import Setup
-from causal_ppl.inference.sampler.warm_up import new_chain, warm_up
+from causal_ppl.inference.sampler.warm_up import fine_warm_up, new_chain
 from causal_ppl.model.latent_factors import LatentFactors
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
@@ -24,7 +25,7 @@ from causal_ppl.results import build, summaries
 from causal_ppl.results.draws import Draws
 
 _MOST_STRIDE = 4  # sweeps that one trajectory stands for
-_TRAJECTORIES = 100  # with all the pairs, as far as the stride allows
+_TRAJECTORIES = 50  # with all the pairs, as far as the stride allows
 
 
 class Course(NamedTuple):
@@ -38,8 +39,8 @@ class Course(NamedTuple):
 
     @classmethod
     def of(cls, iterations: int, draws: int) -> "Course":
-        half = max(iterations // 2, draws)
-        return cls(iterations, iterations + half, iterations + 2 * half, 2 * iterations + 2 * half, draws)
+        warm_up = max(iterations * 2 // 3, 1)
+        return cls._make([*accumulate((warm_up, max(iterations // 2, draws), warm_up, iterations)), draws])
 
     def recorded(self, start: int, end: int) -> range:
         thin = (end - start) // self.draws
@@ -78,10 +79,12 @@ class BlockPart(Part):
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
         course = self._course
         sweeper = Sweeper(Setup(replace(self.problem, evidence=fold.rest), maximise=False))
-        chain = yield from warm_up(sweeper, chain, course.warmed_up)
+        chain = yield from fine_warm_up(sweeper, chain, 0, course.warmed_up)
         recorded = course.recorded(course.warmed_up, course.predicted)
         chain = yield from sweeper.sweeps(chain, course.predicted, recorded=recorded)
+        # It starts afresh, because small classes that were lost for want of those pairs would be slow to return.
         sweeper = Sweeper(Setup(self.problem, maximise=False))
+        chain = yield from fine_warm_up(sweeper, chain, course.predicted, course.settled)
         yield from sweeper.sweeps(chain, course.end, recorded=course.recorded(course.settled, course.end))
 
     def draws(self, chains: list[Chain], *, held_out: bool = False) -> Draws:
@@ -103,7 +106,7 @@ class FactorPart(Part):
 
     def __init__(self, relation: Relation, rank: int, course: Course) -> None:
         self._relation, self._rank, self._course = relation, rank, course
-        self._stride = int(np.clip(course.warmed_up // _TRAJECTORIES, 1, _MOST_STRIDE))
+        self._stride = int(np.clip(round((course.end - course.settled) / _TRAJECTORIES), 1, _MOST_STRIDE))
 
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.Generator(np.random.SFC64(seed))

@@ -52,7 +52,7 @@ def robust(
     On a relation of up to 2,000 nodes, a weighted mean of ordered classes, unordered classes and latent factors of
     the given `rank` (16). `details["weights"]` has the weights, which are learned on held-out pairs.
 
-    chains, draws, iterations: for each of those models. By default 15 chains keep up to 50 draws, from 40 to 400
+    chains, draws, iterations: for each of those models. By default 16 chains keep up to 50 draws, from 40 to 300
         sweeps with all the pairs. The result's classes, laws and draws are those of the model that `prior` names.
     """
     draws = None if draws is None else whole("draws", draws)
@@ -112,7 +112,7 @@ def _stacking(
             "Method 'robust' stacks models that allow cycles, so it cannot honour leak=0. Leave it out, or use mcmc."
         )
     problem = Problem.pose(relation, search=False, **model)
-    chains = 3 * FOLDS if chains is None else whole("chains", chains)
+    chains = 2 * FOLDS if chains is None else whole("chains", chains)
     iterations = iterations or max(usual_iterations(problem), draws or 1)
     draws = draws or min(50, -(-iterations // 2))
     check_size("robust", relation, 4 * chains, draws)

@@ -1,6 +1,6 @@
-"""A quick guess at a large relation's classes, for a chain to start from.
+"""A quick guess at a relation's classes, for a chain to start from.
 
-From random classes, a sweep over a large sparse relation settles on small classes that memorise their edges. So the
+From random classes, a sweep over a large sparse relation settles on small classes that memorise their edges. So its
 start is spectral clusters, refined by mean-field steps and merged pair by pair, at the best score on the way down.
 The chain is free to open more classes than this begins with.
 """
@@ -15,6 +15,13 @@ from scipy.special import betaln, gammaln, softmax
 from causal_ppl.evidence.relation import PRESENT, Relation
 
 _DIMENSIONS, _CLUSTERS, _STEPS = 10, 24, 3
+_MOST_FINE = 60
+
+
+def _clusters(rng: np.random.Generator, points: np.ndarray, count: int, seeding: str) -> np.ndarray:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # An empty cluster is dropped later.
+        return kmeans2(points, count, minit=seeding, rng=rng)[1]
 
 
 class SpectralStart:
@@ -35,9 +42,7 @@ class SpectralStart:
 
     def classes(self, rng: np.random.Generator) -> np.ndarray:
         """[d] classes, numbered so that few edges run backward."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # An empty cluster is dropped below.
-            labels = kmeans2(self._embedding(rng), _CLUSTERS, minit="points", rng=rng)[1]
+        labels = _clusters(rng, self._embedding(rng), _CLUSTERS, "points")
         best = (-np.inf, labels)
         while True:
             labels = self._refined(labels)
@@ -48,6 +53,21 @@ class SpectralStart:
             pairs = [(a, b) for b in range(len(sizes)) for a in range(b)]
             keep, drop = max(pairs, key=lambda pair: self._merged_score(sizes, present, absent, *pair))
             labels = np.where(labels == drop, keep, labels)
+
+    def fine_classes(self, rng: np.random.Generator) -> np.ndarray:
+        """More classes than the relation is likely to have: clusters of the nodes with much the same neighbours.
+
+        A short chain merges classes far sooner than it finds small ones, such as a hub and the nodes that it serves.
+        """
+        neighbours = sparse.hstack([self._present, self._present.T], format="csr", dtype=float)
+        size = neighbours.shape[0]
+        count = min(round(2 * size**0.5), size, _MOST_FINE)
+        basis = rng.normal(size=(size, count))
+        for _ in range(8):
+            basis = np.linalg.qr(neighbours @ (neighbours.T @ basis))[0]
+        # k-means cannot seed two clusters at one point, so nodes with the same neighbours are set slightly apart.
+        points = basis * np.linalg.norm(neighbours.T @ basis, axis=0) + rng.normal(0, 1e-3, basis.shape)
+        return self._ordered(np.unique(_clusters(rng, points, count, "++"), return_inverse=True)[1])
 
     def _counts(self, labels: np.ndarray) -> np.ndarray:
         """Present and absent pairs between classes, in both directions even inside an undirected class."""

@@ -24,13 +24,13 @@ from causal_ppl.results import build, diagnostics, stack
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
 
-FOLDS = 5
-_CHAIN_SECONDS, _USUAL_CLASSES = 1.2, 30
+FOLDS = 8
+_CHAIN_SECONDS, _USUAL_CLASSES = 1.1, 30
 
 
 def usual_iterations(problem: Problem) -> int:
     unordered = replace(problem, prior=BlockPrior(ordered=False))
-    return int(np.clip(_CHAIN_SECONDS / budget.relation_sweep_seconds(unordered, _USUAL_CLASSES), 40, 400))
+    return int(np.clip(_CHAIN_SECONDS / budget.relation_sweep_seconds(unordered, _USUAL_CLASSES), 40, 300))
 
 
 def _block_problems(problem: Problem) -> list[Problem]:

@@ -7,13 +7,13 @@ import numpy as np
 from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
 from causal_ppl.inference.sampler.chain import Chain, Slices, Sweeper, generator, stream_of
 from causal_ppl.inference.sampler.spectral_start import SpectralStart
-from causal_ppl.inference.sampler.state import HYPERPARAMETERS, LEAK, Temperature
+from causal_ppl.inference.sampler.state import HYPER, HYPERPARAMETERS, LEAK, MOVES, Temperature
 from causal_ppl.inference.starts import scattered
 from causal_ppl.model.priors import B2_MEDIAN, BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
 
 SPECTRAL_FROM = 500  # nodes; smaller relations start from random classes
-_ANNEALING_STAGES = 10
+_ANNEALING_STAGES, _HYPER_STEPS = 10, 50
 _KICKS = 2  # rounds of the search over orders that cost about as much as a sweep
 
 
@@ -98,6 +98,21 @@ def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
         classes = problem.by_side(SpectralStart(problem.relation).classes(rng))
         chain = replace(chain, classes=classes[None], stream=stream_of(rng))
     return chain
+
+
+def fine_warm_up(sweeper: Sweeper, chain: Chain, first: int, end: int) -> Slices:
+    """For a relation's short chain: at sweep `first`, start from many small classes and the hyperparameters that suit
+    them. With known classes it goes on from where it is.
+    """
+    problem = sweeper.problem
+    if problem.knowledge.labels:
+        return (yield from warm_up(sweeper, chain, end))
+    if chain.sweeps == first:
+        rng, schedule = generator(chain.stream), _HYPER_STEPS * (np.arange(len(MOVES)) == HYPER)
+        classes = problem.by_side(SpectralStart(problem.relation).fine_classes(rng))
+        chain = replace(chain, classes=classes[None], stream=stream_of(rng))
+        chain = sweeper.sweep(chain, first + 1, [Temperature()], range(0), sweeper.prior, schedule)[0]
+    return (yield from sweeper.sweeps(chain, end))
 
 
 def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
