@@ -139,28 +139,10 @@ def batches(args):
         row(count, *(f"{mean:.1f}" for mean in np.mean(errors, axis=0)))
 
 
-def hidden(args):
-    files = {part: args.shared / "data" / "foodweb_ythan" / f"{part}.csv" for part in ("edges", "nodes")}
-    methods, scores, said = {"mcmc": {"iterations": SHORT}, "low_rank": {}, "degree": {}}, [], []
-    for seed in range(10):
-        relation, truth = cp.simulate("files", seed=seed, hidden=0.2, **files)
-        results = [cp.fit(relation, method, **options) for method, options in methods.items()]
-        scores.append([cp.evaluate(result, truth)["average_precision"] for result in results])
-        unknown, true = relation.dense() < 0, nx.to_numpy_array(truth, relation.names)
-        said.append(pd.DataFrame({"predicted": results[0].edges.to_numpy()[unknown], "observed": true[unknown]}))
-    header("Ythan, 20% hidden, ten splits", *methods)
-    row("Mean average precision", *(f"{value:.3f}" for value in np.mean(scores, axis=0)))
-    row("Standard error", *(f"{value:.3f}" for value in np.std(scores, axis=0, ddof=1) / np.sqrt(len(scores))))
-    header("Predicted probability", "Pairs", "Mean prediction", "Observed rate")
-    pairs, cuts = pd.concat(said), [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
-    for band, group in pairs.groupby(pd.cut(pairs["predicted"], cuts), observed=True):
-        row(f"{band.left:g} to {band.right:g}", len(group), *(f"{value:.3f}" for value in group.mean()))
-
-
 def options(parser):
     parser.add_argument("--match", default="", help="in the part tables, only the names that hold this text")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (classless, fresh, verdicts, scales, tables, batches, hidden), options)
+    run_parts(__doc__, (classless, fresh, verdicts, scales, tables, batches), options)

@@ -36,6 +36,13 @@ def test_a_fit_of_every_method(tmp_path, method):
     assert result.edges.to_numpy().any() == (method != "empty")
 
 
+def test_robust_on_a_bipartite_relation(tmp_path):
+    matrix = np.kron(np.eye(2), np.ones((4, 5)))
+    matrix[0, 0] = matrix[0, -1] = np.nan
+    cp.fit(cp.Relation.from_matrix(matrix, bipartite=True), "robust", chains=2, iterations=20).save(tmp_path / "r.nc")
+    assert cp.load(tmp_path / "r.nc").missing_links(1).iloc[0, :2].tolist() == [0, 0]
+
+
 def test_an_effect_in_a_mixed_table_with_blanks_and_batches():
     table, truth = cp.simulate("erdos_renyi", nodes=6, data="mixed", discrete=0.3, blanks=0.1, batches=2)
     result = cp.fit(table, chains=1, draws=20, iterations=20)

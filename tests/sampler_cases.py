@@ -17,6 +17,28 @@ def random_relation(seed, size, cyclic=False, hidden=0.5):
     return cp.Relation.from_matrix(matrix)
 
 
+def planted(seed, rates, sizes, columns=None, hidden=0.0):
+    """A matrix with NaN where hidden, and its nodes' classes: bipartite if the `columns` have sizes, else symmetric."""
+    rng = np.random.default_rng(seed)
+    down, along = (rng.permutation(np.repeat(np.arange(len(own)), own)) for own in (sizes, columns or sizes))
+    along = along if columns else down
+    matrix = (rng.random((len(down), len(along))) < np.array(rates)[np.ix_(down, along)]).astype(float)
+    matrix[rng.random(matrix.shape) < hidden] = np.nan
+    if columns:
+        return matrix, np.concatenate([down, len(sizes) + along])
+    return np.triu(matrix, 1) + np.triu(matrix, 1).T, down
+
+
+def undirected(seed, size, hidden=0.3):
+    matrix = planted(seed, [[0.9, 0.15], [0.15, 0.6]], [size // 2, size - size // 2], hidden=hidden)[0]
+    return cp.Relation.from_matrix(matrix, directed=False)
+
+
+def bipartite(seed, rows, columns, hidden=0.3):
+    sizes = ([count // 2, count - count // 2] for count in (rows, columns))
+    return cp.Relation.from_matrix(planted(seed, [[0.9, 0.1], [0.2, 0.7]], *sizes, hidden)[0], bipartite=True)
+
+
 def random_table(seed, size, kind, intervene=False, rows=25):
     rng = np.random.default_rng(seed)
     targets = (rng.random((rows, size)) < 0.25) & (np.arange(size) % 2 == 1) & intervene
@@ -74,6 +96,11 @@ RELATIONS = {
         random_relation(9, 5, hidden=1),
         {"prior": block(), "required": [(0, 1)], "forbidden": [(0, 2)], "tiers": [[3], [2, 4]]},
     ),
+    "undirected": (undirected(0, 7), {"prior": block()}),
+    "undirected, mostly unknown": (undirected(1, 6, 0.7), {"prior": block(), "classes": {0: 1, 1: 0, 2: 1}}),
+    "bipartite": (bipartite(0, 3, 5), {"prior": block()}),
+    "bipartite, mostly unknown": (bipartite(1, 5, 2, 0.7), {"prior": block(), "classes": {3: "a", 4: "b"}}),
+    "one row": (bipartite(2, 1, 5), {"prior": block()}),
 }
 KNOWLEDGE = {"required": [(2, 0)], "forbidden": [(0, 1)], "tiers": [[3], [1]]}
 BGE = {"score": cp.BGe(scale=0.5)}

@@ -17,7 +17,7 @@ ONLY_RELATIONS = ["degree", "low_rank"]
 ONLY_TABLES = ["dagma", "fges", "flop", "ges", "pc", "sort_r2", "sort_variance"]
 CONTROLS = ["empty", "random", "sort_r2", "sort_variance", *ONLY_RELATIONS]
 ON_TABLES = [name for name in EVERY if name not in ONLY_RELATIONS]
-ON_RELATIONS = [name for name in EVERY if name not in (*ONLY_TABLES, "robust")]
+ON_RELATIONS = [name for name in EVERY if name not in ONLY_TABLES]
 # Neither the order of the columns nor that of the names gives the direction away.
 NAMES = EFFECT, LEFT, ALONE, RIGHT = "NA", "β/x", "=1+1", "02"
 QUICK = {
@@ -101,7 +101,7 @@ def test_a_relation_keeps_its_names_and_its_observations(method):
     matrix = partly_seen()
     relation = cp.Relation.from_matrix(matrix)
     before = relation.dense()
-    result = fit(relation, method)
+    result = cp.fit(relation, method, chains=2, iterations=20) if method == "robust" else fit(relation, method)
     assert tuple(result.graph().nodes) == NAMES
     np.testing.assert_array_equal(result.edges.where(matrix.notna()), partly_seen())
     assert 0 <= result.edges.loc[LEFT, RIGHT] <= 1

@@ -43,8 +43,9 @@ def assert_identical(found, expected):
         (TABLE, "map", {"iterations": 80}),
         (TABLE, "robust", {"resamples": 3, "draws": 30, "iterations": 160}),
         (cp.Table(mixed_frame(0).mask(np.eye(60, 5, dtype=bool))), "mcmc", {"draws": 30, "iterations": 160}),
+        (RELATION, "robust", {"draws": 10, "iterations": 160}),
     ],
-    ids=["thinned", "tempered", "default", "map", "robust", "blanks"],
+    ids=["thinned", "tempered", "default", "map", "robust", "blanks", "stacked"],
 )
 @pytest.mark.slow
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):

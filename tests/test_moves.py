@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sampler_cases import RELATIONS, TABLES, block, random_relation, random_table
+from sampler_cases import RELATIONS, TABLES, bipartite, block, random_relation, random_table, undirected
 from scipy.special import betaln, gammaln, softmax
 
 import causal_ppl as cp
@@ -27,8 +27,8 @@ from causal_ppl.model.tabulated import family_scores
 
 BATCHES, COPIES, REPEATS = 8, 1000, 12
 ALONE = {
-    "node_class": ["strict", "leak", "paper", "unordered", "integer classes"],
-    "split_merge": ["strict", "leak", "unordered", "text classes", "table: continuous"],
+    "node_class": ["strict", "leak", "paper", "unordered", "integer classes", "undirected", "bipartite"],
+    "split_merge": ["strict", "leak", "unordered", "text classes", "undirected", "bipartite", "table: continuous"],
     "class_order": ["leak", "integer classes", "per-pair beta", "table: knowledge"],
     "parents": ["table: continuous", "table: sparse", "table: per-pair beta"],
     "parent_swap": ["table: knowledge", "table: sparse"],
@@ -168,28 +168,35 @@ def assert_recount(problem, sweeps, seed):
                 )
                 assert kept.graph.scores[index, node] == pytest.approx(now)
                 assert kept.graph.gains[index, node, other] == pytest.approx(more - fewer, abs=1e-6)
-        assert totals.tolist() == [count, len(relation.present)]
+        assert totals.tolist() == [count, len(relation.present) * (1 + (relation.kind != "directed"))]
         assert sizes[:count].all() and (sizes == np.bincount(classes, minlength=len(sizes))).all()
         assert (labels[classes] == problem.knowledge.known)[problem.knowledge.known >= 0].all()
         assert (labels >= 0).sum() == len(problem.knowledge.labels)
         if isinstance(problem.prior, cp.BlockPrior):
-            present, absent = relation.block_counts(classes)
-            unknown = np.outer(sizes, sizes)[:count, :count] - np.diag(sizes[:count]) - present - absent
-            np.testing.assert_array_equal(counts[:count, :count], np.dstack([present, absent, unknown]))
+            members, seen = np.eye(count, dtype=int)[classes], relation.dense()
+            plain = np.array([members.T @ ((seen == value) & relation.counted()) @ members for value in (1, 0, -1)])
+            plain = plain if relation.kind == "directed" else plain + plain.mT
+            np.testing.assert_array_equal(counts[:count, :count], np.dstack(plain))
+            assert (kept.blocks.sides[index][classes] == relation.side).all()
             assert not counts[count:].any() and not counts[:, count:].any()
     return chain
 
 
-@settings(max_examples=40)
+@settings(max_examples=55)
 @given(
     st.integers(0, 1000),
     st.integers(2, 14),
-    st.sampled_from(["relation", "unordered", "continuous", "categorical", "sparse"]),
+    st.sampled_from(["relation", "unordered", "undirected", "bipartite", "continuous", "categorical", "sparse"]),
     st.sampled_from([{}, {0: "a"}, {0: 1, 1: 0}]),
 )
 def test_what_is_kept_up_to_date_equals_a_recount(seed, size, kind, classes):
     if kind in ("relation", "unordered"):
         evidence = random_relation(seed, size, cyclic=True, hidden=seed % 10 / 10)
+    elif kind == "undirected":
+        evidence = undirected(seed, size, seed % 10 / 10)
+    elif kind == "bipartite":
+        evidence = bipartite(seed, size, 1 + seed % 7, seed % 10 / 10)
+        classes = {evidence.names[at]: label for at, label in classes.items()}
     else:
         evidence = random_table(seed, size, kind, intervene=seed % 2 == 1)
     options = {"prior": cp.BlockPrior(ordered=kind != "unordered"), "classes": classes}

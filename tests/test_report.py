@@ -168,7 +168,7 @@ def test_the_page_ranks_pairs_by_the_models_rate():
 
 def test_a_large_relation_is_written_without_a_matrix_and_says_what_it_leaves_out(tmp_path, monkeypatch):
     result = layered(1200, unlisted="unknown")
-    monkeypatch.setattr(View, "_need_dense", lambda self: pytest.fail("It asked for a matrix."))
+    monkeypatch.setattr(View, "need_dense", lambda self: pytest.fail("It asked for a matrix."))
     monkeypatch.setattr(cp.Relation, "dense", lambda self: pytest.fail("It built a matrix."))
     output.write(output.noted(result), tmp_path)
     text = (tmp_path / "report.html").read_text(encoding="utf-8")

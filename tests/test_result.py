@@ -133,6 +133,7 @@ def test_rates_over_stretches_are_the_mean_of_each_draws_own(seed, ordered, unli
     classes, shapes = np.reshape(labels, (2, 7, -1)).astype(np.int8), rng.exponential(size=(2, 2, 7))
     draws = Draws({"b1": shapes[0], "b2": shapes[1]}, classes, ordered=ordered)
     rates = np.mean([draws.rates(spot, relation)[np.ix_(classes[spot], classes[spot])] for spot in draws.spots()], 0)
+    np.fill_diagonal(rates, 0)
     together, asked = (classes[..., None] == classes[..., None, :]).mean((0, 1)), rng.integers(size, size=(9, 2))
     np.testing.assert_allclose(summaries.expected_rates(draws, relation), rates)
     np.testing.assert_allclose(summaries.expected_rates(draws, relation, asked), rates[tuple(asked.T)])

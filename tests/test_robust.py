@@ -132,7 +132,10 @@ def test_a_run_that_is_stopped_says_so():
 @pytest.mark.parametrize(
     "evidence, options, message",
     [
-        (random_relation(0, 4), {}, "a relation has none"),
+        (random_relation(0, 4), {"resamples": 3}, "which has no rows"),
+        (random_relation(0, 4), {"prior": cp.BlockPrior(leak=0)}, "allow cycles"),
+        (cp.Relation.from_edges([(0, 1)], nodes=range(2001)), {}, "2,000"),
+        (mixed_frame(0), {"rank": 4}, "cannot honour 'rank'"),
         (mixed_frame(0), {"rows": 61}, "more than the table's 60"),
         (mixed_frame(0), {"resamples": 1}, "resamples"),
         (mixed_frame(0), {"temperatures": 2}, "cannot honour"),

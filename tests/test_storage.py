@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import h5netcdf
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +38,8 @@ RESULTS = {
     "sampled relation": lambda: cp.fit(RELATION, draws=500, classes={7: "x"}),
     "exact table": lambda: cp.fit(TABLE, "exact", prior=GIVEN, score=cp.BGe(scale=0.5), draws=50, tiers=[["NA"], [7]]),
     "mixed table": lambda: cp.fit(MIXED, chains=1, draws=20, iterations=20),
+    "bipartite": lambda: cp.fit(cp.Relation.from_matrix([[1, 0, None], [0, 1, 1]], bipartite=True), iterations=50),
+    "stacked": lambda: cp.fit(cp.Relation.from_networkx(nx.karate_club_graph()), "robust", chains=2, iterations=6),
     "search": lambda: cp.fit(RELATION, "map", iterations=32),
     "cpdag": lambda: cp.fit(TABLE, "fges"),
     "no listed pair": lambda: cp.fit(cp.Relation.from_edges([], nodes="ab", unlisted="unknown"), "exact", prior=GIVEN),
@@ -52,6 +55,7 @@ QUESTIONS = [
     lambda r: list(r.graph().edges(data=True)),
     lambda r: [list(graph.edges) for graph in r.graphs(3)],
     lambda r: r.cpdag(),
+    lambda r: r.missing_links(5),
     lambda r: r.effect(*r.names[:2]),
 ]
 
@@ -211,8 +215,8 @@ def test_a_truncated_file_is_named(share, tmp_path):
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     (tmp_path / "new.nc").write_bytes((STORED / "table_format_1.nc").read_bytes())
     with h5netcdf.File(tmp_path / "new.nc", "a") as file:
-        file.attrs["format_version"] = 3
-    with pytest.raises(cp.InputError, match="format 3.*Upgrade"):
+        file.attrs["format_version"] = 4
+    with pytest.raises(cp.InputError, match="format 4.*Upgrade"):
         cp.load(tmp_path / "new.nc")
 
 

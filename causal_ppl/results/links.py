@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.errors import one_of
+from causal_ppl.errors import UnavailableError, one_of
 from causal_ppl.evidence import alignment
 from causal_ppl.evidence.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.evidence.table import Table
 from causal_ppl.results.view import View
 
 _AMONG = {"unknown": UNKNOWN, "absent": ABSENT}
@@ -27,6 +28,8 @@ def missing_links(result: View, count: int, among: str | None) -> tuple[np.ndarr
 
 
 def log_predictive(result: View, new: Any) -> float:
+    if isinstance(new, Table):
+        raise UnavailableError("A relation predicts held-out pairs. Predictions of rows are for tables.")
     assert result.relation is not None
     pairs, values = alignment.held_out_pairs(result.relation, new)
     rates = result.rates(pairs)

@@ -5,11 +5,9 @@ start is spectral clusters, refined by mean-field steps and merged pair by pair,
 The chain is free to open more classes than this begins with.
 """
 
-import warnings
-
 import numpy as np
 from scipy import sparse
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import vq
 from scipy.special import betaln, gammaln, softmax
 
 from causal_ppl.evidence.relation import PRESENT, Relation
@@ -18,10 +16,21 @@ _DIMENSIONS, _CLUSTERS, _STEPS = 10, 24, 3
 _MOST_FINE = 60
 
 
-def _clusters(rng: np.random.Generator, points: np.ndarray, count: int, seeding: str) -> np.ndarray:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # An empty cluster is dropped later.
-        return kmeans2(points, count, minit=seeding, rng=rng)[1]
+def _k_means(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Labels without gaps. SciPy's own warns of an empty cluster, and a thread cannot safely silence a warning."""
+    for _ in range(10):
+        labels = np.unique(vq(points, centres)[0], return_inverse=True)[1]
+        centres = np.array([points[labels == own].mean(axis=0) for own in range(labels.max() + 1)])
+    return labels
+
+
+def _spread_centres(rng: np.random.Generator, points: np.ndarray, most: int) -> np.ndarray:
+    """As k-means++ chooses them. There are fewer if the points run out."""
+    centres, distances = [], np.full(len(points), 1e30)
+    while len(centres) < most and distances.any():
+        centres.append(points[rng.choice(len(points), p=distances / distances.sum())])
+        distances = np.minimum(distances, ((points - centres[-1]) ** 2).sum(axis=1))
+    return np.array(centres)
 
 
 class SpectralStart:
@@ -42,7 +51,8 @@ class SpectralStart:
 
     def classes(self, rng: np.random.Generator) -> np.ndarray:
         """[d] classes, numbered so that few edges run backward."""
-        labels = _clusters(rng, self._embedding(rng), _CLUSTERS, "points")
+        points = self._embedding(rng)
+        labels = _k_means(points, points[rng.choice(len(points), _CLUSTERS, replace=False)])
         best = (-np.inf, labels)
         while True:
             labels = self._refined(labels)
@@ -65,9 +75,8 @@ class SpectralStart:
         basis = rng.normal(size=(size, count))
         for _ in range(8):
             basis = np.linalg.qr(neighbours @ (neighbours.T @ basis))[0]
-        # k-means cannot seed two clusters at one point, so nodes with the same neighbours are set slightly apart.
-        points = basis * np.linalg.norm(neighbours.T @ basis, axis=0) + rng.normal(0, 1e-3, basis.shape)
-        return self._ordered(np.unique(_clusters(rng, points, count, "++"), return_inverse=True)[1])
+        points = basis * np.linalg.norm(neighbours.T @ basis, axis=0)
+        return self._ordered(_k_means(points, _spread_centres(rng, points, count)))
 
     def _counts(self, labels: np.ndarray) -> np.ndarray:
         """Present and absent pairs between classes, in both directions even inside an undirected class."""

@@ -14,7 +14,8 @@ from causal_ppl.results.storage import format_1
 
 def read(tree: xr.DataTree) -> Record:
     record, (header, stored) = format_1.read(tree), format_1.contents(tree)
-    assert record._relation is not None
+    if record._relation is None:
+        raise ValueError("format 3 holds a relation")
     part, sides = header["relation"], header["relation"]["sides"]
     relation = replace(
         record._relation,
