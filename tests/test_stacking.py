@@ -101,7 +101,7 @@ def test_weights_find_the_mixture_that_made_the_data():
 @pytest.mark.parametrize("kind", SMALL)
 def test_the_folds_hide_every_known_pair_once(kind):
     relation = SMALL[kind]
-    folds = stacking._folds(relation, 0)
+    folds = stacking._folds(relation, np.random.default_rng(0))
     hidden = sum(((fold.rest.dense() == -1) & (relation.dense() != -1)).astype(int) for fold in folds)
     np.testing.assert_array_equal(hidden, relation.where_possible(relation.dense() != -1))
     assert all((fold.rest.lookup(fold.pairs) == -1).all() for fold in folds)
@@ -174,6 +174,13 @@ def test_default_runs_repeat_within_their_errors_and_are_calibrated():
 def test_a_stack_that_would_not_repeat_says_so(chains, fault):
     with pytest.warns(cp.ConvergenceWarning, match=f"{fault}.*more chains"):
         assert not cp.fit(hiding(*smooth_web(0, 30)), "robust", chains=chains, iterations=2).converged
+
+
+@pytest.mark.slow
+def test_more_chains_bring_new_folds_and_smaller_errors():
+    relation = hiding(*smooth_web(0, 20))
+    few, many = (cp.fit(relation, "robust", chains=chains, iterations=10).errors for chains in (16, 64))
+    assert 0.3 < np.linalg.norm(many) / np.linalg.norm(few) < 0.7
 
 
 def test_a_run_that_is_stopped_at_once_says_that_nothing_was_stacked():

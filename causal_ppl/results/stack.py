@@ -22,20 +22,18 @@ class Part(NamedTuple):
     chances: list[np.ndarray]  # [fold][pair] the probability that the chains without a fold gave to what it holds
 
     @classmethod
-    def of(cls, chains: Iterable[tuple[np.ndarray, np.ndarray]], present: list[np.ndarray]) -> "Part":
-        """From each chain's probabilities for its fold and its rates. The chains take the folds in turn."""
-        held_out, total, squares, least, most = [], 0.0, 0.0, np.inf, -np.inf
-        for own, rates in chains:
-            held_out.append(own)
+    def of(cls, chains: Iterable[tuple[np.ndarray, np.ndarray]], folds: list[int], present: list[np.ndarray]) -> "Part":
+        """From each chain's probabilities for its fold with its rates, each chain's fold, and each fold's edges."""
+        said: dict[int, list[np.ndarray]] = {fold: [] for fold in folds}
+        total, squares, least, most = 0.0, 0.0, np.inf, -np.inf
+        for fold, (held_out, rates) in zip(folds, chains, strict=True):
+            said[fold].append(held_out)
             total, squares = np.add(total, rates, dtype=float), np.add(squares, np.square(rates, dtype=float))
             least, most = np.minimum(least, rates), np.maximum(most, rates)
-        count = len(held_out)
-        mean = np.clip(np.divide(total, count), 0, 1)
-        variance = np.maximum(np.divide(squares, count) - mean**2, 0) / (count - 1 or np.nan)
-        said = [
-            np.mean(held_out[fold :: len(present)], axis=0, dtype=float) for fold in range(min(len(present), count))
-        ]
-        chances = [np.maximum(np.where(edge, p, 1 - p), _LEAST_CHANCE) for edge, p in zip(present, said, strict=False)]
+        mean = np.divide(total, len(folds))
+        variance = np.maximum(np.divide(squares, len(folds)) - mean**2, 0) / (len(folds) - 1 or np.nan)
+        means = {fold: np.mean(own, axis=0, dtype=float) for fold, own in said.items()}
+        chances = [np.maximum(np.where(present[fold], p, 1 - p), _LEAST_CHANCE) for fold, p in means.items()]
         return cls(mean, variance, float(np.max(most - least)), chances)
 
 

@@ -13,7 +13,7 @@ from causal_ppl.evidence.table import Table
 from causal_ppl.inference.sampler.bagging import Bagging, usual_rows
 from causal_ppl.inference.sampler.conduct import conduct
 from causal_ppl.inference.sampler.mcmc import check_size
-from causal_ppl.inference.sampler.stacking import FOLDS, Stacking, usual_iterations
+from causal_ppl.inference.sampler.stacking import CHAINS, Stacking, usual_iterations
 from causal_ppl.model.latent_factors import RANK
 from causal_ppl.model.priors import BlockPrior, Prior
 from causal_ppl.model.problem import Problem
@@ -112,7 +112,7 @@ def _stacking(
             "Method 'robust' stacks models that allow cycles, so it cannot honour leak=0. Leave it out, or use mcmc."
         )
     problem = Problem.pose(relation, search=False, **model)
-    chains = 2 * FOLDS if chains is None else whole("chains", chains)
+    chains = CHAINS if chains is None else whole("chains", chains)
     iterations = iterations or max(usual_iterations(problem), draws or 1)
     draws = draws or min(50, -(-iterations // 2))
     check_size("robust", relation, 4 * chains, draws)

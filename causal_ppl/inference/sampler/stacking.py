@@ -24,7 +24,7 @@ from causal_ppl.results import build, diagnostics, stack
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
 
-FOLDS = 8
+FOLDS, CHAINS = 8, 16  # Each such set of chains splits the pairs into folds anew, so more of them steady the weights.
 _CHAIN_SECONDS, _USUAL_CLASSES = 1.1, 30
 
 
@@ -44,12 +44,16 @@ def _block_problems(problem: Problem) -> list[Problem]:
     return [problem, replace(problem, prior=other, shapes=None)]
 
 
-def _folds(relation: Relation, seed: int) -> list[Fold]:
+def _folds(relation: Relation, rng: np.random.Generator) -> list[Fold]:
     """Each has its share of the present pairs, which may be few."""
-    seen, rng = relation.dense(), np.random.default_rng(seed)
+    seen = relation.dense()
     known = rng.permutation(np.argwhere(relation.counted() & (seen != UNKNOWN)))
     known = known[np.argsort(seen[tuple(known.T)], kind="stable")]
     return [Fold(known[number::FOLDS], relation.hiding(known[number::FOLDS])) for number in range(FOLDS)]
+
+
+def _fold_of(group: int) -> int:
+    return group // CHAINS * FOLDS + group % FOLDS
 
 
 class Stacking(Plan):
@@ -60,7 +64,8 @@ class Stacking(Plan):
     def __init__(self, problem: Problem, seed: int, chains: int, draws: int, iterations: int, rank: int) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, iterations
         self._options = {"chains": chains, "draws": draws, "iterations": iterations, "rank": rank}
-        self._course, self._folds = Course.of(iterations, draws), _folds(problem.relation, seed)
+        self._course, rng = Course.of(iterations, draws), np.random.default_rng(seed)
+        self._folds = [fold for _ in range(0, chains, CHAINS) for fold in _folds(problem.relation, rng)]
         self._blocks = [BlockPart(own, self._course) for own in _block_problems(problem)]
         self._parts: list[Part] = [*self._blocks, FactorPart(problem.relation, rank, self._course)]
 
@@ -70,7 +75,7 @@ class Stacking(Plan):
 
     def _task(self, index: int) -> tuple[Part, Fold]:
         group, part = divmod(index, len(self._parts))
-        return self._parts[part], self._folds[group % FOLDS]
+        return self._parts[part], self._folds[_fold_of(group)]
 
     def start(self) -> Run:
         seeds = np.random.SeedSequence(self.seed).spawn(self._options["chains"] * len(self._parts))
@@ -94,8 +99,9 @@ class Stacking(Plan):
 
     def _summary(self, part: Part, chains: list[Chain]) -> stack.Part:
         present = [self.problem.relation.lookup(fold.pairs) == PRESENT for fold in self._folds]
-        found = (part.predictions(self._folds[group % FOLDS], chain) for group, chain in enumerate(chains))
-        return stack.Part.of(found, present)
+        folds = list(map(_fold_of, range(len(chains))))
+        found = (part.predictions(self._folds[fold], chain) for fold, chain in zip(folds, chains, strict=True))
+        return stack.Part.of(found, folds, present)
 
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
         ended = self._ended(run)
