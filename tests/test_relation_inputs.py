@@ -58,6 +58,25 @@ def test_a_rectangle_without_the_option_names_it(write, text):
             read()
 
 
+def test_counts_of_visits_are_edges_with_a_notice(write):
+    for relation in (
+        cp.read_matrix(write('"","bee","fly","moth"\n"rose",965,0,NA\n"iris",0,1,2\n'), bipartite=True),
+        cp.read_matrix(write("bee;fly;moth;plant\n965;0;;rose\n0;0,5;2;iris\n"), bipartite=True),
+        cp.Relation.from_matrix(pd.DataFrame([[965, 0, None], [0, 1, 2]], dtype="Int64"), bipartite=True),
+        cp.Relation.from_matrix([[965, 0, None], [0, 0.5, 2]], bipartite=True),
+    ):
+        assert relation.dense()[:2, 2:].tolist() == WEB and said(relation, "of up to 965")
+    assert said(cp.read_matrix(write("id,bee\n7,3\n9,0\n"), bipartite=True), "taken as the labels")
+    for text, message in [
+        (",bee,fly\nrose,3,-1\niris,0,1\n", "this holds .*-1"),
+        (",bee,fly,Total\nrose,3,1,4\niris,0,1,1\n", "summary of the others"),
+        (",bee,fly\nrose,3,1\niris,0,1\nTotal,3,2\n", "summary of the others"),
+        ("plant,family,bee\nrose,Rosaceae,1\niris,Iridaceae,0\n", "describes the rows"),
+    ]:
+        with pytest.raises(cp.InputError, match=message):
+            cp.read_matrix(write(text), bipartite=True)
+
+
 def test_a_person_1_is_kept_apart_from_an_event_1(write):
     relation = cp.read_edges(write("person_id,event\n1,1\n1,2\n3,1\n"), bipartite=True)
     assert relation.names == ("1 (person_id)", "3", "1 (event)", "2")

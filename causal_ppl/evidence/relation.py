@@ -37,12 +37,15 @@ class Relation(Observed):
     ) -> "Relation":
         """From an array or DataFrame of 1, 0 and NaN or masked, with causes in rows. It is square unless bipartite.
 
+        A bipartite matrix may hold counts, and any above 0 is an edge.
+
         unlisted: what a NaN or masked cell is, "unknown" or "absent".
         """
         check_kind(bipartite, directed)
         if bipartite:
             sides, cells = adjacency.rectangle(matrix)
-            names, notices = sides.names, sides.notices
+            cells, notices = adjacency.presences(cells)
+            names, notices = sides.names, (*notices, *sides.notices)
         else:
             (names, cells), sides, notices = adjacency.square(matrix, adjacency.AS_BIPARTITE), None, ()
         values = _coded(cells.ravel()).reshape(cells.shape)

@@ -145,18 +145,27 @@ def answer(text: str) -> float | None:
     return _ANSWERS.get(text.lower())
 
 
-def answers(sheet: Sheet, columns: Iterable[int]) -> np.ndarray:
-    """[rows, columns] cells of a relation as 1, 0 and NaN."""
+def _weight(text: str) -> float | None:
+    """An answer, or a number with either decimal mark."""
+    if (said := answer(text)) is not None or not is_number(text):
+        return said
+    return _number(text, "." if _NUMBER["."].fullmatch(text) else ",")
+
+
+def answers(sheet: Sheet, columns: Iterable[int], *, weights: bool = False) -> np.ndarray:
+    """[rows, columns] cells of a relation as 1, 0 and NaN, or with `weights` as any number."""
     coded = sheet.coded()
     # Value labels come first, since yes and no are often stored as 1 and 2.
     by_code = {at for at in sheet.codes if None in map(answer, pd.unique(sheet.column(at)))}
     cells = np.stack([(coded if at in by_code else sheet).column(at) for at in columns], axis=1)
     codes, distinct = pd.factorize(cells.ravel())
-    values = [answer(text) for text in distinct]
+    values = [_weight(text) if weights else answer(text) for text in distinct]
     if None in values:
         odd = values.index(None)
         where = sheet.place((codes == odd).argmax() // cells.shape[1])
         remedy = "If they are counts or weights, decide which are edges and write those as 1."
+        if weights:
+            remedy = "Correct that cell, or delete its column if that describes the rows."
         if SPREADSHEET_ERROR.fullmatch(distinct[odd]):
             remedy = "That is a spreadsheet's error: correct the cell, or clear it."
         raise InputError(

@@ -12,7 +12,7 @@ from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.suspects import ID_NAME, NEEDS_ROWS
 
 ENDS = [("source", "target"), ("from", "to"), ("cause", "effect"), ("parent", "child"), ("src", "dst")]
-_SUMMARY_ROW = re.compile(r"(grand |sub)?totals?:?|(sum|mean|average):?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|mean|average):?", re.IGNORECASE)
 AS_TABLE = "If it is a table of measurements, give it without a flag (causal-ppl fit TABLE.csv), or use read_table."
 
 
@@ -128,7 +128,7 @@ def refuse_summary_row(sheet: Sheet) -> None:
     """A last row of totals would pass for one more case wherever its label is in a column that is left out."""
     last = _last_row(sheet)
     label = next(filter(None, last), "")
-    if _SUMMARY_ROW.fullmatch(label) and not any(label in sheet.column(at, -1) for at in range(len(last))):
+    if SUMMARY.fullmatch(label) and not any(label in sheet.column(at, -1) for at in range(len(last))):
         raise InputError(f"The row {label!r} on {sheet.place(-1)} looks like a summary of the others. Delete it.")
 
 

@@ -45,19 +45,34 @@ def rectangle(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     _check_cells(sheet)
     layouts.refuse_summary_row(sheet)
     header, everything = sheet.header, range(len(sheet.header))
-    labels_at = next((at for at in (0, everything[-1]) if not _all_answers(sheet.column(at))), None)
+    labels_at, notices = _row_labels(sheet)
     if labels_at is None and not sheet.typed and _all_answers(header):
-        values = cells.answers(_without_header(sheet), everything)
+        values = cells.answers(_without_header(sheet), everything, weights=True)
         notice = f"{sheet.name} has no labels, so its rows and its columns were each numbered from 0."
         return pd.DataFrame(values, *map(_numbers, values.shape)), [notice]
-    if labels_at is None and all(header) and not sheet.labels:
-        notice = f"The rows of {sheet.name} have no labels, and were numbered from 0."
-        return pd.DataFrame(cells.answers(sheet, everything), _numbers(len(sheet.cells)), header), [notice]
-    others = [at for at in everything if at != (labels_at or 0)]
+    others = [at for at in everything if at != labels_at]
     columns = [header[at] for at in others]
     if "" in columns:
         raise InputError(f"Column {others[columns.index('')] + 1} of {sheet.origin} has no label. Give it one.")
-    return pd.DataFrame(cells.answers(sheet, others), cells.names(sheet, labels_at or 0), columns), []
+    if layouts.SUMMARY.fullmatch(columns[-1]):
+        raise InputError(f"The column {columns[-1]!r} of {sheet.origin} looks like a summary of the others. Delete it.")
+    if labels_at is None:
+        notices.append(f"The rows of {sheet.name} have no labels, and were numbered from 0.")
+    rows = _numbers(len(sheet.cells)) if labels_at is None else cells.names(sheet, labels_at)
+    return pd.DataFrame(cells.answers(sheet, others, weights=True), rows, columns), notices
+
+
+def _row_labels(sheet: Sheet) -> tuple[int | None, list[str]]:
+    """A rectangle's first column, or its last if that is of words, with a notice if it could have held counts."""
+    first, last = sheet.column(0), len(sheet.header) - 1
+    if sheet.labels:
+        return 0, []
+    for at in (0, last):
+        if any(cells.answer(text) is None and not cells.is_number(text) for text in sheet.column(at)):
+            return at, []
+    if sheet.header[0] and (_all_answers(first) or len(set(first)) < len(first)):
+        return None, []
+    return 0, [f"The first column of {sheet.name} was taken as the labels of its rows."]
 
 
 def _check_cells(sheet: Sheet) -> None:

@@ -26,7 +26,8 @@ def _k_means(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def _spread_centres(rng: np.random.Generator, points: np.ndarray, most: int) -> np.ndarray:
     """As k-means++ chooses them. There are fewer if the points run out."""
-    centres, distances = [], np.full(len(points), 1e30)
+    centres: list[np.ndarray] = []
+    distances = np.full(len(points), 1e30)
     while len(centres) < most and distances.any():
         centres.append(points[rng.choice(len(points), p=distances / distances.sum())])
         distances = np.minimum(distances, ((points - centres[-1]) ** 2).sum(axis=1))
