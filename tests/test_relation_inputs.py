@@ -86,6 +86,12 @@ def test_a_person_1_is_kept_apart_from_an_event_1(write):
     assert result.predict([("1", "1"), ("1 (person_id)", "2")]).to_dict() == {("1", "1"): 1, ("1", "2"): 1}
 
 
+def test_numbered_people_beside_other_columns_are_told_from_row_numbers(write):
+    assert cp.read_edges(write("person,event,hours\n1,fair,2\n1,ball,3\n2,fair,1\n"), bipartite=True).count(1) == 3
+    with pytest.raises(cp.InputError, match="not plainly pairs"):
+        cp.read_edges(write("id,plant,visitor\n1,rose,bee\n2,rose,fly\n3,iris,bee\n"), bipartite=True)
+
+
 def test_a_list_of_nodes_gives_the_side_of_an_isolated_one(write):
     edges = write("plant,visitor\nrose,bee\niris,bee\n")
     nodes = write(

@@ -98,9 +98,11 @@ def check_first_two_are_pairs(sheet: Sheet, *, bipartite: bool = False) -> None:
     numbered = ID_NAME.fullmatch(header[0]) and not ID_NAME.fullmatch(header[1])
     unlike = len(header) > 2 and (numbers[0] != numbers[1] or sum(numbers) > 3 and numbers[0])
     valued = header[1].lower() in ("value", "weight", "count")
-    # Two kinds of thing may well be named in two ways, and no other column could be meant.
-    alone = bipartite and [name.lower() for name in header[2:]] in ([], ["value"])
-    if ((repetitive or numbered or unlike) and not alone) or valued or _fractional(source) or _fractional(target):
+    # Two kinds of thing may well be named in two ways. The first column may still only number the rows.
+    two_kinds = bipartite and (
+        [name.lower() for name in header[2:]] in ([], ["value"]) or len(set(source)) < len(source)
+    )
+    if ((repetitive or numbered or unlike) and not two_kinds) or valued or _fractional(source) or _fractional(target):
         raise InputError(
             f"The first two columns of {sheet.origin}, {listing(header[:2])}, are not plainly pairs of nodes."
             f" {AS_TABLE} If it lists edges, name its columns source and target."
