@@ -40,6 +40,8 @@ def said(relation, text):
         ("person,1,2,3\n1,1,0,\n2,0,1,1\n", "1 2", "1 2 3"),
         (",0,1,2\n0,1,0,\n1,0,1,1\n", "0 1", "0 1 2"),
         ("1,0,NA\n0,1,1\n", "0 1", "0 1 2"),
+        ("rose,1,0,NA\niris,0,1,1\n", "rose iris", "0 1 2"),
+        ("2001,2002,2003\n1,0,\n0,1,1\n", "0 1", "2001 2002 2003"),
     ],
 )
 def test_a_rectangular_matrix_in_each_layout(write, text, rows, columns):
@@ -72,9 +74,30 @@ def test_counts_of_visits_are_edges_with_a_notice(write):
         (",bee,fly,Total\nrose,3,1,4\niris,0,1,1\n", "summary of the others"),
         (",bee,fly\nrose,3,1\niris,0,1\nTotal,3,2\n", "summary of the others"),
         ("plant,family,bee\nrose,Rosaceae,1\niris,Iridaceae,0\n", "describes the rows"),
+        ("5,3,1,0\n2,0,0,1\n", "could be labels or counts"),
+        ("bee,fly,moth\n12,1,0\n3,0,4\n", "'bee' .* could be labels or counts"),
+        ("user,item\n1,5\n1,7\n2,5\n3,9\n", "list of edges"),
     ]:
         with pytest.raises(cp.InputError, match=message):
             cp.read_matrix(write(text), bipartite=True)
+
+
+def test_counts_without_labels_lose_no_row_or_column(write):
+    relation = cp.read_matrix(write("5,3,0,0\n2,0,0,1\n9,1,4,0\n"), bipartite=True)
+    assert relation.dense()[:3, 3:].tolist() == [[1, 1, 0, 0], [1, 0, 0, 1], [1, 1, 1, 0]]
+
+
+def test_totals_and_row_labels_among_the_counts_are_refused():
+    visits = pd.DataFrame({"bee": [3, 0, 1, 1], "fly": [1, 2, 0, 1], "moth": [0, 0, 5, 0]})
+    for frame, message in [
+        (pd.crosstab(pd.Series([*"aab"]), pd.Series([*"xyx"]), margins=True), "column 'All'"),
+        (visits.assign(n=visits.sum(axis=1)), "column 'n'"),
+        (visits.assign(n=visits.sum(axis=1)).T, "row 'n'"),
+        (visits.set_axis(pd.RangeIndex(101, 105, name="site")).reset_index(), "'site', looks like the labels"),
+    ]:
+        with pytest.raises(cp.InputError, match=message):
+            cp.Relation.from_matrix(frame, bipartite=True)
+    assert cp.Relation.from_matrix(visits.set_axis([*"abcd"]), bipartite=True).count(1) == 7
 
 
 def test_a_person_1_is_kept_apart_from_an_event_1(write):
@@ -108,6 +131,14 @@ def test_a_list_of_nodes_gives_the_side_of_an_isolated_one(write):
     ]:
         with pytest.raises(cp.InputError, match=message):
             cp.read_edges(edges, nodes=write(text, "n.csv"), bipartite=True)
+
+
+def test_edges_in_either_order_follow_the_stated_sides(write):
+    edges = write("Source,Target,Type\nrose,bee,Undirected\nfly,rose,Undirected\n")
+    nodes = write(",node,side,g,g\n1,rose,source,a,x\n2,bee,target,b,y\n3,fly,target,b,z\n", "nodes.csv")
+    relation = cp.read_edges(edges, nodes=nodes, bipartite=True)
+    assert relation.present.tolist() == [[0, 1], [0, 2]] and said(relation, "turned round")
+    assert relation.traits == {"g": ("a", "b", "b"), "g (column 5)": ("x", "y", "z")}
 
 
 def test_a_graph_marked_as_bipartite():
@@ -161,6 +192,7 @@ def test_an_undirected_pair_may_be_given_in_either_order_but_not_both_ways():
         assert cp.Relation.from_matrix(matrix, directed=False).dense().tolist() == [[0, 1, -1], [1, 0, 0], [-1, 0, 0]]
     with pytest.raises(cp.InputError, match="1 from 0 to 1 but 0 the other way"):
         cp.Relation.from_matrix([[0, 1, 0], [0, 0, 0], [1, 0, 0]], directed=False)
+    assert cp.Relation.from_matrix(whole, directed=None).kind == "directed"
     with pytest.raises(cp.InputError, match="True or False"):
         cp.Relation.from_matrix(whole, directed="no")
 
@@ -200,6 +232,26 @@ def test_the_command_writes_a_bipartite_relation_under_its_own_labels(write, tmp
     assert (classes["node"].tolist(), classes["side"].tolist()) == ([1, 3, 1, 2], ["<b>"] * 2 + ["$x_1"] * 2)
     assert nx.read_graphml(out / "graph.graphml").nodes["1 ($x_1)"]["bipartite"] == 1
     assert "<b>" not in (out / "report.html").read_text("utf-8")
+    again = ["fit", "--edges", str(path), "--bipartite", "--method", "map", "--classes", str(out / "classes.csv")]
+    assert cli.main([*again, "--out", str(tmp_path / "again")]) == 0
+    assert pd.read_csv(tmp_path / "again" / "classes.csv")["class"].tolist() == classes["class"].tolist()
+
+
+@pytest.mark.parametrize("options", [{"bipartite": True}, {"directed": False}])
+def test_an_outside_method_may_give_a_pair_either_way_round(options):
+    relation = cp.Relation.from_edges([("a", "x", None), ("b", "y", None)], unlisted="absent", **options)
+
+    def answer(edges, kind):
+        graph = nx.DiGraph(edges)
+        nx.set_edge_attributes(graph, {edge: (at + 1) / 4 for at, edge in enumerate(edges)}, "probability")
+        return cp.fit(relation, lambda evidence, seed: cp.Result.from_graph(graph, kind=kind))
+
+    pairs = [("a", "x"), ("b", "y")]
+    assert answer([("x", "a"), ("b", "y")], "dag").predict(pairs).tolist() == [1, 1]
+    assert answer([("x", "a"), ("y", "b")], "probabilities").predict(pairs).tolist() == [0.25, 0.5]
+    if "directed" in options:
+        with pytest.raises(cp.InputError, match="two probabilities"):
+            answer([("x", "a"), ("a", "x")], "probabilities")
 
 
 def test_the_command_writes_an_undirected_pair_once(write, tmp_path, capsys):

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sampler_cases import bipartite, block, planted, random_relation, undirected
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import expit, softmax
 from sklearn.metrics import average_precision_score
 
@@ -19,7 +19,7 @@ from causal_ppl.model import latent_factors
 from causal_ppl.model.latent_factors import LatentFactors
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import stack
-from causal_ppl.results.diagnostics import arviz
+from causal_ppl.results.diagnostics import arviz, diagnose_stack
 from causal_ppl.results.view import view
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
@@ -170,10 +170,12 @@ def test_default_runs_repeat_within_their_errors_and_are_calibrated():
     assert average_precision_score(true[unknown], said) > average_precision_score(true[unknown], rival)
 
 
-@pytest.mark.parametrize("chains, fault", [(2, "another seed would move"), (1, "too few")])
+@pytest.mark.parametrize("chains, fault", [(8, "another seed would move"), (4, "too few")])
 def test_a_stack_that_would_not_repeat_says_so(chains, fault):
+    chain_of_classes = np.kron(np.eye(25, k=1), np.ones((4, 4)))
+    relation = hiding(chain_of_classes, np.random.default_rng(0).random((100, 100)) < 0.5)
     with pytest.warns(cp.ConvergenceWarning, match=f"{fault}.*more chains"):
-        assert not cp.fit(hiding(*smooth_web(0, 30)), "robust", chains=chains, iterations=2).converged
+        assert not cp.fit(relation, "robust", chains=chains, iterations=2).converged
 
 
 @pytest.mark.slow
@@ -237,3 +239,25 @@ def test_log_predictive_counts_a_pair_once_and_on_its_own_sides(options):
     assert result.log_predictive([(2, 0, 1)]) == pytest.approx(math.log(result.edges.loc[2, 0]))
     expected = np.log(1 - result.edges.to_numpy()[np.isnan(matrix)]).mean()
     assert result.log_predictive(np.nan_to_num(matrix)) == pytest.approx(expected)
+
+
+def test_numbered_rows_of_edges_are_never_taken_for_a_matrix():
+    true, hidden = smooth_web(0, 8)
+    result = cp.fit(hiding(true, hidden), "degree")
+    rows = [(i, j, true[i, j]) for i, j in np.argwhere(hidden) if i != j][:3]
+    assert result.log_predictive(pd.DataFrame(rows)) == result.log_predictive(np.array(rows))
+    assert result.log_predictive(pd.DataFrame(rows)) == result.log_predictive(rows)
+    assert result.log_predictive(sparse.csr_array(true)) == result.log_predictive(true.tolist())
+    with pytest.raises(cp.InputError, match=r"shape \(8, 7\)"):
+        result.log_predictive(true[:, 1:])
+    with pytest.raises(cp.InputError, match="a matrix or rows of edges"):
+        cp.fit(cp.Relation.from_matrix(FRAME.to_numpy()), "degree").log_predictive(np.array([[0, 2, 1]] * 3))
+
+
+def test_steady_known_pairs_do_not_hide_unsteady_unknown_ones():
+    relation = cp.Relation.from_matrix(np.where(np.eye(30, k=7), np.nan, 0))
+    draws = view(cp.fit(relation, chains=8, iterations=8)).draws
+    found = stack.Stack(np.ones(1), np.full((30, 30), 0.5), 0.1 * np.eye(30, k=7), np.zeros(1))
+    diagnosis, unsteady = diagnose_stack(found, 0.0, draws, relation)
+    assert unsteady == pytest.approx(2 * stats.norm.sf(0.2, scale=0.1 * math.sqrt(2)))
+    assert "of the unknown pairs" in diagnosis.problems[0]

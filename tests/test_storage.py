@@ -19,12 +19,14 @@ import causal_ppl as cp
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.storage import reader, writer
 from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.view import view
 
 STORED = Path(__file__).parent / "stored"
 # The first release wrote these files and gave these answers. Neither is ever regenerated.
 RELEASED = json.loads((STORED / "answers_format_1.json").read_text("utf-8"))
 SECOND = json.loads((STORED / "answers_format_2.json").read_text("utf-8"))
 CHECKED = json.loads((STORED / "answers_checked_format_2.json").read_text("utf-8"))
+THIRD = json.loads((STORED / "answers_format_3.json").read_text("utf-8"))
 NAMES = ["NA", "02", "β/<b>", 7]
 TABLE = cp.Table(EIGHT_ROWS.set_axis(NAMES, axis=1))
 RELATION = cp.Relation.from_edges([("NA", "02", 1), ("NA", 7, 1), ("02", 7, 0), ("β/<b>", "02", 1)])
@@ -123,6 +125,19 @@ def test_findings_directions_and_predictions_are_those_that_were_stored(name):
     np.testing.assert_allclose(result.errors, said["errors"], rtol=0, atol=1e-7)
 
 
+@pytest.mark.parametrize("name", THIRD)
+def test_format_3_gives_the_answers_that_it_was_written_with(name):
+    result, said = cp.load(STORED / name), THIRD[name]
+    relation = view(result).relation
+    assert (relation.kind, result.details.get("weights")) == (said["kind"], said["weights"])
+    assert {trait: list(values) for trait, values in relation.traits.items()} == said["traits"]
+    pd.testing.assert_frame_equal(
+        result.edges, pd.DataFrame(**said["edges"]), check_names=False, check_index_type=False, check_column_type=False
+    )
+    assert list(map(list, result.classes.items())) == said["classes"]
+    assert result.missing_links(3).iloc[:, :2].to_numpy().tolist() == said["links"]
+
+
 def opened(path):
     """A file's header, and the rest of its tree."""
     with xr.open_datatree(path, engine="h5netcdf", decode_cf=False) as tree:
@@ -131,7 +146,7 @@ def opened(path):
     return header, groups | {"/causal_ppl": groups["/causal_ppl"].drop_vars("header")}
 
 
-@pytest.mark.parametrize("name", [*RELEASED, *SECOND, *CHECKED])
+@pytest.mark.parametrize("name", [*RELEASED, *SECOND, *CHECKED, *THIRD])
 def test_a_file_is_read_whole_and_written_back_as_it_was_first_written(name, tmp_path):
     cp.load(STORED / name).save(tmp_path / name)
     (header, groups), (first_header, first_groups) = opened(tmp_path / name), opened(STORED / name)

@@ -46,23 +46,3 @@ def rectangle(matrix: Any) -> tuple[Sides, np.ndarray]:
         return Sides.of(frame.index, frame.columns, (frame.index.name, frame.columns.name)), frame.to_numpy()
     cells = _array(matrix, "a rectangle")
     return Sides.of(*map(range, cells.shape)), cells
-
-
-def presences(cells: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Counts or weights, such as of visits, as 1 and 0, with a notice. Any other cells are left as they are."""
-    try:
-        numbers = pd.to_numeric(cells.ravel()).reshape(cells.shape)
-    except (TypeError, ValueError):
-        return cells, ()
-    weights = numbers[~pd.isna(numbers) & (numbers != 0) & (numbers != 1)]
-    if not len(weights) or weights.dtype.kind not in "iuf":
-        return cells, ()
-    if len(odd := weights[(weights < 0) | np.isinf(weights)]):
-        raise InputError(
-            f"A bipartite matrix holds 1 and 0, or counts, and this holds {odd[0]:g}. Write 1 for an edge of either sign,"
-            " and leave an unknown pair blank."
-        )
-    return np.sign(numbers), (
-        f"The matrix holds counts or weights, of up to {numbers[numbers > 0].max():,g}. They were not modelled: every"
-        " cell above 0 counts as one edge.",
-    )

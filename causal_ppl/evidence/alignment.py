@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.frames import as_frame
@@ -26,12 +27,32 @@ def read_like(relation: Relation, given: Any, where: str) -> Relation:
         return given
     if isinstance(given, nx.Graph):
         return _of_graph(relation, given, where) if relation.sides else Relation.from_networkx(given, **kind)
-    if isinstance(given, np.ndarray) and given.shape == (len(sources), len(targets)):
-        return replace(Relation.from_matrix(given, **kind), names=relation.names, sides=relation.sides)
-    frame = as_frame(given)
-    if frame is not None and set(frame.columns) <= set(targets) and set(frame.index) <= set(sources):
+    frame, shape = as_frame(given), (len(sources), len(targets))
+    if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
+        if not _is_matrix(given, shape, where):
+            return Relation.from_edges(given, **kind)
+        if frame is None:
+            return replace(Relation.from_matrix(given, **kind), names=relation.names, sides=relation.sides)
+    if set(frame.columns) <= set(targets) and set(frame.index) <= set(sources):
         return Relation.from_matrix(frame, **kind)
     return Relation.from_edges(given, **kind)
+
+
+def _is_matrix(given: Any, shape: tuple[int, int], where: str) -> bool:
+    """Whether cells without labels are a matrix of this shape, and not rows of (source, target, value)."""
+    found: tuple[int, ...] = getattr(given, "shape", ())
+    if isinstance(given, list) and given and all(isinstance(row, list) and len(row) > 3 for row in given):
+        found = len(given), len(given[0])
+    if len(found) != 2 or (found[1] <= 3 and found != shape):
+        return False
+    if found != shape:
+        raise InputError(f"{where} has the shape {found}, and the fitted relation has {shape}.")
+    if found[1] > 3 or hasattr(given, "toarray"):
+        return True
+    cells = pd.DataFrame(given)
+    if not (cells.isin([0, 1]) | cells.isna()).all(axis=None):
+        raise InputError(f"{where} could be a matrix or rows of edges. Wrap it in Relation.from_matrix or from_edges.")
+    return True
 
 
 def _of_graph(relation: Relation, graph: nx.Graph, where: str) -> Relation:

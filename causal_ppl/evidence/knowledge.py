@@ -19,11 +19,16 @@ from causal_ppl.evidence.table import Table
 Evidence = Relation | Table
 
 
+def as_directed(relation: Relation) -> str:
+    """The way out of a refusal that is due to an undirected relation's kind."""
+    return " To count each edge in both directions, read it with directed=True." * (not relation.directed)
+
+
 def need_directed(method: str, evidence: Evidence) -> None:
     if isinstance(evidence, Relation) and evidence.kind != "directed":
         raise InputError(
             f"Method {method!r} looks for an order among the nodes, and this relation is {evidence.kind}. Use method"
-            " mcmc, robust, map or low_rank."
+            f" mcmc, robust, map or low_rank.{as_directed(evidence)}"
         )
 
 
@@ -67,6 +72,7 @@ class Knowledge:
         if (self.tier >= 0).any():
             raise InputError(
                 f"Tiers order a directed relation's nodes, and this one is {relation.kind}. Leave them out."
+                + as_directed(relation)
             )
         rows, columns = (set(self.known[relation.side == side].tolist()) for side in (0, 1))
         if mixed := [self.labels[label] for label in sorted(rows & columns - {-1})]:

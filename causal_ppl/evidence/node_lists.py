@@ -9,7 +9,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence.files import cells
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.names import Name, as_name, as_names, listing
+from causal_ppl.evidence.names import Name, as_name, listing
 from causal_ppl.evidence.sides import TITLES, Sides
 
 Traits = dict[str, tuple[str, ...]]  # each trait's value at every node, as text; "" where it is not known
@@ -47,12 +47,14 @@ class NodeList(NamedTuple):
 
 
 def traits_in(sheet: Sheet, names_at: int) -> Traits:
-    others = [at for at in range(len(sheet.header)) if at != names_at]
-    titles = as_names((sheet.header[at] or f"Unnamed: {at}" for at in others), "column")
-    return {
-        str(title): tuple("" if cells.is_gap(text) else text for text in sheet.column(at))
-        for title, at in zip(titles, others, strict=True)
-    }
+    """A repeated header gets its column's number. The row numbers that pandas and R write are no trait."""
+    traits: Traits = {}
+    for at, header in enumerate(sheet.header):
+        values = tuple("" if cells.is_gap(text) else text for text in sheet.column(at))
+        numbering = any(values == tuple(map(str, range(first, first + len(values)))) for first in (0, 1))
+        if at != names_at and (header or not numbering):
+            traits[header if header and header not in traits else f"{header} (column {at + 1})".strip()] = values
+    return traits
 
 
 def _as_linked(labels: Sequence[Name], sources: set[Any], targets: set[Any]) -> list[int]:

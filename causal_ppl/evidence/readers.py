@@ -215,6 +215,9 @@ def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tup
     if folded[at] not in _NODE_HEADERS or (what not in folded and len(folded) != 2):
         raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
     names, column, notices = cells.names(found, at), folded.index(what) if what in folded else 1 - at, [*found.notices]
+    if "side" in folded:  # as in a bipartite relation's classes.csv
+        twice = pd.Series(names).duplicated(keep=False).to_numpy()
+        names[twice] += " (" + found.column(folded.index("side"))[twice] + ")"
     as_names(names)
     if what == "tier":
         found = found.coded()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence import adjacency, networks
+from causal_ppl.evidence import adjacency, counts, networks
 from causal_ppl.evidence.files.cells import names as checked_names
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame, unmasked
@@ -42,9 +42,10 @@ class Relation(Observed):
         unlisted: what a NaN or masked cell is, "unknown" or "absent".
         """
         check_kind(bipartite, directed)
+        directed = directed is None or directed
         if bipartite:
             sides, cells = adjacency.rectangle(matrix)
-            cells, notices = adjacency.presences(cells)
+            cells, notices = counts.presences(sides, cells)
             names, notices = sides.names, (*notices, *sides.notices)
         else:
             (names, cells), sides, notices = adjacency.square(matrix, adjacency.AS_BIPARTITE), None, ()
@@ -229,7 +230,8 @@ def from_listing(
     if bipartite:
         sources, targets = map(_distinct, ends.T)
         sides, traits = listed.by_side(sources, targets, titles) if listed else (Sides.of(sources, targets, titles), {})
-        names, notices = sides.names, sides.notices
+        ends, turned = sides.oriented(ends)
+        names, notices = sides.names, (*sides.notices, *turned)
         pairs = np.column_stack([sides.locate(side, ends[:, side], "The list of edges") for side in (0, 1)])
     else:
         names, traits = (as_names(linked), {}) if listed is None else (as_names(listed.labels), listed.traits)
@@ -239,7 +241,7 @@ def from_listing(
         unlisted = "unknown" if "value" in frame else "absent"
     one_of("unlisted", unlisted, ("absent", "unknown"))
     relation = assemble(names, pairs, values, unlisted, place, directed=bool(directed or bipartite), sides=sides)
-    unused = [f"The trait {listing(traits)} is shown against the classes in the report, and is not used in the fit."]
+    unused = [f"The fit does not use the nodes' traits ({listing(traits)}). The report shows them against the classes."]
     hints = _symmetry_notice(relation) + _sides_notice(relation) * directed
     relation = relation.noting([f"Unlisted pairs were taken as {unlisted}.", *notices], unused * bool(traits) + hints)
     return replace(relation, traits=traits)

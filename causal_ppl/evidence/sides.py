@@ -56,7 +56,14 @@ class Sides:
             f" listed together they have names such as {one!r} and {other!r}.",
         )
 
-    def locate(self, side: int, wanted: Sequence[Any], where: str) -> np.ndarray:
+    def oriented(self, ends: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+        """[edges, 2] labels, with those that can only be a column and then a row turned round, and a notice."""
+        rows, columns = set(self.rows) - set(self.columns), set(self.columns) - set(self.rows)
+        back = np.array([source in columns and target in rows for source, target in ends], bool)
+        said = f"Edges that were listed against the nodes' sides were turned round (such rows: {back.sum():,})."
+        return np.where(back[:, None], ends[:, ::-1], ends), (said,) * bool(back.any())
+
+    def locate(self, side: int, wanted: Sequence[Any] | np.ndarray, where: str) -> np.ndarray:
         """The positions among all nodes of these labels or names, on side 0 (the rows) or side 1."""
         labels, first = (self.columns, len(self.rows)) if side else (self.rows, 0)
         position = {name: first + at for at, name in enumerate(self.names[first : first + len(labels)])}

@@ -92,7 +92,7 @@ def suited(prior: Prior | None, evidence: Evidence) -> Prior | None:
     if prior.leak or prior.form == "paper":
         raise InputError(
             f"This relation is {evidence.kind}, so its classes have no order, and the prior takes neither a leak nor"
-            ' form="paper". Leave that out, or read the relation as directed.'
+            ' form="paper". Leave that out, or read the relation as directed (directed=True).'
         )
     return replace(prior, ordered=False)
 

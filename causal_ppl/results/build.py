@@ -24,7 +24,7 @@ from causal_ppl.results import diagnostics, directions, verdict
 from causal_ppl.results.checks.examine import examine
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.estimates import as_edges
+from causal_ppl.results.estimates import as_edges, without_directions
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -80,6 +80,8 @@ def onto(result: Result, evidence: Evidence) -> Result:
     matrix = np.zeros((size, size))
     matrix[np.ix_(at, at)] = result._arrays["edges"]
     relation = evidence if isinstance(evidence, Relation) else None
+    if relation is not None and relation.kind != "directed":
+        matrix = without_directions(matrix, result.kind, relation)
     return replace(result, names=evidence.names, _relation=relation, _arrays={"edges": matrix}, **kept)
 
 

@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 from scipy.special import erfc
 
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.stack import Stack
@@ -23,6 +23,7 @@ PRECISE_ESS = 400
 MOST_EDGE_GAP = 0.2
 MOST_CLASS_GAP = 0.3
 LIKELY, MOST_UNSTEADY = 0.1, 0.01  # as in `diagnose_stack`
+_LEAST_STACKED = 8  # chains; the spread of fewer says too little of their mean
 _ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
 _SAMPLED_PAIRS = 20_000
 _COMPARED_DRAWS = 1000  # of each chain: enough for gaps of this size, and a longer chain is thinned
@@ -145,13 +146,16 @@ def diagnose_resamples(resamples: list[Draws]) -> Diagnosis:
 def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relation) -> tuple[Diagnosis, float]:
     """A stack's chains may differ, so long as their mean repeats. `edge_gap` and `draws` are its block model's.
 
-    Also returns the share of the likely pairs that another seed would move by more than MOST_EDGE_GAP.
+    Also returns the share of the likely pairs that another seed would move by more than MOST_EDGE_GAP: among them
+    all, or among the unknown ones if it is higher there.
     """
-    if draws.shape[0] < 2:
-        return _TOO_FEW, np.nan
-    errors = stack.errors[relation.counted() & (stack.rates > LIKELY)]
-    unsteady = float(erfc(MOST_EDGE_GAP / 2 / np.maximum(errors, 1e-12)).sum() / max(len(errors), 1))
-    fault = f"another seed would move {unsteady:.1%} of the pairs above {LIKELY} by more than {MOST_EDGE_GAP}"
+    if draws.shape[0] < _LEAST_STACKED:
+        return Diagnosis({}, None, None, [f"fewer than {_LEAST_STACKED} chains are too few to tell"]), np.nan
+    likely = relation.counted() & (stack.rates > LIKELY)
+    moves, unknown = erfc(MOST_EDGE_GAP / 2 / np.maximum(stack.errors[likely], 1e-12)), relation.dense() == UNKNOWN
+    shares = {"pairs": moves, "unknown pairs": moves[unknown[likely]]}
+    unsteady, among = max((float(own.sum() / max(len(own), 1)), name) for name, own in shares.items())
+    fault = f"another seed would move {unsteady:.1%} of the {among} above {LIKELY} by more than {MOST_EDGE_GAP}"
     first, second = (summaries.same_class(draws.select(slice(half, None, 2))) for half in (0, 1))
     return Diagnosis({}, edge_gap, float(np.abs(first - second).max()), [fault] * (unsteady > MOST_UNSTEADY)), unsteady
 

@@ -8,6 +8,7 @@ import numpy as np
 from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence.adjacency import square
 from causal_ppl.evidence.names import Name, as_names
+from causal_ppl.evidence.relation import Relation
 from causal_ppl.results import graphs
 
 _ESTIMATES = ("dag", "cpdag", "probabilities")
@@ -28,7 +29,7 @@ def from_outside(graph: Any, kind: str) -> tuple[tuple[Name, ...], np.ndarray]:
         weight = "probability" if kind == "probabilities" else None
         names, cells = as_names(graph.nodes), nx.to_numpy_array(graph, weight=weight, multigraph_weight=max)
     else:
-        names, cells = square(graph)
+        names, cells = square(graph, "For a bipartite relation too, give a square over all its nodes.")
     try:
         matrix = cells.astype(float)
     except (TypeError, ValueError) as error:
@@ -44,3 +45,18 @@ def from_outside(graph: Any, kind: str) -> tuple[tuple[Name, ...], np.ndarray]:
         path = " -> ".join(map(repr, cycle + cycle[:1]))
         raise InputError(f'A "dag" has no cycle, and this has {path}. For undirected edges pass kind="cpdag".')
     return names, as_edges(matrix, kind)
+
+
+def without_directions(matrix: np.ndarray, kind: str, relation: Relation) -> np.ndarray:
+    """An outside method's edges for an undirected or a bipartite relation, whichever way round it gave them."""
+    counted = relation.counted()
+    if kind != "probabilities":
+        matrix = (matrix + matrix.T > 0).astype(float)
+    elif not matrix[counted].any():
+        matrix = matrix.T
+    elif not relation.directed and matrix.T[counted].any() and not np.allclose(matrix, matrix.T, atol=1e-6):
+        raise InputError(
+            "The relation is undirected, and the method gave a pair two probabilities. Return a symmetric matrix."
+        )
+    matrix = matrix * counted
+    return matrix if relation.directed else matrix + matrix.T

@@ -38,7 +38,7 @@ def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:
 def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, Any]) -> str:
     if "folds" in settings:
         return (
-            f"The stacked probabilities do not yet repeat: {diagnosis.problems[0]}. Do not report them yet. Run with"
+            f"The stacked probabilities may not repeat: {diagnosis.problems[0]}. Do not report them yet. Run with"
             f" more chains (this run had {settings['chains']:,})."
         )
     more = f", and {len(diagnosis.problems) - 3} more checks fail" if len(diagnosis.problems) > 3 else ""
@@ -47,12 +47,13 @@ def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, 
     had = {name: f" (this run had {settings[name]:,})" for name in ("iterations", "temperatures") if settings.get(name)}
     has_blanks = not isinstance(evidence, Relation) and evidence.blank.any()
     tempered = f" and temperatures{had['temperatures']}" if "temperatures" in had and not has_blanks else ""
+    unordered = isinstance(evidence, Relation) and evidence.kind != "directed"
     return " ".join(
         [
             f"The chains have not converged: {'; '.join(diagnosis.problems[::-1][:3])}{more}.",
             *usable,
             f"Do not report {rest} yet. Run with more iterations{had.get('iterations', '')}{tempered}, or add what you"
-            " know through tiers or classes.",
+            f" know through {'classes' if unordered else 'tiers or classes'}.",
         ]
     )
 

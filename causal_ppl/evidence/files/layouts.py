@@ -105,14 +105,19 @@ def check_first_two_are_pairs(sheet: Sheet, *, bipartite: bool = False) -> None:
     if ((repetitive or numbered or unlike) and not two_kinds) or valued or _fractional(source) or _fractional(target):
         raise InputError(
             f"The first two columns of {sheet.origin}, {listing(header[:2])}, are not plainly pairs of nodes."
-            f" {AS_TABLE} If it lists edges, name its columns source and target."
+            f" {AS_TABLE} If it lists edges, name its columns source and target, or delete any column before them."
         )
 
 
+def are_rising(header: list[str]) -> bool:
+    """Rising whole numbers, such as years, can be names."""
+    return all(map(str.isdecimal, header)) and bool((np.diff([float(name) for name in header]) > 0).all())
+
+
 def check_table_header(sheet: Sheet) -> None:
-    """Refuse a first row that looks like the rows below it. Rising whole numbers, such as years, can be names."""
+    """Refuse a first row that looks like the rows below it."""
     header = sheet.header
-    if sheet.typed or (all(map(str.isdecimal, header)) and (np.diff([float(name) for name in header]) > 0).all()):
+    if sheet.typed or are_rising(header):
         return
     if all(is_number(name) or name in sheet.column(at) for at, name in enumerate(header)):
         raise InputError(

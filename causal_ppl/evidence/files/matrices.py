@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import counts
 from causal_ppl.evidence.adjacency import AS_BIPARTITE
 from causal_ppl.evidence.files import cells, layouts
 from causal_ppl.evidence.files.sheets import Sheet
@@ -44,35 +45,54 @@ def rectangle(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
         layouts.refuse_edges(sheet)
     _check_cells(sheet)
     layouts.refuse_summary_row(sheet)
-    header, everything = sheet.header, range(len(sheet.header))
-    labels_at, notices = _row_labels(sheet)
-    if labels_at is None and not sheet.typed and _all_answers(header):
-        values = cells.answers(_without_header(sheet), everything, weights=True)
-        notice = f"{sheet.name} has no labels, so its rows and its columns were each numbered from 0."
-        return pd.DataFrame(values, *map(_numbers, values.shape)), [notice]
-    others = [at for at in everything if at != labels_at]
-    columns = [header[at] for at in others]
+    sheet, notices = _column_labels(sheet)
+    labels_at, said = _row_labels(sheet)
+    others = [at for at in range(len(sheet.header)) if at != labels_at]
+    columns = [sheet.header[at] for at in others] if any(sheet.header) else _numbers(len(others))
     if "" in columns:
         raise InputError(f"Column {others[columns.index('')] + 1} of {sheet.origin} has no label. Give it one.")
-    if layouts.SUMMARY.fullmatch(columns[-1]):
-        raise InputError(f"The column {columns[-1]!r} of {sheet.origin} looks like a summary of the others. Delete it.")
-    if labels_at is None:
-        notices.append(f"The rows of {sheet.name} have no labels, and were numbered from 0.")
     rows = _numbers(len(sheet.cells)) if labels_at is None else cells.names(sheet, labels_at)
-    return pd.DataFrame(cells.answers(sheet, others, weights=True), rows, columns), notices
+    return pd.DataFrame(cells.answers(sheet, others, weights=True), rows, columns), notices + said
+
+
+def _column_labels(sheet: Sheet) -> tuple[Sheet, list[str]]:
+    """A rectangle's first row may be cells, which leaves its header blank. There is a notice if it is of numbers."""
+    corner, *rest = sheet.header
+    if sheet.typed or any(map(_is_word, rest)):
+        return sheet, []
+    top = rest if _is_word(corner) or not corner else sheet.header
+    if len(set(top)) < len(top) or (corner and _all_answers(top)):
+        notice = f"The columns of {sheet.name} have no labels, and were numbered from 0."
+        return replace(_without_header(sheet), header=[""] * len(sheet.header)), [notice]
+    if top is not rest and not layouts.are_rising(top):
+        raise InputError(
+            f"Line {sheet.header_line} of {sheet.origin} ({listing(top, 4)}) could be labels or counts. Give the rows"
+            " and the columns names."
+        )
+    return sheet, [f"The first row of {sheet.name} was taken as the labels of its columns."]
 
 
 def _row_labels(sheet: Sheet) -> tuple[int | None, list[str]]:
     """A rectangle's first column, or its last if that is of words, with a notice if it could have held counts."""
-    first, last = sheet.column(0), len(sheet.header) - 1
+    corner, first, last = sheet.header[0], sheet.column(0), len(sheet.header) - 1
     if sheet.labels:
         return 0, []
     for at in (0, last):
-        if any(cells.answer(text) is None and not cells.is_number(text) for text in sheet.column(at)):
+        if any(map(_is_word, sheet.column(at))):
             return at, []
-    if sheet.header[0] and (_all_answers(first) or len(set(first)) < len(first)):
-        return None, []
+    distinct = len(set(first)) == len(first) and not _all_answers(first)
+    if not any(sheet.header) or (corner and not distinct):
+        return None, [f"The rows of {sheet.name} have no labels, and were numbered from 0."]
+    if corner and not counts.are_labels(corner, cells.answers(sheet, [0], weights=True)[:, 0]):
+        raise InputError(
+            f"The column {corner!r} of {sheet.origin} could be labels or counts. If it labels the rows, clear its"
+            " header. Otherwise put a column of names before it."
+        )
     return 0, [f"The first column of {sheet.name} was taken as the labels of its rows."]
+
+
+def _is_word(text: str) -> bool:
+    return cells.answer(text) is None and not cells.is_number(text)
 
 
 def _check_cells(sheet: Sheet) -> None:
