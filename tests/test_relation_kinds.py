@@ -66,7 +66,9 @@ def test_exact_and_the_default_run_match_a_sum_by_hand(columns):
     exact, expected = cp.fit(relation, "exact", prior=block()), np.where(np.isnan(matrix), rates, matrix)
     assert exact.details["log_evidence"] == pytest.approx(math.log(evidence))
     np.testing.assert_allclose(exact.edges, expected, atol=1e-9)
-    np.testing.assert_allclose(cp.fit(relation, prior=block()).edges, expected, atol=0.02)
+    sampled = cp.fit(relation, prior=block())
+    np.testing.assert_allclose(sampled.edges, expected, atol=0.02)
+    np.testing.assert_allclose(sampled.same_class, exact.same_class, atol=0.03)  # 4 errors of 4,000 draws
 
 
 @pytest.mark.slow
