@@ -24,11 +24,12 @@ def header(*cells):
     print("|" + "---|" * len(cells))
 
 
-def run_parts(description, parts, add_arguments=lambda parser: None):
+def run_parts(description, parts, add_arguments=lambda parser: None, shared=True):
     """Run the parts named on the command line, or all of them."""
     parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path, help="the folder with cases/, data/ and the yardsticks")
+    if shared:
+        parser.add_argument("shared", type=Path, help="the folder with cases/, data/ and the yardsticks")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)} (default: all)")
     add_arguments(parser)
     arguments = parser.parse_args()

@@ -18,6 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, or blank for unknown)")
     files("--matrix", metavar="FILE", help="a relation: a labelled matrix of 1, 0 and blanks, with causes in rows")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the result and report.html")
+    parser.add_argument(
+        "--effect",
+        metavar=("CAUSE", "OUTCOME"),
+        nargs=2,
+        action="append",
+        default=[],
+        help="table: open the report with this effect, and write it to effects.csv; may be repeated",
+    )
     for add in (_add_reading, _add_run, _add_model, _add_knowledge, _add_baselines):
         add(parser)
 
@@ -114,13 +122,15 @@ def run(args: argparse.Namespace) -> None:
     from causal_ppl.cli import options, output
     from causal_ppl.inference.driver import as_ctrl_c
     from causal_ppl.methods import fit
+    from causal_ppl.report import effects, exports
 
     files = options.given(args, *options.FILES)
-    folder = output.checked_folder(args.out, inputs=files.values())
+    folder = output.checked_folder(args.out, inputs=files.values(), with_effects=bool(args.effect))
     chosen = options.method_options(args)
     output.check_checkpoint(chosen.get("checkpoint"), folder)
     evidence = options.evidence(args)
-    output.check_names(evidence.names)
+    exports.check_names(evidence.names)
+    output.check_effects(args.effect, evidence, args.method)
     known, notices = options.knowledge(args)
     print(output.opening(evidence), flush=True)
     with as_ctrl_c("SIGTERM", "SIGHUP"), warnings.catch_warnings():
@@ -129,9 +139,11 @@ def run(args: argparse.Namespace) -> None:
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
         settings = result.settings | {"input": files | options.given(args, *options.READING)}
         result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
+        asked = []
         try:
             output.keep(result, folder)
-            written = output.write(result, folder)
+            asked = effects.asked(result, args.effect)
+            written = output.write(result, folder, asked)
         finally:  # The files come first, since the terminal or the pipe may be gone.
-            print(output.summary(result), flush=True)
+            print(output.summary(result, asked), flush=True)
         print(written)

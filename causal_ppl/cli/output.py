@@ -1,35 +1,34 @@
 """What `fit` and `demo` leave behind: the files, and a few lines on the terminal."""
 
 import json
-import re
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from uuid import uuid4
 
-import networkx as nx
 import numpy as np
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.files.text import write_csv
 from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.names import Name, listing
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.report import findings, page, words
+from causal_ppl.methods import is_ours
+from causal_ppl.report import effects, exports, findings, page, words
 from causal_ppl.results import verdict
+from causal_ppl.results.effects.question import ends
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.atomic import atomic, clear_abandoned
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
-RESULT = "result.nc"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+RESULT, EFFECTS, REPORT = "result.nc", "effects.csv", "report.html"
+_POSTERIORS = ("mcmc", "robust", "exact", "numpyro")
 
 
-def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
+def checked_folder(out: str, *, inputs: Iterable[str] = (), with_effects: bool = False) -> Path:
     """The output folder, once it is known that the files can be written there. Nothing is created yet."""
     if not out:
         raise InputError("--out is empty. Give the name of a folder.")
@@ -42,7 +41,7 @@ def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
     read = [path for name in inputs if (path := Path(name).expanduser()).exists()]
-    for path in (folder / name for name in _FILES):
+    for path in (folder / name for name in [*_FILES, *[EFFECTS] * with_effects]):
         if path.is_dir():
             raise InputError(f"Cannot write {path}: there is a folder of that name.")
         if path.exists() and any(map(path.samefile, read)):
@@ -51,13 +50,19 @@ def checked_folder(out: str, *, inputs: Iterable[str] = ()) -> Path:
 
 
 def check_checkpoint(path: object, folder: Path) -> None:
-    if isinstance(path, str) and Path(path).expanduser().resolve() in [(folder / name).resolve() for name in _FILES]:
+    written = [(folder / name).resolve() for name in (*_FILES, EFFECTS)]
+    if isinstance(path, str) and Path(path).expanduser().resolve() in written:
         raise InputError(f"The output would replace the checkpoint {path}. Give it another name, such as run.nc.")
 
 
-def check_names(names: Iterable[Name]) -> None:
-    if odd := [name for name in names if _NOT_XML.search(str(name))]:
-        raise InputError(f"GraphML cannot hold the control characters in {listing(odd)}. Take them out of the names.")
+def check_effects(pairs: list[list[str]], evidence: Evidence, method: str) -> None:
+    """What would otherwise come to light only after the run."""
+    if pairs and isinstance(evidence, Relation):
+        raise InputError("--effect is for a table of measurements, and this is a relation. Leave it out.")
+    if pairs and is_ours(method) and method not in _POSTERIORS:
+        raise InputError(f"--effect needs a posterior, which method {method!r} does not give. Use mcmc or robust.")
+    for pair in pairs:
+        ends(evidence.names, *pair)
 
 
 def _edges(result: Result, path: Path) -> None:
@@ -96,30 +101,13 @@ def _summary(result: Result, path: Path) -> None:
     path.write_text(json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _graph(result: Result, path: Path) -> None:
-    graph, relation = findings.summary_graph(result), view(result).relation
-    graph = graph.to_undirected() if view(result).undirected else graph.copy()
-    for *_, marks in graph.edges(data=True) if view(result).undirected else ():
-        del marks["directed"]
-    if relation is not None and relation.sides:
-        nx.set_node_attributes(graph, dict(zip(result.names, relation.side.tolist(), strict=True)), "bipartite")
-    if hasattr(result, "classes"):
-        nx.set_node_attributes(graph, result.classes.to_dict(), "class")
-    nx.write_graphml(graph, path)
-
-
-def _report(result: Result, path: Path) -> None:
-    path.write_text(page.render(result), encoding="utf-8")
-
-
-_WRITERS: dict[str, Callable[[Result, Path], None]] = {
+_WRITERS: dict[str, Callable[[Result, Path], object]] = {
     "edges.csv": _edges,
     "classes.csv": _classes,
     "summary.json": _summary,
-    "graph.graphml": _graph,
-    "report.html": _report,
+    "graph.graphml": exports.graphml,
 }
-_FILES = (RESULT, *_WRITERS)
+_FILES = (RESULT, *_WRITERS, REPORT)
 
 
 def noted(result: Result) -> Result:
@@ -149,11 +137,17 @@ def _save(result: Result, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with atomic(folder / RESULT) as scratch:
             scratch.write_bytes(content)
-            for name in _WRITERS:  # The folder never mixes the files of two runs.
+            for name in _earlier_files(folder):  # The folder never mixes the files of two runs.
                 (folder / name).unlink(missing_ok=True)
                 clear_abandoned(folder / name)
     except OSError as error:
         raise InputError(f"Cannot write {folder / RESULT}: {error.strerror}. {_rescue(content)}") from error
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    """An effects.csv with other columns is the user's own."""
+    path, header = folder / EFFECTS, ",".join(effects.COLUMNS).encode()
+    return [*_WRITERS, REPORT, *[EFFECTS] * (path.is_file() and header in path.read_bytes()[:200])]
 
 
 def _rescue(content: memoryview) -> str:
@@ -166,18 +160,21 @@ def _rescue(content: memoryview) -> str:
     return f"The result was saved as {spare} instead; causal_ppl.load opens it."
 
 
-def write(result: Result, folder: Path) -> str:
+def write(result: Result, folder: Path, asked: Sequence[effects.Effect] = ()) -> str:
     """Write the files that go with a result that `keep` has saved, and say what was written."""
-    names = [name for name in _WRITERS if name != "classes.csv" or hasattr(result, "classes")]
-    for name in names:
+    writers = {name: own for name, own in _WRITERS.items() if name != "classes.csv" or hasattr(result, "classes")}
+    if asked:
+        writers[EFFECTS] = lambda _, path: write_csv(effects.table(asked), path)
+    writers[REPORT] = lambda _, path: path.write_text(page.render(result, asked), encoding="utf-8")
+    for name, write_one in writers.items():
         try:
             with atomic(folder / name) as scratch:
-                _WRITERS[name](result, scratch)
+                write_one(result, scratch)
         except OSError as error:
             raise InputError(
                 f"Cannot write {folder / name}: {error.strerror}. The whole result is kept in {folder / RESULT}."
             ) from error
-    return f"\nWrote {', '.join([RESULT, *names])} to {folder}.\nOpen {folder / 'report.html'}"
+    return f"\nWrote {', '.join([RESULT, *writers])} to {folder}.\nOpen {folder / REPORT}"
 
 
 def opening(evidence: Evidence) -> str:
@@ -188,11 +185,13 @@ def opening(evidence: Evidence) -> str:
     )
 
 
-def summary(result: Result) -> str:
+def summary(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
     def item(text: str) -> str:
         return textwrap.fill(text, 110, initial_indent="  ", subsequent_indent="    ")
 
     lines = [textwrap.fill(text, 110) for text in (words.headline(result), *(v.text for v in words.verdicts(result)))]
+    for effect in asked:
+        lines += [f"\nThe effect of {effect.cause!r} on {effect.outcome!r}:", *map(item, effect.lines())]
     for found in view(result).checks or ():
         sentence, pasted = words.parted(found.remedy)
         lines += [f"\n{found.check.capitalize()}:", item(found.finding), item(sentence)]

@@ -5,7 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
 
 from causal_ppl.evidence.names import Name
 
@@ -16,12 +19,21 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 SQUARE, WIDE = (9.0, 8.5), (9.0, 4.0)
 
 
+class PaperFigure(Figure):
+    """Its PDF and PostScript files embed TrueType fonts. Matplotlib's default is Type 3, which journals refuse."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        deferred = isinstance(fname, PdfPages)  # It writes its fonts later, under the user's own setting.
+        with rc_context({} if deferred else {"pdf.fonttype": 42, "ps.fonttype": 42}):
+            super().savefig(fname, **options)
+
+
 def axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot  # Only here, so that a notebook shows the figure and a report needs no display.
 
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+    return pyplot.subplots(figsize=size, layout="constrained", FigureClass=PaperFigure)[1]
 
 
 def inches(ax: Axes) -> tuple[float, float]:

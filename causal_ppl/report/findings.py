@@ -21,7 +21,7 @@ ALL_PAIRS_UP_TO = 1000  # nodes
 Found = TypeVar("Found")
 
 
-def _once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
+def once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
     """Keep the answer while the result lives: on a large relation it takes seconds. Callers must not change it."""
     kept: WeakKeyDictionary[Result, Found] = WeakKeyDictionary()
 
@@ -34,7 +34,7 @@ def _once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
     return recall
 
 
-@_once
+@once
 def edge_table(result: Result) -> pd.DataFrame:
     """The rows of edges.csv: every possible pair once, or past ALL_PAIRS_UP_TO nodes the listed ones."""
     inside = view(result)
@@ -50,7 +50,7 @@ def edge_table(result: Result) -> pd.DataFrame:
             table["sign"] = table["sign"].astype("Int8").mask(table["strength"].isna())
         reasons, summary = np.full((len(names),) * 2, None), inside.summary_pairs(0.5)
         reasons[tuple(summary.T)] = inside.rests_on(summary)
-        return table.assign(rests_on=reasons[tuple(pairs.T)])
+        return table.assign(rests_on=reasons[tuple(pairs.T)], linked=inside.linked(pairs))
     seen, expected = relation.lookup(pairs), inside.rates(pairs)
     unknown, probability = seen == UNKNOWN, seen.astype(float)
     if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
@@ -60,7 +60,7 @@ def edge_table(result: Result) -> pd.DataFrame:
     )
 
 
-@_once
+@once
 def summary_graph(result: Result) -> nx.DiGraph:
     """`result.graph()`; for a large relation, its part among the listed pairs."""
     relation = view(result).relation
@@ -70,7 +70,7 @@ def summary_graph(result: Result) -> nx.DiGraph:
     return view(result).digraph(relation.pairs[probability > 0.5], {"probability": probability[probability > 0.5]})
 
 
-@_once
+@once
 def summary_edges(result: Result) -> pd.DataFrame:
     """The summary graph's edges by node position. For a table each linked pair comes once.
 
@@ -85,9 +85,9 @@ def summary_edges(result: Result) -> pd.DataFrame:
     ]
     types = {"source": int, "target": int, "probability": float, "rests_on": object}
     edges = pd.DataFrame(rows, columns=list(types)).astype(types)
-    back = view(result).edges[edges["target"], edges["source"]] if view(result).relation is None else 0
-    associations = view(result).associations(edges[["source", "target"]].to_numpy())
-    return edges.assign(identified=edges["rests_on"] != PRIOR, linked=edges["probability"] + back, **associations)
+    inside, pairs = view(result), edges[["source", "target"]].to_numpy()
+    linked = inside.linked(pairs) if inside.relation is None else edges["probability"]
+    return edges.assign(identified=edges["rests_on"] != PRIOR, linked=linked, **inside.associations(pairs))
 
 
 def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:

@@ -1,4 +1,4 @@
-"""The summary graph, laid out by class."""
+"""The summary graph: which layout it gets, and the ring that lays it out by class."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from causal_ppl.report import canvas, findings, two_sides
+from causal_ppl.errors import InputError, one_of
+from causal_ppl.evidence.names import Name
+from causal_ppl.report import canvas, dag, findings, two_sides
+from causal_ppl.results.effects.question import pair_of
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -15,11 +18,23 @@ MOST_NAMES, MOST_EDGES = 250, 1500
 _MOST_NUMBERS = 30
 
 
-def graph(result: Result, *, ax: Axes | None = None) -> Axes:
-    """The nodes class by class: on a ring, clockwise from the top, or if bipartite in two columns.
+def graph(
+    result: Result, *, layout: str | None = None, effect: tuple[Name, Name] | None = None, ax: Axes | None = None
+) -> Axes:
+    """The summary graph. A wider edge is more probable.
 
-    A wider edge is more probable.
+    layout: "layered" runs from causes to effects, and is the default for a table of up to 40 columns and 150 edges.
+        "ring" goes class by class, clockwise from the top, or for a bipartite relation down two columns.
+    effect: (cause, outcome), to pick out in layers with the paths between them and the columns to adjust for.
     """
+    usual = "layered" if effect is not None or dag.suits(result) else "ring"
+    if one_of("layout", usual if layout is None else layout, ("layered", "ring")) == "layered":
+        pair = None if effect is None else pair_of(effect)
+        ax = canvas.axes(ax, dag.size(result))
+        dag.draw(ax, result, pair)
+        return ax
+    if effect is not None:
+        raise InputError('An effect is picked out only in layout="layered". Leave one of the two options out.')
     (order, classes), edges = findings.by_class(result), findings.summary_edges(result)
     ax, size, notes = canvas.axes(ax, canvas.SQUARE), len(order), []
     if len(edges) > MOST_EDGES:

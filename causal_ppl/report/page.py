@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.report import findings, traits, words
+from causal_ppl.evidence.observed import UNKNOWN
+from causal_ppl.report import effects, exports, findings, traits, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
@@ -22,6 +23,7 @@ from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
 MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
+MOST_SUGGESTED, _MOST_WEIGHED = 5, 50_000  # suggestions, and the pairs that they may take to work out
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("causal_ppl.report", "."),
     autoescape=True,
@@ -52,17 +54,25 @@ def brief(result: Result) -> str:
     return _TEMPLATES.get_template("brief.html").render(_lead(result), theory=words.theory(result))
 
 
-def write(result: Result, path: str | Path) -> None:
+def write(result: Result, path: str | Path, pairs: Any = ()) -> None:
+    text = render(result, effects.asked(result, pairs))
     try:
-        with atomic(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-            file.write(render(result))
+        with atomic(path) as scratch:
+            scratch.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def render(result: Result) -> str:
+export = exports.write
+
+
+def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
     return _TEMPLATES.get_template("report.html").render(
         _lead(result),
+        effects=asked,
+        most_paths=effects.MOST_PATHS,
+        suggestions=_suggestions(result),
+        clear=words.leads_with_classes(result),
         relation=view(result).relation,
         large=len(result.names) > findings.ALL_PAIRS_UP_TO,
         columns=list(zip(result.names, view(result).columns or (), strict=False)),
@@ -71,7 +81,7 @@ def render(result: Result) -> str:
         stacked=view(result).stacked,
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
         pairs=_table_edges(result) if view(result).relation is None else _relation_pairs(result),
-        pictures=_pictures(result),
+        pictures=_pictures(result, asked),
         diagnosis=view(result).diagnosis,
         resampled=view(result).resampled,
         limits=diagnostics,
@@ -125,14 +135,28 @@ def _table_edges(result: Result) -> dict[str, Ranking]:
     return {"edges": named(edges, MOST_ROWS), "near": named(near, MOST_RANKED)}
 
 
-def _pictures(result: Result) -> dict[str, str]:
-    from causal_ppl.report import canvas, chains, matrices, misfit, network, theory  # A notebook needs none.
+def _suggestions(result: Result) -> list[dict[str, Any]] | None:
+    """The first few that gain anything. None where working them out would hold the page up."""
+    inside = view(result)
+    if inside.posterior is None or (inside.relation is None and "associations" not in inside.arrays):
+        return []
+    if (inside.relation.count(UNKNOWN) if inside.relation else len(result.names) ** 2) > _MOST_WEIGHED:
+        return None
+    return result.suggest(MOST_SUGGESTED).query("gain >= 0.005").to_dict("records")
+
+
+def _pictures(result: Result, asked: Sequence[effects.Effect]) -> dict[str, str]:
+    from causal_ppl.report import canvas, chains, dag, matrices, misfit, network, theory  # A notebook needs none.
 
     square = canvas.SQUARE if len(result.names) > 20 else (6.5, 6.0)
     wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {
         "graph": (network.graph, square),
         "matrix": (matrices.matrix, square),
     }
+    if dag.suits(result):
+        wanted["graph"] = network.graph, dag.size(result)
+        for number, effect in enumerate(asked):
+            wanted[f"effect {number}"] = partial(network.graph, effect=(effect.cause, effect.outcome)), dag.size(result)
     if hasattr(result, "classes"):
         wanted["theory"] = theory.theory, theory.size(result)
     if hasattr(result, "confidence") and hasattr(result, "classes"):

@@ -17,6 +17,7 @@ MOST_LINES = 8
 WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
 VAGUE = 0.7  # A vague law's 95% interval is wider than this, or reaches below a hundredth of its rate.
 SURE = 0.7  # Below this mean confidence the classes are called uncertain.
+CLEAR = 0.85  # From this one on, a table's classes are in its headline.
 REASONS = {
     directions.INTERVENTION: "an intervention",
     directions.KNOWLEDGE: "your knowledge",
@@ -41,16 +42,28 @@ def number(value: float) -> str:
     return f"{value:.2g}" if 0 < value < 0.01 else f"{value:.2f}"
 
 
+def percent(chance: float) -> str:
+    """Draws cannot show that a chance is exactly 0 or 1."""
+    return "below 1%" if chance < 0.005 else "above 99%" if chance > 0.995 else f"{chance:.0%}"
+
+
 def interval(lower: float, upper: float) -> str:
     """A tiny lower end gets its digits only beside a small upper one."""
     return f"{number(lower) if upper < 0.1 else format(lower, '.2f')} to {number(upper)}"
+
+
+def leads_with_classes(result: Result) -> bool:
+    """A relation is fitted for its classes, and a table for its edges: its classes must be several, and sure."""
+    if not hasattr(result, "classes") or view(result).relation is not None:
+        return hasattr(result, "classes")
+    return result.kind == "posterior" and result.classes.nunique() > 1 and result.confidence.mean() >= CLEAR
 
 
 def headline(result: Result) -> str:
     nodes, relation = counted(len(result.names), "node"), view(result).relation
     if sides := view(result).sides:
         nodes += f" on two sides ({len(sides.rows):,} and {len(sides.columns):,})"
-    if hasattr(result, "classes"):
+    if leads_with_classes(result):
         nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
     if relation is not None:
         present, absent, unknown = (relation.count(value) for value in (PRESENT, ABSENT, UNKNOWN))
@@ -66,7 +79,7 @@ def headline(result: Result) -> str:
 def verdicts(result: Result) -> list[Verdict]:
     """Whether the run can be trusted, and whether the model can."""
     level, text = _run_verdict(result)
-    if level == "good" and hasattr(result, "classes") and (sure := result.confidence.mean()) < SURE:
+    if level == "good" and leads_with_classes(result) and (sure := result.confidence.mean()) < SURE:
         text += f" The classes are uncertain: on average a node is in its class in {sure:.0%} of draws."
     if (relation := view(result).relation) is None:
         return [Verdict(level, text), _model_verdict(result)]
@@ -145,8 +158,10 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
     parts = _edge_lines(result) if view(result).relation is None else {}
-    if hasattr(result, "classes"):
+    if leads_with_classes(result) or (result.kind == "search" and hasattr(result, "classes")):
         parts |= _class_lines(result)
+    elif hasattr(result, "classes"):
+        parts["Classes"] = ["No division of the nodes into classes is clear."]
     return parts | {"Column types": _type_lines(result)} if hasattr(result, "types") else parts
 
 

@@ -10,8 +10,11 @@ from typing import Any, Protocol
 
 
 class Pages(Protocol):
-    def write(self, result: Any, path: str | Path) -> None:
-        """Write the whole report."""
+    def write(self, result: Any, path: str | Path, pairs: Any) -> None:
+        """Write the whole report, which opens with the effects of these pairs."""
+
+    def export(self, result: Any, path: str | Path) -> None:
+        """Write the summary graph for another program."""
 
     def brief(self, result: Any) -> str:
         """A few lines of HTML."""

@@ -1,6 +1,7 @@
 """The one result type: the questions that a user may ask, answered under the nodes' names."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ import xarray as xr
 
 from causal_ppl.errors import InputError, UnavailableError, whole
 from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import CONTINUOUS, Column
 from causal_ppl.results import display, estimates, links, prediction
+from causal_ppl.results.advice import answers
+from causal_ppl.results.advice.sensitivity import Sensitivity
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.directions import PRIOR
@@ -88,8 +90,8 @@ class Result(Record):
     def graph(self, threshold: float = 0.5) -> nx.DiGraph:
         """The summary graph, with every node, and each edge's `probability`.
 
-        For a relation each direction is judged alone. For a table a pair is kept when its two directions together
-        pass the threshold, in the likelier direction that leaves the graph acyclic; that direction `rests_on`
+        For a relation each direction is judged alone. For a table a pair is kept when `linked`, its two directions
+        together, passes the threshold, in the likelier direction that leaves the graph acyclic; that one `rests_on`
         "intervention", "knowledge", "independence", "form" or "prior", and in the last case `identified` is False.
         A CPDAG or an undirected relation has both arcs of an undirected edge, with `directed` False.
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
@@ -100,7 +102,7 @@ class Result(Record):
             reasons = self._view.rests_on(pairs)
             identified = reasons != PRIOR
             marks |= {"identified": identified, "directed": identified | (self.kind != "cpdag"), "rests_on": reasons}
-            marks |= self._view.associations(pairs)
+            marks |= {"linked": self._view.linked(pairs)} | self._view.associations(pairs)
         return self._view.digraph(pairs, marks)
 
     def graphs(self, count: int, *, seed: int = 0) -> list[nx.DiGraph]:
@@ -126,7 +128,7 @@ class Result(Record):
             None if self._relation else self._view.posterior, "effects, which need a posterior on a table"
         )
         rng = np.random.default_rng(whole("seed", seed, 0))
-        columns = self._columns or self._format_1_columns()
+        columns = self._view.typed_columns
         question = Question.of(self.names, columns, cause, outcome, change, level)
         if columns[question.outcome].unseen:
             return np.full(math.prod(draws.shape), np.nan)
@@ -154,6 +156,33 @@ class Result(Record):
         """The type that each column of the table was taken to have."""
         columns = self._view.need(self._columns, "column types")
         return pd.Series([column.type for column in columns], self._index("node"), name="type")
+
+    # Advice
+
+    def adjustment(self, cause: Name, outcome: Name, *, adjust_for: Iterable[Name] | None = None) -> pd.DataFrame:
+        """Sets of columns to `adjust_for`, with the `probability` that each is valid, and that it is `efficient`.
+
+        The first is the most efficient of those within 0.1 of the highest probability. There is no row if the outcome
+        is a direct cause of the cause in every graph. Give `adjust_for` to have a set of your own judged instead.
+        """
+        return answers.adjustment(self._view, cause, outcome, adjust_for)
+
+    def sensitivity(self, cause: Name, outcome: Name, *, adjust_for: Iterable[Name] | None = None) -> Sensitivity:
+        """How strong a hidden common cause would have to be to undo a linear effect on a continuous outcome.
+
+        It probes a least-squares regression on the cause and on `adjust_for`, by default the first `adjustment` set.
+        """
+        return answers.sensitivity(self._view, cause, outcome, adjust_for)
+
+    def suggest(self, count: int = 10, *, effect: tuple[Name, Name] | None = None, among: Any = None) -> pd.DataFrame:
+        """What to try next: a relation's unknown pairs (`source`, `target`), or a table's variables to set (`target`).
+
+        A row's `gain` is the expected fall in the summed squared error of `edges`, given the rows above it.
+
+        effect: (cause, outcome). The gain is then the share of the graph's doubt about that effect which is removed.
+        among: the only pairs, or variables, that may be suggested.
+        """
+        return answers.suggestions(self._view, whole("count", count), effect, among)
 
     # Classes
 
@@ -228,9 +257,16 @@ class Result(Record):
         """Write the whole result as netCDF, for `causal_ppl.load` and for ArviZ."""
         writer.save(self, path)
 
-    def report(self, path: str | Path) -> None:
-        """Write one self-contained HTML page: what was found, whether to trust it, and the plots."""
-        display.pages().write(self, path)
+    def export(self, path: str | Path) -> None:
+        """Write the summary graph for another program, by the file's ending: .dagitty, .dot or .graphml."""
+        display.pages().export(self, path)
+
+    def report(self, path: str | Path, *, effects: Iterable[tuple[Name, Name]] = ()) -> None:
+        """Write one self-contained HTML page: what was found, whether to trust it, and the plots.
+
+        effects: (cause, outcome) pairs. The page then opens with those effects in words.
+        """
+        display.pages().write(self, path, effects)
 
     def _repr_html_(self) -> str:
         return display.pages().brief(self)
@@ -245,11 +281,6 @@ class Result(Record):
     @property
     def _view(self) -> View:
         return view(self)
-
-    def _format_1_columns(self) -> list[Column]:
-        """A result of format 1 took every column as continuous, and has its transforms in the settings."""
-        logged = self.settings.get("transform") or {}
-        return [Column(CONTINUOUS, (), logged if logged == "log" else logged.get(str(name))) for name in self.names]
 
     def _index(self, title: str) -> pd.Index:
         return pd.Index(self.names, name=title)

@@ -17,7 +17,7 @@ import pandas as pd
 
 from causal_ppl.errors import InputError, UnavailableError, positive
 from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import NOMINAL, Column, Label, Observations
+from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, Column, Label, Observations
 from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.sides import Sides
@@ -43,6 +43,7 @@ class View:
     method: str
     score: Score | None  # of a table, where the method had one
     resampled: bool  # whether each chain stands for a resampled table
+    logged: str | dict[str, str]  # the transforms as the settings have them
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
@@ -96,6 +97,14 @@ class View:
     def stacked(self) -> bool:
         """Whether a relation's edges come from several models, of which the draws are only one's."""
         return "errors" in self.arrays
+
+    @property
+    def typed_columns(self) -> tuple[Column, ...]:
+        """A result of format 1 took every column as continuous, and has its transforms in the settings."""
+        if self.columns is not None:
+            return self.columns
+        logged = dict.fromkeys(map(str, self.names), self.logged) if isinstance(self.logged, str) else self.logged
+        return tuple(Column(CONTINUOUS, (), logged.get(str(name))) for name in self.names)
 
     @property
     def sides(self) -> Sides | None:
@@ -203,6 +212,10 @@ class View:
             values[unknown] = self.rates(pairs[unknown])
         return values
 
+    def linked(self, pairs: np.ndarray) -> np.ndarray:
+        """In a table's graph, the probability of an edge in either direction."""
+        return np.minimum(self.edges[tuple(pairs.T)] + self.edges.T[tuple(pairs.T)], 1)
+
     def _possible_pairs(self) -> np.ndarray:
         """A relation's pairs that are not known to be absent, each once."""
         assert self.relation is not None
@@ -296,6 +309,7 @@ def view(result: Record) -> View:
             method=result.method,
             score=recorded(result.settings.get("score")),
             resampled=result.method == "robust" and result._relation is None,
+            logged=result.settings.get("transform") or {},
             details=result.details,
             relation=result._relation,
             columns=result._columns,

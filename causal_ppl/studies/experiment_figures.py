@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from causal_ppl.inference.paper.search import STARTS
-from causal_ppl.report.canvas import COLOURS
+from causal_ppl.report.canvas import COLOURS, PaperFigure
 from causal_ppl.studies.experiment import ACCURACIES, ADDED, PHASES, SEARCHES
 from causal_ppl.studies.published import F1
 
@@ -20,7 +20,7 @@ _MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall"}
 
 
 def _grid(rows: int, columns: int, title: str, height: float = 2.1, share: bool = True) -> tuple[Figure, np.ndarray]:
-    figure = Figure(figsize=(max(2.9 * columns, 7.5), height * rows + 1), layout="constrained")
+    figure = PaperFigure(figsize=(max(2.9 * columns, 7.5), height * rows + 1), layout="constrained")
     figure.suptitle(title, fontsize=11)
     return figure, figure.subplots(rows, columns, sharex=share, sharey=share, squeeze=False)
 
@@ -83,7 +83,7 @@ def methods(probe: pd.DataFrame) -> Figure:
 
 def questions(table: pd.DataFrame) -> Figure:
     answers = table.drop(columns=["phase", "question"]).astype(float).T
-    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    figure = PaperFigure(figsize=(10, 4.4), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(answers, cmap=colormaps["Blues"].with_extremes(bad="0.8"), vmin=0, vmax=1, aspect="auto")
     rows, columns = np.nonzero(((answers > 0.5) != table["ideal"].astype(bool)).to_numpy() & answers.notna().to_numpy())

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from causal_ppl.report.canvas import COLOURS
+from causal_ppl.report.canvas import COLOURS, PaperFigure
 from causal_ppl.studies import estimates
 from causal_ppl.studies.plan import Dataset, Study
 
@@ -40,7 +40,7 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
     found["whole"] = sound.groupby([runs["dataset"], runs["method"]]).all()
     columns = min(len(panels), 3 if len(panels) != 4 else 2)
     rows = math.ceil(len(panels) / columns)
-    drawn = Figure(figsize=(max(3.5 * columns, 6.5), 2.7 * rows + 1.2), layout="constrained")
+    drawn = PaperFigure(figsize=(max(3.5 * columns, 6.5), 2.7 * rows + 1.2), layout="constrained")
     labels = [entrant.label for entrant in study.entrants]
     for at, (title, datasets) in enumerate(panels.items(), 1):
         axes = drawn.add_subplot(rows, columns, at)

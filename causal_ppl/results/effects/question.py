@@ -23,10 +23,21 @@ class Question(NamedTuple):
     def of(
         cls, names: tuple[Name, ...], columns: Sequence[Column], cause: Name, outcome: Name, change: Any, level: Any
     ) -> "Question":
-        first, second = locate(names, [cause, outcome], "effect")
-        if first == second:
-            raise InputError(f"An effect needs two different nodes, and both are {cause!r}.")
+        first, second = ends(names, cause, outcome)
         return cls(first, second, _change(cause, columns[first], change), _worth(outcome, columns[second], level))
+
+
+def pair_of(effect: Any) -> tuple[Name, Name]:
+    if not isinstance(effect, tuple | list) or len(effect) != 2:
+        raise InputError(f"An effect is named by a pair, (cause, outcome), and not by {effect!r}.")
+    return effect[0], effect[1]
+
+
+def ends(names: Sequence[Name], cause: Name, outcome: Name) -> tuple[int, int]:
+    first, second = locate(names, [cause, outcome], "effect").tolist()
+    if first == second:
+        raise InputError(f"An effect needs two different nodes, and both are {cause!r}.")
+    return first, second
 
 
 def _change(name: Name, column: Column, change: Any) -> tuple[float, float] | None:

@@ -1,0 +1,90 @@
+"""The summary graph as a file for another program."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import networkx as nx
+
+from causal_ppl.errors import InputError, file_name
+from causal_ppl.evidence.names import Name, listing
+from causal_ppl.report import findings
+from causal_ppl.results.result import Result
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.view import view
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def check_names(names: Iterable[Name]) -> None:
+    if odd := [name for name in names if _NOT_XML.search(str(name))]:
+        raise InputError(f"GraphML cannot hold the control characters in {listing(odd)}. Take them out of the names.")
+
+
+def graphml(result: Result, path: Path) -> None:
+    graph, relation = findings.summary_graph(result), view(result).relation
+    graph = graph.to_undirected() if view(result).undirected else graph.copy()
+    for *_, marks in graph.edges(data=True) if view(result).undirected else ():
+        del marks["directed"]
+    if relation is not None and relation.sides:
+        nx.set_node_attributes(graph, dict(zip(result.names, relation.side.tolist(), strict=True)), "bipartite")
+    if hasattr(result, "classes"):
+        nx.set_node_attributes(graph, result.classes.to_dict(), "class")
+    nx.write_graphml(graph, path)
+
+
+def dot(result: Result, path: Path) -> None:
+    inside, edges, names = view(result), findings.summary_edges(result), [_dot_id(name) for name in result.names]
+    lines = ["node [shape=box, style=rounded];"]
+    for name, own in zip(result.names, names, strict=True):
+        label = str(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
+        lines.append(f'{own} [label="{label}"];')
+    for edge in edges.to_dict("records"):
+        key = "linked" if inside.relation is None else "probability"
+        marks = [f'{key}="{edge[key]:.4f}"', *(f'{name}="{edge[name]}"' for name in ("sign",) if name in edge)]
+        marks += [f'rests_on="{edge["rests_on"]}"'] * bool(edge["rests_on"])
+        marks += [f'label="{edge[key]:.2f}"'] * (edge[key] < 0.995)
+        marks += ["dir=none", "style=dashed"] * (not edge["identified"])
+        arrow = "--" if inside.undirected else "->"
+        lines.append(f"{names[edge['source']]} {arrow} {names[edge['target']]} [{', '.join(marks)}];")
+    _write(path, "graph" if inside.undirected else "digraph", lines)
+
+
+def _dot_id(name: Name) -> str:
+    """DOT keeps every backslash, but cannot say an odd number of them before a quote or a line's end."""
+    return '"' + re.sub(r'(\\+)(?=["\n]|\Z)', r"\1\1", str(name)).replace('"', '\\"') + '"'
+
+
+def dagitty(result: Result, path: Path) -> None:
+    """An edge whose direction is not identified stays undirected, so that dagitty does not take it for known."""
+    edges = findings.summary_edges(result)
+    names = ['"' + str(name).replace("\\", "\\\\").replace('"', '\\"') + '"' for name in result.names]
+    directed = edges["identified"] & (not view(result).undirected)
+    ends = zip(edges["source"], directed, edges["target"], strict=True)
+    lines = [f"{names[source]} {'->' if arrow else '--'} {names[target]}" for source, arrow, target in ends]
+    _write(path, "dag" if directed.all() else "pdag", names + lines)
+
+
+def _write(path: Path, kind: str, lines: list[str]) -> None:
+    path.write_text("\n  ".join([f"{kind} {{", *lines]) + "\n}\n", encoding="utf-8", newline="")
+
+
+_WRITERS: dict[str, Callable[[Result, Path], None]] = {".dagitty": dagitty, ".dot": dot, ".graphml": graphml}
+
+
+def write(result: Result, path: str | Path) -> None:
+    path = file_name(path)
+    if (writer := _WRITERS.get(path.suffix.lower())) is None:
+        raise InputError(f"An export's name ends in one of {listing(_WRITERS)}, and {path.name!r} does not.")
+    relation = view(result).relation
+    if relation is not None and relation.unlisted == "unknown" and len(result.names) > findings.ALL_PAIRS_UP_TO:
+        raise InputError(
+            f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes an export would leave out the unlisted pairs, which are"
+            " unknown. Write result.graph() with networkx instead."
+        )
+    check_names(result.names)
+    try:
+        with atomic(path) as scratch:
+            writer(result, scratch)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

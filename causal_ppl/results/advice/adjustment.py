@@ -1,0 +1,82 @@
+"""Sets of columns to adjust for, judged in every drawn graph.
+
+A set is valid by the criterion of Shpitser, VanderWeele and Robins (2010). Among valid sets, that of Henckel, Perković
+and Maathuis (2022) gives the most precise estimate.
+"""
+
+from collections import Counter
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_ppl.results.advice.weighed import WeighedGraphs
+
+Nodes = tuple[int, ...]  # in rising order
+# A set that is at most this much less likely to be valid than the safest competes on efficiency. The edges that it
+# overlooks were too weak to find, so they bring little bias, while guarding against them all can double the variance.
+TOLERANCE = 0.1
+_SEEDS = 4  # of each kind
+_LEAST_GAIN = 0.01  # of probability, for which a set takes one more column
+
+
+class Judged(NamedTuple):
+    nodes: Nodes
+    probability: float  # that it is valid
+    efficient: float  # the probability that it is the efficient set
+    distance: float  # the mean number of columns by which it differs from that
+
+
+class Adjustment:
+    """For one cause and one outcome."""
+
+    def __init__(self, graphs: WeighedGraphs, cause: int, outcome: int) -> None:
+        self._weights, self._ends = graphs.weights, (cause, outcome)
+        at_cause, at_outcome = graphs.everywhere(cause), graphs.everywhere(outcome)
+        on_paths = graphs.descendants(at_cause) & graphs.ancestors(at_outcome) & ~at_cause
+        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome
+        self._back_door = graphs.without(cause, on_paths)
+        self._of_cause = graphs.parents(at_cause) & ~at_outcome
+        # Where the outcome leads to the cause, its own parents would not block that path.
+        reverse = graphs.ancestors(at_cause)[:, [outcome]]
+        self._efficient = np.where(reverse, self._of_cause, graphs.parents(on_paths | at_outcome) & ~self._forbidden)
+        self.judged = cache(self._judged)
+
+    def _judged(self, nodes: Nodes) -> Judged:
+        given = self._back_door.everywhere(nodes)
+        valid = ~(given & self._forbidden).any(axis=1) & self._back_door.separated(*self._ends, given)
+        differences = (given != self._efficient).sum(axis=1)
+        probability, efficient = (np.array([valid, valid & (differences == 0)]) @ self._weights).round(10).tolist()
+        return Judged(nodes, probability, efficient, float(self._weights @ differences))
+
+    def ranked(self) -> list[Judged]:
+        """The most efficient of the safe sets, and then the others that can be valid, the likeliest first."""
+        seeds = [*self._commonest(self._efficient), *self._commonest(self._of_cause)]
+        seeds.append(tuple(np.flatnonzero(self._weights @ self._efficient > 0.5).tolist()))
+        starts = {seeds[-1], max(seeds, key=lambda nodes: self.judged(nodes).probability)}
+        found = map(self.judged, {*seeds, *(nodes for start in starts for nodes in self._widened(start))})
+        sets = sorted(
+            (one for one in found if one.probability > 0),
+            key=lambda one: (-one.probability, one.distance, one.nodes),
+        )
+        safe = [one for one in sets if one.probability >= sets[0].probability - TOLERANCE]
+        first = sorted(safe, key=lambda one: one.distance)[:1]
+        return first + [one for one in sets if one not in first]
+
+    def _commonest(self, sets: np.ndarray) -> list[Nodes]:
+        chances: Counter[Nodes] = Counter()
+        for members, weight in zip(sets, self._weights, strict=True):
+            chances[tuple(np.flatnonzero(members).tolist())] += weight
+        return [nodes for nodes, _ in chances.most_common(_SEEDS)]
+
+    def _widened(self, nodes: Nodes) -> list[Nodes]:
+        """Each graph needs columns of its own, so a set that suits most graphs may be the efficient one of none."""
+        wanted, found = np.flatnonzero(self._weights @ (self._efficient | self._of_cause) >= _LEAST_GAIN).tolist(), []
+        while self.judged(nodes).probability <= 1 - _LEAST_GAIN:
+            wider = [self.judged(tuple(sorted({*nodes, node}))) for node in wanted]
+            best = max(wider, key=lambda one: one.probability, default=self.judged(nodes))
+            if best.probability < self.judged(nodes).probability + _LEAST_GAIN:
+                break
+            nodes = best.nodes
+            found.append(nodes)
+        return found

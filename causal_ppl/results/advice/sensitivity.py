@@ -1,0 +1,197 @@
+"""How strong a hidden common cause would have to be to undo an effect (Cinelli and Hazlett 2020).
+
+The effect is the cause's coefficient in a least-squares regression. Strengths are partial R²: shares of the variance
+that the other regressors leave.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import stdtrit
+
+from causal_ppl.errors import UnavailableError
+from causal_ppl.evidence import batches
+from causal_ppl.evidence.names import Name, listing
+from causal_ppl.evidence.observations import Observations
+from causal_ppl.results.view import View
+
+_BENCHMARKS = ["r2_cause", "r2_outcome", "adjusted_estimate", "times_to_undo"]
+_NEGLIGIBLE = 1e-10  # of a column's variance
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """What `Result.sensitivity` returns. It prints as sentences."""
+
+    cause: Name
+    outcome: Name
+    adjust_for: tuple[Name, ...]
+    probability: float  # that this set is valid if nothing is hidden
+    rows: int  # that the regression used
+    estimate: float
+    standard_error: float
+    degrees_of_freedom: int
+    partial_r2: float  # of the cause with the outcome
+    robustness_value: float  # the partial R² with both ends that brings the estimate to 0
+    robustness_value_95: float  # that brings 0 into its 95% interval
+    benchmarks: pd.DataFrame = field(compare=False)  # a hidden cause as strong as each covariate
+
+    def __repr__(self) -> str:
+        given = f", adjusted for {listing(self.adjust_for, 12)}," * bool(self.adjust_for)
+        text = (
+            f"Least squares on {self.rows:,} rows{given} gives {self.estimate:.3g} (standard error"
+            f" {self.standard_error:.2g}). To undo that, a hidden common cause would have to explain"
+            f" {self.robustness_value:.1%} of the remaining variance of both {self.cause!r} and {self.outcome!r};"
+        )
+        if self.robustness_value_95 > 0:
+            text += f" {self.robustness_value_95:.1%} would bring 0 into the 95% interval."
+        else:
+            text += " the 95% interval holds 0 already."
+        if len(times := self.benchmarks["times_to_undo"]) and math.isfinite(times.iloc[0]):
+            factor = f"{times.iloc[0]:.2g}" if times.iloc[0] < 10 else f"{times.iloc[0]:,.0f}"
+            text += f" To undo it takes {factor} times the strength of {times.index[0]!r}, the strongest covariate."
+        doubt = f" Even with nothing hidden, this adjustment is valid only with probability {self.probability:.2f}."
+        return text + doubt * (self.probability < 0.9)
+
+
+@dataclass(frozen=True)
+class _Regressions:
+    """Least squares among some nodes, each of which spans one column or an indicator for each further level."""
+
+    scatter: np.ndarray  # sums of products about the means, in the data's units
+    owners: np.ndarray  # [column] its node
+    rows: int
+    means: int  # that were taken out: one for each batch
+
+    def residual(self, nodes: Sequence[int], given: Sequence[int]) -> np.ndarray:
+        """The scatter of some one-column nodes, after regressing them on others."""
+        own, others = [self.owners.tolist().index(node) for node in nodes], np.isin(self.owners, given)
+        cross = (self._standardised(others) * np.sqrt(self.scatter.diagonal()))[:, own]
+        inverse = np.linalg.pinv(self._standardised(others)[:, others], _NEGLIGIBLE, hermitian=True)
+        return self.scatter[np.ix_(own, own)] - cross.T @ inverse @ cross
+
+    def rank(self, nodes: Sequence[int]) -> int:
+        own = np.isin(self.owners, nodes)
+        return int(np.linalg.matrix_rank(self._standardised(own)[:, own], _NEGLIGIBLE)) if own.any() else 0
+
+    def _standardised(self, wanted: np.ndarray) -> np.ndarray:
+        spread = np.sqrt(np.where(self.scatter.diagonal() > 0, self.scatter.diagonal(), 1))
+        return (self.scatter / np.outer(spread, spread))[wanted]
+
+    def partial_r2(self, node: int, added: int, given: Sequence[int]) -> float:
+        """Of a node with one of those that are given."""
+        others = [other for other in given if other != added]
+        return max(1 - self.residual([node], given).item() / self.residual([node], others).item(), 0.0)
+
+
+def refuse_other_effects(result: View, cause: int, outcome: int) -> None:
+    """The method is for one coefficient of a linear regression on rows that were only observed."""
+    moments, table, columns = result.moments, result.observations, result.typed_columns
+    if columns[outcome].discrete:
+        reason = f"the outcome {result.names[outcome]!r} is {columns[outcome].type}"
+    elif len(columns[cause].labels) > 2 and not columns[cause].numeric:
+        reason = f"the cause {result.names[cause]!r} has {len(columns[cause].labels)} levels that are not numbers"
+    elif result.score is not None and not result.score.equivalent:
+        reason = "this fit allows curved effects"
+    elif (table is not None and table.intervened.any()) or (moments is not None and len(moments.scatter) > 1):
+        reason = "some of this table's rows were intervened on"
+    else:
+        return
+    raise UnavailableError(
+        "A sensitivity analysis is for a linear effect of a number or of two levels on a continuous outcome, in"
+        f" observed rows, and {reason}."
+    )
+
+
+def _of_rows(table: Observations, nodes: list[int]) -> _Regressions:
+    """On the rows in which none of these nodes is blank. The cause and the outcome come first."""
+    whole = ~table.blank[:, nodes].any(axis=1)
+    parts = [table.numbers()[whole][:, [node]] for node in nodes]
+    if len(table.columns[nodes[0]].labels) == 2 and not table.columns[nodes[0]].numeric:
+        parts[0] = table.cells[whole][:, nodes[:1]]
+    for at, node in enumerate(nodes[2:], 2):
+        if table.columns[node].discrete:
+            parts[at] = parts[at] == np.unique(parts[at])[1:]
+    batch = np.zeros(whole.sum(), int) if table.batches is None else pd.factorize(table.batches[whole])[0]
+    values = np.hstack(parts)
+    values = batches.centred(values, batch) if len(values) else values
+    owners = np.repeat(nodes, [part.shape[1] for part in parts])
+    return _Regressions(values.T @ values, owners, len(values), len(np.unique(batch)))
+
+
+def _regressions(result: View, nodes: list[int]) -> _Regressions:
+    if result.observations is not None:
+        return _of_rows(result.observations, nodes)
+    moments = result.need(result.moments, "sensitivity analysis, which needs the table's rows or their moments")
+    scatter, means = moments.scatter[0] * np.outer(moments.spread, moments.spread), max(len(result.batch_labels), 1)
+    return _Regressions(scatter[np.ix_(nodes, nodes)], np.array(nodes), int(moments.rows.max()) + means - 1, means)
+
+
+def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], probability: float) -> Sensitivity:
+    data, names = _regressions(result, [cause, outcome, *covariates]), result.names
+    freedom = data.rows - data.means - data.rank([cause, *covariates])
+    if freedom < 2 or data.rank([cause, outcome, *covariates]) < data.rank(covariates) + 2:
+        raise UnavailableError(
+            f"The {data.rows:,} rows that have all these columns leave {names[cause]!r} or {names[outcome]!r} no"
+            " variation of its own, so there is no regression to probe. Adjust for fewer columns."
+        )
+    (of_cause, shared), (_, of_outcome) = data.residual([cause, outcome], covariates)
+    estimate = shared / of_cause
+    error = math.sqrt((of_outcome - estimate * shared) / of_cause / freedom)
+    f = abs(estimate) / error / math.sqrt(freedom)  # Cohen's, of the cause with the outcome
+
+    rows = []
+    for node in covariates:
+        strengths = data.partial_r2(cause, node, covariates), data.partial_r2(outcome, node, [cause, *covariates])
+        hidden = _as_strong_as(*strengths, 1)
+        rows.append((*hidden, estimate * (1 - _bias_factor(*hidden) / f), _times_to_undo(*strengths, f)))
+    index = pd.Index([names[node] for node in covariates], name="covariate")
+    return Sensitivity(
+        cause=names[cause],
+        outcome=names[outcome],
+        adjust_for=tuple(index),
+        probability=probability,
+        rows=data.rows,
+        estimate=float(estimate),
+        standard_error=error,
+        degrees_of_freedom=freedom,
+        partial_r2=float(f**2 / (1 + f**2)),
+        robustness_value=_robustness_value(f, 0),
+        robustness_value_95=_robustness_value(f, stdtrit(freedom - 1, 0.975) / math.sqrt(freedom - 1)),
+        benchmarks=pd.DataFrame(rows, index, _BENCHMARKS, float).sort_values("times_to_undo", kind="stable"),
+    )
+
+
+def _robustness_value(f: float, critical: float) -> float:
+    if f <= critical:
+        return 0.0
+    if f * critical > 1:  # A stronger tie to the outcome would then narrow the interval more than it moved it.
+        return float((f**2 - critical**2) / (1 + f**2))
+    return float(math.sqrt((f - critical) ** 4 + 4 * (f - critical) ** 2) - (f - critical) ** 2) / 2
+
+
+def _bias_factor(r2_cause: float, r2_outcome: float) -> float:
+    """The bias, as a share of the estimate, is this over f."""
+    return math.sqrt(r2_outcome * r2_cause / (1 - r2_cause))
+
+
+def _as_strong_as(r2_cause: float, r2_outcome: float, times: float) -> tuple[float, float]:
+    """Bounds on a hidden cause that explains `times` as much of both ends as a covariate; NaN if none can."""
+    if (with_cause := times * r2_cause / (1 - r2_cause)) >= 1:
+        return math.nan, math.nan
+    with_covariate = with_cause * r2_cause / (1 - times * r2_cause)
+    gain = (math.sqrt(times) + math.sqrt(with_covariate)) ** 2 / (1 - with_covariate)
+    return with_cause, min(gain * r2_outcome / (1 - r2_outcome), 1.0)
+
+
+def _times_to_undo(r2_cause: float, r2_outcome: float, f: float) -> float:
+    def excess(times: float) -> float:
+        return _bias_factor(*_as_strong_as(r2_cause, r2_outcome, times)) - f
+
+    if r2_cause < _NEGLIGIBLE or excess(most := (1 - r2_cause) / r2_cause * (1 - 1e-6)) < 0:
+        return math.inf
+    return brentq(excess, 0, most)

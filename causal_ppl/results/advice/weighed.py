@@ -1,0 +1,91 @@
+"""A table's distinct graphs with their probabilities, as one sparse graph in which they stand side by side."""
+
+import heapq
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from causal_ppl.results.view import View
+
+
+@dataclass(frozen=True)
+class WeighedGraphs:
+    """Sets of nodes are [graph, d] bool, a set in each graph."""
+
+    size: int  # d
+    weights: np.ndarray  # [graph]
+    arcs: np.ndarray  # [arc, 3] graph, source and target
+
+    @classmethod
+    def of(cls, result: View, what: str) -> "WeighedGraphs":
+        """A posterior's draws, or the one graph of a point estimate. `what` needs them."""
+        usable = result.relation is None and result.kind in ("posterior", "search", "dag")
+        result.need(usable or None, f"{what}, which needs a DAG or a posterior on a table")
+        if (draws := result.posterior) is None or draws.graphs is None:
+            return cls(len(result.names), np.ones(1), np.argwhere(result.dag[None]))
+        packed = draws.graphs.reshape(np.prod(draws.shape), -1)
+        _, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
+        arcs = [np.argwhere(draws.graph(divmod(at, draws.shape[1]))) for at in first]
+        owners = np.repeat(np.arange(len(arcs)), list(map(len, arcs)))
+        return cls(draws.nodes, counts / len(packed), np.column_stack([owners, np.concatenate(arcs)]))
+
+    @cached_property
+    def _matrix(self) -> csr_array:
+        ends, side = self.arcs[:, :1] * self.size + self.arcs[:, 1:], len(self.weights) * self.size
+        return csr_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(side, side))
+
+    def everywhere(self, nodes: int | tuple[int, ...]) -> np.ndarray:
+        return np.tile(np.isin(np.arange(self.size), nodes), (len(self.weights), 1))
+
+    def parents(self, nodes: np.ndarray) -> np.ndarray:
+        return (self._matrix @ nodes.ravel()).reshape(nodes.shape)
+
+    def children(self, nodes: np.ndarray) -> np.ndarray:
+        return (self._matrix.T @ nodes.ravel()).reshape(nodes.shape)
+
+    def ancestors(self, nodes: np.ndarray) -> np.ndarray:
+        """With the nodes themselves, as in `descendants`."""
+        while (new := self.parents(nodes) & ~nodes).any():
+            nodes = nodes | new
+        return nodes
+
+    def descendants(self, nodes: np.ndarray) -> np.ndarray:
+        while (new := self.children(nodes) & ~nodes).any():
+            nodes = nodes | new
+        return nodes
+
+    def without(self, source: int, targets: np.ndarray) -> "WeighedGraphs":
+        """Without the arcs from one node into a set."""
+        cut = (self.arcs[:, 1] == source) & targets[self.arcs[:, 0], self.arcs[:, 2]]
+        return replace(self, arcs=self.arcs[~cut])
+
+    def separated(self, first: int, second: int, given: np.ndarray) -> np.ndarray:
+        """[graph] d-separation: whether `given` cuts the two apart in the moral graph of the ancestors of all three."""
+        reached = self.everywhere(first)
+        ancestral = self.ancestors(reached | given | self.everywhere(second))
+        while True:
+            families = (reached | self.children(reached)) & ancestral
+            if not (new := (families | self.parents(families)) & ~given & ~reached).any():
+                return ~reached[:, second]
+            reached = reached | new
+
+    def likeliest_paths(self, cause: int, outcome: int, count: int, least: float) -> list[tuple[list[int], float]]:
+        """Directed paths, with probabilities above `least`. None is likelier than its start, which is tried first."""
+        leads_on = self.ancestors(self.everywhere(outcome))
+        graph, source, target = self.arcs[leads_on[self.arcs[:, 0], self.arcs[:, 2]]].T
+        found: list[tuple[list[int], float]] = []
+        # Among equally likely starts the longest goes first, or a sure and dense graph would have them all listed.
+        queue = [(-1.0, 0, False, [cause], np.arange(len(self.weights)))]
+        while queue and len(found) < count:
+            chance, _, _, path, holders = heapq.heappop(queue)
+            if path[-1] == outcome:
+                found.append((path, -chance))
+                continue
+            onward = (source == path[-1]) & np.isin(graph, holders)
+            for node in np.unique(target[onward]).tolist():
+                own = graph[onward & (target == node)]
+                if (weight := float(self.weights[own].sum())) > least:
+                    heapq.heappush(queue, (-weight, -len(path), node != outcome, [*path, node], own))
+        return found
