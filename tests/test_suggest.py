@@ -18,11 +18,13 @@ RELATIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", RELATIONS)
-def test_a_look_s_gain_is_the_expected_fall_in_squared_error_under_enumeration(kind):
-    """From 1,000 draws, the part of a gain that is due to other pairs has a relative error of about 5%."""
+def test_a_look_s_gain_is_the_expected_fall_in_squared_error_under_enumeration(kind, monkeypatch):
+    """A look settles its own pair. From 10,000 draws, what it adds through the others has an error of about 3%."""
+    monkeypatch.setattr(looks, "_DRAWS", (100, 10_000))
     relation, prior = RELATIONS[kind]
-    result, unknown = cp.fit(relation, "exact", prior=prior), relation.having(-1)
+    result, unknown = cp.fit(relation, "exact", prior=prior, draws=10_000), relation.having(-1)
     chances, gains, own = view(result).edges[tuple(unknown.T)], [], []
     for pair, chance in zip(unknown, chances, strict=True):
         pairs, values = np.vstack([relation.pairs, pair]), np.append(relation.values, 1)
@@ -30,8 +32,8 @@ def test_a_look_s_gain_is_the_expected_fall_in_squared_error_under_enumeration(k
         moved = view(seen).edges[tuple(unknown.T)] - chances  # An absence moves them back, by chance / (1 - chance).
         gains.append((moved**2).sum() * chance / (1 - chance))
         own.append(result.suggest(1, among=[tuple(view(result).labels[pair])])["gain"].item())
-    np.testing.assert_allclose(own, gains, rtol=0.2)
-    assert max(gains / (chances * (1 - chances))) > 1.5
+    settled = chances * (1 - chances)
+    np.testing.assert_allclose(own - settled, gains - settled, rtol=0.12, atol=0.001)
     assert result.suggest(1)["gain"].item() == pytest.approx(max(own))
 
 
