@@ -29,7 +29,7 @@ FILES = {"edges.csv", "classes.csv", "summary.json", "result.nc", "graph.graphml
 def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", os.environ.copy())
-    monkeypatch.setattr(page, "_pictures", lambda result: {})  # They take most of the time, and have their own tests.
+    monkeypatch.setattr(page, "_pictures", lambda *_: {})  # They take most of the time, and have their own tests.
     a, b, c = np.random.default_rng(0).normal(size=(3, 60))
     pd.DataFrame({"a": a, "b": a + b, "c": c}).to_csv("table.csv", index=False)
     (tmp_path / "web.csv").write_text("source,target,value\na,b,1\nb,c,1\nc,a,0\n")
@@ -208,7 +208,7 @@ def test_a_closed_terminal_keeps_the_result(home, monkeypatch):
 
 
 def test_a_closed_pipe_costs_no_file(home, monkeypatch):
-    def closed(result):
+    def closed(*_):
         raise BrokenPipeError
 
     monkeypatch.setattr(output, "summary", closed)

@@ -14,6 +14,7 @@ from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.view import view
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_NOT_DAGITTY = re.compile(r"[\x00-\x1f\x7f]|\\$|^(graph|node)$")
 
 
 def check_names(names: Iterable[Name]) -> None:
@@ -57,8 +58,13 @@ def _dot_id(name: Name) -> str:
 
 def dagitty(result: Result, path: Path) -> None:
     """An edge whose direction is not identified stays undirected, so that dagitty does not take it for known."""
+    if odd := [name for name in result.names if _NOT_DAGITTY.search(str(name))]:
+        raise InputError(
+            f"dagitty cannot read {listing(odd)}: its names have no tab or line break, do not end in a backslash, and"
+            " are not 'graph' or 'node'. Rename them, or export to .dot or .graphml."
+        )
     edges = findings.summary_edges(result)
-    names = ['"' + str(name).replace("\\", "\\\\").replace('"', '\\"') + '"' for name in result.names]
+    names = ['"' + str(name).replace('"', '\\"') + '"' for name in result.names]  # Any other backslash is plain text.
     directed = edges["identified"] & (not view(result).undirected)
     ends = zip(edges["source"], directed, edges["target"], strict=True)
     lines = [f"{names[source]} {'->' if arrow else '--'} {names[target]}" for source, arrow, target in ends]

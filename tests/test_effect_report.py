@@ -1,0 +1,111 @@
+"""An effect in words, in effects.csv and at the top of the report."""
+
+import html
+import re
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import causal_ppl as cp
+from causal_ppl import cli
+from causal_ppl.report import effects, page
+
+STORED = Path(__file__).parent / "stored"
+FIT = "fit table.csv --out out --chains 2 --iterations 300"
+pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """The dose raises the score by 4, through the level. The weak pair stands apart."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(page, "_pictures", lambda *_: {})
+    age, dose, level, score, left, right = np.random.default_rng(3).normal(size=(6, 400))
+    dose += age
+    level += 2 * dose
+    columns = {"age": age, "dose": dose, "level": level, "<score>": 50 + score + 2 * level + 3 * age}
+    pd.DataFrame(columns | {"left": left, "right": right + 0.16 * left}).to_csv("table.csv", index=False)
+    Path("tiers.csv").write_text("node,tier\nage,1\ndose,2\nlevel,3\n<score>,4\n")
+
+
+def run(line):
+    return cli.main(line.split())
+
+
+def test_the_file_the_terminal_and_the_page_give_the_library_s_effect(capsys):
+    assert run(f"{FIT} --tiers tiers.csv --effect dose <score> --effect <score> age") == 0
+    result, (row, back) = cp.load("out/result.nc"), pd.read_csv("out/effects.csv").to_dict("records")
+    draws = result.effect("dose", "<score>")
+    assert [row["mean"], row["low"], row["high"]] == pytest.approx([draws.mean(), *np.quantile(draws, [0.025, 0.975])])
+    assert row["low"] < 4 < row["high"] and (row["no_effect"], row["adjust_for"]) == (0, "age")
+    assert (back["cause"], back["mean"], back["high"], back["no_effect"]) == ("<score>", 0, 0, 1)
+
+    said, text = " ".join(capsys.readouterr().out.split()), Path("out/report.html").read_text("utf-8")
+    sentence = html.unescape(re.search("<h1>(.*)</h1>", text)[1])
+    assert sentence.startswith(f"Raising 'dose' by 1 changes the mean of '<score>' by {row['mean']:+.2f} (95%")
+    assert sentence in said and "Path: 'dose' -> 'level' -> '<score>', with probability 1.00" in said
+    assert "The chance of no effect is below 1%" in text and "<score>" not in text and "which way the edge" not in text
+
+
+def test_one_edge_has_one_probability_everywhere(capsys):
+    assert run(f"{FIT} --tiers tiers.csv --effect left right") == 0
+    said, text = " ".join(capsys.readouterr().out.split()), Path("out/report.html").read_text("utf-8")
+    rows = pd.read_csv("out/edges.csv").set_index(["source", "target"]).loc[[("left", "right"), ("right", "left")]]
+    linked = rows["probability"].sum()
+    stored = nx.read_graphml("out/graph.graphml").to_undirected().edges["left", "right"]["linked"]
+    assert 0.5 < linked < 0.99 and [*rows["linked"], stored] == pytest.approx([linked] * 3)
+    assert f'<td class="n">{linked:.2f}</td>' in text and f"{linked:.2f}" in said
+    assert "cannot settle which way the edge runs" in said and "What to try next" in text
+
+
+def test_levels_are_each_set_against_the_first_and_a_logged_column_says_so():
+    rng = np.random.default_rng(0)
+    diet = rng.choice(["hay", "mash", "oats"], 400)
+    mass = np.exp(rng.normal(size=400) / 4 + (diet == "oats"))
+    sold = np.where(rng.logistic(3 * np.log(mass) - 1) > 0, "yes", "no")
+    frame = pd.DataFrame({"diet": diet, "mass": mass, "sold": sold, "farm": 1.0})
+    table = cp.Table(frame, transform={"mass": "log"})
+    result = cp.fit(table, tiers=[["diet"], ["mass"], ["sold"]], chains=2, iterations=200)
+    on_mass, on_sale, of_farm = effects.asked(result, [("diet", "mass"), ("mass", "sold"), ("farm", "mass")])
+    rows = effects.table([on_mass, on_sale, of_farm])
+    assert rows["after"][:2].tolist() == ["mash", "oats"] and rows["mean"][:2].tolist() == pytest.approx(
+        [0, 1], abs=0.1
+    )
+    assert on_mass.sizes[1].startswith("Setting 'diet' to 'oats' rather than 'hay' changes the mean of the natural log")
+    assert "the chance that 'sold' is 'yes' by +0." in on_sale.sizes[0] and "is binary" in on_sale.sensitivity
+    assert rows.iloc[3, 2:].isna().all() and "say nothing" in page.render(result, [of_farm])
+
+
+def test_an_earlier_effects_file_goes_but_the_user_s_own_stays():
+    assert run(f"{FIT} --effect age dose") == run(FIT) == 0 and not Path("out/effects.csv").exists()
+    Path("out/effects.csv").write_text("my,notes\n")
+    assert run(FIT) == 0 and Path("out/effects.csv").read_text() == "my,notes\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("table.csv --effect age height", "unknown node 'height'"),
+        ("table.csv --effect age age", "two"),
+        ("table.csv --effect age dose --method map", "needs a posterior"),
+        ("table.csv --effect age dose --method fges", "needs a posterior"),
+        ("--edges web.csv --effect a b", "this is a relation"),
+    ],
+)
+def test_an_effect_that_cannot_be_given_is_refused_before_the_run(flags, message, capsys):
+    Path("web.csv").write_text("source,target\na,b\n")
+    assert run(f"fit {flags} --out out") == 2
+    assert message in capsys.readouterr().err and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["table_format_1", "interventions_format_1", "measurements_format_2", "robust_format_2"]
+)
+def test_stored_results_give_effects_in_words(name):
+    result = cp.load(STORED / f"{name}.nc")
+    cause, outcome = result.names[:2]
+    result.report("report.html", effects=[(cause, outcome)])
+    assert "The chance of no effect is" in Path("report.html").read_text("utf-8")
