@@ -21,6 +21,7 @@ from causal_ppl.results.view import View
 
 _BENCHMARKS = ["r2_cause", "r2_outcome", "adjusted_estimate", "times_to_undo"]
 _NEGLIGIBLE = 1e-10  # of a column's variance
+_MOST_TIMES = 99  # A larger multiple says more of the covariate's weakness than of the effect's safety.
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,11 @@ class Sensitivity:
             text += f" {self.robustness_value_95:.1%} would bring 0 into the 95% interval."
         else:
             text += " the 95% interval holds 0 already."
-        if len(times := self.benchmarks["times_to_undo"]) and math.isfinite(times.iloc[0]):
-            factor = f"{times.iloc[0]:.2g}" if times.iloc[0] < 10 else f"{times.iloc[0]:,.0f}"
+        if len(times := self.benchmarks["times_to_undo"]) and times.iloc[0] < _MOST_TIMES:
+            factor = f"{times.iloc[0]:.2g}"
             text += f" To undo it takes {factor} times the strength of {times.index[0]!r}, the strongest covariate."
+        elif len(times):
+            text += " No covariate is tied to both ends strongly enough to set that against."
         doubt = f" Even with nothing hidden, this adjustment is valid only with probability {self.probability:.2f}."
         return text + doubt * (self.probability < 0.9)
 
