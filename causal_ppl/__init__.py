@@ -21,7 +21,7 @@ _HOMES = {
     "SparsePrior": "model.priors",
     "Table": "evidence.table",
     "UnavailableError": "errors",
-    "compare": "studies.runner",
+    "compare": "studies.runner.compare",
     "evaluate": "studies.metrics",
     "fit": "methods",
     "load": "results.result",
@@ -30,7 +30,7 @@ _HOMES = {
     "read_edges": "evidence.readers",
     "read_matrix": "evidence.readers",
     "read_table": "evidence.readers",
-    "simulate": "studies.generators",
+    "simulate": "studies.simulate.generators",
 }
 __all__ = sorted([*_HOMES, "plot"])
 
@@ -56,9 +56,9 @@ if TYPE_CHECKING:
     from causal_ppl.model.scores import Flexible as Flexible
     from causal_ppl.results.result import Result as Result
     from causal_ppl.results.result import load as load
-    from causal_ppl.studies.generators import simulate as simulate
     from causal_ppl.studies.metrics import evaluate as evaluate
-    from causal_ppl.studies.runner import compare as compare
+    from causal_ppl.studies.runner.compare import compare as compare
+    from causal_ppl.studies.simulate.generators import simulate as simulate
 else:
 
     def __getattr__(name: str) -> Any:

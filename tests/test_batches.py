@@ -14,7 +14,7 @@ from causal_ppl import cli
 from causal_ppl.evidence.table import as_one_batch
 from causal_ppl.model.scores.bge import bge
 from causal_ppl.model.scores.moments import Embedding
-from causal_ppl.studies import fingerprints
+from causal_ppl.studies.runner import fingerprints
 
 EXACT = {"method": "exact", "prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5), "draws": 400}
 NODES = ["a", "b", "c"]

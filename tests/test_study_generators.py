@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.stats import chi2_contingency
 
 import causal_ppl as cp
-from causal_ppl.studies import topologies
-from causal_ppl.studies.bif import read_bif
+from causal_ppl.studies.simulate import topologies
+from causal_ppl.studies.simulate.bif import read_bif
 
 GRAPHS = ("erdos_renyi", "scale_free", "layered", "block_prior")
 BIF = """

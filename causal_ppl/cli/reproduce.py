@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from causal_ppl.studies.reproduce import reproduce
+    from causal_ppl.studies.paper.reproduce import reproduce
 
     print(reproduce(args.out, quick=args.quick, seed=args.seed))
     print(f"Wrote summary.md, the CSV files and the figures in {args.out}.")

@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from causal_ppl.errors import InputError, whole
 from causal_ppl.results.storage.atomic import atomic
-from causal_ppl.studies import experiment, experiment_figures, published, tables
-from causal_ppl.studies.experiment import ADDED, FULL, QUICK, SEARCHES, Size
+from causal_ppl.studies.paper import experiment, figures, published
+from causal_ppl.studies.paper.experiment import ADDED, FULL, QUICK, SEARCHES, Size
+from causal_ppl.studies.summary import tables
 
 _NOTE = (
     "The activator experiment of Krajewska (2021), with {size.chains} chains of {size.iterations:,} steps for each"
@@ -53,14 +54,14 @@ def measure(size: Size, seed: int) -> dict[str, pd.DataFrame]:
 
 def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
     figures = {
-        "interaction": experiment_figures.interaction(found["probe"]),
-        "starts": experiment_figures.starts(found["probe"]),
-        "methods": experiment_figures.methods(found["probe"]),
-        "questions": experiment_figures.questions(found["questions"]),
-        "classes": experiment_figures.classes(found["pairs"]),
-        "graphs": experiment_figures.graphs(found["pairs"]),
-        "traces": experiment_figures.traces(found["traces"]),
-        "runtimes": experiment_figures.runtimes(found["runtimes"], size.runtime_iterations),
+        "interaction": figures.interaction(found["probe"]),
+        "starts": figures.starts(found["probe"]),
+        "methods": figures.methods(found["probe"]),
+        "questions": figures.questions(found["questions"]),
+        "classes": figures.classes(found["pairs"]),
+        "graphs": figures.graphs(found["pairs"]),
+        "traces": figures.traces(found["traces"]),
+        "runtimes": figures.runtimes(found["runtimes"], size.runtime_iterations),
     }
     for name, table in found.items():
         with atomic(out / f"{name}.csv") as path:

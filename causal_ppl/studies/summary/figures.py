@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from causal_ppl.report.canvas import COLOURS, PaperFigure
-from causal_ppl.studies import estimates
-from causal_ppl.studies.plan import Dataset, Study
+from causal_ppl.studies.runner.plan import Dataset, Study
+from causal_ppl.studies.summary import estimates
 
 _MARKERS = "os^DvP*X"
 _APART = 0.012  # The share of the axis between two methods, so that no interval hides another.

@@ -21,10 +21,10 @@ from numba.core import event as numba_event
 from causal_ppl import jax_cache, methods
 from causal_ppl.errors import InputError
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.studies import fingerprints
-from causal_ppl.studies.isolation import BEGUN, ENDED, Job, kill_children
 from causal_ppl.studies.metrics import evaluate
-from causal_ppl.studies.store import Record
+from causal_ppl.studies.runner import fingerprints
+from causal_ppl.studies.runner.isolation import BEGUN, ENDED, Job, kill_children
+from causal_ppl.studies.runner.store import Record
 
 Span = tuple[float, float]
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from causal_ppl.errors import InputError, file_name
 from causal_ppl.evidence.files.text import opened
-from causal_ppl.studies.mechanisms import choose
+from causal_ppl.studies.simulate.mechanisms import choose
 
 # Quoted text is matched first, so that a comment cannot start inside it.
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\r\n]*|/\*.*?\*/', re.DOTALL)

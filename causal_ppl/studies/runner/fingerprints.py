@@ -15,7 +15,7 @@ import pandas as pd
 from causal_ppl import __version__, methods
 from causal_ppl.evidence.table import Table, particulars
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.studies.generators import Simulated
+from causal_ppl.studies.simulate.generators import Simulated
 
 _PEERS = {"pc": "causal-learn", "ges": "causal-learn", "flop": "flopsearch"}
 

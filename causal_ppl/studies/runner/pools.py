@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from causal_ppl.errors import InputError
-from causal_ppl.studies.isolation import Worker
-from causal_ppl.studies.store import Record
+from causal_ppl.studies.runner.isolation import Worker
+from causal_ppl.studies.runner.store import Record
 
 _own = threading.local()
 

@@ -19,8 +19,8 @@ from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, re
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.table import Table, noted, part
 from causal_ppl.methods import TABLE_OPTIONS
-from causal_ppl.studies import mechanisms, topologies
-from causal_ppl.studies.bif import read_bif
+from causal_ppl.studies.simulate import mechanisms, topologies
+from causal_ppl.studies.simulate.bif import read_bif
 
 Simulated = tuple[Evidence, nx.DiGraph]
 

@@ -12,8 +12,8 @@ from matplotlib.patches import Patch
 
 from causal_ppl.inference.paper.search import STARTS
 from causal_ppl.report.canvas import COLOURS, PaperFigure
-from causal_ppl.studies.experiment import ACCURACIES, ADDED, PHASES, SEARCHES
-from causal_ppl.studies.published import F1
+from causal_ppl.studies.paper.experiment import ACCURACIES, ADDED, PHASES, SEARCHES
+from causal_ppl.studies.paper.published import F1
 
 _MARKERS = "os^DvPX"
 _MEASURES = {"f1": "F1", "precision": "Precision", "recall": "Recall"}

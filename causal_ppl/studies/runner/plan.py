@@ -14,8 +14,8 @@ from causal_ppl.errors import InputError, one_of, positive, whole
 from causal_ppl.evidence.names import listing
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores import BDeu, BGe, Flexible
-from causal_ppl.studies.generators import GENERATORS, Simulated, simulate
 from causal_ppl.studies.metrics import OF_METHOD
+from causal_ppl.studies.simulate.generators import GENERATORS, Simulated, simulate
 
 REPORTABLE = (*OF_METHOD, "seconds")
 _TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu, Flexible)}

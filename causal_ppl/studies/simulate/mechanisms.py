@@ -11,7 +11,7 @@ import pandas as pd
 from causal_ppl.errors import InputError, one_of, positive, whole
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 from causal_ppl.evidence.relation import UNKNOWN, Relation
-from causal_ppl.studies.topologies import probability
+from causal_ppl.studies.simulate.topologies import probability
 
 # Each noise has scale 1. These are its mean and standard deviation.
 _NOISES = {"gaussian": (0, 1), "exponential": (1, 1), "gumbel": (np.euler_gamma, np.pi / np.sqrt(6))}

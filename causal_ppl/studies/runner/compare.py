@@ -16,13 +16,13 @@ from tqdm import tqdm
 
 from causal_ppl import methods
 from causal_ppl.errors import InputError, whole
-from causal_ppl.studies import fingerprints, pools
-from causal_ppl.studies.generators import Simulated
-from causal_ppl.studies.isolation import Job, Worker
 from causal_ppl.studies.metrics import METRICS
-from causal_ppl.studies.plan import Dataset, Entrant, Study, read_study
-from causal_ppl.studies.store import Record, Store
-from causal_ppl.studies.writeup import write_up
+from causal_ppl.studies.runner import fingerprints, pools
+from causal_ppl.studies.runner.isolation import Job, Worker
+from causal_ppl.studies.runner.plan import Dataset, Entrant, Study, read_study
+from causal_ppl.studies.runner.store import Record, Store
+from causal_ppl.studies.simulate.generators import Simulated
+from causal_ppl.studies.summary.writeup import write_up
 
 _TIMES = ("seconds", "compile_seconds", "import_seconds")
 _REHEARSAL = 0.5  # Seconds. Our methods check their options first, which takes a few milliseconds.

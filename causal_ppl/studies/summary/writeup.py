@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from causal_ppl.evidence.files.text import write_csv
-from causal_ppl.studies import figures, tables
-from causal_ppl.studies.plan import REPORTABLE, Study
+from causal_ppl.studies.runner.plan import REPORTABLE, Study
+from causal_ppl.studies.summary import figures, tables
 
 _USUAL = ("shd_cpdag", "f1_skeleton", "f1_direction", "average_precision", "adjusted_rand")
 

@@ -17,7 +17,7 @@ import psutil
 
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.methods import Method
-from causal_ppl.studies.store import Record
+from causal_ppl.studies.runner.store import Record
 
 BEGUN, ENDED = "begun", "ended"
 # Runs share the cores, and a sum split among threads may round differently.
@@ -85,7 +85,7 @@ class Worker:
                 raise RuntimeError("This worker has been closed.")
             if self._process is None:
                 self._process = psutil.Popen(
-                    [sys.executable, "-P", "-u", "-m", "causal_ppl.studies.worker"],
+                    [sys.executable, "-P", "-u", "-m", "causal_ppl.studies.runner.worker"],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=self._output,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from causal_ppl.studies import estimates
+from causal_ppl.studies.summary import estimates
 
 _NOTE = (
     "Each cell is a mean over seeds ± the half-width of its 95% t interval. Only runs with the status ok count;"

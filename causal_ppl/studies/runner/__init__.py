@@ -1,0 +1,1 @@
+"""Reading a study, and doing and storing its runs."""

@@ -1,0 +1,1 @@
+"""A finished study's tables and figures."""
