@@ -29,7 +29,7 @@ from common import case, header, row, run_parts
 from sklearn.metrics import adjusted_rand_score
 
 import causal_ppl as cp
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 GRAPH_TOOL = """
 import csv, sys, time

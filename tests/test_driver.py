@@ -12,7 +12,7 @@ import causal_ppl as cp
 from causal_ppl.inference.driver import Driver
 from causal_ppl.inference.sampler import budget, chain
 from causal_ppl.inference.sampler.spectral_start import SpectralStart
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 RELATION = activators.task(2).relation
 

@@ -13,7 +13,7 @@ from small_cases import EIGHT_ROWS
 import causal_ppl as cp
 from causal_ppl.inference.reference.exact import partitions
 from causal_ppl.model import joint
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 CRP = cp.BlockPrior(alpha=1, beta=(1, 1), leak=0)
 PHASE_ONE = activators.task(1)

@@ -7,7 +7,7 @@ import pytest
 import causal_ppl as cp
 from causal_ppl.inference.driver import Driver
 from causal_ppl.model.hardware import on_chosen_device
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 

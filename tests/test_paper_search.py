@@ -17,7 +17,7 @@ import causal_ppl as cp
 from causal_ppl.inference.paper import search
 from causal_ppl.inference.reference.exact import enumerate_states
 from causal_ppl.model.problem import Problem
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 NAN = np.nan
 SEEN = np.array([[0, 1, NAN, NAN], [NAN, 0, NAN, 0], [0, NAN, 0, NAN], [NAN, NAN, NAN, 0]])

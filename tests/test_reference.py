@@ -14,7 +14,7 @@ from small_cases import random_relation, random_table
 import causal_ppl as cp
 from causal_ppl.inference.reference.exact import partitions
 from causal_ppl.model import joint
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 STRICT = cp.BlockPrior(alpha=1.5, beta=(0.8, 1.6), leak=0)
 LONG = {"chains": 2, "draws": 5000, "iterations": 5000}

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import causal_ppl as cp
 from causal_ppl.cli import reproduce as command
-from causal_ppl.studies.paper import activators, experiment, published, reproduce
+from causal_ppl.studies import activators
+from causal_ppl.studies.paper import experiment, published, reproduce
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)

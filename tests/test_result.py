@@ -15,7 +15,7 @@ import causal_ppl as cp
 from causal_ppl.results import graphs, summaries
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.view import view
-from causal_ppl.studies.paper import activators
+from causal_ppl.studies import activators
 
 seeds = st.integers(0, 2**32 - 1)
 GIVEN = {"prior": cp.BlockPrior(alpha=1, beta=(1, 1)), "score": cp.BGe(scale=0.5)}

@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> None:
     from causal_ppl.cli import output
     from causal_ppl.evidence.relation import Relation
     from causal_ppl.methods import fit
-    from causal_ppl.studies.paper.activators import task
+    from causal_ppl.studies.activators import task
 
     folder = None if args.out is None else output.checked_folder(args.out)
     world = task(PHASE)

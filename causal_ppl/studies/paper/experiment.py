@@ -15,8 +15,8 @@ from causal_ppl.methods import fit
 from causal_ppl.model.joint import log_score
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
-from causal_ppl.studies.paper import activators
-from causal_ppl.studies.paper.activators import QUESTIONS, Task
+from causal_ppl.studies import activators
+from causal_ppl.studies.activators import QUESTIONS, Task
 
 PHASES = range(1, 8)
 FIXED = "q1, fixed classes"

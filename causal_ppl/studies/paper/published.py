@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from causal_ppl.studies.paper import activators
-from causal_ppl.studies.paper.activators import QUESTIONS
+from causal_ppl.studies import activators
+from causal_ppl.studies.activators import QUESTIONS
 from causal_ppl.studies.paper.experiment import ADDED, PHASES, SEARCHES, true_score
 
 # (method, phase, after the interaction, start) -> mean and standard deviation of F1, from sections 5.4 and 5.5.

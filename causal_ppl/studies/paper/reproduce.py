@@ -53,7 +53,7 @@ def measure(size: Size, seed: int) -> dict[str, pd.DataFrame]:
 
 
 def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
-    figures = {
+    drawn = {
         "interaction": figures.interaction(found["probe"]),
         "starts": figures.starts(found["probe"]),
         "methods": figures.methods(found["probe"]),
@@ -66,7 +66,7 @@ def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
     for name, table in found.items():
         with atomic(out / f"{name}.csv") as path:
             table.to_csv(path, index=False)
-    for name, figure in figures.items():
+    for name, figure in drawn.items():
         for suffix in ("png", "pdf"):
             with atomic(out / f"{name}.{suffix}") as path:
                 figure.savefig(path, format=suffix, dpi=110)
