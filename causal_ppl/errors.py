@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from numbers import Integral, Real
 from os import PathLike
@@ -24,6 +25,15 @@ class ConvergenceWarning(UserWarning):
 
 class ModelWarning(UserWarning):
     """The evidence breaks an assumption of the model, so even chains that agree may be wrong."""
+
+
+@contextmanager
+def blamed(place: str) -> Iterator[None]:
+    """Say where an InputError arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In {place}: {error}") from error
 
 
 def whole(name: str, value: object, least: int = 1) -> int:

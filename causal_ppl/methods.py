@@ -96,8 +96,13 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _evidence(given: Any, function: Method, options: dict[str, Any]) -> Evidence:
-    own = [name for name in _SHARED_NAMES if _takes(function, name)]
-    reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
+    own = [name for name in _SHARED_NAMES if _takes(function, name) and not is_ours(function)]
+    return as_evidence(
+        given, **{name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
+    )
+
+
+def as_evidence(given: Any, **reading: Any) -> Evidence:
     if (frame := as_frame(given)) is not None:
         _refuse_relation(frame)
         return Table(frame, **reading)

@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from causal_ppl.studies.runner.compare import compare
+    from causal_ppl.studies.summary.writeup import EARLIER
 
     runs = compare(args.study, out=args.out, scheduler=args.scheduler, workers=args.workers, retry=args.retry)
     counts = ", ".join(f"{count:,} {status}" for status, count in runs["status"].value_counts().items())
@@ -23,3 +24,5 @@ def run(args: argparse.Namespace) -> None:
     if doubts := (~runs["converged"]).sum():
         print(f"  In {doubts:,} runs the chains had not converged.")
     print(f"Wrote runs.csv, summary.md, summary.tex and the figures in {Path(args.out)}.")
+    if (Path(args.out) / EARLIER).exists():
+        print(f"{EARLIER} lists the stored runs that are no part of this study, such as those of another version.")

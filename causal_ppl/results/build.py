@@ -82,7 +82,10 @@ def onto(result: Result, evidence: Evidence) -> Result:
     relation = evidence if isinstance(evidence, Relation) else None
     if relation is not None and relation.kind != "directed":
         matrix = without_directions(matrix, result.kind, relation)
-    return replace(result, names=evidence.names, _relation=relation, _arrays={"edges": matrix}, **kept)
+    arrays = {"edges": matrix}
+    if isinstance(evidence, Table):
+        arrays |= directions.settled(evidence, Knowledge.resolve(evidence))
+    return replace(result, names=evidence.names, _relation=relation, _arrays=arrays, **kept)
 
 
 def described(problem: Problem, draws: Draws) -> Draws:

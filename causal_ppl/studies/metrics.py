@@ -14,48 +14,83 @@ from causal_ppl.evidence import alignment
 from causal_ppl.evidence.columns import standardised
 from causal_ppl.evidence.files.layouts import named_ends
 from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.table import Table, as_one_batch
-from causal_ppl.results import graphs
+from causal_ppl.results import directions, graphs
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
 _ADJUSTMENT = ("parent_aid", "ancestor_aid", "oset_aid")
 OF_METHOD = (
     *("shd", "fdr", "tpr", "shd_cpdag", "fdr_cpdag", "tpr_cpdag", "f1_skeleton", "f1_direction"),
-    *("auroc", "average_precision", "brier", "adjusted_rand", *_ADJUSTMENT, "found_edges"),
+    *("auroc", "average_precision", "brier", "adjusted_rand", *_ADJUSTMENT, "found_edges", "calibration_error"),
 )
 METRICS = (*OF_METHOD, "true_edges", "variance_sortability", "r2_sortability")
+CALIBRATION_BINS = 10
+HIGHER_IS_BETTER = ("tpr", "tpr_cpdag", "f1_skeleton", "f1_direction", "auroc", "average_precision", "adjusted_rand")
+
+
+def bounds(metric: str) -> tuple[float, float]:
+    """The values that a metric can take. Nothing is known of a user's own."""
+    if metric in ("shd", "shd_cpdag", "found_edges", "seconds"):
+        return 0, math.inf
+    if metric == "adjusted_rand":
+        return -0.5, 1
+    return (0, 1) if metric in OF_METHOD else (-math.inf, math.inf)
 
 
 def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | None = None) -> pd.Series:
     """Every metric, with NaN for those that do not apply. A relation is scored on its unknown pairs alone.
 
     truth: a networkx.DiGraph, whose nodes may have a "class"; a Relation; or a matrix of 0 and 1.
-    evidence: what the method was given. A continuous table without blanks adds its sortabilities.
+    evidence: what the method was given. A table says which directions its interventions settle, and if it is
+        continuous and has no blanks adds its sortabilities.
     """
     if not isinstance(result, Result):
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
     evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
-    relation = evidence if isinstance(evidence, Relation) else view(result).relation
-    if relation is None or relation.kind == "directed":
-        true = _adjacency(truth, result.names)
-    else:
-        true = _adjacency(alignment.whole(relation, truth, "The truth"), result.names)
+    true, scored = _truth_and_scored(result, truth, evidence)
     said, found = view(result).edges, nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
-    if relation is None:
-        scored = ~np.eye(len(true), dtype=bool)
-        metrics = _of_table(result, found, true)
+    if not isinstance(evidence, Relation) and view(result).relation is None:
+        metrics = _of_table(result, found, true, _settled(result, evidence))
     else:
-        at = locate(relation.names, result.names, "The result")
-        scored = ((relation.dense() == UNKNOWN) & relation.counted())[np.ix_(at, at)]
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
     metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
     if isinstance(evidence, Table) and evidence.kind == "continuous" and not evidence.blank.any():
         metrics |= sortabilities(evidence, truth)
     return pd.Series(metrics, index=METRICS, dtype=float, name=result.method)
+
+
+def true_edges(truth: Any, names: tuple[Name, ...], relation: Relation | None) -> np.ndarray:
+    """[d, d] bool, for a relation or, without one, for a table."""
+    if relation is not None:
+        return _adjacency(
+            truth if relation.kind == "directed" else alignment.whole(relation, truth, "The truth"), names
+        )
+    if not graphs.is_acyclic(true := _adjacency(truth, names)):
+        cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
+        raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
+    return true
+
+
+def _truth_and_scored(result: Result, truth: Any, evidence: Any) -> tuple[np.ndarray, np.ndarray]:
+    """[d, d] bool: the true edges, and the pairs that count."""
+    relation = evidence if isinstance(evidence, Relation) else view(result).relation
+    true = true_edges(truth, result.names, relation)
+    if relation is None:
+        return true, ~np.eye(len(true), dtype=bool)
+    at = locate(relation.names, result.names, "The result")
+    return true, ((relation.dense() == UNKNOWN) & relation.counted())[np.ix_(at, at)]
+
+
+def _settled(result: Result, evidence: Any) -> np.ndarray | None:
+    """The directions that both classes keep. A graph from outside knows nothing of the table's interventions."""
+    if view(result).settled is not None or not isinstance(evidence, Table):
+        return view(result).settled
+    at = locate(evidence.names, result.names, "The result")
+    return directions.settled(evidence, Knowledge.resolve(evidence))["settled"][np.ix_(at, at)]
 
 
 def _true_relation(frame: pd.DataFrame, names: tuple[Name, ...]) -> Relation:
@@ -105,12 +140,9 @@ def _marks(graph: np.ndarray) -> np.ndarray:
     return (graph + 2 * graph.T)[np.triu_indices(len(graph), 1)]
 
 
-def _of_table(result: Result, found: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    if not graphs.is_acyclic(true):
-        cycle = [result.names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
-        raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
-    # Directions that interventions and knowledge settle are kept on both sides.
-    found_class, true_class = result.cpdag().to_numpy(bool), graphs.to_cpdag(true, view(result).settled)
+def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.ndarray | None) -> dict[str, float]:
+    found_class = found if result.kind == "cpdag" else graphs.to_cpdag(found, settled)
+    true_class = graphs.to_cpdag(true, settled)
     ours, theirs = _marks(found_class), _marks(true_class)
     metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
     hits = ((ours == theirs) & (ours > 0)).sum()
@@ -149,6 +181,7 @@ def _of_probabilities(said: np.ndarray, true: np.ndarray) -> dict[str, float]:
     metrics, present, absent = {}, int(true.sum()), int((~true).sum())
     if len(true):
         metrics["brier"] = np.mean((said - true) ** 2)
+        metrics["calibration_error"] = np.abs(np.diff(_binned(said, true)[1:], axis=0)).sum() / len(true)
     if present:
         # The precision at each true edge, counting all pairs that tie with it.
         hits, guesses = (pd.Series(-part).rank(method="max").to_numpy() for part in (said[true], said))
@@ -156,6 +189,19 @@ def _of_probabilities(said: np.ndarray, true: np.ndarray) -> dict[str, float]:
     if present and absent:
         metrics["auroc"] = (pd.Series(said).rank()[true].mean() - (present + 1) / 2) / absent
     return metrics
+
+
+def _binned(said: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """[3, bin] the number of pairs, the sum of their probabilities, and how many are edges."""
+    bins = np.minimum(said * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    return np.array([np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, said, true)], float)
+
+
+def calibration_bins(result: Result, truth: Any, evidence: Evidence) -> np.ndarray | None:
+    """For a result that has probabilities, the sums that a plot pools over runs."""
+    true, scored = _truth_and_scored(result, truth, evidence)
+    weighed = result.kind in ("posterior", "probabilities")
+    return _binned(view(result).edges[scored], true[scored]) if weighed else None
 
 
 def _of_classes(result: Result, truth: Any) -> dict[str, float]:

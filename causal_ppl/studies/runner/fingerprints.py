@@ -2,22 +2,28 @@
 
 import hashlib
 import json
+import re
+import sys
+import sysconfig
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from functools import partial
 from importlib import metadata
-from types import CodeType, FunctionType
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causal_ppl import __version__, methods
+from causal_ppl import __version__, baselines, methods
 from causal_ppl.evidence.table import Table, particulars
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.simulate.generators import Simulated
 
-_PEERS = {"pc": "causal-learn", "ges": "causal-learn", "flop": "flopsearch"}
+_PACKAGE = Path(methods.__file__).parent
+_PEERS = ("causal-learn", "flopsearch")
+_INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 
 
 def digest(*parts: Any) -> str:
@@ -26,6 +32,18 @@ def digest(*parts: Any) -> str:
         data = part.tobytes() if isinstance(part, np.ndarray) else json.dumps(plain(part), sort_keys=True).encode()
         found.update(hashlib.sha256(data).digest())
     return found.hexdigest()[:24]
+
+
+def _of_sources(*patterns: str, folder: Path = _PACKAGE) -> str:
+    return digest(*(path.read_text("utf-8") for pattern in patterns for path in sorted(folder.glob(pattern))))
+
+
+# Read on import, so that an upgrade under a running process cannot mislabel its code.
+_FITTING = digest(
+    _of_sources("*.py", *(f"{part}/**/*.py" for part in ("evidence", "model", "results", "inference"))),
+    _of_sources("*.py", folder=Path(baselines.__file__).parent),
+)
+OF_METRICS = digest(_FITTING, _of_sources("studies/metrics.py"))
 
 
 def of_data(data: Simulated) -> str:
@@ -40,21 +58,21 @@ def of_data(data: Simulated) -> str:
 
 
 def of_method(method: str | methods.Method) -> str:
-    """The function's `version` attribute if it has one. Otherwise its package's version, and an outsider's code."""
+    """The function's `version` attribute if it has one. Otherwise its package's version, and a digest of its code."""
     function = methods.find(method)
     if hasattr(function, "version"):
         return str(function.version)
     if methods.is_ours(method):
-        peer = _PEERS.get(function.__name__)
-        installed = metadata.distributions(name=peer) if peer else ()
-        return " ".join([__version__, *(found.version for found in installed)])
+        calls_peers = function.__module__.startswith(("causal_ppl.baselines.peers", "causal_ppl.bootstrap"))
+        peers = [found.version for peer in _PEERS * calls_peers for found in metadata.distributions(name=peer)]
+        return " ".join([__version__, _FITTING, *peers])
     package = methods.registered()[method].dist if isinstance(method, str) else None
     code = digest(list(_definition(function, set())))
     return f"{package.version} {code}" if package else code
 
 
 def _definition(value: Any, seen: set[int]) -> Iterator[str]:
-    """A function's code, with the plain values and the functions of its own module that it uses."""
+    """A function's code, with the plain values and the user's other functions that it uses."""
     parts: list[Any] = []
     if value is None or isinstance(value, str | bytes | int | float):
         yield repr(value)
@@ -75,21 +93,42 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, list | dict):
         return list(value.items() if isinstance(value, dict) else value)
     if isinstance(value, CodeType):
-        return [value.co_code, value.co_consts, value.co_names]
+        return [value.co_code, value.co_consts, value.co_names, *[_FITTING] * ("fit" in value.co_names)]
     if isinstance(value, partial):
-        return [value.func, repr(value.args), repr(value.keywords)]
+        return [value.func, *(re.sub(" at 0x[0-9a-fA-F]+", "", repr(given)) for given in (value.args, value.keywords))]
     if isinstance(value, FunctionType):
-        used = [value.__globals__.get(name) for name in _names(value.__code__)]
-        near = [item for item in used if not callable(item) or getattr(item, "__module__", None) == value.__module__]
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        return [value.__code__, value.__defaults__, tuple((value.__kwdefaults__ or {}).items()), *cells, *near]
+        return [value.__code__, value.__defaults__, tuple((value.__kwdefaults__ or {}).items()), *cells, *_used(value)]
     if isinstance(value, type):
-        return [item for item in vars(value).values() if isinstance(item, FunctionType)]
+        return [item for _, item in sorted(vars(value).items()) if isinstance(item, FunctionType)]
     if hasattr(value, "__func__"):
         return [value.__func__, tuple(getattr(value.__self__, "__dict__", {}).items())]
+    if callable(value) and hasattr(value, "__wrapped__"):  # The rest of a cached or a compiled function is its cache.
+        return [value.__wrapped__]
     if callable(value) or is_dataclass(value):
         return [type(value), tuple(getattr(value, "__dict__", {}).items())]
     return []
+
+
+def _used(function: FunctionType) -> list[Any]:
+    """The global values that a function names, in its own module or in another of the user's."""
+    names = _names(function.__code__)
+    used = [function.__globals__.get(name) for name in names]
+    modules = [item for item in used if isinstance(item, ModuleType) and _is_the_user_s(item.__name__)]
+    used += [vars(module)[name] for module in modules for name in names if name in vars(module)]
+    homes = [getattr(item, "__module__", None) for item in used]
+    return [
+        item
+        for item, home in zip(used, homes, strict=True)
+        if not callable(item) or home == function.__module__ or _is_the_user_s(home)
+    ]
+
+
+def _is_the_user_s(module: str | None) -> bool:
+    file = getattr(sys.modules.get(module or ""), "__file__", None)
+    if file is None or f"{module}.".startswith("causal_ppl."):
+        return False
+    return "site-packages" not in file and not any(map(Path(file).is_relative_to, _INSTALLED))
 
 
 def _names(code: CodeType) -> list[str]:

@@ -20,6 +20,7 @@ from causal_ppl.methods import Method
 from causal_ppl.studies.runner.store import Record
 
 BEGUN, ENDED = "begun", "ended"
+STALE = "stale"  # the status of a job that was not run, since the process has other code than the study
 # Runs share the cores, and a sum split among threads may round differently.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 _KEPT_OUTPUT = 4000

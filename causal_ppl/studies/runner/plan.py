@@ -1,47 +1,48 @@
 """A study as its file describes it: methods, data sets and seeds, with every key checked."""
 
+import inspect
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from causal_ppl import methods
-from causal_ppl.errors import InputError, one_of, positive, whole
+import networkx as nx
+
+from causal_ppl.errors import InputError, blamed, one_of, positive, whole
 from causal_ppl.evidence.names import listing
-from causal_ppl.model.priors import BlockPrior, SparsePrior
-from causal_ppl.model.scores import BDeu, BGe, Flexible
-from causal_ppl.studies.metrics import OF_METHOD
-from causal_ppl.studies.simulate.generators import GENERATORS, Simulated, simulate
+from causal_ppl.results.result import Result
+from causal_ppl.studies.metrics import METRICS, OF_METHOD
+from causal_ppl.studies.runner import entrants, grids
+from causal_ppl.studies.runner.entrants import Entrant, name_of, title
+from causal_ppl.studies.simulate.generators import GENERATORS, Generator, Simulated, simulate
 
+Metric = Callable[[Result, nx.DiGraph], float]
 REPORTABLE = (*OF_METHOD, "seconds")
-_TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu, Flexible)}
 _PATHS = ("path", "table", "edges", "matrix", "truth", "classes", "nodes")
-_LISTS = ("layers", "weights", "beta", "exclude")  # Their values are lists, so only a list of lists is an axis.
+_COLUMNS = (
+    *("dataset", "seed", "method", "status", "seconds", "compile_seconds", "import_seconds", *METRICS),
+    *("converged", "generator", "message", "answer"),
+)
 
 
-@dataclass(frozen=True)
-class Entrant:
-    label: str
-    method: str | methods.Method
-    options: dict[str, Any]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """One point of a grid."""
 
     name: str
-    generator: str
+    generator: str | Generator
     options: dict[str, Any]
     seeds: tuple[int, ...]
     folder: Path  # where its files' names start from
 
+    @property
+    def generator_name(self) -> str:
+        return name_of(self.generator)
+
     def title(self, without: str | None = None) -> str:
-        return _title(self.name, {key: value for key, value in self.options.items() if key != without})
+        return title(self.name, {key: value for key, value in self.options.items() if key != without})
 
     def draw(self, seed: int) -> Simulated:
         paths = {
@@ -59,15 +60,8 @@ class Study:
     datasets: list[Dataset]
     timeout: float | None
     metrics: list[str] | None  # None leaves the choice to the report
+    own_metrics: dict[str, Metric]
     reference: str  # the label from which paired differences are taken
-
-
-@contextmanager
-def blamed(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {place}: {error}") from error
 
 
 def read_study(study: str | Path | Mapping[str, Any]) -> Study:
@@ -86,21 +80,38 @@ def read_study(study: str | Path | Mapping[str, Any]) -> Study:
 def _study(spec: Mapping[str, Any], folder: Path) -> Study:
     for key in spec:
         one_of("A study's key", key, ("methods", "datasets", "seeds", "timeout", "metrics", "reference"))
-    entries = [entry if isinstance(entry, Mapping) else {"name": entry} for entry in _list(spec, "methods")]
-    names = [_name(entry.get("name")) for entry in entries]
-    entrants = [_entrant(dict(entry), names) for entry in entries]
+    methods = entrants.read(_list(spec, "methods"))
     seeds = _seeds(spec.get("seeds", 10))
     datasets = [dataset for entry in _list(spec, "datasets") for dataset in _grid(entry, seeds, folder)]
-    labels = [entrant.label for entrant in entrants]
+    labels = [entrant.label for entrant in methods]
     _distinct(labels, "methods", "Give each a label of its own.")
     _distinct([dataset.title() for dataset in datasets], "data sets", "Remove the repeat, or give each a name.")
+    metrics = _list(spec, "metrics") if "metrics" in spec else []
+    names = [name_of(metric) if callable(metric) else one_of("A metric", metric, REPORTABLE) for metric in metrics]
+    own = [metric for metric in metrics if callable(metric)]
+    _check_own_metrics(own, {key for dataset in datasets for key in dataset.options})
     return Study(
-        entrants,
+        methods,
         datasets,
         None if spec.get("timeout") is None else positive("timeout", spec["timeout"]),
-        [one_of("A metric", name, REPORTABLE) for name in _list(spec, "metrics")] if "metrics" in spec else None,
+        names or None,
+        {name_of(metric): metric for metric in own},
         one_of("reference", spec.get("reference", labels[0]), labels),
     )
+
+
+def _check_own_metrics(metrics: list[Metric], options: set[str]) -> None:
+    _distinct([name_of(metric) for metric in metrics], "metrics", "Give each function a __name__ of its own.")
+    for metric in metrics:
+        if not (name := name_of(metric)).isidentifier() or name in (*_COLUMNS, *options, "runs", "calibration"):
+            raise InputError(
+                f"A metric's name is its column in runs.csv, and {name!r} is taken or cannot be one. Define the"
+                " function with def, under another name."
+            )
+        try:
+            inspect.signature(metric).bind("result", "truth")
+        except TypeError as error:
+            raise InputError(f"A metric is called as f(result, truth), and {name!r} cannot be: {error}.") from error
 
 
 def _list(spec: Mapping[str, Any], key: str) -> list[Any]:
@@ -123,57 +134,19 @@ def _seeds(seeds: Any) -> tuple[int, ...]:
     return found
 
 
-def _title(name: str, options: Mapping[str, Any]) -> str:
-    return " ".join([name, *(f"{key}={value}" for key, value in options.items())])
-
-
-def _name(method: Any) -> str:
-    if not (isinstance(method, str) or callable(method)):
-        raise InputError(f'Each method is a name, a function, or a table such as {{name = "pc"}}, not {method!r}.')
-    return method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
-
-
-def _entrant(entry: dict[str, Any], names: list[str]) -> Entrant:
-    method, label, nested = entry.pop("name"), entry.pop("label", None), entry.pop("options", {})
-    name, function = _name(method), methods.find(method)
-    with blamed(f"the method {label or name!r}"):
-        if not isinstance(nested, Mapping) or set(nested) & set(entry):
-            raise InputError(f"options must be a table that repeats no other key, not {nested!r}.")
-        options = {key: _built(key, value) for key, value in (entry | dict(nested)).items()}
-        if "seed" in options:
-            raise InputError("A run's seed comes from the study's seeds, so a method takes none.")
-        methods.check_options(name, function, options)
-    if label is None:
-        label = name if names.count(name) == 1 else _title(name, options)
-    return Entrant(str(label), method, options)
-
-
-def _built(option: str, value: Any) -> Any:
-    """A prior or a score, from a table such as {type = "SparsePrior"}."""
-    if option not in _TYPES or not isinstance(value, Mapping):
-        return value
-    types, fields = {kind.__name__: kind for kind in _TYPES[option]}, dict(value)
-    kind = types[one_of(f"The {option}'s type", fields.pop("type", None), types)]
-    for field in fields:
-        one_of(f"A key of {kind.__name__}", field, kind.__dataclass_fields__)
-    return kind(**fields)
-
-
 def _grid(entry: Any, seeds: tuple[int, ...], folder: Path) -> Iterator[Dataset]:
     if not isinstance(entry, Mapping):
         raise InputError(f'Each data set is a table such as {{generator = "erdos_renyi"}}, not {entry!r}.')
     options = dict(entry)
-    generator = one_of("A data set's generator", options.pop("generator", None), GENERATORS)
-    name, seeds = str(options.pop("name", generator)), _seeds(options.pop("seeds", seeds))
+    if not callable(generator := options.pop("generator", None)):
+        one_of("A data set's generator", generator, GENERATORS)
+    name, seeds = str(options.pop("name", name_of(generator))), _seeds(options.pop("seeds", seeds))
     if "seed" in options:
         raise InputError("A data set takes seeds, a count or a list, and no single seed.")
-    for values in product(*(_axis(key, value) for key, value in options.items())):
-        yield Dataset(name, generator, dict(zip(options, values, strict=True)), seeds, folder)
-
-
-def _axis(key: str, value: Any) -> list[Any]:
-    if not isinstance(value, list | range) or (key in _LISTS and not any(isinstance(v, list | tuple) for v in value)):
-        return [value]
-    if not value:
-        raise InputError(f"A data set's {key} is an empty list, which leaves nothing to run.")
-    return list(value)
+    if taken := [key for key in options if key in _COLUMNS]:
+        raise InputError(
+            f"A data set's options are columns of runs.csv, which has {listing(taken)} already. Rename it."
+        )
+    with blamed(f"the data set {name!r}"):
+        grid = grids.points(options, grids.taking_lists(generator) if callable(generator) else grids.OF_GENERATORS)
+    yield from (Dataset(name, generator, point, seeds, folder) for point in grid)

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from uuid import uuid4
 
 from causal_ppl.errors import InputError
 from causal_ppl.studies.runner.isolation import Worker
@@ -34,10 +35,12 @@ class Pool:
                 yield running.pop(future), self.outcome(future)
 
 
-def _run(job: bytes, timeout: float | None) -> Record:
-    """Run a job in the calling thread's own worker."""
-    if not hasattr(_own, "worker"):
-        _own.worker = Worker()
+def _run_on_cluster(job: bytes, timeout: float | None, study: str) -> Record:
+    """A Dask thread outlives a study. Its process must not, or it would answer the next one with old modules."""
+    if getattr(_own, "study", None) != study:
+        if hasattr(_own, "worker"):
+            _own.worker.close()
+        _own.worker, _own.study = Worker(), study
     return _own.worker.run(job, timeout)
 
 
@@ -48,7 +51,7 @@ def local(workers: int | None, timeout: float | None) -> Iterator[Pool]:
     idle = list(team)
     threads = ThreadPoolExecutor(count, initializer=lambda: setattr(_own, "worker", idle.pop()))
     try:
-        yield Pool(lambda job: threads.submit(_run, job, timeout), lambda: count)
+        yield Pool(lambda job: threads.submit(lambda: _own.worker.run(job, timeout)), lambda: count)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in team:
@@ -78,5 +81,9 @@ def cluster(address: str, timeout: float | None) -> Iterator[Pool]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler`.") from error
     with client:
-        tasks = client.get_executor(pure=False)
-        yield Pool(lambda job: tasks.submit(_run, job, timeout), lambda: sum(client.nthreads().values()), outcome)
+        tasks, study = client.get_executor(pure=False), uuid4().hex
+        yield Pool(
+            lambda job: tasks.submit(_run_on_cluster, job, timeout, study),
+            lambda: sum(client.nthreads().values()),
+            outcome,
+        )

@@ -1,4 +1,4 @@
-"""Finished runs on disk: one JSON file each, named by the digest of all that decides its outcome."""
+"""Finished runs on disk: a JSON record and the method's answer, named by the digest of all that decides them."""
 
 import json
 from pathlib import Path
@@ -9,6 +9,7 @@ from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
 
 FORMAT_VERSION = 1
+ANSWER = "answer"  # in a fresh record, the bytes of its result.nc
 Record = dict[str, Any]
 
 
@@ -21,6 +22,13 @@ class Store:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot make the folder {str(self.folder)!r}: {error.strerror}.") from error
+
+    def keys(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob(f"{'[0-9a-f]' * 24}.json"))
+
+    def answer(self, key: str) -> Path | None:
+        """A failed run has none, nor has one from a release that stored no answers."""
+        return path if (path := self.folder / f"{key}.nc").is_file() else None
 
     def get(self, key: str) -> Record | None:
         path = self.folder / f"{key}.json"
@@ -39,7 +47,14 @@ class Store:
         return record
 
     def put(self, key: str, record: Record) -> None:
-        """Whole or not at all, wherever the process is killed."""
-        with atomic(self.folder / f"{key}.json") as scratch:
-            text = json.dumps({"format_version": FORMAT_VERSION} | plain(record), indent=1)
-            scratch.write_text(text, encoding="utf-8")
+        """Whole or not at all, wherever the process is killed: an answer counts only once its record follows."""
+        record = dict(record)
+        try:
+            if (answer := record.pop(ANSWER, None)) is not None:
+                with atomic(self.folder / f"{key}.nc") as scratch:
+                    scratch.write_bytes(answer)
+            with atomic(self.folder / f"{key}.json") as scratch:
+                text = json.dumps({"format_version": FORMAT_VERSION} | plain(record), indent=1)
+                scratch.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"Cannot store a run in {str(self.folder)!r}: {error.strerror}.") from error

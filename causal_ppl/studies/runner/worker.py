@@ -4,70 +4,63 @@ Jobs arrive pickled on standard input. For each it sends three messages: the fit
 and the record.
 """
 
-import builtins
 import os
 import pickle
 import queue
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, BinaryIO
 
+import jax.monitoring
 import psutil
 from numba.core import event as numba_event
 
 from causal_ppl import jax_cache, methods
 from causal_ppl.errors import InputError
+from causal_ppl.results.diagnostics import arviz
+from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.studies.metrics import evaluate
 from causal_ppl.studies.runner import fingerprints
-from causal_ppl.studies.runner.isolation import BEGUN, ENDED, Job, kill_children
-from causal_ppl.studies.runner.store import Record
+from causal_ppl.studies.runner.isolation import BEGUN, ENDED, STALE, Job, kill_children
+from causal_ppl.studies.runner.scoring import scores
+from causal_ppl.studies.runner.store import ANSWER, Record
 
 Span = tuple[float, float]
+_LOADED_LATE = {
+    "pc": "causallearn.search.ConstraintBased.PC",
+    "fci": "causallearn.search.ConstraintBased.FCI",
+    "ges": "causallearn.search.ScoreBased.GES",
+    "lingam": "causallearn.search.FCMBased.lingam",
+}
 
 
-class Overheads(numba_event.Listener):
-    """When this process was compiling or importing. Only a process's first runs pay for those."""
+class Compilations(numba_event.Listener):
+    """When this process was compiling. Only its first runs pay for that."""
 
     def __init__(self) -> None:
-        self.compiling: list[Span] = []
-        self.importing: list[Span] = []
-        self._import = builtins.__import__
-        builtins.__import__ = self._timed_import
-        self._listening = False
+        self._spans: list[Span] = []
         self._begun: dict[int, list[float]] = {}  # by thread
         numba_event.register("numba:compiler_lock", self)  # Held while Numba compiles, or loads what it has compiled.
+        jax.monitoring.register_event_time_span_listener(self._note)
 
     def on_start(self, _: numba_event.Event) -> None:
         self._begun.setdefault(threading.get_ident(), []).append(time.time())
 
     def on_end(self, _: numba_event.Event) -> None:
-        self.compiling.append((self._begun[threading.get_ident()].pop(), time.time()))
+        self._spans.append((self._begun[threading.get_ident()].pop(), time.time()))
 
     def _note(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
         if event.startswith("/jax/core/compile/"):
-            self.compiling.append((start_time, end_time))
+            self._spans.append((start_time, end_time))
 
-    def _timed_import(self, *args: Any, **keywords: Any) -> Any:
-        loaded, start = len(sys.modules), time.time()
-        module = self._import(*args, **keywords)
-        if len(sys.modules) > loaded:
-            self.importing.append((start, time.time()))
-            # JAX takes a second to load, so it is left to the methods that need it.
-            listen = getattr(sys.modules.get("jax.monitoring"), "register_event_time_span_listener", None)
-            if listen and not self._listening:
-                self._listening = True
-                listen(self._note)
-        return module
-
-    def split(self, start: float, end: float) -> dict[str, float]:
-        """The time from `start` to `end` in three parts. What was noted until now is then forgotten."""
-        compiling, both = _covered(self.compiling, start), _covered(self.compiling + self.importing, start)
-        self.compiling, self.importing = [], []
-        return {"seconds": end - start - both, "compile_seconds": compiling, "import_seconds": both - compiling}
+    def seconds(self, since: float) -> float:
+        """What was noted until now is then forgotten."""
+        spans, self._spans = self._spans, []
+        return _covered(spans, since)
 
 
 def _covered(spans: list[Span], since: float) -> float:
@@ -78,17 +71,39 @@ def _covered(spans: list[Span], since: float) -> float:
     return total
 
 
-def _run(job: Job, overheads: Overheads, send: Callable[[Any], None]) -> Record:
-    if isinstance(job.method, str) and (version := fingerprints.of_method(job.method)) != job.version:
-        raise RuntimeError(f"This worker has version {version} of the method, and the study has {job.version}.")
+def _load_libraries(job: Job) -> None:
+    """What our methods would import on their first call, and so count in its time."""
+    for method in (job.method, job.options.get("baseline")):
+        if isinstance(method, str) and method in _LOADED_LATE:
+            with suppress(ImportError):  # The method names what to install.
+                import_module(_LOADED_LATE[method])
+    if job.method in ("mcmc", "robust", "numpyro"):
+        arviz()
+
+
+def _run(packed: bytes, compilations: Compilations, checked: set[str], send: Callable[[Any], None]) -> Record:
+    """`checked` holds the versions that this process was found to have. A method may change its own globals later."""
+    received = time.time()
+    job: Job = pickle.loads(packed)
+    if job.version not in checked and fingerprints.of_method(job.method) != job.version:
+        return {"status": STALE}
+    checked.add(job.version)
+    _load_libraries(job)
     send(BEGUN)
     start = time.time()
     result, _ = methods.unchecked_fit(job.evidence, job.method, job.seed, job.options)
-    times = overheads.split(start, time.time())
+    seconds, compiling = time.time() - start, compilations.seconds(start)
     send(ENDED)
-    metrics = evaluate(result, job.truth, evidence=job.evidence)
-    said = {"converged": result.converged, "message": " ".join(result.notices), "settings": result.settings}
-    return {"status": "ok" if result.complete else "incomplete", **times, **said, "metrics": metrics}
+    record = {
+        "status": "ok" if result.complete else "incomplete",
+        "seconds": seconds - compiling,
+        "compile_seconds": compiling,
+        "import_seconds": start - received,
+        "converged": result.converged,
+        "message": " ".join(result.notices),
+        "settings": result.settings,
+    }
+    return plain(record | scores(result, job.evidence, job.truth)) | {ANSWER: bytes(writer.encoded(result))}
 
 
 def _receive(source: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
@@ -108,16 +123,16 @@ def main() -> None:
     os.dup2(2, 1)
 
     def send(message: Any) -> None:
-        pickle.dump(plain(message), sink)
+        pickle.dump(message, sink)
         sink.flush()
 
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(source, jobs), daemon=True).start()
-    overheads = Overheads()
+    compilations, checked = Compilations(), set[str]()
     jax_cache.heal_damaged_entries()
     while True:
         try:
-            record = _run(pickle.loads(jobs.get()), overheads, send)
+            record = _run(jobs.get(), compilations, checked, send)
         except InputError as error:
             record = {"status": "refused", "message": str(error)}
         except BaseException as error:  # A method may call sys.exit, and Rust's panics are no Exception either.

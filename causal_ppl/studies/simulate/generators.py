@@ -18,11 +18,13 @@ from causal_ppl.evidence.names import Name, locate
 from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.table import Table, noted, part
-from causal_ppl.methods import TABLE_OPTIONS
+from causal_ppl.methods import TABLE_OPTIONS, as_evidence
+from causal_ppl.studies.metrics import true_edges
 from causal_ppl.studies.simulate import mechanisms, topologies
 from causal_ppl.studies.simulate.bif import read_bif
 
 Simulated = tuple[Evidence, nx.DiGraph]
+Generator = Callable[..., tuple[Any, Any]]
 
 _TOPOLOGIES: dict[str, Callable[..., topologies.Drawn]] = {
     "erdos_renyi": topologies.erdos_renyi,
@@ -45,7 +47,7 @@ _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
 GENERATORS = (*_TOPOLOGIES, "bif", "files")
 
 
-def simulate(generator: str, *, seed: int = 0, **options: Any) -> Simulated:
+def simulate(generator: str | Generator, *, seed: int = 0, **options: Any) -> Simulated:
     """Evidence, and its truth as a networkx.DiGraph with each node's "class" and edge's "weight" where they exist.
 
     "erdos_renyi", "scale_free", "layered" and "block_prior" draw a graph, and then `data` of the kind "linear",
@@ -53,7 +55,11 @@ def simulate(generator: str, *, seed: int = 0, **options: Any) -> Simulated:
     its continuous columns; and numbers of `confounders`, `interventions` and, unless it is categorical, `batches`.
     A seed's graph does not depend on the data's options. "bif" samples a network from a file, and "files" reads your
     own data. The nodes come in a shuffled order, so that it gives nothing away.
+
+    `generator` may also be your own `f(*, seed, **options) -> (evidence, truth)`.
     """
+    if callable(generator):
+        return _own(generator, whole("seed", seed, 0), options)
     one_of("generator", generator, GENERATORS)
     # The extra word keeps these streams apart from those of a method that is given the same seed.
     structure, rng = np.random.default_rng([whole("seed", seed, 0), 0x5EED]).spawn(2)
@@ -62,6 +68,23 @@ def simulate(generator: str, *, seed: int = 0, **options: Any) -> Simulated:
     if generator == "bif":
         return _bif(rng, **_share_out(generator, options, _bif)[0])
     return _drawn(structure, rng, generator, options)
+
+
+def _own(generator: Generator, seed: int, options: dict[str, Any]) -> Simulated:
+    """A DataFrame is read as a table, and the truth may have any form that `evaluate` takes."""
+    try:
+        inspect.signature(generator).bind(seed=seed, **options)
+    except TypeError as error:
+        raise InputError(f"A generator is called as f(seed=..., **options), and this cannot be: {error}.") from error
+    if not isinstance(drawn := generator(seed=seed, **options), tuple | list) or len(drawn) != 2:
+        raise InputError(f"A generator returns the pair (evidence, truth), not a {type(drawn).__name__}.")
+    evidence, truth = as_evidence(drawn[0]), drawn[1]
+    true = true_edges(truth, evidence.names, evidence if isinstance(evidence, Relation) else None)
+    if not isinstance(truth, nx.DiGraph):
+        return evidence, _truth(evidence.names, np.argwhere(true))
+    truth = truth.copy()
+    truth.add_nodes_from(evidence.names)
+    return evidence, truth
 
 
 def _drawn(

@@ -1,4 +1,4 @@
-"""Means and paired differences over a study's seeds, with Student's 95% intervals."""
+"""Means and paired differences over a study's seeds, with Student's 95% intervals, and ranks over its data sets."""
 
 import pandas as pd
 from scipy.special import stdtrit
@@ -24,3 +24,13 @@ def differences(runs: pd.DataFrame, metric: str, reference: str) -> pd.DataFrame
     own = good["method"] == reference
     pairs = good[~own].merge(good[own], on=["dataset", "seed"], suffixes=("", "_reference"))
     return _intervals(pairs.assign(difference=pairs[metric] - pairs[f"{metric}_reference"]), "difference")
+
+
+def ranks(runs: pd.DataFrame, metric: str, higher_is_better: bool) -> pd.DataFrame:
+    """Each method's `mean` rank among the means of a data set, and the numbers of data sets `lacked` and `ranked`.
+
+    A method that lacks the metric on some data sets is last on those. One that never has it is left out.
+    """
+    found = means(runs, metric)["mean"].unstack("method").dropna(how="all").dropna(how="all", axis=1)
+    places = found.round(12).rank(axis=1, ascending=not higher_is_better, na_option="bottom")
+    return pd.DataFrame({"mean": places.mean(), "lacked": found.isna().sum(), "ranked": len(found)})

@@ -1,7 +1,8 @@
-"""A study's figures: one metric against the grid's first numeric axis, with a panel for each other setting."""
+"""A study's figures: a metric against the grid's first numeric axis, and how well probabilities are calibrated."""
 
 import math
 import textwrap
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -11,11 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from causal_ppl.report.canvas import COLOURS, PaperFigure
+from causal_ppl.studies.metrics import bounds
 from causal_ppl.studies.runner.plan import Dataset, Study
 from causal_ppl.studies.summary import estimates
 
 _MARKERS = "os^DvP*X"
 _APART = 0.012  # The share of the axis between two methods, so that no interval hides another.
+_FEW_PAIRS = 30
 _NOTE = (
     "Mean over seeds, with its 95% interval where there are at least three. Hollow: a run failed or did not converge."
 )
@@ -44,19 +47,59 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
     labels = [entrant.label for entrant in study.entrants]
     for at, (title, datasets) in enumerate(panels.items(), 1):
         axes = drawn.add_subplot(rows, columns, at)
-        handles = _panel(axes, found, datasets, labels, axis)
+        handles = _panel(axes, found, datasets, labels, axis, bounds(metric))
         axes.set_title(textwrap.fill(title, 36 if columns > 1 else 80), fontsize=9, parse_math=False)
         axes.set_ylabel(metric if (at - 1) % columns == 0 else "")
         _scale(axes, found.loc[[dataset.title() for dataset in datasets]], metric)
-    legend = drawn.legend(handles, ["" for _ in labels], loc="outside upper center", ncols=4, frameon=False)
-    # Set afterwards, because a legend skips a label that starts with an underscore.
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False)
+    _legend(drawn, handles, labels)
     drawn.supxlabel(_NOTE, fontsize=8)
     return drawn
 
 
-def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: list[str], axis: str | None) -> list:
+def _legend(drawn: Figure, handles: list[Any], labels: list[str]) -> None:
+    if not labels:
+        return
+    wrapped = [textwrap.fill(label, 40) for label in labels]
+    widest = max(len(line) for label in wrapped for line in label.split("\n"))
+    columns = int(np.clip(drawn.get_figwidth() // (0.8 + 0.085 * widest), 1, 4))
+    legend = drawn.legend(handles, ["" for _ in labels], loc="outside upper center", ncols=columns, frameon=False)
+    drawn.set_figheight(drawn.get_figheight() + 0.2 * (len("\n".join(wrapped).split("\n")) - 1) / columns)
+    # Set afterwards, because a legend skips a label that starts with an underscore.
+    for text, label in zip(legend.get_texts(), wrapped, strict=True):
+        text.set(text=label, parse_math=False)
+
+
+def _style(at: int) -> dict[str, Any]:
+    return {"color": COLOURS[at % len(COLOURS)], "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
+
+
+def calibration(study: Study, bins: Mapping[str, np.ndarray]) -> Figure:
+    """From each method's [3, bin] pairs, summed probabilities and edges, pooled over its runs."""
+    drawn, handles, labels = PaperFigure(figsize=(6.5, 5.5), layout="constrained"), [], []
+    axes = drawn.add_subplot()
+    axes.plot([0, 1], [0, 1], color="#999999", linewidth=1, linestyle="--")
+    for at, label in enumerate(entrant.label for entrant in study.entrants):
+        if label in bins:
+            pairs, *sums = bins[label][:, bins[label][0] > 0]
+            (said, true), few = sums / pairs, pairs < _FEW_PAIRS
+            handles += axes.plot(said, true, **_style(at))
+            axes.plot(said[few], true[few], linestyle="", markerfacecolor="white", zorder=3, **_style(at))
+            labels.append(label)
+    axes.set(xlabel="probability given to an edge", ylabel="share of those that are true edges", aspect="equal")
+    axes.spines[["top", "right"]].set_visible(False)
+    _legend(drawn, handles, labels)
+    drawn.supxlabel(f"All data sets and seeds together. Hollow: fewer than {_FEW_PAIRS} pairs.", fontsize=8)
+    return drawn
+
+
+def _panel(
+    axes: Axes,
+    found: pd.DataFrame,
+    datasets: list[Dataset],
+    labels: list[str],
+    axis: str | None,
+    limits: tuple[float, float],
+) -> list:
     datasets = sorted(datasets, key=lambda dataset: dataset.options[axis]) if axis else datasets
     places = np.array([dataset.options[axis] if axis else 0 for dataset in datasets], float)
     logarithmic = places.min() > 0 and places.max() >= 8 * places.min()
@@ -66,12 +109,12 @@ def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: lis
         own = found.loc[[(dataset.title(), label) for dataset in datasets]]
         shift = _APART * (at - (len(labels) - 1) / 2)
         x = places * (places.max() / places.min()) ** shift if logarithmic else places + shift * (np.ptp(places) or 1)
-        mean, doubtful, colour = own["mean"].to_numpy(), ~own["whole"].to_numpy(), COLOURS[at % len(COLOURS)]
-        style: dict[str, Any] = {"color": colour, "marker": _MARKERS[at % len(_MARKERS)], "markersize": 5}
+        mean, doubtful, style = own["mean"].to_numpy(), ~own["whole"].to_numpy(), _style(at)
         handles += axes.plot(x, mean, **style)
         axes.plot(x[doubtful], mean[doubtful], linestyle="", markerfacecolor="white", zorder=3, **style)
         # Two seeds give an interval of 12.7 standard errors, which would flatten the rest of the panel.
-        axes.errorbar(x, mean, own["margin"].where(own["count"] > 2), fmt="none", color=colour, elinewidth=1)
+        margin = own["margin"].where(own["count"] > 2).to_numpy()
+        axes.vlines(x, *np.clip([mean - margin, mean + margin], *limits), color=style["color"], linewidth=1)
     axes.set_xticks(places if axis else [], [f"{place:g}" for place in places] if axis else [])
     axes.set_xticks([], minor=True)
     if axis is None:
@@ -82,11 +125,9 @@ def _panel(axes: Axes, found: pd.DataFrame, datasets: list[Dataset], labels: lis
 
 
 def _scale(axes: Axes, found: pd.DataFrame, metric: str) -> None:
-    """An interval is not drawn past the values that the metric can take."""
     if metric == "seconds" and (found["mean"] > 0).any():
         axes.set_yscale("log")
         axes.set_ylim(found["mean"].min() / 2, found["mean"].max() * 2)
-    elif metric != "adjusted_rand":
-        top = axes.get_ylim()[1]
-        top = top if metric.startswith("shd") or metric == "found_edges" else min(top, 1.03)
+    elif bounds(metric)[0] == 0:
+        top = min(axes.get_ylim()[1], 1.03 * bounds(metric)[1])
         axes.set_ylim(-0.03 * top, top)

@@ -1,29 +1,24 @@
-"""A study's summary, as Markdown and as LaTeX."""
+"""A study's summary as tables of text, and those as Markdown."""
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
+from causal_ppl.studies.metrics import bounds
 from causal_ppl.studies.summary import estimates
 
-_NOTE = (
-    "Each cell is a mean over seeds ± the half-width of its 95% t interval. Only runs with the status ok count;"
-    " (n=...) marks a mean over fewer runs than the row has, and a dash a metric that does not apply."
+NOTE = (
+    "Each cell is a mean over seeds ± the half-width of its 95% t interval. An interval that would leave the metric's"
+    " range is cut to it, and shown by its ends in brackets. Only runs with the status ok count; (n=...) marks a mean"
+    " over fewer runs than the row has, and a dash a metric that does not apply."
 )
-_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "±": r"$\pm$",
-}
+_RANKS = (
+    "Mean rank over the data sets, where 1 is best. A method is ranked last where it has no value, and brackets say on"
+    " how many data sets that was"
+)
 
 
 @dataclass(frozen=True)
@@ -32,15 +27,22 @@ class Section:
     rows: list[list[str]]  # the first is the header
 
 
-def sections(runs: pd.DataFrame, metrics: list[str], reference: str) -> list[Section]:
+def sections(
+    runs: pd.DataFrame, metrics: list[str], reference: str, higher_is_better: Mapping[str, bool] | None = None
+) -> list[Section]:
+    """The methods are ranked on the metrics in `higher_is_better`."""
     groups = runs.groupby(["dataset", "method"], sort=False)
     sizes, statuses = groups.size(), groups["status"].agg(_statuses)
     doubts = groups["converged"].agg(lambda column: (~column).sum())
     statuses += doubts.map(lambda count: f" ({count} not converged)" if count else "")
-    found = [_section("Means", {"runs": statuses} | {m: _cells(estimates.means(runs, m), sizes) for m in metrics})]
+    means = {metric: _cells(estimates.means(runs, metric), sizes, *bounds(metric)) for metric in metrics}
+    found = [_section("Means", {"runs": statuses} | means)]
     if runs["method"].nunique() > 1:
-        paired = {m: _cells(estimates.differences(runs, m, reference), sizes) for m in metrics}
+        spans = {metric: bounds(metric)[1] - bounds(metric)[0] for metric in metrics}
+        paired = {m: _cells(estimates.differences(runs, m, reference), sizes, -spans[m], spans[m]) for m in metrics}
         found.append(_section(f"Paired differences: each method minus {reference}", paired))
+        if higher_is_better and runs["dataset"].nunique() > 1:
+            found.append(_section(_RANKS, {m: _ranks(runs, m, higher) for m, higher in higher_is_better.items()}))
     sortable = runs.groupby("dataset", sort=False)[["true_edges", "variance_sortability", "r2_sortability"]].mean()
     return [*found, _section("Data sets", {name: column.map(_number) for name, column in sortable.items()})]
 
@@ -53,10 +55,21 @@ def _number(value: float) -> str:
     return "-" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _cells(found: pd.DataFrame, sizes: pd.Series) -> pd.Series:
+def _ranks(runs: pd.DataFrame, metric: str, higher_is_better: bool) -> pd.Series:
+    cells = {
+        method: f"{mean:.2f}" + f" ({lacked:.0f} of {ranked:.0f})" * bool(lacked)
+        for method, (mean, lacked, ranked) in estimates.ranks(runs, metric, higher_is_better).iterrows()
+    }
+    return pd.Series(cells, pd.Index(runs["method"].unique(), name="method"), object).fillna("-")
+
+
+def _cells(found: pd.DataFrame, sizes: pd.Series, least: float, most: float) -> pd.Series:
     cells = {}
     for key, (mean, count, margin) in found[["mean", "count", "margin"]].iterrows():
-        spread = f" ± {_number(float(f'{margin:.2g}'))}" if count > 1 else ""
+        shown = float(f"{margin:.2g}")
+        spread = f" ± {_number(shown)}" if count > 1 else ""
+        if count > 1 and not least <= float(_number(mean)) - shown <= float(_number(mean)) + shown <= most:
+            spread = f" [{_number(max(mean - margin, least))}, {_number(min(mean + margin, most))}]"
         cells[key] = _number(mean) + spread + (f" (n={count:.0f})" if 0 < count < sizes[key] else "")
     return pd.Series(cells).rename_axis(found.index.names)
 
@@ -66,7 +79,7 @@ def _section(title: str, columns: dict[str, pd.Series]) -> Section:
     return Section(title, [list(frame.columns), *frame.to_numpy(str).tolist()])
 
 
-def markdown(parts: list[Section], note: str = _NOTE) -> str:
+def markdown(parts: list[Section], note: str = NOTE) -> str:
     def text(raw: str) -> str:
         # An underscore inside a word marks nothing.
         return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(raw.split()))
@@ -75,16 +88,4 @@ def markdown(parts: list[Section], note: str = _NOTE) -> str:
     for part in parts:
         header, *body = ("| " + " | ".join(map(text, row)) + " |" for row in part.rows)
         lines += ["", f"## {text(part.title)}", "", header, "|" + "---|" * len(part.rows[0]), *body]
-    return "\n".join(lines) + "\n"
-
-
-def latex(parts: list[Section]) -> str:
-    def text(raw: str) -> str:
-        return " ".join(raw.split()).translate(str.maketrans(_LATEX))
-
-    lines = [r"% Needs \usepackage{booktabs,longtable}.", text(_NOTE)]
-    for part in parts:
-        header, *body = (" & ".join(map(text, row)) + r" \\" for row in part.rows)
-        lines += ["", rf"\begin{{longtable}}{{{'l' * len(part.rows[0])}}}", rf"\caption{{{text(part.title)}}} \\"]
-        lines += [r"\toprule", header, r"\midrule", r"\endhead", *body, r"\bottomrule", r"\end{longtable}"]
     return "\n".join(lines) + "\n"

@@ -1,0 +1,65 @@
+"""The stored runs as a table, with a row for each."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from causal_ppl.results.result import load
+from causal_ppl.studies.metrics import METRICS
+from causal_ppl.studies.runner import scoring
+from causal_ppl.studies.runner.plan import Study
+from causal_ppl.studies.runner.runs import TIMES, Run, with_data
+from causal_ppl.studies.runner.store import Record, Store
+
+
+def records(study: Study, keys: Mapping[Run, str], store: Store) -> list[Record]:
+    """Read from the store alone, so that a resumed study and an unbroken one cannot differ.
+
+    The user's metrics are worked out every time, so an edited one is never stale.
+    """
+    found = {run: store.get(key) or {} for run, key in keys.items()}
+    answers = {run: path for run, key in keys.items() if "metrics" in found[run] and (path := store.answer(key))}
+    wanted = [run for run in answers if study.own_metrics or scoring.is_outdated(found[run])]
+    faults: dict[str, str] = {}
+    for run, (evidence, truth) in with_data(wanted):
+        record, result = found[run], load(answers[run])
+        if scoring.is_outdated(record):
+            record |= scoring.scores(result, evidence, truth)
+            store.put(keys[run], record)
+        for name, metric in study.own_metrics.items():
+            record["metrics"][name], fault = scoring.own_score(metric, result, truth)
+            if fault:
+                faults.setdefault(name, f"The metric {name!r} failed on a run of {run.entrant.label!r}: {fault}.")
+                record["message"] = f"The metric {name!r} failed: {fault}. {record['message']}".strip()
+    for fault in faults.values():
+        warnings.warn(f"{fault} It is NaN wherever it failed, and the column message says why.", stacklevel=3)
+    return [found[run] | {"answer": f"runs/{answers[run].name}" if run in answers else None} for run in keys]
+
+
+def table(study: Study, runs: Iterable[Run], found: list[Record]) -> pd.DataFrame:
+    heads = [{"dataset": run.dataset.title(), "seed": run.seed, "method": run.entrant.label} for run in runs]
+    settings = pd.DataFrame([{"generator": run.dataset.generator_name} | run.dataset.options for run in runs])
+    settings = settings.map(lambda value: str(value) if isinstance(value, list | tuple | Path) else value)
+    texts = pd.DataFrame(found).reindex(columns=["message", "answer"])
+    return pd.concat([pd.DataFrame(heads), _outcomes(found, [*METRICS, *study.own_metrics]), settings, texts], axis=1)
+
+
+def unused(store: Store, keys: Iterable[str]) -> pd.DataFrame:
+    """The stored runs that the study no longer asks for, such as those of another version of a method."""
+    others = sorted(set(store.keys()) - set(keys))
+    found = [store.get(key) or {} for key in others]
+    heads = pd.DataFrame(found).reindex(columns=["dataset", "seed", "method", "version", "options"])
+    files = pd.Series([f"runs/{key}.json" for key in others], name="record")
+    return pd.concat([heads, _outcomes(found, METRICS), files], axis=1).sort_values(["dataset", "method", "seed"])
+
+
+def _outcomes(found: list[Record], metrics: Iterable[str]) -> pd.DataFrame:
+    outcomes = pd.DataFrame(found).reindex(columns=["status", *TIMES, "converged"])
+    parts = (
+        outcomes[["status", *TIMES]].astype(dict.fromkeys(TIMES, float)),
+        pd.DataFrame([record.get("metrics", {}) for record in found], columns=list(metrics), dtype=float),
+        outcomes["converged"].astype("boolean"),
+    )
+    return pd.concat(parts, axis=1)

@@ -1,0 +1,95 @@
+"""A study's runs, and which of them the store already has."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import cloudpickle
+
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.table import Table
+from causal_ppl.studies.runner import fingerprints
+from causal_ppl.studies.runner.isolation import Job
+from causal_ppl.studies.runner.plan import Dataset, Entrant, Study
+from causal_ppl.studies.runner.store import Record, Store
+from causal_ppl.studies.simulate.generators import Simulated
+
+TIMES = ("seconds", "compile_seconds", "import_seconds")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    dataset: Dataset
+    seed: int
+    data: str  # its fingerprint
+    intervened: bool
+    entrant: Entrant
+    version: str
+
+    @property
+    def identity(self) -> Record:
+        """All that decides the outcome. Labels and the run's place in the study do not."""
+        method = self.entrant.method
+        name = method if isinstance(method, str) else getattr(method, "__qualname__", type(method).__qualname__)
+        options = self.entrant.options
+        return {"method": name, "version": self.version, "options": options, "seed": self.seed, "data": self.data}
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprints.digest(self.identity, "with its answer")
+
+    def stored_key(self, store: Store, study: Study) -> str:
+        """Its own key, or that of a release which stored no answers, if that record has all that the study asks for.
+
+        Those releases scored a user's method on a table with interventions against the wrong class.
+        """
+        earlier = fingerprints.digest(self.identity)
+        if self.intervened or study.own_metrics or store.get(self.key) or not (record := store.get(earlier)):
+            return self.key
+        has = {*record.get("metrics", ()), "seconds"}
+        return earlier if record["status"] != "ok" or has.issuperset(study.metrics or ()) else self.key
+
+    def job(self, data: Simulated) -> Job:
+        return Job(self.entrant.method, self.version, self.entrant.options, self.seed, *data)
+
+
+def planned(study: Study) -> list[Run]:
+    """Every data set is drawn here once, so a mistake in the last of them shows before the first run."""
+    versions = [fingerprints.of_method(entrant.method) for entrant in study.entrants]
+    for entrant in study.entrants:
+        try:
+            cloudpickle.dumps(entrant)
+        except (TypeError, pickle.PicklingError) as error:
+            raise InputError(f"The method {entrant.label!r} cannot be sent to another process: {error}.") from error
+    runs = []
+    for dataset in study.datasets:
+        for seed in dataset.seeds:
+            evidence, truth = dataset.draw(seed)
+            intervened = isinstance(evidence, Table) and bool(evidence.intervened.any())
+            case = dataset, seed, fingerprints.of_data((evidence, truth)), intervened
+            runs += [Run(*case, *method) for method in zip(study.entrants, versions, strict=True)]
+    return runs
+
+
+def with_data(runs: Iterable[Run]) -> Iterator[tuple[Run, Simulated]]:
+    """Data are drawn again when they are needed, and not kept."""
+    for (dataset, seed, expected), group in groupby(runs, lambda run: (run.dataset, run.seed, run.data)):
+        if fingerprints.of_data(data := dataset.draw(seed)) != expected:
+            raise InputError(
+                f"The data set {dataset.title()!r} gave other data when seed {seed} was drawn again. If its files"
+                " changed, start the study again. A generator must take all its randomness from its seed."
+            )
+        yield from ((run, data) for run in group)
+
+
+def is_due(record: Record | None, timeout: float | None, retry: bool) -> bool:
+    """A stored run stands unless a changed time-out would change its outcome."""
+    if record is None or (retry and record["status"] != "ok"):
+        return True
+    if record["status"] == "timeout":
+        return timeout is None or timeout > record["timeout"]
+    if timeout is None or timeout == record.get("timeout"):
+        return False
+    return record.get("seconds", 0) + record.get("compile_seconds", 0) > timeout
