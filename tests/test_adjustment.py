@@ -66,7 +66,7 @@ def test_a_valid_set_is_one_whose_regression_gives_the_effect_and_the_first_is_t
     assert set(sets["adjust_for"]) <= set(unbiased) and sets.empty == (not unbiased)
     if nx.has_path(graph, 0, 1):
         assert fits[sets["adjust_for"][0]][1] == pytest.approx(min(fits[chosen][1] for chosen in unbiased))
-        assert sets.iloc[0, 1:].tolist() == [1, 1]
+        assert sets.iloc[0, 1:3].tolist() == [1, 1]
 
 
 def test_pgmpy_agrees_on_every_set_of_non_descendants():
@@ -130,8 +130,9 @@ def test_the_first_set_has_the_confounders_and_the_outcome_s_causes_but_no_instr
     tiers = [["age", "skill", "lottery", "town"], ["dose"], ["score"]]
     result = cp.fit(study(5000), batch="site", tiers=tiers, iterations=300)
     first = result.adjustment("dose", "score").iloc[0]
-    assert first["adjust_for"] == ("age", "skill", "town") and first["probability"] > 0.9
+    assert first["adjust_for"] == ("age", "skill", "town", "site") and first["probability"] > 0.9
     assert result.sensitivity("dose", "score").adjust_for == first["adjust_for"]
+    assert result.adjustment("dose", "score", adjust_for=first["adjust_for"]).iloc[0].equals(first)
     assert result.adjustment("score", "dose").empty
     with pytest.raises(cp.UnavailableError, match="other way"):
         result.sensitivity("score", "dose")

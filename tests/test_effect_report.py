@@ -109,3 +109,33 @@ def test_stored_results_give_effects_in_words(name):
     cause, outcome = result.names[:2]
     result.report("report.html", effects=[(cause, outcome)])
     assert "The chance of no effect is" in Path("report.html").read_text("utf-8")
+
+
+def said_of(frame, cause="x", outcome="y", **options):
+    [effect] = effects.asked(cp.fit(frame, chains=2, iterations=300, **options), [(cause, outcome)])
+    return " ".join(effect.lines()), effects.table([effect]).iloc[0]
+
+
+def test_the_advice_names_all_that_a_regression_needs():
+    rng, tiers = np.random.default_rng(0), [["z"], ["x"], ["y"]]
+    plate, (z, x, y) = rng.integers(5, size=600), rng.normal(size=(3, 600))
+    frame = pd.DataFrame({"z": z, "x": (x := x + z + plate), "y": y + x + z - 3 * plate, "plate": plate})
+    said, row = said_of(frame.assign(z=frame["z"].mask(z > 1.5)), batch="plate", tiers=tiers)
+    assert row["adjust_for"] == "z; plate" and "adjust for 'z', 'plate'" in said and "adjusted for 'z', 'plate'" in said
+    assert f"leaves out {(z > 1.5).sum()} more for their blanks" in said and "for each unit of 'x'" in said
+    was_set = frame.assign(y=frame["y"].where(plate > 0, y), set=np.where(plate > 0, "", "y"))
+    said, row = said_of(was_set, batch="plate", targets="set", tiers=tiers)
+    assert row["notes"] == "Use only the rows without an intervention." and row["notes"] in said
+
+
+def test_a_mediator_is_not_advised_because_the_prior_doubts_the_effect():
+    x, m, y = np.random.default_rng(0).normal(size=(3, 800)).cumsum(axis=0)
+    said, row = said_of(pd.DataFrame({"x": x, "m": m, "y": y}))
+    assert "No adjustment is safe" in said and "In a regression" not in said and "Least squares" not in said
+    assert pd.isna(row["valid"]) and "if there is an effect at all" in row["notes"]
+
+
+def test_an_effect_that_was_not_found_gets_no_interval_of_no_width():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3)))
+    said, row = said_of(frame, 0, 1, tiers=[[1], [0]])
+    assert "was not found to change the mean of 1." in said and "too weak" in said and "interval: 0" not in said

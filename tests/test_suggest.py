@@ -124,3 +124,11 @@ def test_what_cannot_be_suggested_is_refused(stars, monkeypatch):
     ]:
         with pytest.raises(cp.InputError, match=message):
             ask()
+
+
+def test_an_effect_along_many_strong_paths_can_still_be_settled():
+    x, a, b, w, y = np.random.default_rng(0).normal(size=(5, 800))
+    frame = pd.DataFrame({"x": x, "a": x + a, "b": x + b, "w": x + w, "y": 5 * x + a + b + 2 * w + 0.3 * y})
+    result = cp.fit(frame, tiers=[["x", "w"], ["a", "b"], ["y"]], prior=cp.SparsePrior(), iterations=300)
+    first = result.suggest(1, effect=("x", "y")).iloc[0]
+    assert first["target"] in ("x", "w") and first["gain"] > 0.5

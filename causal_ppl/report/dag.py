@@ -13,7 +13,7 @@ from matplotlib.patches import FancyBboxPatch, Patch, Polygon
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.names import Name
-from causal_ppl.report import canvas, findings, layers
+from causal_ppl.report import canvas, effects, findings, layers
 from causal_ppl.results import graphs
 from causal_ppl.results.effects.question import ends
 from causal_ppl.results.result import Result
@@ -112,8 +112,8 @@ def _picked_out(
     cause, outcome = ends(result.names, *effect)
     roles = {cause: "cause", outcome: "outcome"}
     if view(result).relation is None and result.kind in ("posterior", "search", "dag"):
-        best = result.adjustment(*effect).head(1).query("probability > 0.5")
-        roles |= {result.names.index(name): "adjust for" for names in best["adjust_for"] for name in names}
+        best = effects.advised(result.adjustment(*effect)) or ()
+        roles |= {node: "adjust for" for node, name in enumerate(result.names) if name in best}
     summary = np.zeros((len(result.names),) * 2, bool)
     summary[edges["source"], edges["target"]] = True
     on_paths = [cause, *graphs.between(graphs.closure(summary), cause, outcome)]

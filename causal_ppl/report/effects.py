@@ -21,9 +21,10 @@ from causal_ppl.results.view import view
 
 MOST_PATHS, LEAST_PATH = 5, 0.05
 MOST_SENTENCES = 6
+LEAST_VALID = 0.5  # the probability from which an adjustment set is advised
 COLUMNS = [
     *("cause", "outcome", "mean", "low", "high", "no_effect"),
-    *("before", "after", "level", "measure", "adjust_for", "valid", "robustness_value"),
+    *("before", "after", "level", "measure", "adjust_for", "valid", "robustness_value", "notes"),
 ]
 
 
@@ -49,6 +50,8 @@ class Contrast(NamedTuple):
 
     @property
     def sentence(self) -> str:
+        if self.low == self.high == 0:
+            return f"{self.action} was not found to change {self.measure}."
         return "{} changes {} by {} (95% interval: {} to {}).".format(self.action, self.measure, *self.numbers)
 
 
@@ -63,9 +66,13 @@ class Effect:
     unsettled: list[tuple[Name, Name]]  # edges that matter here, and whose direction is not identified
     adjustment: pd.DataFrame
     sensitivity: Sensitivity | str  # or why there is none
+    conditions: str  # under which a regression gives the effect
+    converged: bool
 
     @classmethod
     def of(cls, result: Result, cause: Name, outcome: Name) -> "Effect":
+        if view(result).relation is not None:
+            raise InputError("Effects are for a table of measurements, and this is a relation.")
         inside, names, (first, second) = view(result), result.names, ends(result.names, cause, outcome)
         contrasts = _contrasts(result, first, second)
         paths = WeighedGraphs.of(inside, "paths").likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
@@ -83,6 +90,9 @@ class Effect:
             unsettled=[(names[source], names[target]) for source, target in _unsettled(result, first, second)],
             adjustment=result.adjustment(cause, outcome),
             sensitivity=sensitivity,
+            conditions=" Use only the rows without an intervention." * inside.intervened
+            + " Allow for curves: straight lines may not do." * inside.curved,
+            converged=result.converged is not False,
         )
 
     @property
@@ -98,6 +108,7 @@ class Effect:
         if not self.contrasts:
             return ""
         text = f"The chance of no effect is {words.percent(self.no_effect)}."
+        text += " That counts an effect which is too weak for these data to show." * bool(self.no_effect >= LEAST_PATH)
         if self.reverse >= LEAST_PATH:
             text += (
                 f" The chance that {self.outcome!r} affects {self.cause!r} instead is {words.percent(self.reverse)}."
@@ -110,16 +121,28 @@ class Effect:
         between += f" (and {len(self.unsettled) - 4:,} more)" * (len(self.unsettled) > 4)
         return bool(between) * (
             f"These data cannot settle which way the edge runs between {between}. So the size and the chances rest"
-            " partly on the prior. State what you know with tiers."
+            " on the prior. State what you know with tiers."
         )
 
     @property
     def advice(self) -> str:
         if self.adjustment.empty or not self.contrasts:
             return "No set of columns to adjust for gives this effect."
-        names, chance = self.adjustment.iloc[0, :2]
-        what = listing(names, 12) or "nothing"
-        return f"In a regression, adjust for {what}. That is valid with probability {words.number(chance)}."
+        best = self.adjustment.iloc[0]
+        what, chance = listing(best["adjust_for"], 12) or "nothing", words.number(best["probability"])
+        if advised(self.adjustment) is not None:
+            return f"In a regression, adjust for {what}. That is valid with probability {chance}.{self.conditions}"
+        text = f"No adjustment is safe. The best, for {what}, is valid with probability {chance}"
+        if best["given_effect"] < best["probability"]:
+            text += f", and with {words.number(best['given_effect'])} if there is an effect at all"
+        return f"{text}."
+
+    @property
+    def notes(self) -> str:
+        """What a reader of the numbers alone must know."""
+        unsafe = self.contrasts and advised(self.adjustment) is None
+        notes = ["The chains have not converged." * (not self.converged), self.warning]
+        return " ".join(filter(None, [*notes, self.advice if unsafe else self.conditions.strip()]))
 
     @property
     def sets(self) -> pd.DataFrame:
@@ -131,6 +154,13 @@ class Effect:
         paths = [f"Path: {' -> '.join(map(repr, path))}, with probability {p:.2f}" for path, p in self.paths[:3]]
         probed = str(self.sensitivity) if isinstance(self.sensitivity, Sensitivity) else ""
         return list(filter(None, [*self.sizes, self.chances, self.warning, *paths, self.advice, probed]))
+
+
+def advised(adjustment: pd.DataFrame) -> tuple[Name, ...] | None:
+    """The first set, unless it is likely to be invalid, or is valid only because there may be no effect to find."""
+    if adjustment.empty or adjustment[["probability", "given_effect"]].iloc[0].min() < LEAST_VALID:
+        return None
+    return adjustment["adjust_for"].iloc[0]
 
 
 def asked(result: Result, pairs: Any) -> list[Effect]:
@@ -190,10 +220,9 @@ def table(effects: Iterable[Effect]) -> pd.DataFrame:
     for effect in effects:
         common: dict[str, Any] = {"cause": effect.cause, "outcome": effect.outcome}
         if effect.contrasts:
-            common["no_effect"] = effect.no_effect
-        if effect.contrasts and len(effect.adjustment):
-            names, chance = effect.adjustment.iloc[0, :2]
-            common |= {"adjust_for": "; ".join(map(str, names)), "valid": chance}
+            common |= {"no_effect": effect.no_effect, "notes": effect.notes}
+        if effect.contrasts and (names := advised(effect.adjustment)) is not None:
+            common |= {"adjust_for": "; ".join(map(str, names)), "valid": effect.adjustment["probability"].iloc[0]}
         if isinstance(effect.sensitivity, Sensitivity):
             common["robustness_value"] = effect.sensitivity.robustness_value
         for one in effect.contrasts:

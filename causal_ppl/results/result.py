@@ -164,6 +164,9 @@ class Result(Record):
 
         The first is the most efficient of those within 0.1 of the highest probability. There is no row if the outcome
         is a direct cause of the cause in every graph. Give `adjust_for` to have a set of your own judged instead.
+
+        `given_effect` is the probability of being valid if there is an effect at all. Every set includes the table's
+        batch. The regression must leave out rows with interventions, and allow for any curves.
         """
         return answers.adjustment(self._view, cause, outcome, adjust_for)
 

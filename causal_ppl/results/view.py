@@ -44,6 +44,7 @@ class View:
     score: Score | None  # of a table, where the method had one
     resampled: bool  # whether each chain stands for a resampled table
     logged: str | dict[str, str]  # the transforms as the settings have them
+    batch: Name | None  # the column that named a table's batches
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
@@ -105,6 +106,17 @@ class View:
             return self.columns
         logged = dict.fromkeys(map(str, self.names), self.logged) if isinstance(self.logged, str) else self.logged
         return tuple(Column(CONTINUOUS, (), logged.get(str(name))) for name in self.names)
+
+    @property
+    def intervened(self) -> bool:
+        """Whether a table has rows in which a column was set."""
+        if self.observations is not None:
+            return bool(self.observations.intervened.any())
+        return self.moments is not None and len(self.moments.scatter) > 1
+
+    @property
+    def curved(self) -> bool:
+        return self.score is not None and not self.score.equivalent
 
     @property
     def sides(self) -> Sides | None:
@@ -310,6 +322,7 @@ def view(result: Record) -> View:
             score=recorded(result.settings.get("score")),
             resampled=result.method == "robust" and result._relation is None,
             logged=result.settings.get("transform") or {},
+            batch=result.settings.get("batch") if result._batch_labels else None,
             details=result.details,
             relation=result._relation,
             columns=result._columns,

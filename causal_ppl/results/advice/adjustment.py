@@ -5,17 +5,21 @@ and Maathuis (2022) gives the most precise estimate.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from causal_ppl.evidence.names import Name
 from causal_ppl.results.advice.weighed import WeighedGraphs
+from causal_ppl.results.view import View
 
 Nodes = tuple[int, ...]  # in rising order
 # A set that is at most this much less likely to be valid than the safest competes on efficiency. The edges that it
 # overlooks were too weak to find, so they bring little bias, while guarding against them all can double the variance.
 TOLERANCE = 0.1
+_LEAST_EFFECT = 0.05  # the probability of an effect from which validity is also judged given one
 _SEEDS = 4  # of each kind
 _LEAST_GAIN = 0.01  # of probability, for which a set takes one more column
 
@@ -24,7 +28,14 @@ class Judged(NamedTuple):
     nodes: Nodes
     probability: float  # that it is valid
     efficient: float  # the probability that it is the efficient set
+    given_effect: float  # that it is valid if the cause has an effect; NaN where that is too unlikely to say
     distance: float  # the mean number of columns by which it differs from that
+
+
+def named(result: View, nodes: Sequence[int]) -> tuple[Name, ...]:
+    """The columns of a regression. The batch is no node, and a cause of all of them."""
+    names = tuple(result.names[node] for node in nodes)
+    return names if result.batch is None else (*names, result.batch)
 
 
 class Adjustment:
@@ -34,6 +45,7 @@ class Adjustment:
         self._weights, self._ends = graphs.weights, (cause, outcome)
         at_cause, at_outcome = graphs.everywhere(cause), graphs.everywhere(outcome)
         on_paths = graphs.descendants(at_cause) & graphs.ancestors(at_outcome) & ~at_cause
+        self._with_effect = graphs.weights * on_paths.any(axis=1)
         self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome
         self._back_door = graphs.without(cause, on_paths)
         self._of_cause = graphs.parents(at_cause) & ~at_outcome
@@ -47,7 +59,9 @@ class Adjustment:
         valid = ~(given & self._forbidden).any(axis=1) & self._back_door.separated(*self._ends, given)
         differences = (given != self._efficient).sum(axis=1)
         probability, efficient = (np.array([valid, valid & (differences == 0)]) @ self._weights).round(10).tolist()
-        return Judged(nodes, probability, efficient, float(self._weights @ differences))
+        effect = self._with_effect.sum()
+        given_effect = round(valid @ self._with_effect / effect, 10) if effect >= _LEAST_EFFECT else np.nan
+        return Judged(nodes, probability, efficient, float(given_effect), float(self._weights @ differences))
 
     def ranked(self) -> list[Judged]:
         """The most efficient of the safe sets, and then the others that can be valid, the likeliest first."""

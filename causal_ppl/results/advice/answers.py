@@ -1,5 +1,6 @@
 """Advice under the nodes' names, as `Result` gives it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.results.advice import experiments, looks
 from causal_ppl.results.advice import sensitivity as hidden_causes
-from causal_ppl.results.advice.adjustment import Adjustment, Judged
+from causal_ppl.results.advice.adjustment import Adjustment, Judged, named
 from causal_ppl.results.advice.weighed import WeighedGraphs
 from causal_ppl.results.effects.question import ends, pair_of
 from causal_ppl.results.view import View
@@ -21,6 +22,8 @@ def _sets(result: View, cause: int, outcome: int, adjust_for: Any, what: str) ->
     found = Adjustment(WeighedGraphs.of(result, what), cause, outcome)
     if adjust_for is None:
         return found.ranked()
+    if result.batch is not None and isinstance(adjust_for, Iterable) and not isinstance(adjust_for, str):
+        adjust_for = [name for name in adjust_for if name != result.batch]
     nodes = set(locate(result.names, adjust_for, "adjust_for").tolist())
     if own := nodes & {cause, outcome}:
         raise InputError(f"adjust_for has {listing(result.names[node] for node in own)}, an end of the effect itself.")
@@ -29,16 +32,16 @@ def _sets(result: View, cause: int, outcome: int, adjust_for: Any, what: str) ->
 
 def adjustment(result: View, cause: Name, outcome: Name, adjust_for: Any) -> pd.DataFrame:
     sets = _sets(result, *ends(result.names, cause, outcome), adjust_for, "adjustment set")
-    rows = [(tuple(result.names[node] for node in one.nodes), one.probability, one.efficient) for one in sets]
-    table = pd.DataFrame(rows, columns=["adjust_for", "probability", "efficient"])
-    return table.astype({"probability": float, "efficient": float})
+    rows = [(named(result, one.nodes), one.probability, one.efficient, one.given_effect) for one in sets]
+    chances = ["probability", "efficient", "given_effect"]
+    return pd.DataFrame(rows, columns=["adjust_for", *chances]).astype(dict.fromkeys(chances, float))
 
 
 def sensitivity(result: View, cause: Name, outcome: Name, adjust_for: Any) -> hidden_causes.Sensitivity:
     pair = ends(result.names, cause, outcome)
     sets = _sets(result, *pair, adjust_for, "sensitivity analysis")
     hidden_causes.refuse_other_effects(result, *pair)
-    if not sets or (adjust_for is None and sets[0].probability < _LEAST_VALID):
+    if not sets or (adjust_for is None and np.fmin(sets[0].probability, sets[0].given_effect) < _LEAST_VALID):
         raise UnavailableError(
             f"No adjustment is likely to give the effect of {cause!r} on {outcome!r}, as happens where an edge may run"
             " the other way. Settle the directions with tiers, or name the columns in adjust_for."

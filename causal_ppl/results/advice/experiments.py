@@ -25,7 +25,7 @@ def suggested(
     else:
         unsure = _deviations(responses[:, effect[0], [effect[1]]])
         unsure /= np.linalg.norm(unsure) or 1
-    readings = _deviations(responses * np.sqrt(ROWS, dtype=np.float32)).swapaxes(0, 1)  # [node, draw, d]
+    readings = _deviations(responses.clip(-1, 1) * np.sqrt(ROWS, dtype=np.float32)).swapaxes(0, 1)  # [node, draw, d]
     left = list(dict.fromkeys(range(len(result.names)) if among is None else among.tolist()))
     left.sort(key=lambda node: effect is None or node != effect[0])  # The cause itself wins a tie.
 
@@ -61,4 +61,4 @@ def _drawn(result: View) -> tuple[np.ndarray, np.ndarray]:
     graphs = np.array([draws.graph(spot) for spot in draws.spots(int(np.clip(_MOST_NUMBERS // size**2, *_DRAWS)))])
     identity = np.eye(size, dtype=np.float32)
     responses = np.linalg.inv(identity - graphs * np.nan_to_num(strengths).astype(np.float32)) - identity
-    return graphs, responses.clip(-1, 1)
+    return graphs, responses

@@ -17,6 +17,7 @@ from causal_ppl.errors import UnavailableError
 from causal_ppl.evidence import batches
 from causal_ppl.evidence.names import Name, listing
 from causal_ppl.evidence.observations import Observations
+from causal_ppl.results.advice.adjustment import named
 from causal_ppl.results.view import View
 
 _BENCHMARKS = ["r2_cause", "r2_outcome", "adjusted_estimate", "times_to_undo"]
@@ -33,7 +34,9 @@ class Sensitivity:
     adjust_for: tuple[Name, ...]
     probability: float  # that this set is valid if nothing is hidden
     rows: int  # that the regression used
+    blank_rows: int  # that it left out
     estimate: float
+    unit: str  # of the estimate, in words
     standard_error: float
     degrees_of_freedom: int
     partial_r2: float  # of the cause with the outcome
@@ -43,9 +46,12 @@ class Sensitivity:
 
     def __repr__(self) -> str:
         given = f", adjusted for {listing(self.adjust_for, 12)}," * bool(self.adjust_for)
+        dropped = f" It leaves out {self.blank_rows:,} more for their blanks, which can bias it." * bool(
+            self.blank_rows
+        )
         text = (
-            f"Least squares on {self.rows:,} rows{given} gives {self.estimate:.3g} (standard error"
-            f" {self.standard_error:.2g}). To undo that, a hidden common cause would have to explain"
+            f"Least squares on {self.rows:,} rows{given} gives {self.estimate:.3g} {self.unit} (standard error"
+            f" {self.standard_error:.2g}).{dropped} To undo that, a hidden common cause would have to explain"
             f" {self.robustness_value:.1%} of the remaining variance of both {self.cause!r} and {self.outcome!r};"
         )
         if self.robustness_value_95 > 0:
@@ -53,10 +59,12 @@ class Sensitivity:
         else:
             text += " the 95% interval holds 0 already."
         if len(times := self.benchmarks["times_to_undo"]) and times.iloc[0] < _MOST_TIMES:
-            factor = f"{times.iloc[0]:.2g}"
-            text += f" To undo it takes {factor} times the strength of {times.index[0]!r}, the strongest covariate."
+            text += (
+                f" To undo it takes {times.iloc[0]:.2g} times the strength of {times.index[0]!r}, the strongest"
+                " covariate once the others are allowed for."
+            )
         elif len(times):
-            text += " No covariate is tied to both ends strongly enough to set that against."
+            text += " No covariate adds enough to the others, at both ends, to set that against."
         doubt = f" Even with nothing hidden, this adjustment is valid only with probability {self.probability:.2f}."
         return text + doubt * (self.probability < 0.9)
 
@@ -93,14 +101,14 @@ class _Regressions:
 
 def refuse_other_effects(result: View, cause: int, outcome: int) -> None:
     """The method is for one coefficient of a linear regression on rows that were only observed."""
-    moments, table, columns = result.moments, result.observations, result.typed_columns
+    columns = result.typed_columns
     if columns[outcome].discrete:
         reason = f"the outcome {result.names[outcome]!r} is {columns[outcome].type}"
     elif len(columns[cause].labels) > 2 and not columns[cause].numeric:
         reason = f"the cause {result.names[cause]!r} has {len(columns[cause].labels)} levels that are not numbers"
-    elif result.score is not None and not result.score.equivalent:
+    elif result.curved:
         reason = "this fit allows curved effects"
-    elif (table is not None and table.intervened.any()) or (moments is not None and len(moments.scatter) > 1):
+    elif result.intervened:
         reason = "some of this table's rows were intervened on"
     else:
         return
@@ -140,7 +148,7 @@ def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], 
     if freedom < 2 or data.rank([cause, outcome, *covariates]) < data.rank(covariates) + 2:
         raise UnavailableError(
             f"The {data.rows:,} rows that have all these columns leave {names[cause]!r} or {names[outcome]!r} no"
-            " variation of its own, so there is no regression to probe. Adjust for fewer columns."
+            " variation of its own, so there is nothing to probe. Unless it is constant, adjust for fewer columns."
         )
     (of_cause, shared), (_, of_outcome) = data.residual([cause, outcome], covariates)
     estimate = shared / of_cause
@@ -152,14 +160,16 @@ def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], 
         strengths = data.partial_r2(cause, node, covariates), data.partial_r2(outcome, node, [cause, *covariates])
         hidden = _as_strong_as(*strengths, 1)
         rows.append((*hidden, estimate * (1 - _bias_factor(*hidden) / f), _times_to_undo(*strengths, f)))
-    index = pd.Index([names[node] for node in covariates], name="covariate")
+    index = pd.Index([names[node] for node in covariates], dtype=object, name="covariate")
     return Sensitivity(
         cause=names[cause],
         outcome=names[outcome],
-        adjust_for=tuple(index),
+        adjust_for=named(result, covariates),
         probability=probability,
         rows=data.rows,
+        blank_rows=0 if result.observations is None else len(result.observations.cells) - data.rows,
         estimate=float(estimate),
+        unit=_unit(result, cause, outcome),
         standard_error=error,
         degrees_of_freedom=freedom,
         partial_r2=float(f**2 / (1 + f**2)),
@@ -167,6 +177,14 @@ def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], 
         robustness_value_95=_robustness_value(f, stdtrit(freedom - 1, 0.975) / math.sqrt(freedom - 1)),
         benchmarks=pd.DataFrame(rows, index, _BENCHMARKS, float).sort_values("times_to_undo", kind="stable"),
     )
+
+
+def _unit(result: View, cause: int, outcome: int) -> str:
+    column, name = result.typed_columns[cause], result.names[cause]
+    change = f"for each unit of {'the log of ' * bool(column.transform)}{name!r}"
+    if len(column.labels) == 2 and not column.numeric:
+        change = f"for {column.labels[1]!r} rather than {column.labels[0]!r}"
+    return f"in the log of {result.names[outcome]!r} " * bool(result.typed_columns[outcome].transform) + change
 
 
 def _robustness_value(f: float, critical: float) -> float:
