@@ -13,14 +13,17 @@ import numpyro
 import numpyro.distributions as dist
 import pandas as pd
 from jax import Array
+from numpyro.handlers import substitute
+from numpyro.infer import init_to_sample
 from numpyro.primitives import _PYRO_STACK
 
-from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.errors import InputError, one_of, whole, within_limit
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
 from causal_ppl.evidence.table import Table
-from causal_ppl.model.distributions import OrderedCRP, StrictBernoulli, TwoSidedCRP, UniformOrder
+from causal_ppl.model.block_rates import BlockRates
+from causal_ppl.model.distributions import Edges, OrderedCRP, StrictBernoulli, TiedLabels, TwoSidedCRP, UniformOrder
 from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import SCALE_BOUNDS, Score
@@ -50,6 +53,7 @@ class Setting:
     present: Any  # [d, d] bool: observed or required
     absent: Any  # [d, d] bool: observed or forbidden
     known: Any  # [d] given classes, -1 where free
+    start: Any  # [d] labels that keep the knowledge and the observed edges
     order_known: Any
     ordered: Any
     shapes: Any  # [label, label, 2] or None
@@ -72,7 +76,13 @@ class Setting:
         given = {name: value for name, value in (UNUSED | problem.hyperparameters).items() if value is not None}
         form, ordered = (prior.form, prior.ordered) if isinstance(prior, BlockPrior) else ("sparse", True)
         known, order_known = knowledge.known, knowledge.order_known and ordered
-        return cls(given, present, absent, known, order_known, ordered, problem.shapes, table, form, directed, rows)
+        sides = np.split(problem.start, [rows or len(known)])
+        start = np.concatenate(
+            [side * len(sides[0]) + np.unique(own, return_inverse=True)[1] for side, own in enumerate(sides)]
+        )
+        return cls(
+            given, present, absent, known, start, order_known, ordered, problem.shapes, table, form, directed, rows
+        )
 
     @property
     def nodes(self) -> int:
@@ -117,30 +127,69 @@ class Setting:
         return ~jnp.tri(self.nodes, dtype=bool) | jnp.logical_not(self.ordered)
 
 
-def generate(setting: Setting) -> Array:
-    """The model itself. Returns each pair's edge rate."""
+def _is_starting() -> bool:
+    """Whether one of NumPyro's Gibbs kernels is drawing the point from which its chain starts."""
+    return any(getattr(handler, "substitute_fn", None) is init_to_sample for handler in _PYRO_STACK)
+
+
+def _is_given(site: str) -> bool:
+    return any(site in (getattr(handler, "data", None) or ()) for handler in _PYRO_STACK)
+
+
+def _sample(site: str, distribution: dist.Distribution, start: np.ndarray | None) -> Any:
+    """A draw from the prior ignores knowledge, so a chain that began there could have probability 0."""
+    with substitute(data={site: jnp.asarray(start, int)} if start is not None and _is_starting() else {}):
+        return numpyro.sample(site, distribution)
+
+
+def _labels(setting: Setting, alpha: Any) -> Any:
+    prior, known = setting.class_prior(alpha), np.asarray(setting.known)
+    _, first, unit = np.unique(np.where(known < 0, np.arange(len(known)), -1 - known), True, True)
+    # With every label taken by a given class, none can make way for another.
+    movable = known.max() + 1 < len(known) or setting.order_known or not setting.ordered
+    if (len(first) < len(known) or not movable) and (_is_given("tied") or (_is_starting() and not _is_given("z"))):
+        return numpyro.deterministic("z", _sample("tied", TiedLabels(prior, unit, movable), setting.start[first])[unit])
+    strict = setting.given.get("leak") == 0 and np.any(setting.present)
+    return _sample("z", prior, setting.start if setting.form != "sparse" and (strict or known.max() >= 0) else None)
+
+
+def _block_rates(setting: Setting, z: Array, hyper: Mapping[str, Any]) -> Any:
+    typical = (hyper["b1"], hyper["b2"]) if setting.shapes is None else tuple(np.min(setting.shapes, axis=(0, 1)))
+    return numpyro.sample("M", BlockRates(*setting.rate_shapes(z, hyper), typical).to_event())
+
+
+def _observe(setting: Setting, rates: Array) -> None:
+    """A relation's unknown pairs are summed out of the density. Where there is a random key, they are also drawn."""
+    edges, known, key = StrictBernoulli(rates), setting.present | setting.absent, numpyro.prng_key()
+    graph = jnp.where(known, setting.present, 0 if key is None else edges.sample(key)).astype(int)
+    numpyro.sample("G", edges.mask(known).to_event(2), obs=graph)
+
+
+def generate(setting: Setting, returns: str = "rates") -> Array:
+    """The model itself. Returns each pair's edge rate, or the "graph"."""
     hyper = {
         name: setting.given[name] if name in setting.given else numpyro.sample(name, hyperprior)
         for name, hyperprior in hyperpriors().items()
     }
-    z: Any = numpyro.sample("z", setting.class_prior(hyper["alpha"]))
+    z = _labels(setting, hyper["alpha"])
     numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=setting.nodes) > 0)[z] - 1)
-    block_rates = numpyro.sample("M", dist.Beta(*setting.rate_shapes(z, hyper)).to_event())
-    rates = setting.by_pair(jnp.where(setting.rated(), block_rates, hyper["leak"]))[z[:, None], z]
-    rates = numpyro.deterministic("rates", jnp.where(setting.possible(), rates, 0.0))
+    rates = setting.by_pair(jnp.where(setting.rated(), _block_rates(setting, z, hyper), hyper["leak"]))[z[:, None], z]
+    rates = jnp.asarray(numpyro.deterministic("rates", jnp.where(setting.possible(), rates, 0.0)))
 
-    edges, fixed = StrictBernoulli(rates if setting.directed else jnp.triu(rates)), setting.present | setting.absent
+    once, fixed = rates if setting.directed else jnp.triu(rates), setting.present | setting.absent
     conditions = setting.log_knowledge(z)
-    if setting.table is None and np.any(fixed):
-        numpyro.sample("G", edges.mask(fixed).to_event(2), obs=setting.present.astype(int))
+    if setting.table is None and np.any(fixed) and returns == "rates":
+        _observe(setting, once)
     else:
-        graph: Any = numpyro.sample("G", edges.to_event(2))
+        graph = _sample("G", Edges(once), setting.present if np.any(fixed) else None)
         conditions += jnp.where((fixed & (graph != setting.present)).any(), -jnp.inf, 0.0)
     if np.any(fixed) or np.any(setting.known >= 0):
         numpyro.factor("knowledge", conditions)
     if setting.table is not None:
         numpyro.factor("data", setting.table.log_likelihood(graph, hyper["scale"]))
-    return jnp.asarray(rates)
+    if returns == "rates":
+        return rates
+    return graph if setting.directed else graph + graph.T
 
 
 def numpyro_model(
@@ -152,6 +201,7 @@ def numpyro_model(
     forbidden: Any = None,
     required: Any = None,
     tiers: Any = None,
+    returns: str = "rates",
 ) -> Any:
     """A NumPyro model of a relation, of a table of up to 12 columns, or, given a number of nodes, of the prior alone.
 
@@ -161,9 +211,12 @@ def numpyro_model(
     and `rates` (each pair's edge probability, which is also returned) are deterministic. An undirected relation uses
     `M` and `G` on and above the diagonal. A bipartite one's row nodes come first, and take the low labels.
 
+    With returns="graph" it returns the graph instead, for a likelihood of your own, and a relation's `G` is sampled.
+
     Pass it to NumPyro as any model, or call it inside your own. Called outside any NumPyro handler, where nothing
     could be sampled, it returns the model with these arguments bound.
     """
+    one_of("returns", returns, ("rates", "graph"))
     knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
     if isinstance(evidence, Integral):
         setting = _prior_alone(whole("The number of nodes", evidence, 2), prior, score, knowledge)
@@ -174,7 +227,7 @@ def numpyro_model(
         limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES
         within_limit("numpyro_model", len(evidence.names), limit, "its arrays would be too large. Use fit")
         setting = Setting.of(Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge))
-    return generate(setting) if _PYRO_STACK else partial(generate, setting)
+    return generate(setting, returns) if _PYRO_STACK else partial(generate, setting, returns)
 
 
 def _prior_alone(nodes: int, prior: Prior | None, score: Score | None, knowledge: dict[str, Any]) -> Setting:
