@@ -15,7 +15,7 @@ import numpy as np
 from causal_ppl.baselines.families import PENALTY, CategoricalBDeu, Families, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import refuse_options, table_for
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.model.scores import BDeu
 from causal_ppl.results import graphs
 from causal_ppl.results.build import from_estimate
@@ -34,14 +34,40 @@ class _Operator(NamedTuple):
     clique: tuple[int, ...]
 
 
+class _Limits(NamedTuple):
+    """[d, d] bool each."""
+
+    allowed: np.ndarray
+    needed: np.ndarray
+    known: np.ndarray  # whether an edge would have its direction from knowledge
+
+    @classmethod
+    def of(cls, knowledge: Knowledge) -> "_Limits":
+        allowed, needed = knowledge.allowed(), knowledge.needed()
+        return cls(allowed, needed, allowed & (needed | ~allowed.T))
+
+    def admit(self, cpdag: np.ndarray, operator: _Operator) -> bool:
+        pair = operator.source, operator.target
+        return bool(not self.needed[pair] if cpdag[pair] else self.allowed[pair])
+
+
 _Proposer = Callable[[np.ndarray, int, Families], Iterator[_Operator]]
 
 
-def fges(evidence: Evidence, *, seed: int, penalty: float | None = None, score: BDeu | None = None) -> Result:
+def fges(
+    evidence: Evidence,
+    *,
+    seed: int,
+    penalty: float | None = None,
+    score: BDeu | None = None,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+) -> Result:
     """The CPDAG at which no insertion, and then no deletion, improves the score.
 
     Continuous columns are scored by BIC, with its cost of a parameter multiplied by `penalty` (2).
-    Categorical ones are scored by `score`, a BDeu.
+    Categorical ones are scored by `score`, a BDeu. The search starts from the required edges.
     """
     table = table_for("fges", evidence, LIMIT)
     families: Families
@@ -56,9 +82,10 @@ def fges(evidence: Evidence, *, seed: int, penalty: float | None = None, score: 
             raise InputError(f"Method 'fges' scores a categorical table by BDeu, not {score!r}.")
         prior = asdict(score or BDeu())
         families, settings = CategoricalBDeu(table, **prior), {"score": {"type": "BDeu", **prior}}
-    cpdag = np.zeros((len(table.names),) * 2, bool)
-    cpdag = _climb(cpdag, families, _insertions, _insert_best)
-    cpdag = _climb(cpdag, families, _deletions, _delete_best)
+    knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
+    limits = _Limits.of(knowledge)
+    cpdag = _climb(limits.needed, families, limits, _insertions, _inserted)
+    cpdag = _climb(cpdag, families, limits, _deletions, _deleted)
     notices = []
     crowded = int(((cpdag & ~cpdag.T).sum(axis=0) > len(table.values) / 2).sum())
     if crowded and table.kind == "continuous":
@@ -66,26 +93,40 @@ def fges(evidence: Evidence, *, seed: int, penalty: float | None = None, score: 
             f"{crowded} of the nodes have more parents than half the number of rows, where BIC rewards fitting noise."
             " Raise penalty, or use mcmc."
         )
-    return replace(from_estimate(table, cpdag, kind="cpdag", notices=notices), settings=settings)
+    return replace(from_estimate(table, cpdag, kind="cpdag", knowledge=knowledge, notices=notices), settings=settings)
 
 
 def _climb(
     cpdag: np.ndarray,
     families: Families,
+    limits: _Limits,
     propose: _Proposer,
-    apply_best: Callable[[np.ndarray, Iterator[_Operator]], np.ndarray | None],
+    applied: Callable[[np.ndarray, Iterator[_Operator]], Iterator[np.ndarray]],
 ) -> np.ndarray:
     operators: list[list[_Operator]] = [[] for _ in cpdag]
     stale = np.ones(len(cpdag), bool)
     while True:
         for target in np.flatnonzero(stale).tolist():
-            operators[target] = sorted(propose(cpdag, target, families))
-        if (changed := apply_best(cpdag, heapq.merge(*operators))) is None:
+            operators[target] = sorted(one for one in propose(cpdag, target, families) if limits.admit(cpdag, one))
+        steps = applied(cpdag, heapq.merge(*operators))
+        if (changed := next(_improving(steps, cpdag, families) if limits.known.any() else steps, None)) is None:
             return cpdag
-        before, cpdag = cpdag, graphs.to_cpdag(changed)
+        before, cpdag = cpdag, graphs.to_cpdag(changed, limits.known)
         # A node's operators depend on its own edges, and on who is adjacent to its neighbours.
         ends = ((before | before.T) != (cpdag | cpdag.T)).any(axis=0)
         stale = ((before != cpdag) | (before != cpdag).T).any(axis=0) | (cpdag & cpdag.T)[ends].any(axis=0)
+
+
+def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, families: Families) -> Iterator[np.ndarray]:
+    """Chickering's conditions hold for whole classes. Where knowledge has narrowed one, each step is checked."""
+
+    def total(dag: np.ndarray | None) -> float:
+        if dag is None:
+            return -np.inf
+        return sum(families.score(node, frozenset(np.flatnonzero(own).tolist())) for node, own in enumerate(dag.T))
+
+    present = total(graphs.member(cpdag))
+    return (dag for dag in map(graphs.member, steps) if dag is not None and total(dag) > present + _LEAST_GAIN)
 
 
 def _around(cpdag: np.ndarray, node: int) -> tuple[Parents, list[int]]:
@@ -117,8 +158,8 @@ def _insertions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[
                 yield _Operator(-float(gains[source]), target, source, clique)
 
 
-def _insert_best(cpdag: np.ndarray, operators: Iterator[_Operator]) -> np.ndarray | None:
-    """Apply the first insertion whose clique blocks every semi-directed path from its target to its source."""
+def _inserted(cpdag: np.ndarray, operators: Iterator[_Operator]) -> Iterator[np.ndarray]:
+    """The graph after each insertion whose clique blocks every semi-directed path from its target to its source."""
 
     @cache
     def reached(target: int, clique: tuple[int, ...]) -> np.ndarray:
@@ -135,8 +176,7 @@ def _insert_best(cpdag: np.ndarray, operators: Iterator[_Operator]) -> np.ndarra
             changed = cpdag.copy()
             changed[source, target] = True
             changed[target, [other for other in clique if not _adjacent(cpdag, [source])[other]]] = False
-            return changed
-    return None
+            yield changed
 
 
 def _deletions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[_Operator]:
@@ -150,14 +190,12 @@ def _deletions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[_
                 yield _Operator(-gain, target, source, clique)
 
 
-def _delete_best(cpdag: np.ndarray, operators: Iterator[_Operator]) -> np.ndarray | None:
-    if (best := next(operators, None)) is None:
-        return None
-    _, target, source, clique = best
-    beside, changed = _adjacent(cpdag, [source]), cpdag.copy()
-    changed[source, target] = changed[target, source] = False
-    for other in _around(cpdag, target)[1]:
-        if beside[other] and other not in clique:
-            changed[other, target] = False
-            changed[other, source] &= not cpdag[source, other]
-    return changed
+def _deleted(cpdag: np.ndarray, operators: Iterator[_Operator]) -> Iterator[np.ndarray]:
+    for _, target, source, clique in operators:
+        beside, changed = _adjacent(cpdag, [source]), cpdag.copy()
+        changed[source, target] = changed[target, source] = False
+        for other in _around(cpdag, target)[1]:
+            if beside[other] and other not in clique:
+                changed[other, target] = False
+                changed[other, source] &= not cpdag[source, other]
+        yield changed

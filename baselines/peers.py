@@ -1,9 +1,11 @@
-"""Thin adapters to other libraries: PC and GES from causal-learn, and FLOP from flopsearch."""
+"""Thin adapters to other libraries: PC, FCI, GES and LiNGAM from causal-learn, and FLOP from flopsearch."""
 
+import io
 import pickle
 import subprocess
 import sys
 import warnings
+from contextlib import redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -14,12 +16,14 @@ from causal_ppl.baselines.families import PENALTY
 from causal_ppl.baselines.inputs import among_varying, need_full_rank, refuse_dependence, refuse_options, table_for
 from causal_ppl.errors import InputError, positive, whole
 from causal_ppl.evidence.columns import standardised
-from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.table import Table
-from causal_ppl.results import graphs
+from causal_ppl.results import graphs, marks
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
+_KEEP_EARLIER_ARROWS = 2  # causal-learn's code for what to do when two colliders conflict
+_ARROW, _MARKS = 1, {-1: "-", 1: "<", 2: "o"}  # its codes at [i, j] for the end at i
 # A Ctrl-C during flopsearch's search can leave it spinning for good, so it gets a process that can be killed.
 _FLOP = """
 import pickle, sys, flopsearch
@@ -44,10 +48,13 @@ def _values(method: str, table: Table, least: int = 2) -> np.ndarray:
     return standardised(values)[0] if table.kind == "continuous" else values
 
 
-def _answer(table: Table, pdag: np.ndarray, settings: dict[str, Any], *notices: str) -> Result:
+def _answer(
+    table: Table, pdag: np.ndarray, settings: dict[str, Any], *notices: str, knowledge: Knowledge | None = None
+) -> Result:
     if graphs.member(pdag) is None:
         notices += ("The orientations conflict, so this graph is not the equivalence class of any DAG.",)
-    return replace(from_estimate(table, among_varying(table, pdag), kind="cpdag", notices=notices), settings=settings)
+    result = from_estimate(table, among_varying(table, pdag), kind="cpdag", knowledge=knowledge, notices=notices)
+    return replace(result, settings=settings)
 
 
 def _from_marks(graph: Any) -> np.ndarray:
@@ -55,22 +62,94 @@ def _from_marks(graph: Any) -> np.ndarray:
     return graph.graph == -1
 
 
-def pc(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
-    """PC-stable at the level `alpha`, with Fisher's z test or, on categorical columns, the chi-squared test."""
-    table = table_for("pc", evidence, (500, "its tests run one by one in Python"))
+def _test_for(method: str, table: Table, alpha: float) -> str:
+    """Fisher's z or, on categorical columns, the chi-squared test."""
     if positive("alpha", alpha) >= 1:
         raise InputError(f"alpha is a significance level below 1, not {alpha!r}.")
-    if len(table.values) < 4:
-        raise InputError(f"Method 'pc' needs at least 4 rows for its tests, and this table has {len(table.values)}.")
-    refuse_dependence("pc", table)
-    _require("pc", "causallearn")
-    from causallearn.search.ConstraintBased.PC import pc as search
+    if (rows := len(table.values)) < 4:
+        raise InputError(f"Method {method!r} needs at least 4 rows for its tests, and this table has {rows}.")
+    refuse_dependence(method, table)
+    _require(method, "causallearn")
+    return "fisherz" if table.kind == "continuous" else "chisq"
 
-    test = "fisherz" if table.kind == "continuous" else "chisq"
-    with warnings.catch_warnings():
+
+def pc(
+    evidence: Evidence,
+    *,
+    seed: int,
+    alpha: float = 0.05,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+) -> Result:
+    """PC-stable at the level `alpha`.
+
+    These are the steps of causal-learn's `pc`. Its own use of knowledge lets a test remove a required edge, and takes
+    the ends of a forbidden pair as independent, which makes colliders of their common neighbours.
+    """
+    table = table_for("pc", evidence, (500, "its tests run one by one in Python"))
+    test, values = _test_for("pc", table, alpha), _values("pc", table)
+    knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
+    allowed, needed = (
+        pairs[np.ix_(~table.constant, ~table.constant)] for pairs in (knowledge.allowed(), knowledge.needed())
+    )
+    from causallearn.utils.cit import CIT
+    from causallearn.utils.PCUtils import Meek, SkeletonDiscovery, UCSepset
+
+    independence = CIT(values, test)
+
+    def p_value(first: int, second: int, given: Any) -> float:
+        return 0.0 if needed[first, second] or needed[second, first] else independence(first, second, given)
+
+    p_value.method = test  # type: ignore[attr-defined]
+    found = SkeletonDiscovery.skeleton_discovery(values, alpha, p_value, stable=True, show_progress=False)
+    for source, target in np.argwhere(_from_marks(found.G) & allowed & (needed | ~allowed.T)):
+        ends = found.G.nodes[source], found.G.nodes[target]
+        found.G.remove_edge(found.G.get_edge(*ends))
+        found.G.add_directed_edge(*ends)
+    found = Meek.meek(UCSepset.uc_sepset(found, _KEEP_EARLIER_ARROWS))
+    return _answer(table, _from_marks(found.G) & allowed, {"alpha": alpha, "test": test}, knowledge=knowledge)
+
+
+def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
+    """FCI, which allows for hidden common causes. Every edge's marks are in details["marks"].
+
+    In `edges`, a --> b and a o-> b are arrows, a o-o b is undirected, and a <-> b is no edge: neither causes the other.
+    """
+    table = table_for("fci", evidence, (200, "its tests run one by one in Python"))
+    test = _test_for("fci", table, alpha)
+    from causallearn.search.ConstraintBased.FCI import fci as search
+
+    with warnings.catch_warnings(), redirect_stdout(io.StringIO()):  # It prints edges as it finds them.
         warnings.filterwarnings("ignore", "The number of features")  # Its tests are small, whatever the width.
-        found = search(_values("pc", table), alpha, test, stable=True, show_progress=False)
-    return _answer(table, _from_marks(found.G), {"alpha": alpha, "test": test})
+        ends = among_varying(table, search(_values("fci", table), test, alpha, show_progress=False)[0].graph)
+    listed = []
+    for pair in np.argwhere(np.triu(ends)).tolist():
+        first, second = sorted(pair, key=lambda node: ends[node, sum(pair) - node] == _ARROW)
+        mark = _MARKS[ends[first, second]] + "-" + marks.turned(_MARKS[ends[second, first]])
+        listed.append([table.names[first], mark, table.names[second]])
+    notices = ["An arrow marked o-> and an edge marked o-o may be a hidden common cause instead."]
+    if hidden := [f"{first!r} and {second!r}" for first, mark, second in listed if mark == marks.HIDDEN]:
+        notices.append(f"These pairs have a hidden common cause (<->), and so no edge: {'; '.join(hidden)}.")
+    pdag, settings = (ends != 0) & (ends != _ARROW), {"alpha": alpha, "test": test}
+    result = from_estimate(table, pdag, kind="cpdag", details={marks.KEY: listed}, notices=notices)
+    return replace(result, settings=settings)
+
+
+def lingam(evidence: Evidence, *, seed: int) -> Result:
+    """DirectLiNGAM (Shimizu et al. 2011), with the pairwise likelihood ratios of Hyvärinen and Smith (2013)."""
+    table = table_for("lingam", evidence, (200, "it compares every pair at every step"), continuous=True)
+    need_full_rank("lingam", table)
+    _require("lingam", "causallearn")
+    values = _values("lingam", table)
+    if len(values) <= values.shape[1] + 1:
+        raise InputError(f"Method 'lingam' needs two more rows than columns, and this table has {len(values):,}.")
+    from causallearn.search.FCMBased.lingam import DirectLiNGAM
+
+    spread = standardised(table.values[:, ~table.constant])[1]
+    weights = among_varying(table, DirectLiNGAM(seed).fit(values).adjacency_matrix_.T * spread / spread[:, None])
+    said = "LiNGAM reads directions from noise that is not Gaussian. With Gaussian noise they are arbitrary."
+    return from_estimate(table, weights != 0, kind="dag", weights=weights, notices=[said], formed=True)
 
 
 def ges(evidence: Evidence, *, seed: int, penalty: float | None = None) -> Result:

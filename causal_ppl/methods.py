@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from causal_ppl.baselines.bootstrap import bootstrapped
 from causal_ppl.errors import InputError, whole
 from causal_ppl.evidence import pairs
 from causal_ppl.evidence.files.sheets import Sheet
@@ -58,10 +59,17 @@ def _takes(function: Method, option: str) -> bool:
     return any(each.name == option or each.kind is each.VAR_KEYWORD for each in _parameters(function))
 
 
+def _can_bootstrap(function: Method) -> bool:
+    """A baseline, or a user's method that has no option of that name. Our samplers have `robust`."""
+    if is_ours(function):
+        return function.__module__.startswith("causal_ppl.baselines.")
+    return not _takes(function, "bootstrap")
+
+
 def check_options(name: str, function: Method, options: dict[str, Any]) -> None:
     """Refuse any option that the method does not take."""
     for option in options:
-        if not _takes(function, option):
+        if not _takes(function, option) and not (option == "bootstrap" and _can_bootstrap(function)):
             taken = [parameter.name for parameter in _parameters(function) if parameter.name != "seed"]
             close = difflib.get_close_matches(option, taken, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Its options are: {', '.join(taken) or 'none'}."
@@ -96,7 +104,7 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _evidence(given: Any, function: Method, options: dict[str, Any]) -> Evidence:
-    own = [name for name in _SHARED_NAMES if _takes(function, name) and not is_ours(function)]
+    own = [name for name in _SHARED_NAMES if _takes(function, name)]
     return as_evidence(
         given, **{name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
     )
@@ -128,7 +136,8 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     """Learn from a relation or a table. A DataFrame is read as a `Table`, and takes that class's options too.
 
     `method` is a registered name or any `f(evidence, *, seed, **options) -> Result`. An option that the method
-    cannot honour is refused. The same seed gives the same result.
+    cannot honour is refused. The same seed gives the same result. With `bootstrap=100`, a baseline gives each edge's
+    share of that many resampled tables.
     """
     result, evidence = unchecked_fit(evidence, method, seed, options)
     return checked(result, evidence) if isinstance(evidence, Table) else rate_checked(result, evidence)
@@ -146,16 +155,21 @@ def unchecked_fit(
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
     evidence = _evidence(evidence, function, options)
     check_options(name, function, options)
-    result = function(evidence, seed=seed, **options)
-    if not isinstance(result, Result):
-        raise InputError(f"Method {name!r} returned a {type(result).__name__}. Wrap it with Result.from_graph.")
+    resamples = options.pop("bootstrap", None) if _can_bootstrap(function) else None
+
+    def answer(given: Evidence, own_seed: int) -> Result:
+        if not isinstance(found := function(given, seed=own_seed, **options), Result):
+            raise InputError(f"Method {name!r} returned a {type(found).__name__}. Wrap it with Result.from_graph.")
+        return onto(found, given)
+
+    result = answer(evidence, seed) if resamples is None else bootstrapped(answer, evidence, seed, resamples)
     if isinstance(evidence, Table) and not is_ours(function) and evidence.blank.any():
         notices.append(
             f"Method {name!r} was handed the blank cells as NaN. Unless it is written for them, its answer is wrong:"
             ' drop their rows with missing="drop" (--missing drop).'
         )
     result = replace(
-        onto(result, evidence),
+        result,
         method=name,
         settings={"seed": seed} | _prepared(evidence) | asked | plain(result.settings),
         seconds=time.perf_counter() - started,

@@ -112,8 +112,9 @@ def _add_baselines(parser: argparse.ArgumentParser) -> None:
     add("--threshold", metavar="X", type=float, help="notears, dagma: weights up to this are cut")
     add("--rank", metavar="N", type=int, help="notears and robust on a relation, low_rank: the model's rank")
     add("--ridge", metavar="X", type=float, help="notears on a relation, low_rank: the ridge penalty")
-    add("--penalty", metavar="X", type=float, help="fges, ges, flop, sort_*: the multiple of BIC's penalty")
-    add("--restarts", metavar="N", type=int, help="flop: perturbations of the order")
+    add("--penalty", metavar="X", type=float, help="fges, ges, boss, flop, sort_*: the multiple of BIC's penalty")
+    add("--restarts", metavar="N", type=int, help="flop: perturbations of the order; boss: further starts")
+    add("--bootstrap", metavar="N", type=int, help="any baseline on a table: each edge's share of N resamples")
     add("--edge-count", metavar="N", type=int, help="random: how many edges")
     add("--option", metavar="NAME=VALUE", action="append", help="any other option of a method; VALUE is JSON or text")
 

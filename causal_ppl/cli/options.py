@@ -25,7 +25,7 @@ _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
 }
 _RUN = ("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start")
 _CONTROL = ("checkpoint", "max_seconds", "progress")
-_BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts")
+_BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts", "bootstrap")
 _WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")
 
 

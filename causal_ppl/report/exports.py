@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 
 from causal_ppl.errors import InputError, file_name
 from causal_ppl.evidence.names import Name, listing
@@ -65,6 +66,10 @@ def dagitty(result: Result, path: Path) -> None:
         )
     edges = findings.summary_edges(result)
     names = ['"' + str(name).replace('"', '\\"') + '"' for name in result.names]  # Any other backslash is plain text.
+    if (marks := view(result).marks) is not None:
+        spelled = {(i, j): marks[i, j].replace("o", "@") for i, j in np.argwhere(np.triu(marks.astype(bool)))}
+        spelled = {pair: {"-->": "->", "<--": "<-", "---": "--"}.get(mark, mark) for pair, mark in spelled.items()}
+        return _write(path, "pag", names + [f"{names[i]} {mark} {names[j]}" for (i, j), mark in spelled.items()])
     directed = edges["identified"] & (not view(result).undirected)
     ends = zip(edges["source"], directed, edges["target"], strict=True)
     lines = [f"{names[source]} {'->' if arrow else '--'} {names[target]}" for source, arrow, target in ends]

@@ -50,6 +50,8 @@ def edge_table(result: Result) -> pd.DataFrame:
             table["sign"] = table["sign"].astype("Int8").mask(table["strength"].isna())
         reasons, summary = np.full((len(names),) * 2, None), inside.summary_pairs(0.5)
         reasons[tuple(summary.T)] = inside.rests_on(summary)
+        if inside.marks is not None:
+            table["mark"] = inside.marks[tuple(pairs.T)]
         return table.assign(rests_on=reasons[tuple(pairs.T)], linked=inside.linked(pairs))
     seen, expected = relation.lookup(pairs), inside.rates(pairs)
     unknown, probability = seen == UNKNOWN, seen.astype(float)

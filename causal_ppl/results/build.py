@@ -41,16 +41,20 @@ def from_estimate(
     weights: np.ndarray | None = None,
     details: dict[str, Any] | None = None,
     notices: Sequence[str] = (),
+    formed: bool = False,
 ) -> Result:
     """A point estimate: a "dag" or "cpdag" (both entries for an undirected edge) in 0 and 1, or "probabilities".
 
     For a relation, pass the model's own values for every pair; the result overlays the observed ones. With
-    details["acyclic"] set, a relation's `graph()` leaves out the weakest edges that would close a cycle.
+    details["acyclic"] set, a relation's `graph()` leaves out the weakest edges that would close a cycle. `formed`
+    says that every direction follows from the form of the method's model.
     """
     matrix = as_edges(matrix, kind)
     arrays = {"edges": matrix} if weights is None else {"edges": matrix, "weights": np.array(weights, float)}
     if isinstance(evidence, Table):
         arrays |= directions.settled(evidence, knowledge or Knowledge.resolve(evidence))
+    if formed:
+        arrays["formed"] = matrix > 0
     relation = evidence if isinstance(evidence, Relation) else None
     return Result(
         names=evidence.names,
@@ -60,6 +64,14 @@ def from_estimate(
         _relation=relation,
         _arrays=arrays,
     )
+
+
+def as_frequencies(result: Result, frequencies: np.ndarray) -> Result:
+    """An estimate on a table, with these probabilities in place of its graph."""
+    arrays = {name: result._arrays[name] for name in ("known", "settled")} | {"edges": frequencies}
+    if "formed" in result._arrays:
+        arrays["formed"] = frequencies > 0
+    return replace(result, kind="probabilities", _draws=None, _diagnosis=None, _arrays=arrays)
 
 
 def onto(result: Result, evidence: Evidence) -> Result:

@@ -95,6 +95,7 @@ class Result(Record):
         "intervention", "knowledge", "independence", "form" or "prior", and in the last case `identified` is False.
         A CPDAG or an undirected relation has both arcs of an undirected edge, with `directed` False.
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
+        An edge from `fci` has its `mark`.
         """
         pairs = self._view.summary_pairs(threshold)
         marks: dict[str, np.ndarray] = {"probability": self._view.probabilities(pairs)}
@@ -103,6 +104,8 @@ class Result(Record):
             identified = reasons != PRIOR
             marks |= {"identified": identified, "directed": identified | (self.kind != "cpdag"), "rests_on": reasons}
             marks |= {"linked": self._view.linked(pairs)} | self._view.associations(pairs)
+            if self._view.marks is not None:
+                marks["mark"] = self._view.marks[tuple(pairs.T)]
         return self._view.digraph(pairs, marks)
 
     def graphs(self, count: int, *, seed: int = 0) -> list[nx.DiGraph]:

@@ -24,6 +24,7 @@ from causal_ppl.evidence.sides import Sides
 from causal_ppl.model.scores import Moments, Score, recorded
 from causal_ppl.model.scores.moments import Means
 from causal_ppl.results import directions, graphs, summaries
+from causal_ppl.results import marks as pag
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -262,6 +263,12 @@ class View:
         """[d, d] bool: a table's summary graph. Of a CPDAG it is one member, or failing that an acyclic part."""
         member = graphs.member(self.edges) if self.kind == "cpdag" else None
         return graphs.summary_dag(self.edges, 0.5) if member is None else member
+
+    @cached_property
+    def marks(self) -> np.ndarray | None:
+        """[d, d] the marks of `fci`. A method of the user's own may mean anything by that word in its details."""
+        listed = self.details.get(pag.KEY) if self.method == "fci" else None
+        return None if listed is None else pag.matrix(self.names, listed)
 
     def rests_on(self, pairs: np.ndarray) -> np.ndarray:
         """For all the edges of a table's summary graph."""

@@ -15,6 +15,7 @@ _TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score
 # What an option must be for any of our methods. A method that asks more of it refuses its runs.
 _NUMBERS: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("chains", "draws", "iterations", "temperatures", "resamples", "rows", "rank"), whole),
+    "bootstrap": partial(whole, least=2),
     **dict.fromkeys(("restarts", "edges"), partial(whole, least=0)),
     **dict.fromkeys(("penalty", "alpha", "max_seconds"), positive),
     **dict.fromkeys(("l1", "threshold", "ridge"), partial(positive, zero=True)),

@@ -63,7 +63,7 @@ def of_method(method: str | methods.Method) -> str:
     if hasattr(function, "version"):
         return str(function.version)
     if methods.is_ours(method):
-        calls_peers = function.__module__.startswith(("causal_ppl.baselines.peers", "causal_ppl.bootstrap"))
+        calls_peers = function.__module__ == "causal_ppl.baselines.peers"
         peers = [found.version for peer in _PEERS * calls_peers for found in metadata.distributions(name=peer)]
         return " ".join([__version__, _FITTING, *peers])
     package = methods.registered()[method].dist if isinstance(method, str) else None

@@ -73,10 +73,9 @@ def _covered(spans: list[Span], since: float) -> float:
 
 def _load_libraries(job: Job) -> None:
     """What our methods would import on their first call, and so count in its time."""
-    for method in (job.method, job.options.get("baseline")):
-        if isinstance(method, str) and method in _LOADED_LATE:
-            with suppress(ImportError):  # The method names what to install.
-                import_module(_LOADED_LATE[method])
+    if isinstance(job.method, str) and job.method in _LOADED_LATE:
+        with suppress(ImportError):  # The method names what to install.
+            import_module(_LOADED_LATE[job.method])
     if job.method in ("mcmc", "robust", "numpyro"):
         arviz()
 

@@ -1,0 +1,36 @@
+"""How often a method finds each edge in tables that are drawn, with replacement, from the rows."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from causal_ppl.errors import InputError, blamed, whole
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.resampling import resampled
+from causal_ppl.evidence.table import Table
+from causal_ppl.results import marks
+from causal_ppl.results.build import as_frequencies
+from causal_ppl.results.result import Result
+from causal_ppl.results.view import view
+
+
+def bootstrapped(fit: Callable[[Evidence, int], Result], evidence: Evidence, seed: int, count: int) -> Result:
+    """`fit` takes a table and a seed. Its answer on the whole table gives the settings and the notices."""
+    count = whole("bootstrap", count, 2)
+    if not isinstance(evidence, Table):
+        raise InputError("A bootstrap draws rows, so it is for tables. Leave it out for a relation.")
+    first, rng = fit(evidence, seed), np.random.default_rng(seed)
+    total, marked = np.zeros((len(evidence.names),) * 2), Counter[tuple]()
+    for number in range(count):
+        with blamed(f"resample {number + 1} of the bootstrap, which repeats some rows and lacks others"):
+            found = fit(resampled(rng, evidence, len(evidence.cells)), int(rng.integers(2**31)))
+        total += view(found).edges
+        marked.update(map(tuple, found.details.get(marks.KEY, ())))
+    details = {"mark_shares": [[*edge, seen / count] for edge, seen in marked.most_common()]} if marked else {}
+    said = (
+        f"An edge's probability is its share of {count:,} resamples. That shows how stable it is, and is no posterior."
+    )
+    kept = () if marks.KEY in first.details else first.notices
+    return replace(as_frequencies(first, total / count), details=details, notices=(said, *kept))

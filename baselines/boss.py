@@ -1,0 +1,132 @@
+"""Best order score search (Andrews et al. 2023), on the scores that the sampler uses.
+
+An order's graph gives each node its parents among the earlier nodes by grow-shrink. Each node in turn moves to its best
+place in the order, until none can gain.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.baselines.families import PENALTY
+from causal_ppl.errors import InputError, positive, whole, within_limit
+from causal_ppl.evidence import blanks
+from causal_ppl.evidence.knowledge import Evidence, Knowledge
+from causal_ppl.evidence.table import Table
+from causal_ppl.model.compiled import Kernel
+from causal_ppl.model.scores import Score, score_for
+from causal_ppl.model.scores.interface import toggles
+from causal_ppl.results import directions, graphs
+from causal_ppl.results.build import from_estimate
+from causal_ppl.results.result import Result
+
+LIMIT = (500, "each pass tries every node in every place")
+_LEAST_GAIN = 1e-6  # Anything less is rounding.
+_MOST_KEPT = 2 * 10**7  # numbers in the cache of families
+
+
+def _toggles(scorer: Any, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
+    return toggles(scorer, unknowns, node, parents, gains)
+
+
+_TOGGLES = Kernel(_toggles, "the score")
+
+
+class _Orders:
+    """Scores of orders. Sets of nodes are [d] bool, and `cost` is taken off for each parent."""
+
+    def __init__(self, table: Table, score: Score, cost: float, knowledge: Knowledge) -> None:
+        self._scorer, self._unknowns = score.scorer(score.statistics(table)), score.typical_unknowns()[0]
+        self._cost, self._needed = cost, knowledge.needed()
+        self._free = knowledge.allowed() & ~self._needed
+        self._family = lru_cache(_MOST_KEPT // len(table.names))(self._scored)
+
+    def _scored(self, node: int, packed: bytes) -> tuple[float, np.ndarray]:
+        """A family's score, and what each free parent adds to it."""
+        parents, gains = np.frombuffer(packed, bool).copy(), np.zeros(len(packed))
+        score = _TOGGLES(self._scorer, self._unknowns, node, parents, gains)
+        return score - self._cost * parents.sum(), np.where(self._free[:, node], gains - self._cost, 0)
+
+    def grown_and_shrunk(self, node: int, earlier: np.ndarray) -> tuple[float, np.ndarray]:
+        parents = self._needed[:, node].copy()
+        for growing in (True, False):
+            while True:
+                score, gains = self._family(node, parents.tobytes())
+                worth = gains * (earlier & ~parents) if growing else -gains * parents
+                if worth[best := worth.argmax()] <= _LEAST_GAIN:
+                    break
+                parents[best] = growing
+        return score, parents
+
+    def _families(self, order: Iterable[int], before: Iterable[int] = ()) -> list[tuple[float, np.ndarray]]:
+        earlier, found = np.isin(np.arange(len(self._free)), list(before)), []
+        for node in order:
+            found.append(self.grown_and_shrunk(node, earlier))
+            earlier[node] = True
+        return found
+
+    def graph(self, order: list[int]) -> tuple[float, np.ndarray]:
+        scores, parents = zip(*self._families(order), strict=True)
+        return sum(scores), np.array(parents)[np.argsort(order)].T
+
+    def with_best_place(self, order: list[int], node: int) -> list[int]:
+        """The order itself, unless the node gains by a move that keeps the required edges forward."""
+        others, place = [other for other in order if other != node], order.index(node)
+        without, with_it = ([score for score, _ in self._families(others, before)] for before in ((), [node]))
+        totals, earlier = np.cumsum([0, *np.subtract(without, with_it)]), np.zeros(len(order), bool)
+        for at in range(len(order)):
+            fits = not (self._needed[:, node] & ~earlier).any() and not (self._needed[node] & earlier).any()
+            totals[at] += self.grown_and_shrunk(node, earlier)[0] if fits else -math.inf
+            earlier[others[at : at + 1]] = True
+        best = int(totals.argmax())
+        return [*others[:best], node, *others[best:]] if totals[best] > totals[place] + _LEAST_GAIN else order
+
+    def improved(self, rng: np.random.Generator, order: list[int]) -> list[int]:
+        while True:
+            before = order
+            for node in rng.permutation(order).tolist():
+                order = self.with_best_place(order, node)
+            if order == before:
+                return order
+
+
+def _start(rng: np.random.Generator, knowledge: Knowledge) -> list[int]:
+    """A random order in which the required edges run forward."""
+    depth = graphs.closure(knowledge.needed()).sum(axis=0)
+    return np.lexsort((rng.random(len(depth)), knowledge.tier, depth)).tolist()
+
+
+def boss(
+    evidence: Evidence,
+    *,
+    seed: int,
+    score: Score | None = None,
+    penalty: float = PENALTY,
+    restarts: int = 0,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+) -> Result:
+    """The class of the best graph found from 1 + `restarts` random orders; under `Flexible`, that graph itself.
+
+    A marginal likelihood already charges about BIC's cost for a parent, so (`penalty` - 1) times that is added.
+    """
+    if not isinstance(evidence, Table):
+        raise InputError("Method 'boss' is for tables. For a relation, use mcmc, notears or low_rank.")
+    within_limit("boss", len(evidence.names), *LIMIT)
+    blanks.refuse(evidence, "Method 'boss'")
+    penalty, restarts = positive("penalty", penalty), whole("restarts", restarts, 0)
+    knowledge = Knowledge.resolve(evidence, forbidden=forbidden, required=required, tiers=tiers)
+    score, rng = score_for(evidence, score).for_search(), np.random.default_rng(seed)
+    orders = _Orders(evidence, score, (penalty - 1) * math.log(len(evidence.cells)) / 2, knowledge)
+    found = (orders.graph(orders.improved(rng, _start(rng, knowledge))) for _ in range(1 + restarts))
+    best, dag = max(found, key=lambda one: one[0])
+    if score.equivalent:
+        dag = graphs.to_cpdag(dag, directions.settled(evidence, knowledge)["settled"])
+    kind, details = "cpdag" if score.equivalent else "dag", {"log_score": float(best)}
+    settings = {"score": {"type": type(score).__name__, **asdict(score)}, "penalty": penalty, "restarts": restarts}
+    return replace(from_estimate(evidence, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)
