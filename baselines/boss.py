@@ -95,9 +95,10 @@ class _Orders:
 
 
 def _start(rng: np.random.Generator, knowledge: Knowledge) -> list[int]:
-    """A random order in which the required edges run forward."""
-    depth = graphs.closure(knowledge.needed()).sum(axis=0)
-    return np.lexsort((rng.random(len(depth)), knowledge.tier, depth)).tolist()
+    """A random order in which the required edges run forward, and as far as those allow, the tiers too."""
+    depth, anywhere = graphs.closure(knowledge.needed()).sum(axis=0), rng.random(len(knowledge.tier))
+    place = np.where(knowledge.tier < 0, anywhere * (knowledge.tier.max() + 2) - 0.5, knowledge.tier + anywhere)
+    return np.lexsort((place, depth)).tolist()
 
 
 def boss(
@@ -106,7 +107,7 @@ def boss(
     seed: int,
     score: Score | None = None,
     penalty: float = PENALTY,
-    restarts: int = 0,
+    restarts: int = 10,
     forbidden: Any = None,
     required: Any = None,
     tiers: Any = None,

@@ -11,7 +11,6 @@ from numpyro.diagnostics import effective_sample_size
 from numpyro.distributions.transforms import biject_to
 from numpyro.infer import MCMC, NUTS, DiscreteHMCGibbs, Predictive
 from scipy import integrate, special, stats
-from small_cases import EIGHT_ROWS
 
 import causal_ppl as cp
 from causal_ppl.model.block_rates import BlockRates
@@ -91,18 +90,29 @@ def test_the_documented_likelihood_on_the_graph(documented):
 
 
 @pytest.mark.slow
-def test_a_table_with_knowledge():
-    options = {"prior": STRICT, "score": cp.BGe(scale=0.5)}
-    table = cp.Table(EIGHT_ROWS.iloc[:5, :3])
-    first, second, third = table.names
-    options |= {"required": [(second, third)], "forbidden": [(first, third)]}
-    draws = sampled(cp.numpyro_model(table, **options), 40_000)
-    assert_mean(draws["G"], cp.fit(table, "exact", **options).edges)
+@pytest.mark.parametrize("prior", [STRICT, cp.SparsePrior(beta=(1, 1))], ids=["blocks", "sparse"])
+def test_a_table_whose_edges_are_sure_and_whose_directions_are_not(prior):
+    table = cp.Table(np.random.default_rng(0).normal(size=(200, 3)) @ np.triu(np.ones((3, 3)) + 2 * np.eye(3, k=2)))
+    options = {"prior": prior, "score": cp.BGe(scale=0.5), "required": [(1, 2)]}
+    exact = cp.fit(table, "exact", **options).edges
+    assert 0.2 < exact.loc[1, 0] < 0.8 and exact.loc[0, 1] + exact.loc[1, 0] > 0.99
+    assert_mean(sampled(cp.numpyro_model(table, **options))["G"], exact)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("classes", [{0: 0, 1: 0, 2: 1}, {0: "x", 1: "x", 2: "y"}], ids=["ordered", "named"])
-def test_given_classes_and_the_unknown_pairs_of_a_relation(classes):
+def test_a_bipartite_relation_s_own_graph():
+    relation = cp.Relation.from_matrix([[1, 1, None], [None, 0, 0]], bipartite=True)
+    draws, exact = (
+        sampled(cp.numpyro_model(relation, prior=STRICT, returns="graph")),
+        cp.fit(relation, "exact", prior=STRICT),
+    )
+    assert_mean(draws["G"][:, :2, 2:], exact.edges)
+    assert_mean(same_class(draws["z"]), exact.same_class)
+
+
+@pytest.mark.slow
+def test_given_classes_and_the_unknown_pairs_of_a_relation():
+    classes = {0: "x", 1: "x", 2: "y"}
     relation = cp.Relation.from_edges([(0, 3, 1), (1, 2, 0), (4, 2, 0)], nodes=range(5))
     model = cp.numpyro_model(relation, prior=STRICT, classes=classes)
     draws, exact = sampled(model), cp.fit(relation, "exact", prior=STRICT, classes=classes)
@@ -114,7 +124,7 @@ def test_given_classes_and_the_unknown_pairs_of_a_relation(classes):
 def test_the_default_prior_keeps_its_small_shapes():
     """One full block of two by two. Given these classes, p(b1, b2) is the prior times the Beta's fourth moment."""
     relation = cp.Relation.from_edges(itertools.product((0, 1), (2, 3)))
-    draws = sampled(cp.numpyro_model(relation, classes={0: 0, 1: 0, 2: 1, 3: 1}))
+    draws = sampled(cp.numpyro_model(relation, classes={0: 0, 1: 0, 2: 1, 3: 1}), 2000)
 
     def density(b2, b1):
         return np.prod([(b1 + k) / (b1 + b2 + k) for k in range(4)]) * np.exp(-b1) / (4 + b2) ** 2
@@ -137,9 +147,3 @@ def test_the_rates_coordinates_have_the_beta_s_mass_and_mean(shapes):
     density = np.exp(prior.log_prob(rates) + to_rates.log_abs_det_jacobian(x, rates))
     assert integrate.trapezoid([density, density * rates], x) == pytest.approx([1, float(prior.mean)], rel=2e-3)
     assert to_rates(to_rates.inv(np.float32(0.3))) == pytest.approx(0.3, rel=1e-3)
-
-
-@pytest.mark.parametrize("options", [{"prior": cp.SparsePrior()}, {"classes": dict(enumerate("xyz"))}])
-def test_an_order_that_single_steps_cannot_change_is_refused(options):
-    with pytest.raises(cp.InputError, match="cannot reorder"):
-        sampled(cp.numpyro_model(3, **options))

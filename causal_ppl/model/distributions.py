@@ -4,18 +4,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import numpyro.distributions as dist
 from jax import Array
 from jax.scipy.special import gammaln
 from numpyro.distributions import constraints
 
 from causal_ppl.errors import InputError
-
-_CANNOT_REORDER = (
-    "DiscreteHMCGibbs changes one label at a time, so it cannot reorder nodes that each have a class of their own. Use"
-    " BlockPrior, with whole numbers for any classes that you give."
-)
 
 
 class OrderedCRP(dist.Distribution):
@@ -95,37 +89,8 @@ class TwoSidedCRP(OrderedCRP):
         return first.log_prob_of_sizes(sizes[..., : self.rows]) + second.log_prob_of_sizes(sizes[..., self.rows :])
 
 
-class TiedLabels(dist.Distribution):
-    """One label for each unit: a given class, or a free node. A Gibbs step on one entry then moves a whole class."""
-
-    pytree_data_fields = ("of_nodes", "unit")
-    pytree_aux_fields = ("movable",)
-    has_enumerate_support = True
-
-    def __init__(self, of_nodes: dist.Distribution, unit: np.ndarray, movable: bool) -> None:
-        self.of_nodes, self.unit, self.movable = of_nodes, unit, movable
-        super().__init__(event_shape=(int(unit.max()) + 1,))
-
-    @constraints.dependent_property(is_discrete=True, event_dim=1)
-    def support(self) -> Any:
-        return self.of_nodes.support
-
-    def enumerate_support(self, expand: bool = True) -> Any:
-        if not self.movable:
-            raise InputError(_CANNOT_REORDER)
-        return self.of_nodes.enumerate_support(expand)
-
-    def log_prob(self, value: Any, intermediates: Any = None) -> Any:
-        return self.of_nodes.log_prob(value[..., self.unit])
-
-
 class UniformOrder(dist.Distribution):
     """Each node's place in a uniformly random order."""
-
-    has_enumerate_support = True  # So that DiscreteHMCGibbs asks, and is told why not.
-
-    def enumerate_support(self, expand: bool = True) -> Any:
-        raise InputError(_CANNOT_REORDER)
 
     def __init__(self, nodes: int) -> None:
         super().__init__(event_shape=(nodes,))
