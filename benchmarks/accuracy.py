@@ -1,6 +1,6 @@
 """Accuracy and convergence of mcmc on simulated and real data, beside its controls and peers.
 
-    python benchmarks/accuracy.py SHARED [PART ...]
+    python benchmarks/accuracy.py [SHARED] [PART ...]
 
 Prints Markdown tables. SHD is between CPDAGs.
 """
@@ -11,7 +11,7 @@ import warnings
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import case, header, row, run_parts
+from common import header, row, run_parts
 
 import causal_ppl as cp
 
@@ -29,12 +29,6 @@ def yes(flag):
 def beside_flop(name, table, truth):
     result = cp.fit(table)
     row(name, shd(result, truth), shd(cp.fit(table, "flop"), truth), yes(result.converged))
-
-
-def classless(args):
-    header("Case", "SHD", "FLOP's SHD", "Converged")
-    for name in (*(f"er2_d20_n1000_s{seed}" for seed in range(3)), "er2_d50_n1000_s0"):
-        beside_flop(name, *case(args.shared, name))
 
 
 def fresh(args):
@@ -145,4 +139,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (classless, fresh, verdicts, scales, tables, batches), options)
+    run_parts(__doc__, (fresh, verdicts, scales, tables, batches), options)

@@ -109,4 +109,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The runs are short on purpose.
-    run_parts(__doc__, (relations, tables), options, shared=False)
+    run_parts(__doc__, (relations, tables), options)

@@ -1,6 +1,6 @@
 """Accuracy and speed of the baselines, beside the NOTEARS yardstick and the dagma package.
 
-    OPENBLAS_NUM_THREADS=1 taskset -c 0 python benchmarks/baselines.py SHARED [PART ...] [--dagma-python PYTHON]
+    OPENBLAS_NUM_THREADS=1 taskset -c 0 python benchmarks/baselines.py [SHARED] [PART ...] [--dagma-python PYTHON]
 
 Prints Markdown tables. Times are CPU seconds; ours are of a second call, so they leave out compilation.
 """
@@ -13,21 +13,22 @@ import sys
 import time
 
 import numpy as np
-from common import case, header, row, run_parts
+import pandas as pd
+from common import classless_case, header, row, run_parts
 
 import causal_ppl as cp
 
-ER2 = ("er2_d20_n1000_s0", "er2_d20_n1000_s1", "er2_d20_n1000_s2", "er2_d50_n1000_s0", "er2_d100_n1000_s0")
+ER2 = ((20, 0), (20, 1), (20, 2), (50, 0), (100, 0))  # nodes and seed
 PEER_DAGMA = """
 import sys, time, numpy as np
 from dagma.linear import DagmaLinear
-data = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1)
+data = np.loadtxt(sys.stdin, delimiter=",", skiprows=1)
 start = time.process_time()
 weights = DagmaLinear("l2").fit(data)
 print(time.process_time() - start)
 np.savetxt(sys.stdout, weights)
 """
-COLD = "import sys, pandas, causal_ppl; causal_ppl.fit(pandas.read_csv(sys.argv[1]), sys.argv[2])"
+COLD = "import sys, pandas, causal_ppl; causal_ppl.fit(pandas.read_csv(sys.stdin), sys.argv[1])"
 compiled = set()
 
 
@@ -38,6 +39,12 @@ def cpu():
 def timed(function, *args):
     start = cpu()
     return function(*args), cpu() - start
+
+
+def fed(table, *command):
+    """What a command prints when it reads the table as CSV."""
+    text = pd.DataFrame(table.values, columns=table.names).to_csv(index=False)
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
 
 
 def ours(table, method):
@@ -58,15 +65,17 @@ def shd_of_weights(weights, table, truth):
 
 
 def notears(args):
-    yardstick = runpy.run_path(str(args.shared / "yardstick_notears.py"))["weights"]
+    yardstick = args.folder and runpy.run_path(str(args.shared / "yardstick_notears.py"))["weights"]
     header("Nodes", "Seeds", "SHD", "Yardstick's SHD", "Seconds", "Yardstick's seconds", "Ratio")
     for nodes, seeds in zip((20, 50), args.seeds, strict=True):
         found = []
         for seed in range(seeds):
             table, truth = cp.simulate("erdos_renyi", seed=seed, nodes=nodes)
-            (result, seconds), (weights, theirs) = ours(table, "notears"), timed(yardstick, table.values)
-            shds = [shd_of_weights(w, table, truth.edges) for w in (result.weights.to_numpy(), weights)]
-            found.append([*shds, seconds, theirs])
+            (result, seconds), their_shd, theirs = ours(table, "notears"), np.nan, np.nan
+            if yardstick:
+                weights, theirs = timed(yardstick, table.values)
+                their_shd = shd_of_weights(weights, table, truth.edges)
+            found.append([shd_of_weights(result.weights.to_numpy(), table, truth.edges), their_shd, seconds, theirs])
             print(f"nodes={nodes} seed={seed}", np.round(found[-1], 2), file=sys.stderr, flush=True)
         if found:
             means = np.mean(found, axis=0)
@@ -75,24 +84,23 @@ def notears(args):
 
 def dagma(args):
     if args.dagma_python is None:
-        sys.exit("The part dagma needs --dagma-python, an interpreter that has the dagma package.")
+        return print("\nThe part dagma needs --dagma-python, an interpreter that has the dagma package.")
     header("Case", "SHD", "Package's SHD", "Seconds", "Package's seconds", "Ratio")
     for name in ER2:
-        table, truth = case(args.shared, name)
+        table, truth = classless_case(*name)
         result, seconds = ours(table, "dagma")
-        command = [args.dagma_python, "-c", PEER_DAGMA, args.shared / "cases" / name / "data.csv"]
-        theirs, weights = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split("\n", 1)
+        theirs, weights = fed(table, args.dagma_python, "-c", PEER_DAGMA).split("\n", 1)
         both = (result.weights.to_numpy(), np.loadtxt(io.StringIO(weights)))
-        shds = [shd_of_weights(w, table, truth.to_numpy()) for w in both]
+        shds = [shd_of_weights(w, table, truth.edges) for w in both]
         row(name, *shds, seconds, float(theirs), float(theirs) / seconds)
 
 
 def cases(args):
     header("Seconds / CPDAG SHD", *ER2)
-    for method in ("notears", "dagma", "fges", "flop", "sort_variance", "sort_r2", "empty"):
+    for method in ("notears", "dagma", "fges", "boss", "flop", "sort_variance", "sort_r2", "empty"):
         cells = []
         for name in ER2:
-            table, truth = case(args.shared, name)
+            table, truth = classless_case(*name)
             result, seconds = ours(table, method)
             cells.append(f"{seconds:.2f} / {cp.evaluate(result, truth)['shd_cpdag']:.0f}")
         row(method, *cells)
@@ -103,8 +111,8 @@ def cold(args):
     names = ER2[2:]
     header("Seconds from a cold start", *names)
     for method in ("notears", "dagma", "fges"):
-        commands = ([sys.executable, "-c", COLD, args.shared / "cases" / name / "data.csv", method] for name in names)
-        row(method, *(timed(subprocess.check_call, command)[1] for command in commands))
+        tables = (classless_case(*name)[0] for name in names)
+        row(method, *(timed(fed, table, sys.executable, "-c", COLD, method)[1] for table in tables))
 
 
 def relations(args):

@@ -1,6 +1,6 @@
 """The model checks: false alarms on sound tables, findings on broken and real ones, and their cost.
 
-    python benchmarks/checks.py SHARED [PART ...]
+    python benchmarks/checks.py [SHARED] [PART ...]
 
 Prints Markdown tables. `sound` checks each table under its true graph, and under the one that flop finds. `fitted`
 checks fewer, under short runs of the sampler.
@@ -15,7 +15,7 @@ from collections import Counter
 import networkx as nx
 import numpy as np
 import pandas as pd
-from common import case, header, row, run_parts
+from common import header, row, run_parts
 
 import causal_ppl as cp
 from causal_ppl.model.scores import score_for
@@ -181,18 +181,6 @@ def fitted(args):
     row("all", totals["default tables"], totals["default"], f"{totals['Flexible']} of {totals['Flexible tables']}", "")
 
 
-def cases(args):
-    header("Cases", "Tables", "Findings under flop's graph")
-    for family in ("er2", "layered", "mixed", "blanks", "curved"):
-        tables = [case(args.shared, path.name)[0] for path in sorted((args.shared / "cases").glob(f"{family}_*"))]
-        graphs = [searched(t) if len(t.cells) > len(t.names) else view(cp.fit(t, "fges")).dag for t in tables]
-        row(
-            family,
-            len(tables),
-            dict(Counter(f.check for pair in zip(tables, graphs, strict=True) for f in checked(*pair))),
-        )
-
-
 def _findings(name, table, iterations):
     result = cp.fit(table, iterations=iterations)
     row(name, "; ".join(f"{found.check} ({len(found.columns)})" for found in view(result).checks) or "none")
@@ -201,15 +189,20 @@ def _findings(name, table, iterations):
 def traps(args):
     rng = np.random.default_rng(0)
     dose, a, b, c = rng.normal(size=(4, 1000))
+    sound = cp.simulate("erdos_renyi", nodes=8, edges_per_node=1, rows=500, scale="standardised")[0].values
     made = {
+        "every row ten times": np.repeat(sound[:100], 10, axis=0),
+        "log-normal": np.exp(sound),
+        "one cell of 999": np.where(np.eye(*sound.shape, -499), 999, sound),
+        "a row of 999": np.vstack([sound, np.full(8, 999)]),
+        "a trend": sound + np.linspace(0, 3, len(sound))[:, None],
+        "random walks": rng.normal(size=(500, 8)).cumsum(axis=0),
         "90% zeros": rng.exponential(size=(44, 8)) * (rng.random((44, 8)) < 0.1),
         "dose squared": np.column_stack([dose, dose**2 + a, dose**2 + b]),
         "five rows": rng.normal(size=(5, 8)),
         "a rounded total": np.column_stack([a, b, c, (a + b).round(2)]),
     }
     header("Table", "Findings (columns)")
-    for path in sorted((args.shared / "cases" / "traps").glob("*.csv")):
-        _findings(path.name, cp.read_table(path), 200)
     for name, values in made.items():
         _findings(name, cp.Table(values), 200)
 
@@ -251,4 +244,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The runs are short on purpose.
-    run_parts(__doc__, (sound, fitted, cases, traps, real, cost), options)
+    run_parts(__doc__, (sound, fitted, traps, real, cost), options)

@@ -1,6 +1,6 @@
 """Link prediction on real relations: robust beside mcmc, low_rank and graph-tool.
 
-    python benchmarks/links.py SHARED [PART ...] [--keep FOLDER]
+    python benchmarks/links.py [SHARED] [PART ...] [--keep FOLDER]
 
 Prints Markdown tables. The part `hidden` leaves its splits and predictions in FOLDER, and reuses those that it finds.
 For graph-tool's columns, run links_graph_tool.py on that folder, and then this again.

@@ -1,6 +1,6 @@
 """The default, `Flexible` and `robust`, on tables that break the model and on tables that keep to it.
 
-    python benchmarks/misfit.py SHARED [PART ...]
+    python benchmarks/misfit.py [SHARED] [PART ...]
 
 Prints Markdown tables. Every fit has its default run length. SHD is between CPDAGs unless it says otherwise.
 """
@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from accuracy import real_tables, shd, yes
-from common import case, header, row, run_parts
+from common import header, row, run_parts
 
 import causal_ppl as cp
 
@@ -43,19 +43,6 @@ def compare(name, tables, ways):
 def _header():
     cp.fit(cp.simulate("layered", nodes=6)[0], "map", score=cp.Flexible(), iterations=8)  # so that times are warm
     header("Tables", "Fit", "SHD", "Mean", "Sure arrows that are right", "Converged", "With a finding", "Most seconds")
-
-
-def cases(args):
-    _header()
-    for family, ways in (
-        ("curved_d15_n500", WAYS),
-        ("er2_d20", WAYS),
-        ("mixed_d20_n200", WAYS),
-        ("er2_d50", ("default", "robust")),
-        ("layered_d30_n100", ("default", "robust")),
-    ):
-        paths = sorted((args.shared / "cases").glob(f"{family}_*"))
-        compare(family, [case(args.shared, path.name) for path in paths], ways)
 
 
 def fresh(args):
@@ -106,4 +93,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so.
-    run_parts(__doc__, (cases, fresh, real, seeds), options)
+    run_parts(__doc__, (fresh, real, seeds), options)

@@ -1,6 +1,6 @@
 """mcmc with its defaults on tables as people record them: mixed columns, ordinal answers and blanks.
 
-    python benchmarks/recorded.py SHARED [PART ...]
+    python benchmarks/recorded.py [SHARED] [PART ...]
 
 Prints Markdown tables. SHD is between CPDAGs.
 """
@@ -10,7 +10,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import case, header, row, run_parts
+from common import header, row, run_parts
 from scipy.special import expit
 
 import causal_ppl as cp
@@ -30,12 +30,19 @@ def summarise(name, problems):
 
 
 def mixed(args):
-    cp.fit(case(args.shared, "blanks_d20_n500_s0")[0], iterations=1, chains=1)
+    cp.fit(cp.simulate("erdos_renyi", data="mixed", blanks=0.1)[0], iterations=1, chains=1)
     header("Tables", "Mean SHD", "Each", "Converged", "Seconds")
     for name, shape in SHAPES.items():
-        summarise(name, [case(args.shared, f"{name}_s{seed}") for seed in range(4)])
         drawn = [cp.simulate("erdos_renyi", seed=s, edges_per_node=1.5, data="mixed", **shape) for s in range(601, 613)]
-        summarise("simulated alike", drawn)
+        summarise(name, drawn)
+
+
+def tetrad(args):
+    """The stored tables on which Tetrad was measured."""
+    header("Tables", "Mean SHD", "Each", "Converged", "Seconds")
+    for name in SHAPES:
+        folders = [args.shared / "cases" / f"{name}_s{seed}" for seed in range(4)]
+        summarise(name, [(cp.read_table(own / "data.csv"), pd.read_csv(own / "truth.csv")) for own in folders])
 
 
 def likert_chain(rng, points, rows, correlation):
@@ -126,4 +133,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so, or the runs are short on purpose.
-    run_parts(__doc__, (mixed, likert, coverage, studies), options)
+    run_parts(__doc__, (mixed, tetrad, likert, coverage, studies), options)

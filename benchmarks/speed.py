@@ -1,11 +1,12 @@
 """Speed, memory and scale, with each peer measured in the same run.
 
-    python benchmarks/speed.py SHARED [PART ...] [--graph-tool-python PYTHON]
+    python benchmarks/speed.py [SHARED] [PART ...] [--graph-tool-python PYTHON]
 
 Prints Markdown tables of wall-clock seconds. Run it on an idle machine. "Cold" is a first call in a new process with
 no compiled code on disk; "warm" is a later call. To compare with an earlier release, run the same part with its Python.
 """
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -25,18 +26,18 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
-from common import case, header, row, run_parts
+from common import classless_case, header, layered_case, row, run_parts
 from sklearn.metrics import adjusted_rand_score
 
 import causal_ppl as cp
 from causal_ppl.studies import activators
 
 GRAPH_TOOL = """
-import csv, sys, time
+import json, sys, time
 import graph_tool.all as gt
-nodes = {line[0]: i for i, line in enumerate(list(csv.reader(open(sys.argv[1] + "/nodes.csv")))[1:])}
-graph = gt.Graph(len(nodes))
-graph.add_edge_list([(nodes[a], nodes[b]) for a, b in list(csv.reader(open(sys.argv[1] + "/edges.csv")))[1:]])
+nodes, edges = json.load(sys.stdin)
+graph = gt.Graph(nodes)
+graph.add_edge_list(edges)
 start = time.perf_counter()
 state = gt.minimize_blockmodel_dl(graph, state=gt.RankedBlockState, state_args={"deg_corr": False})
 print(time.perf_counter() - start, *state.get_blocks().a)
@@ -68,8 +69,10 @@ def command(*words, **environment):
 
 def searches(args):
     """500 chains of 2,000 steps on the activator experiment; the median of five whole `fit` calls."""
-    measure = runpy.run_path(str(args.shared / "yardstick.py"))["steps_per_second"]
-    yardstick = statistics.median(measure(5000) for _ in range(3))
+    yardstick = np.nan
+    if args.folder is not None:
+        measure = runpy.run_path(str(args.shared / "yardstick.py"))["steps_per_second"]
+        yardstick = statistics.median(measure(5000) for _ in range(3))
     header(
         "Method", "Nodes", "Cold", "Warm", "Steps a second", f"Yardsticks of {yardstick:,.0f}", "Cost against 24 nodes"
     )
@@ -91,11 +94,10 @@ def efficiency(args):
     """
     header("Evidence", "mcmc, ESS a second", "numpyro, ESS a second", "Ratio")
     table = cp.simulate("layered", nodes=12, rows=100, scale="standardised")[0]
-    for name, evidence, sweeps in (
-        ("Phase 7, 24 nodes", activators.task(7).relation, 2000),
-        ("Tuesday Lake, 56 nodes", cp.read_edges(args.shared / "data" / "foodweb_tuesday_lake" / "edges.csv"), 1000),
-        ("12 columns", table, 400),
-    ):
+    cases = [("Phase 7, 24 nodes", activators.task(7).relation, 2000), ("12 columns", table, 400)]
+    if args.folder is not None:
+        cases.append(("Tuesday Lake", cp.read_edges(args.shared / "data" / "foodweb_tuesday_lake" / "edges.csv"), 1000))
+    for name, evidence, sweeps in cases:
         rates = []
         for method, count in (("mcmc", 8000), ("numpyro", sweeps)):
             cp.fit(evidence, method, draws=8, iterations=8)
@@ -114,13 +116,13 @@ def mixing(args):
         return result.diagnostics["ess"].min() / result.seconds
 
     header("Evidence", "ESS a second")
-    for name in ("foodweb_ythan", "foodweb_tuesday_lake"):
-        row(name, f"{rate(cp.read_edges(args.shared / 'data' / name / 'edges.csv'), 2000):.0f}")
     row("Phase 7, 24 nodes", f"{rate(activators.task(7).relation, 8000):.0f}")
     row("12 columns", f"{rate(cp.simulate('layered', nodes=12, rows=100, scale='standardised')[0], 8000):.0f}")
     for count in (30, 100):
-        rates = [rate(case(args.shared, f"layered_d30_n{count}_s{seed}")[0], 1000) for seed in range(5)]
+        rates = [rate(layered_case(count, seed)[0], 1000) for seed in range(5)]
         row(f"layered_d30, {count} rows", ", ".join(f"{value:.0f}" for value in rates))
+    for name in ("foodweb_ythan", "foodweb_tuesday_lake"):
+        row(name, f"{rate(cp.read_edges(args.shared / 'data' / name / 'edges.csv'), 2000):.0f}")
 
 
 def startup(args):
@@ -147,13 +149,9 @@ def planted_layers(nodes, edges, layers=5):
     return cp.Relation.from_edges(pd.DataFrame(ends), nodes=range(nodes)), layer
 
 
-def _fit_planted(folder):
-    if folder is None:
-        relation, layer = planted_layers(100_000, 500_000)
-    else:
-        relation = cp.read_edges(folder / "edges.csv", nodes=folder / "nodes.csv")
-        layer = pd.read_csv(folder / "nodes.csv")["group"].to_numpy()
-    runs = [cp.fit(relation) for _ in range(1 if folder is None else 2)]
+def _fit_planted(nodes, calls):
+    relation, layer = planted_layers(nodes, 5 * nodes)
+    runs = [cp.fit(relation) for _ in range(calls)]
     found = runs[0].classes.to_numpy()
     in_order = pd.Series(found).groupby(layer).median().diff().dropna().gt(0).all()
     times = [f"{run.seconds:.1f}" for run in runs] + [""] * (2 - len(runs))
@@ -161,22 +159,22 @@ def _fit_planted(folder):
 
 
 def planted(args):
-    folder = args.shared / "cases" / "planted_d10000"
     header("Fit", "First call", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
-    row("mcmc, 10,000 nodes", *apart(_fit_planted, folder))
+    row("mcmc, 10,000 nodes", *apart(_fit_planted, 10_000, 2))
     if args.graph_tool_python is None:
         row("graph-tool: not run without --graph-tool-python")
     else:
-        seconds, *blocks = subprocess.check_output(
-            [args.graph_tool_python, "-c", GRAPH_TOOL, folder], text=True
-        ).split()
-        rand = adjusted_rand_score(pd.read_csv(folder / "nodes.csv")["group"], blocks)
+        relation, layer = planted_layers(10_000, 50_000)
+        asked = json.dumps([len(layer), relation.present.tolist()])
+        said = subprocess.check_output([args.graph_tool_python, "-c", GRAPH_TOOL], input=asked, text=True)
+        seconds, *blocks = said.split()
+        rand = adjusted_rand_score(layer, blocks)
         row("graph-tool's RankedBlockState, 10,000 nodes", "", f"{float(seconds):.1f}", f"{rand:.4f}", "", "", "")
 
 
 def huge(args):
     header("Fit", "First call", "Warm", "Adjusted Rand", "In order", "Converged", "Peak GB")
-    row("mcmc, 100,000 nodes and 500,000 edges", *apart(_fit_planted, None))
+    row("mcmc, 100,000 nodes and 500,000 edges", *apart(_fit_planted, 100_000, 1))
 
 
 def _fit_table(table, truth):
@@ -191,11 +189,11 @@ def _table_row(name, *problem):
     row(name, *apart(_fit_table, *problem))
 
 
-def _fit_layered(shared):
+def _fit_layered():
     header("Table", "Seconds", "SHD", "Converged", "Sweeps", "Largest difference in an edge")
-    for name in (f"layered_d30_n{rows}_s{seed}" for rows in (30, 100) for seed in range(5)):
-        table, truth = case(shared, name)
-        if name.endswith("n30_s0"):
+    for count, case in itertools.product((30, 100), range(5)):
+        name, (table, truth) = f"{count} rows, table {case}", layered_case(count, case)
+        if (count, case) == (30, 0):
             row("First call, one sweep", f"{cp.fit(table, iterations=1, chains=1).seconds:.0f}", "", "", "", "")
         both = [cp.fit(table, seed=seed) for seed in (0, 1)]
         found = [
@@ -208,11 +206,11 @@ def _fit_layered(shared):
 
 def layered(args):
     """Default settings, with the seeds 0 and 1."""
-    apart(_fit_layered, args.shared)
+    apart(_fit_layered)
 
 
 def hundred(args):
-    _table_row("er2_d100_n1000_s0", *case(args.shared, "er2_d100_n1000_s0"))
+    _table_row("Erdős-Rényi, 100 columns", *classless_case(100))
 
 
 def wide(args):
