@@ -26,9 +26,10 @@ _ASCII = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "±": r"$\pm$",
 }
 # What LaTeX's default fonts have: most Latin letters, Greek, and the usual punctuation and mathematics.
-_IN_THE_FONTS = re.compile("(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲųĦħ])[¡-žΑ-ΡΣ-Ωα-ω–—‘’“”†‡•…€←-↔∈∑−√∞≈≠≤≥⁰⁴-⁹₀-₉]")
+_IN_THE_FONTS = re.compile("(?![¸«»ÐÞðþĄąĐđĘęĮįŉŊŋŲųĦħ])[¡-žΑ-ΡΣ-Ωα-ω–—‘’“”†‡•…€←-↔∈∑−√∞≈≠≤≥⁰⁴-⁹₀-₉]")
 _MOST_COLUMNS = 3  # beside the first; further ones make another table
-_FIRST_WIDTH, _LONGEST_WORD = 0.25, 12  # a share of the line; letters between two places where it may break
+_FIRST_WIDTH = 0.25  # of the line
+_UNBROKEN = re.compile(r"(?:[A-Z]?[a-z0-9.]{1,12}|[^\W_]{1,6})[\W_]?|.")  # as much of a word as fits any cell
 
 
 def document(parts: list[Section]) -> str:
@@ -73,9 +74,7 @@ def _text(raw: str) -> str:
 
 def _word(word: str) -> str:
     """A long word may break after a sign, and failing that anywhere."""
-    if len(word) <= _LONGEST_WORD:
-        return "".join(map(_letter, word))
-    pieces = re.findall(rf"[^\W_]{{1,{_LONGEST_WORD}}}[\W_]?|[\W_]", word)
+    pieces = _UNBROKEN.findall(word) if len(word) > 8 else [word]
     return r"\allowbreak{}".join("".join(map(_letter, piece)) for piece in pieces)
 
 
@@ -84,4 +83,4 @@ def _letter(letter: str) -> str:
         return _ASCII.get(letter, letter)
     if _IN_THE_FONTS.match(letter):
         return f"{{{unicode_to_latex(letter)}}}"
-    return rf"\unicodeletter{{{letter if letter.isprintable() else ''}}}{{{ord(letter):04X}}}\allowbreak{{}}"
+    return rf"\allowbreak\unicodeletter{{{letter * letter.isprintable()}}}{{{ord(letter):04X}}}\allowbreak{{}}"

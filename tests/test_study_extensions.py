@@ -1,0 +1,153 @@
+"""A study with the user's generators, metrics and grids, and what it writes for a paper."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import causal_ppl as cp
+from causal_ppl.studies.runner.plan import read_study
+from causal_ppl.studies.summary import estimates, latex, tables
+
+SMALL = {"generator": "erdos_renyi", "nodes": 5, "rows": 60}
+
+
+def chain(*, seed, rows, names=("a", "b", "c")):
+    values = np.random.default_rng(seed).normal(size=(rows, len(names))).cumsum(axis=1)
+    return pd.DataFrame(values, columns=names), nx.to_numpy_array(nx.path_graph(len(names), nx.DiGraph))
+
+
+def mass_on_truth(result, truth):
+    return result.predict(list(truth.edges)).sum()
+
+
+def test_own_generators_metrics_and_grids_and_a_new_metric_without_a_refit(tmp_path):
+    def classes(result, truth):
+        return result.classes.nunique()
+
+    def slip(result, truth):
+        return 1 / (result.method == "empty")
+
+    methods = [{"name": "fges", "label": "FGES λ", "penalty": [1, 500]}, "empty", {"name": "pc", "bootstrap": 3}]
+    datasets = [{"generator": chain, "rows": [100, 200], "names": ["x", "y", "z"]}]
+    study = {"methods": methods, "seeds": 2, "datasets": datasets, "metrics": ["shd_cpdag"]}
+    first = cp.compare(study, out=tmp_path, workers=1)
+    assert first["method"][:4].tolist() == ["FGES λ penalty=1", "FGES λ penalty=500", "empty", "pc"]
+    assert first["shd_cpdag"][:3].tolist() == [0, 2, 2] and len(first) == 16 and (first["generator"] == "chain").all()
+    assert cp.load(tmp_path / first["answer"][0]).edges.loc["x", "y"] == 0.5
+
+    record = (tmp_path / first["answer"][0]).with_suffix(".json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"metrics": {"shd_cpdag": 99}, "scored_by": "old"}))
+    answers = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*.nc")}
+    mass_on_truth.higher_is_better = True
+    with pytest.warns(UserWarning, match="'slip' failed.*ZeroDivisionError"):
+        later = cp.compare(study | {"metrics": ["shd_cpdag", mass_on_truth, classes, slip]}, out=tmp_path)
+    assert answers == {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*.nc")}
+    assert later["shd_cpdag"].equals(first["shd_cpdag"]) and later["mass_on_truth"][:3].tolist() == [1, 0, 0]
+    assert later["classes"].isna().all() and later["slip"].notna().equals(later["method"] == "empty")
+    assert {"mass_on_truth.pdf", "calibration.png"} < {path.name for path in tmp_path.iterdir()}
+    assert "| empty | 3.50 | 3.50 |" in (tmp_path / "summary.md").read_text("utf-8")
+
+
+def test_a_list_among_a_method_s_options_is_an_axis_unless_the_option_takes_one():
+    def mine(evidence, *, seed, cut=0.5, sizes=(10, 1), names: list[str] | None = None, other=None):
+        raise NotImplementedError
+
+    def options(**entry):
+        return [entrant.options for entrant in read_study({"methods": [entry], "datasets": [SMALL]}).entrants]
+
+    whole = {"tiers": [["x0"], ["x1"]], "forbidden": [["x0", "x1"]], "required": []}
+    assert options(name="fges", **whole, options={"penalty": [1, 2]}) == [whole | {"penalty": p} for p in (1, 2)]
+    assert options(name="pc", tiers=[[["x0"], ["x1"]], []]) == [{"tiers": [["x0"], ["x1"]]}, {"tiers": []}]
+    priors = options(name="mcmc", prior={"type": "BlockPrior", "alpha": [1, 2], "beta": [1, 3]})
+    assert priors == [{"prior": cp.BlockPrior(alpha=alpha, beta=(1, 3))} for alpha in (1, 2)]
+    whole = {"sizes": [4, 2], "names": ["a"]}
+    found = options(name=mine, cut=[0, 1], **whole, options={"other": [5, 6]})
+    assert found == [whole | {"cut": cut, "other": [5, 6]} for cut in (0, 1)]
+
+
+def shd(result, truth):
+    raise NotImplementedError
+
+
+def unseeded(*, seed):
+    return chain(seed=None, rows=10)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"metrics": [shd]}, "'shd' is taken"),
+        ({"metrics": [lambda result, truth: 0]}, "with def"),
+        ({"metrics": [chain]}, r"f\(result, truth\)"),
+        ({"methods": [{"name": "fges", "penalty": []}]}, "empty list"),
+        ({"methods": [{"name": "fges", "penalty": [1, -1]}]}, "penalty must be"),
+        ({"methods": [{"name": "mcmc", "score": "Flexible"}]}, "is a table such as"),
+        ({"datasets": [{"generator": chain, "row": 5}]}, "cannot be"),
+        ({"datasets": [{"generator": chain, "rows": 5, "method": 1}]}, "has 'method' already"),
+        ({"datasets": [{"generator": lambda seed: chain(seed=0, rows=5)[0]}]}, "returns the pair"),
+        ({"datasets": [{"generator": lambda seed: (chain(seed=0, rows=5)[0], nx.DiGraph(["aq"]))}]}, "'q'"),
+        ({"datasets": [{"generator": unseeded}]}, "all its randomness"),
+    ],
+)
+def test_a_mistake_in_an_extension_is_named(change, said):
+    with pytest.raises(cp.InputError, match=said):
+        cp.compare({"methods": ["empty"], "seeds": 1, "datasets": [SMALL]} | change)
+
+
+def test_a_reversed_edge_has_one_score_on_a_table_with_interventions():
+    frame, truth = chain(seed=0, rows=40, names=["a", "b"])[0].assign(set=["a", ""] * 20), nx.DiGraph(["ab"])
+    table, outside = cp.Table(frame, targets="set"), cp.Result.from_graph(nx.DiGraph(["ba"]))
+    built_in = next(one for seed in range(9) if (one := cp.fit(table, "random", edges=1, seed=seed)).edges["a"].any())
+    found = [cp.evaluate(result, truth, evidence=table)["shd_cpdag"] for result in (built_in, outside)]
+    assert [*found, cp.evaluate(cp.fit(table, lambda _, seed: outside), truth)["shd_cpdag"]] == [1, 1, 1]
+
+
+def test_the_calibration_error_weighs_each_bin_s_gap_by_its_pairs():
+    said = np.array([[0, 0.82, 0.88], [0, 0, 1], [0.04, 0.35, 0]])
+    found = cp.evaluate(cp.Result.from_graph(said, kind="probabilities"), np.eye(3, k=1))
+    assert found["calibration_error"] == pytest.approx((2 * (0.85 - 0.5) + 2 * 0.02 + 0.35) / 6)
+
+
+def runs_of(values):
+    rows = [(*key, seed, value) for key, own in values.items() for seed, value in enumerate(own)]
+    runs = pd.DataFrame(rows, columns=["dataset", "method", "seed", "f1_direction"])
+    sortable = dict.fromkeys(["true_edges", "variance_sortability", "r2_sortability"], 1.0)
+    return runs.assign(status="ok", converged=pd.array([False] * len(runs), "boolean"), **sortable)
+
+
+def test_intervals_stay_in_range_and_a_missing_value_ranks_last():
+    values = {("d", "a"): [0.1, 0.4, 0.73], ("d", "b"): [0.9, 0.91], ("e", "a"): [0.2], ("e", "b"): [np.nan]}
+    runs = runs_of(values | {("f", "a"): [0.5], ("f", "b"): [0.5], ("f", "c"): [np.nan]})
+    summary = tables.markdown(tables.sections(runs, ["f1_direction"], "a", {"f1_direction": True}))
+    assert r"0.41 \[0, 1\]" in summary and "0.905 ± 0.064" in summary and r"0.655 \[-1, 1\]" in summary
+    assert estimates.ranks(runs, "f1_direction", True)["mean"].to_dict() == {"a": 1.5, "b": 1.5}
+    assert "| b | 1.50 (1 of 3) |" in summary and "| c | - |" in summary
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_any_labels_compile_within_the_page(tmp_path):
+    letters = "".join(map(chr, [*range(33, 0x460), *range(0x2000, 0x2270)]))
+    labels = [
+        "FGES λ=4",
+        "[猫]*",
+        "W" * 60,
+        "prior=BlockPrior(alpha=1.0,_beta=(1.0,1.0))" * 2,
+        *re.findall(".{1,99}", letters),
+    ]
+    datasets = ["erdos_renyi " + "weights=[0.5, 1.5] " * 9, "[x]" + "W" * 90]
+    runs = runs_of({(data, label): [-0.001234, 0.9] for data in datasets for label in labels})
+    metrics = ["f1_direction", "average_precision", "calibration_error", "adjusted_rand", "seconds"]
+    runs = runs.assign(**dict.fromkeys(metrics[1:], runs["f1_direction"]))
+    text = latex.document(tables.sections(runs, metrics, labels[3], dict.fromkeys(metrics, True)))
+    opening = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "paper.tex").write_text(f"{opening}\n{text}\\end{{document}}", "utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True)
+    said = done.stdout.decode(errors="replace")
+    assert done.returncode == 0 and r"Overfull \hbox" not in said, said[-2000:]
+    assert r"FGES {\ensuremath{\lambda}}=4" in text

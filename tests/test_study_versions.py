@@ -1,0 +1,116 @@
+"""A stored run is reused only if the same code gave it, and earlier releases' runs are kept."""
+
+import functools
+import importlib
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cloudpickle
+import pandas as pd
+import pytest
+
+import causal_ppl as cp
+from causal_ppl.studies.runner import fingerprints
+
+ROOT = Path(__file__).parents[1]
+SMALL = {"generator": "erdos_renyi", "nodes": 5, "rows": 60}
+METHOD = """
+import numpy as np, causal_ppl as cp, helping
+def method(evidence, *, seed):
+    return cp.Result.from_graph(np.eye(5, k=helping.step() + {}))
+"""
+
+
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    """Writes a method's module and its helper's, and returns the method as it then is."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+    def edited(own, helper):
+        (tmp_path / "edited.py").write_text(METHOD.format(own))
+        (tmp_path / "helping.py").write_text(f"def step(): return {helper}")
+        importlib.invalidate_caches()
+        return [importlib.reload(importlib.import_module(name)) for name in ("helping", "edited")][1].method
+
+    yield edited
+    del sys.modules["edited"], sys.modules["helping"]
+
+
+def edges_found(method, **options):
+    study = {"methods": [method], "seeds": 1, "datasets": [SMALL], "metrics": ["shd"]}
+    return cp.compare(study, **options)["found_edges"].item()
+
+
+@pytest.mark.slow
+def test_a_cluster_answers_an_edited_method_with_its_new_code(edit, tmp_path):
+    from distributed import LocalCluster
+
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster:
+        options = {"out": tmp_path / "out", "scheduler": cluster.scheduler_address}
+        assert [edges_found(edit(*steps), **options) for steps in ((0, 1), (1, 1), (1, 2))] == [4, 3, 2]
+
+
+def test_a_worker_with_other_code_stops_the_study_and_stores_nothing(edit, tmp_path):
+    method = edit(0, 1)
+    (tmp_path / "helping.py").write_text("def step(): return 2")
+    with pytest.raises(cp.InputError, match="reload it"):
+        edges_found(method, out=tmp_path / "out", workers=1)
+    assert not list(tmp_path.glob("out/runs/*"))
+
+
+def test_a_built_in_method_s_version_follows_the_code_that_fits(tmp_path):
+    def version():
+        code = "from causal_ppl.studies.runner import fingerprints; print(fingerprints.of_method('empty'))"
+        return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=tmp_path, text=True).strip()
+
+    for folder, place in (("causal_ppl", "causal_ppl"), ("baselines", "causal_ppl/baselines")):
+        shutil.copytree(ROOT / folder, tmp_path / place, ignore=shutil.ignore_patterns("__pycache__"))
+    for path, same in (("studies/metrics.py", True), ("inference/sampler/moves/__init__.py", False)):
+        with open(tmp_path / "causal_ppl" / path, "a") as file:
+            file.write("CHANGED = True\n")
+        assert (version() == fingerprints.of_method("empty")) == same
+
+
+def test_a_method_keeps_its_version_on_the_way_to_a_worker():
+    class Learner:
+        def __init__(self):
+            self.depth = 3
+
+        def learn(self, evidence, *, seed, tool=None):
+            return cached(self.depth)
+
+        __call__ = learn
+
+    cached = functools.wraps(lambda depth: depth)(lambda depth: depth)
+    for method in (Learner(), Learner().learn, functools.partial(Learner(), tool=object())):
+        assert fingerprints.of_method(pickle.loads(cloudpickle.dumps(method))) == fingerprints.of_method(method)
+
+
+def test_a_study_of_the_first_release_opens_and_loses_no_run(tmp_path):
+    def mine(evidence, *, seed):
+        return cp.fit(evidence, "random", seed=seed)
+
+    def sparse(result, truth):
+        return result.graph().number_of_edges()
+
+    mine.version, mine.__qualname__ = 1, "mine"
+    shutil.copytree(ROOT / "tests" / "stored" / "study_format_1", tmp_path, dirs_exist_ok=True)
+    before = {path: path.read_bytes() for path in tmp_path.glob("runs/*")}
+    stored = pd.DataFrame([own | own["metrics"] for own in map(json.loads, before.values())]).sort_values("seed")
+    study = {"methods": ["fges", mine], "seeds": 2, "datasets": [SMALL], "metrics": ["shd_cpdag"]}
+    runs, earlier = cp.compare(study, out=tmp_path, workers=1), pd.read_csv(tmp_path / "earlier_runs.csv")
+    for found, method in ((runs.query("method == 'mine'"), "mine"), (earlier, "fges")):
+        for column in ("seconds", "shd_cpdag"):
+            assert found[column].tolist() == pytest.approx(stored.loc[stored["method"] == method, column].tolist())
+    assert runs["answer"].notna().tolist() == [True, False] * 2
+
+    runs = cp.compare(study | {"metrics": [sparse]}, out=tmp_path, workers=1)
+    assert runs["sparse"].notna().all() and len(pd.read_csv(tmp_path / "earlier_runs.csv")) == 4
+    assert before == {path: path.read_bytes() for path in before}
