@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,9 @@ def bootstrapped(fit: Callable[[Evidence, int], Result], evidence: Evidence, see
             found = fit(resampled(rng, evidence, len(evidence.cells)), int(rng.integers(2**31)))
         total += view(found).edges
         marked.update(map(tuple, found.details.get(marks.KEY, ())))
-    details = {"mark_shares": [[*edge, seen / count] for edge, seen in marked.most_common()]} if marked else {}
+    details: dict[str, Any] = {"bootstrap_of": first.kind}
+    if marked:
+        details["mark_shares"] = [[*edge, seen / count] for edge, seen in marked.most_common()]
     said = (
         f"An edge's probability is its share of {count:,} resamples. That shows how stable it is, and is no posterior."
     )

@@ -108,7 +108,10 @@ def pc(
         found.G.remove_edge(found.G.get_edge(*ends))
         found.G.add_directed_edge(*ends)
     found = Meek.meek(UCSepset.uc_sepset(found, _KEEP_EARLIER_ARROWS))
-    return _answer(table, _from_marks(found.G) & allowed, {"alpha": alpha, "test": test}, knowledge=knowledge)
+    pdag = _from_marks(found.G)
+    if (allowed & (needed | ~allowed.T)).any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
+        pdag = graphs.meek(pdag)
+    return _answer(table, pdag & allowed, {"alpha": alpha, "test": test}, knowledge=knowledge)
 
 
 def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:

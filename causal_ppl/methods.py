@@ -157,6 +157,11 @@ def unchecked_fit(
     check_options(name, function, options)
     resamples = options.pop("bootstrap", None) if _can_bootstrap(function) else None
 
+    if "bootstrap" in options and "bootstrap" not in inspect.signature(function).parameters:
+        notices.append(
+            f"Method {name!r} takes any option, so it was handed bootstrap, and no bootstrap went around it."
+        )
+
     def answer(given: Evidence, own_seed: int) -> Result:
         if not isinstance(found := function(given, seed=own_seed, **options), Result):
             raise InputError(f"Method {name!r} returned a {type(found).__name__}. Wrap it with Result.from_graph.")

@@ -72,7 +72,7 @@ def test_knowledge_directs_a_chain_and_invents_no_collider(method):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 4)).cumsum(axis=1), columns=list("abcd"))
     chain = {("a", "b"), ("b", "c"), ("c", "d")}
     for known in ({"tiers": [["a"], ["b"]]}, {"required": [("a", "b")]}, {"forbidden": [("b", "a")]}):
-        assert set(cp.fit(frame, method, **known).graph().edges) == chain
+        assert set(cp.fit(frame, method, **known).graph().edges(data="rests_on")) == {(*e, "knowledge") for e in chain}
     apart = cp.fit(frame, method, forbidden=[("a", "c"), ("c", "a")])
     assert set(apart.graph().edges) == chain | {edge[::-1] for edge in chain}
 
@@ -165,3 +165,17 @@ def test_a_bootstrap_is_refused_where_it_means_nothing_and_left_to_a_method_that
             cp.fit(evidence, method, bootstrap=count)
     own = cp.fit(confounded, lambda _, seed, bootstrap: cp.Result.from_graph(np.eye(6, k=bootstrap)), bootstrap=5)
     assert own.kind == "dag" and own.edges.sum(axis=None) == 1
+
+
+def test_a_bootstrap_of_classes_invents_no_collider(tmp_path):
+    a, c, b = np.random.default_rng(0).normal(size=(3, 2000))
+    result = cp.fit(pd.DataFrame({"a": a + b, "c": c + b, "b": b}), "fges", penalty=4, bootstrap=10)
+    found = cp.evaluate(result, nx.DiGraph(["ba", "bc"]))
+    assert found["shd_cpdag"] == found["parent_aid"] == 0 and np.isnan(found["shd"])
+    assert len(findings.summary_edges(result)) == 2 and "10 resamples" in result._repr_html_()
+
+
+def test_pc_follows_knowledge_by_all_of_meek_s_rules():
+    a, d, c, b = np.random.default_rng(0).normal(size=(4, 5000))
+    frame = pd.DataFrame({"a": a, "d": (d := d + a), "c": (c := c + d / 2 + a), "b": b + c / 2 + a})
+    assert cp.fit(frame, "pc", alpha=0.001, required=[("d", "c")]).edges.loc["a", "b"] == 1

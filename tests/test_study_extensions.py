@@ -69,6 +69,8 @@ def test_a_list_among_a_method_s_options_is_an_axis_unless_the_option_takes_one(
     whole = {"sizes": [4, 2], "names": ["a"]}
     found = options(name=mine, cut=[0, 1], **whole, options={"other": [5, 6]})
     assert found == [whole | {"cut": cut, "other": [5, 6]} for cut in (0, 1)]
+    with pytest.warns(UserWarning, match="run on its own"):
+        assert options(name=mine, other=[5, 6]) == [{"other": 5}, {"other": 6}]
 
 
 def shd(result, truth):
@@ -126,8 +128,8 @@ def test_intervals_stay_in_range_and_a_missing_value_ranks_last():
     runs = runs_of(values | {("f", "a"): [0.5], ("f", "b"): [0.5], ("f", "c"): [np.nan]})
     summary = tables.markdown(tables.sections(runs, ["f1_direction"], "a", {"f1_direction": True}))
     assert r"0.41 \[0, 1\]" in summary and "0.905 ± 0.064" in summary and r"0.655 \[-1, 1\]" in summary
-    assert estimates.ranks(runs, "f1_direction", True)["mean"].to_dict() == {"a": 1.5, "b": 1.5}
-    assert "| b | 1.50 (1 of 3) |" in summary and "| c | - |" in summary
+    assert estimates.ranks(runs, "f1_direction", True)["mean"].to_dict() == pytest.approx({"a": 25 / 18, "b": 29 / 18})
+    assert "| b | 1.61 (2 of 5) |" in summary and "| c | - |" in summary
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -15,6 +15,8 @@ import pytest
 
 import causal_ppl as cp
 from causal_ppl.studies.runner import fingerprints
+from causal_ppl.studies.runner.plan import read_study
+from causal_ppl.studies.runner.runs import planned
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"generator": "erdos_renyi", "nodes": 5, "rows": 60}
@@ -114,3 +116,45 @@ def test_a_study_of_the_first_release_opens_and_loses_no_run(tmp_path):
     runs = cp.compare(study | {"metrics": [sparse]}, out=tmp_path, workers=1)
     assert runs["sparse"].notna().all() and len(pd.read_csv(tmp_path / "earlier_runs.csv")) == 4
     assert before == {path: path.read_bytes() for path in before}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "class Config: cut = {}\ndef mine(e, *, seed): return Config.cut",
+        "import types; CONFIG = types.SimpleNamespace(cut={})\ndef mine(e, *, seed): return CONFIG.cut",
+        "class Base:\n @staticmethod\n def cut(): return {}\nclass Own(Base):\n def run(self, e): 0\nmine = Own().run",
+        "class Own:\n version = 1\n def __call__(self, e): 0\nmine = Own(); mine.cut = {}",
+        "def mine(e, *, seed):\n from own_package.core import cut",
+        "import own_package.core\nT = 5\ndef mine(e, *, seed): return own_package.core.cut + e.T",
+    ],
+)
+def test_a_version_follows_classes_objects_and_packages(source, tmp_path, monkeypatch):
+    (package := tmp_path / "own_package").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    versions = []
+    for cut in (1, 1, 22):
+        (package / "core.py").write_text(f"cut = {cut}")
+        exec(source.format(cut), cells := {"__name__": "__main__"})
+        versions.append(fingerprints.of_method(cells["mine"]))
+        assert fingerprints.of_method(pickle.loads(cloudpickle.dumps(cells["mine"]))) == versions[-1]
+    for name in ("own_package", "own_package.core"):
+        sys.modules.pop(name, None)
+    assert versions[0] == versions[1] != versions[2]
+
+
+def test_runs_that_differ_only_in_an_odd_option_or_a_column_s_type_are_kept_apart():
+    def mine(evidence, *, seed, most=0):
+        raise NotImplementedError
+
+    def typed(*, seed, kind):
+        frame = pd.DataFrame({"a": [0.5, 1.2, 2.7, 0.1, 3.3, 0.9], "b": [1, 2, 3, 1, 3, 2]})
+        return cp.Table(frame, types={"b": kind}), [[0, 1], [0, 0]]
+
+    def keys():
+        methods = [{"name": mine, "most": [None, float("inf")]}]
+        methods += [{"name": mine, "label": str(at), "most": own} for at, own in enumerate([lambda: 1, lambda: 2])]
+        datasets = [{"generator": typed, "kind": ["continuous", "ordinal"]}]
+        return [run.key for run in planned(read_study({"methods": methods, "datasets": datasets, "seeds": 1}))]
+
+    assert len(set(keys())) == 8 and keys() == keys()

@@ -80,7 +80,7 @@ def generate(setting: Setting, returns: str = "rates") -> Array:
     fixed = setting.present | setting.absent
     observed = setting.table is None and np.any(fixed) and returns == "rates"
     # An observed relation without given classes needs no other coordinates, so a chain can be started from a `z`.
-    wide = not (observed and np.max(setting.known) < 0) and single_steps.are_taken()
+    wide = not (observed and np.max(setting.known) < 0 and setting.form != "sparse") and single_steps.are_taken()
     z, block_rates = _labels_and_rates(setting, hyper, wide=wide)
     numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=setting.nodes) > 0)[z] - 1)
     rates = setting.by_pair(jnp.where(setting.rated(), block_rates, hyper["leak"]))[z[:, None], z]

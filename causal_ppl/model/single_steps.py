@@ -37,7 +37,7 @@ def are_taken() -> bool:
     if is_given("wide_z"):
         return True
     callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "init")
-    return any(isinstance(caller, DiscreteHMCGibbs) for caller in callers) and not is_given("z")
+    return any(isinstance(caller, DiscreteHMCGibbs) for caller in callers) and not (is_given("z") or is_given("M"))
 
 
 def sample_from(start: Any, site: str, distribution: dist.Distribution) -> Any:

@@ -123,6 +123,9 @@ def _run_verdict(result: Result) -> Verdict:
             f"A search: this is the best theory found (log score {result.log_score:,.1f}). Others may be nearly as"
             " good; method mcmc weighs them all.",
         )
+    if view(result).bootstrapped:
+        count = result.settings["bootstrap"]
+        return Verdict("plain", f"A bootstrap: how often {result.method} found each edge in {count:,} resamples.")
     return Verdict("plain", f"A point estimate by {result.method}, with no measure of its uncertainty.")
 
 

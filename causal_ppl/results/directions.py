@@ -98,8 +98,10 @@ def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarra
     fixed = known | arrays.get("tested", arrays.get("settled", nothing))
     by_experiment = INTERVENTION if "known" in arrays else EITHER
 
+    dag = graphs.member(summary) if is_cpdag else summary
+
     def follows(given: np.ndarray) -> np.ndarray:
-        return ~(summary if is_cpdag else graphs.to_cpdag(summary, given))[target, source]
+        return ~(summary if dag is None else graphs.to_cpdag(dag, given))[target, source]
 
     reasons = [
         (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
@@ -109,5 +111,6 @@ def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarra
         (follows(known), KNOWLEDGE),
         (follows(fixed), by_experiment),
         (arrays.get("formed", nothing)[source, target], FORM),
+        (~summary[target, source] & is_cpdag, INDEPENDENCE),  # as where a hidden cause makes a collider
     ]
     return np.select([holds for holds, _ in reasons], [reason for _, reason in reasons], PRIOR)

@@ -102,7 +102,7 @@ class Result(Record):
         if self._relation is None:
             reasons = self._view.rests_on(pairs)
             identified = reasons != PRIOR
-            marks |= {"identified": identified, "directed": identified | (self.kind != "cpdag"), "rests_on": reasons}
+            marks |= {"identified": identified, "directed": identified | (not self._view.is_class), "rests_on": reasons}
             marks |= {"linked": self._view.linked(pairs)} | self._view.associations(pairs)
             if self._view.marks is not None:
                 marks["mark"] = self._view.marks[tuple(pairs.T)]

@@ -101,6 +101,16 @@ class View:
         return "errors" in self.arrays
 
     @property
+    def bootstrapped(self) -> str | None:
+        """The kind of the answers that a bootstrap averaged."""
+        return self.details.get("bootstrap_of") if self.kind == "probabilities" else None
+
+    @property
+    def is_class(self) -> bool:
+        """Whether the summary graph has undirected edges, where a DAG would have to pick directions."""
+        return "cpdag" in (self.kind, self.bootstrapped)
+
+    @property
     def typed_columns(self) -> tuple[Column, ...]:
         """A result of format 1 took every column as continuous, and has its transforms in the settings."""
         if self.columns is not None:
@@ -243,6 +253,9 @@ class View:
             raise InputError(f"threshold is a probability below 1, not {threshold!r}.")
         if self.kind == "cpdag":
             return np.argwhere(self.edges)
+        if self.is_class:
+            linked = self.edges + self.edges.T > threshold
+            return np.argwhere(linked & (directions.LEAST_ODDS * self.edges > self.edges.T))
         if self.relation is None:
             return np.argwhere(graphs.summary_dag(self.edges, threshold))
         if self.details.get("acyclic"):
@@ -261,7 +274,7 @@ class View:
     @cached_property
     def dag(self) -> np.ndarray:
         """[d, d] bool: a table's summary graph. Of a CPDAG it is one member, or failing that an acyclic part."""
-        member = graphs.member(self.edges) if self.kind == "cpdag" else None
+        member = graphs.member(self.cpdag(0.5)) if self.is_class else None
         return graphs.summary_dag(self.edges, 0.5) if member is None else member
 
     @cached_property
@@ -272,12 +285,12 @@ class View:
 
     def rests_on(self, pairs: np.ndarray) -> np.ndarray:
         """For all the edges of a table's summary graph."""
-        return directions.rests_on(pairs, self.edges, self.arrays, is_cpdag=self.kind == "cpdag")
+        return directions.rests_on(pairs, self.edges, self.arrays, is_cpdag=self.is_class)
 
     def cpdag(self, threshold: float) -> np.ndarray:
         summary = np.zeros((len(self.names),) * 2, bool)
         summary[tuple(self.summary_pairs(threshold).T)] = True
-        return summary if self.kind == "cpdag" else graphs.to_cpdag(summary, self.settled)
+        return summary if self.is_class else graphs.to_cpdag(summary, self.settled)
 
     def drawn_pairs(self, count: int, seed: int) -> list[np.ndarray]:
         """The edges of each of `count` graphs drawn from the posterior."""

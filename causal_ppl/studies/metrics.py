@@ -141,7 +141,7 @@ def _marks(graph: np.ndarray) -> np.ndarray:
 
 
 def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.ndarray | None) -> dict[str, float]:
-    found_class = found if result.kind == "cpdag" else graphs.to_cpdag(found, settled)
+    found_class = found if view(result).is_class else graphs.to_cpdag(found, settled)
     true_class = graphs.to_cpdag(true, settled)
     ours, theirs = _marks(found_class), _marks(true_class)
     metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
@@ -149,7 +149,7 @@ def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.n
     metrics["fdr_cpdag"], metrics["tpr_cpdag"], _ = _rates(hits, metrics["found_edges"], metrics["true_edges"])
     metrics["f1_skeleton"] = _overlap(ours > 0, theirs > 0)[2]
     metrics["f1_direction"] = _overlap(found_class & ~found_class.T, true_class & ~true_class.T)[2]
-    if result.kind != "cpdag":
+    if not view(result).is_class:
         metrics["shd"] = (_marks(found) != _marks(true)).sum()
         metrics["fdr"], metrics["tpr"], _ = _overlap(found, true)
     return metrics | _adjustment_distances(graphs.member(found), true)

@@ -40,7 +40,7 @@ def compare(
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch if out is None else out) / "runs")
         keys = {run: run.stored_key(store, plan) for run in planned(plan)}
-        due = {run.key: run for run, key in keys.items() if is_due(store.get(key), plan.timeout, retry)}
+        due = {run.key: run for run, key in keys.items() if is_due(store, key, plan, retry)}
         if due:
             where = pools.local(workers, plan.timeout) if scheduler is None else pools.cluster(scheduler, plan.timeout)
             with where as pool:

@@ -30,7 +30,9 @@ class Entrant:
 
 
 def title(name: str, options: Mapping[str, Any]) -> str:
-    return " ".join([name, *(f"{key}={value}" for key, value in options.items())])
+    return " ".join(
+        [name, *(f"{key}={name_of(value) if callable(value) else value}" for key, value in options.items())]
+    )
 
 
 def name_of(function: Any) -> str:
@@ -55,8 +57,7 @@ def _grid(entry: dict[str, Any], names: list[str]) -> Iterator[Entrant]:
         if methods.is_ours(method):
             grid = grids.points(entry | dict(nested), grids.OF_METHODS)
         else:
-            depths = grids.taking_lists(methods.find(method)) | grids.OF_METHODS
-            grid = [point | dict(nested) for point in grids.points(entry, depths)]
+            grid = [point | dict(nested) for point in grids.of_user(methods.find(method), entry, grids.OF_METHODS)]
         grid = [_checked(method, point) for point in grid]
     axes = grids.varying(grid)
     for options in grid:

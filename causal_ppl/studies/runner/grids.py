@@ -2,8 +2,9 @@
 
 import inspect
 import re
+import warnings
 from collections.abc import Callable, Mapping
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 from causal_ppl.errors import InputError
@@ -14,13 +15,28 @@ OF_METHODS = {"beta": 1, "exclude": 1, "tiers": 2, "forbidden": 2, "required": 2
 _SEQUENCE = re.compile(r"\b(list|tuple|Sequence|Iterable|Collection|ndarray)\b", re.IGNORECASE)
 
 
-def taking_lists(function: Callable[..., Any]) -> dict[str, int]:
-    """Those of a user's options whose default or annotation says that they take a list."""
-    found = {}
+def of_user(function: Callable[..., Any], options: Mapping[str, Any], usual: Mapping[str, int]) -> list[dict[str, Any]]:
+    """A user's function says which options take lists by their defaults and annotations."""
+    depths = dict(usual) | {name: 1 for name, value in options.items() if isinstance(value, list) and not value}
     for name, parameter in inspect.signature(function).parameters.items():
-        if depth := max(_depth(parameter.default), len(_SEQUENCE.findall(str(parameter.annotation))[:1])):
-            found[name] = depth
-    return found
+        annotation, default = str(parameter.annotation), parameter.default
+        nesting = max(accumulate((sign == "[") - (sign == "]") for sign in annotation), default=0)
+        if depth := max(_depth(default), max(nesting, 1) * bool(_SEQUENCE.search(annotation))):
+            depths[name] = depth
+        elif isinstance(default, str | int | float):
+            depths[name] = 0
+        elif (
+            default is None
+            and parameter.annotation is parameter.empty
+            and name not in depths
+            and isinstance(options.get(name), list)
+        ):
+            warnings.warn(
+                f"Each value in the list {name} is run on its own. Annotate that parameter to end this warning: as a"
+                " list if the list is one value, and otherwise as what it holds.",
+                stacklevel=2,
+            )
+    return points(options, depths)
 
 
 def points(options: Mapping[str, Any], depths: Mapping[str, int]) -> list[dict[str, Any]]:

@@ -84,7 +84,7 @@ def _study(spec: Mapping[str, Any], folder: Path) -> Study:
     seeds = _seeds(spec.get("seeds", 10))
     datasets = [dataset for entry in _list(spec, "datasets") for dataset in _grid(entry, seeds, folder)]
     labels = [entrant.label for entrant in methods]
-    _distinct(labels, "methods", "Give each a label of its own.")
+    _distinct(labels, "methods", "Give each a label of its own. A list among the options is a grid axis.")
     _distinct([dataset.title() for dataset in datasets], "data sets", "Remove the repeat, or give each a name.")
     metrics = _list(spec, "metrics") if "metrics" in spec else []
     names = [name_of(metric) if callable(metric) else one_of("A metric", metric, REPORTABLE) for metric in metrics]
@@ -148,5 +148,7 @@ def _grid(entry: Any, seeds: tuple[int, ...], folder: Path) -> Iterator[Dataset]
             f"A data set's options are columns of runs.csv, which has {listing(taken)} already. Rename it."
         )
     with blamed(f"the data set {name!r}"):
-        grid = grids.points(options, grids.taking_lists(generator) if callable(generator) else grids.OF_GENERATORS)
+        grid = (
+            grids.of_user(generator, options, {}) if callable(generator) else grids.points(options, grids.OF_GENERATORS)
+        )
     yield from (Dataset(name, generator, point, seeds, folder) for point in grid)

@@ -10,7 +10,8 @@ import cloudpickle
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.table import Table
-from causal_ppl.studies.runner import fingerprints
+from causal_ppl.results.storage.plain import plain
+from causal_ppl.studies.runner import definitions, fingerprints
 from causal_ppl.studies.runner.isolation import Job
 from causal_ppl.studies.runner.plan import Dataset, Entrant, Study
 from causal_ppl.studies.runner.store import Record, Store
@@ -38,7 +39,9 @@ class Run:
 
     @cached_property
     def key(self) -> str:
-        return fingerprints.digest(self.identity, "with its answer")
+        options = dict(sorted(self.entrant.options.items()))
+        told = {"options": [definitions.without_addresses(plain(options)), fingerprints.of_value(options)]}
+        return fingerprints.digest(self.identity | told, "with its answer")
 
     def stored_key(self, store: Store, study: Study) -> str:
         """Its own key, or that of a release which stored no answers, if that record has all that the study asks for.
@@ -84,8 +87,11 @@ def with_data(runs: Iterable[Run]) -> Iterator[tuple[Run, Simulated]]:
         yield from ((run, data) for run in group)
 
 
-def is_due(record: Record | None, timeout: float | None, retry: bool) -> bool:
-    """A stored run stands unless a changed time-out would change its outcome."""
+def is_due(store: Store, key: str, study: Study, retry: bool) -> bool:
+    """A stored run stands unless a changed time-out would change its outcome, or a metric needs its lost answer."""
+    record, timeout = store.get(key), study.timeout
+    if record and "metrics" in record and study.own_metrics and not store.answer(key):
+        return True
     if record is None or (retry and record["status"] != "ok"):
         return True
     if record["status"] == "timeout":

@@ -27,10 +27,13 @@ def differences(runs: pd.DataFrame, metric: str, reference: str) -> pd.DataFrame
 
 
 def ranks(runs: pd.DataFrame, metric: str, higher_is_better: bool) -> pd.DataFrame:
-    """Each method's `mean` rank among the means of a data set, and the numbers of data sets `lacked` and `ranked`.
+    """Each method's `mean` rank, in which all data sets weigh alike, and the numbers of seeds `lacked` and `ranked`.
 
-    A method that lacks the metric on some data sets is last on those. One that never has it is left out.
+    Methods are ranked within a seed, so one that fails on the hard seeds is last on those, and gains nothing by it.
+    One that never has the metric is left out.
     """
-    found = means(runs, metric)["mean"].unstack("method").dropna(how="all").dropna(how="all", axis=1)
+    found = _good(runs, metric).pivot(index=["dataset", "seed"], columns="method", values=metric)
+    found = found.dropna(how="all").dropna(how="all", axis=1)
     places = found.round(12).rank(axis=1, ascending=not higher_is_better, na_option="bottom")
-    return pd.DataFrame({"mean": places.mean(), "lacked": found.isna().sum(), "ranked": len(found)})
+    mean = places.groupby("dataset").mean().mean()
+    return pd.DataFrame({"mean": mean, "lacked": found.isna().sum(), "ranked": len(found)})

@@ -16,8 +16,8 @@ NOTE = (
     " over fewer runs than the row has, and a dash a metric that does not apply."
 )
 _RANKS = (
-    "Mean rank over the data sets, where 1 is best. A method is ranked last where it has no value, and brackets say on"
-    " how many data sets that was"
+    "Mean rank over the seeds and data sets, where 1 is best. A method is last where it has no value, and brackets say"
+    " in how many runs that was"
 )
 
 
