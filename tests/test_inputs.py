@@ -168,7 +168,7 @@ def test_a_required_edge_is_certain_and_a_forbidden_one_leaves_its_reverse_free(
         ("exact", {"tiers": [["a"], ["a", "b"]]}, "More than one tier holds 'a'"),
         ("exact", {"forbidden": [("a", "z")]}, "unknown node 'z'"),
         ("exact", {"classes": {"z": 0}}, "unknown node 'z'"),
-        ("fges", {"required": [("a", "b")]}, "cannot honour the option 'required'"),
+        ("ges", {"required": [("a", "b")]}, "cannot honour the option 'required'"),
     ],
 )
 def test_knowledge_that_cannot_hold_is_refused(method, knowledge, said):
