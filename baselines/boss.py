@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.baselines.families import PENALTY
-from causal_ppl.errors import InputError, positive, whole, within_limit
+from causal_ppl.baselines.inputs import any_table
+from causal_ppl.errors import positive, whole
 from causal_ppl.evidence import blanks
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.table import Table
@@ -116,18 +117,16 @@ def boss(
 
     A marginal likelihood already charges about BIC's cost for a parent, so (`penalty` - 1) times that is added.
     """
-    if not isinstance(evidence, Table):
-        raise InputError("Method 'boss' is for tables. For a relation, use mcmc, notears or low_rank.")
-    within_limit("boss", len(evidence.names), *LIMIT)
-    blanks.refuse(evidence, "Method 'boss'")
+    table = any_table("boss", evidence, LIMIT)
+    blanks.refuse(table, "Method 'boss'")
     penalty, restarts = positive("penalty", penalty), whole("restarts", restarts, 0)
-    knowledge = Knowledge.resolve(evidence, forbidden=forbidden, required=required, tiers=tiers)
-    score, rng = score_for(evidence, score).for_search(), np.random.default_rng(seed)
-    orders = _Orders(evidence, score, (penalty - 1) * math.log(len(evidence.cells)) / 2, knowledge)
+    knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
+    score, rng = score_for(table, score).for_search(), np.random.default_rng(seed)
+    orders = _Orders(table, score, (penalty - 1) * math.log(len(table.cells)) / 2, knowledge)
     found = (orders.graph(orders.improved(rng, _start(rng, knowledge))) for _ in range(1 + restarts))
     best, dag = max(found, key=lambda one: one[0])
     if score.equivalent:
-        dag = graphs.to_cpdag(dag, directions.settled(evidence, knowledge)["settled"])
+        dag = graphs.to_cpdag(dag, directions.settled(table, knowledge)["settled"])
     kind, details = "cpdag" if score.equivalent else "dag", {"log_score": float(best)}
     settings = {"score": {"type": type(score).__name__, **asdict(score)}, "penalty": penalty, "restarts": restarts}
-    return replace(from_estimate(evidence, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)
+    return replace(from_estimate(table, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)

@@ -43,8 +43,8 @@ class _Limits(NamedTuple):
 
     @classmethod
     def of(cls, knowledge: Knowledge) -> "_Limits":
-        allowed, needed = knowledge.allowed(), knowledge.needed()
-        return cls(allowed, needed, allowed & (needed | ~allowed.T))
+        allowed = knowledge.allowed()
+        return cls(allowed, knowledge.needed(), allowed & knowledge.one_way())
 
     def admit(self, cpdag: np.ndarray, operator: _Operator) -> bool:
         pair = operator.source, operator.target

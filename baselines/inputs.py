@@ -15,11 +15,16 @@ Limit = tuple[int, str]  # the most nodes, and why
 DENSE: Limit = (5_000, "it holds several matrices over all pairs")
 
 
-def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool = False) -> Table:
-    """The evidence, if it is a table of observations that the method can take, with any batches taken out."""
+def any_table(method: str, evidence: Evidence, limit: Limit) -> Table:
     if not isinstance(evidence, Table):
         raise InputError(f"Method {method!r} is for tables. For a relation, use mcmc, notears or low_rank.")
     within_limit(method, len(evidence.names), *limit)
+    return evidence
+
+
+def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool = False) -> Table:
+    """The evidence, if it is a table of observations that the method can take, with any batches taken out."""
+    evidence = any_table(method, evidence, limit)
     if evidence.intervened.any():
         raise InputError(
             f"Method {method!r} cannot honour interventions (targets). Give it the rows without one, or use mcmc."

@@ -90,9 +90,9 @@ def pc(
     table = table_for("pc", evidence, (500, "its tests run one by one in Python"))
     test, values = _test_for("pc", table, alpha), _values("pc", table)
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
-    allowed, needed = (
-        pairs[np.ix_(~table.constant, ~table.constant)] for pairs in (knowledge.allowed(), knowledge.needed())
-    )
+    varying = np.ix_(~table.constant, ~table.constant)
+    allowed, needed = knowledge.allowed()[varying], knowledge.needed()[varying]
+    one_way = allowed & knowledge.one_way()[varying]
     from causallearn.utils.cit import CIT
     from causallearn.utils.PCUtils import Meek, SkeletonDiscovery, UCSepset
 
@@ -103,13 +103,13 @@ def pc(
 
     p_value.method = test  # type: ignore[attr-defined]
     found = SkeletonDiscovery.skeleton_discovery(values, alpha, p_value, stable=True, show_progress=False)
-    for source, target in np.argwhere(_from_marks(found.G) & allowed & (needed | ~allowed.T)):
+    for source, target in np.argwhere(_from_marks(found.G) & one_way):
         ends = found.G.nodes[source], found.G.nodes[target]
         found.G.remove_edge(found.G.get_edge(*ends))
         found.G.add_directed_edge(*ends)
     found = Meek.meek(UCSepset.uc_sepset(found, _KEEP_EARLIER_ARROWS))
     pdag = _from_marks(found.G)
-    if (allowed & (needed | ~allowed.T)).any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
+    if one_way.any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
         pdag = graphs.meek(pdag)
     return _answer(table, pdag & allowed, {"alpha": alpha, "test": test}, knowledge=knowledge)
 

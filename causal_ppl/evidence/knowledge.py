@@ -113,6 +113,10 @@ class Knowledge:
         needed[tuple(self.required.T)] = True
         return needed
 
+    def one_way(self) -> np.ndarray:
+        """[d, d] bool: whether an edge would have its direction from this knowledge. Classes are not applied."""
+        return self.needed() | ~self.allowed().T
+
     def observe(self, relation: Relation) -> Relation:
         """The relation with required pairs present, and with forbidden and out-of-tier pairs absent."""
         if not (len(self.forbidden) or len(self.required) or (self.tier >= 0).any()):

@@ -22,7 +22,7 @@ def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
 
     An intervention has to set one end and not the other.
     """
-    known = ~knowledge.allowed().T | knowledge.needed()
+    known = knowledge.one_way()
     if knowledge.order_known:
         known |= (knowledge.known[:, None] >= 0) & (knowledge.known[:, None] < knowledge.known)
     telling = table.intervened.any(axis=1)

@@ -18,7 +18,8 @@ import pandas as pd
 
 from causal_ppl.results.storage.plain import plain
 
-OUR_FIT = repr("a call of fit")  # among the parts, wherever the code may run one of our methods
+_FIT = "a call of fit"
+OUR_FIT = repr(_FIT)  # among the parts, wherever the code may run one of our methods
 _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 
 
@@ -56,7 +57,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, list | dict):
         return list(value.items() if isinstance(value, dict) else value)
     if isinstance(value, CodeType):
-        return [value.co_code, value.co_consts, value.co_names, *["a call of fit"] * ("fit" in value.co_names)]
+        return [value.co_code, value.co_consts, value.co_names, *[_FIT] * ("fit" in value.co_names)]
     if isinstance(value, partial):
         return [value.func, state(value)]
     if isinstance(value, FunctionType):

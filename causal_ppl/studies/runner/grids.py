@@ -59,4 +59,4 @@ def _depth(value: Any) -> int:
 
 
 def varying(grid: list[dict[str, Any]]) -> list[str]:
-    return [key for key in grid[0] if len(grid) > 1 and len({repr(point[key]) for point in grid}) > 1]
+    return [key for key in grid[0] if len({repr(point[key]) for point in grid}) > 1]
