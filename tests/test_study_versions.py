@@ -67,6 +67,16 @@ def test_a_worker_with_other_code_stops_the_study_and_stores_nothing(edit, tmp_p
     assert not list(tmp_path.glob("out/runs/*"))
 
 
+def test_a_method_is_checked_though_another_has_passed_with_the_same_version(edit, tmp_path):
+    def other(evidence, *, seed):
+        return cp.fit(evidence, "empty")
+
+    method = edit(0, 1)
+    method.version = other.version = 2  # The module on disk has none.
+    with pytest.raises(cp.InputError, match="reload it"):
+        cp.compare({"methods": [other, method], "seeds": 1, "datasets": [SMALL]}, workers=1)
+
+
 def test_a_built_in_method_s_version_follows_the_code_that_fits(tmp_path):
     def version():
         code = "from causal_ppl.studies.runner import fingerprints; print(fingerprints.of_method('empty'))"

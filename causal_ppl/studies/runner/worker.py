@@ -25,6 +25,7 @@ from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.runner import fingerprints
+from causal_ppl.studies.runner.entrants import name_of
 from causal_ppl.studies.runner.isolation import BEGUN, ENDED, STALE, Job, kill_children
 from causal_ppl.studies.runner.scoring import scores
 from causal_ppl.studies.runner.store import ANSWER, Record
@@ -81,12 +82,13 @@ def _load_libraries(job: Job) -> None:
 
 
 def _run(packed: bytes, compilations: Compilations, checked: set[str], send: Callable[[Any], None]) -> Record:
-    """`checked` holds the versions that this process was found to have. A method may change its own globals later."""
+    """`checked` holds the methods whose version this process was found to have. One may change its globals later."""
     received = time.time()
     job: Job = pickle.loads(packed)
-    if job.version not in checked and fingerprints.of_method(job.method) != job.version:
+    asked = f"{getattr(job.method, '__module__', '')} {name_of(job.method)} {job.version}"
+    if asked not in checked and fingerprints.of_method(job.method) != job.version:
         return {"status": STALE}
-    checked.add(job.version)
+    checked.add(asked)
     _load_libraries(job)
     send(BEGUN)
     start = time.time()
