@@ -18,6 +18,7 @@ from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import Relation
+from causal_ppl.evidence.roots import forbidden_with_roots
 from causal_ppl.evidence.suspects import refuse_moments
 from causal_ppl.evidence.table import Table
 from causal_ppl.results.build import checked, onto, rate_checked
@@ -66,10 +67,16 @@ def _can_bootstrap(function: Method) -> bool:
     return not _takes(function, "bootstrap")
 
 
+def _can_forbid_for_roots(function: Method) -> bool:
+    """A method is told of roots as forbidden edges, unless it has an option of that name."""
+    return _takes(function, "forbidden") and "roots" not in inspect.signature(function).parameters
+
+
 def check_options(name: str, function: Method, options: dict[str, Any]) -> None:
     """Refuse any option that the method does not take."""
+    provided = {"bootstrap": _can_bootstrap(function), "roots": _can_forbid_for_roots(function)}
     for option in options:
-        if not _takes(function, option) and not (option == "bootstrap" and _can_bootstrap(function)):
+        if not _takes(function, option) and not provided.get(option):
             taken = [parameter.name for parameter in _parameters(function) if parameter.name != "seed"]
             close = difflib.get_close_matches(option, taken, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Its options are: {', '.join(taken) or 'none'}."
@@ -137,7 +144,7 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
 
     `method` is a registered name or any `f(evidence, *, seed, **options) -> Result`. An option that the method
     cannot honour is refused. The same seed gives the same result. With `bootstrap=100`, a baseline gives each edge's
-    share of that many resampled tables.
+    share of that many resampled tables. `roots` are the columns that were randomised or set, and so have no cause.
     """
     result, evidence = unchecked_fit(evidence, method, seed, options)
     return checked(result, evidence) if isinstance(evidence, Table) else rate_checked(result, evidence)
@@ -156,6 +163,8 @@ def unchecked_fit(
     evidence = _evidence(evidence, function, options)
     check_options(name, function, options)
     resamples = options.pop("bootstrap", None) if _can_bootstrap(function) else None
+    if _can_forbid_for_roots(function) and (roots := options.pop("roots", None)) is not None:
+        options["forbidden"] = forbidden_with_roots(evidence, roots, options.get("forbidden"), options.get("required"))
 
     if "bootstrap" in options and "bootstrap" not in inspect.signature(function).parameters:
         notices.append(

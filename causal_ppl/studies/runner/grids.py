@@ -11,7 +11,7 @@ from causal_ppl.errors import InputError
 
 # How deep these options' own lists go. Only a list of such values is an axis.
 OF_GENERATORS = dict.fromkeys(("layers", "weights", "beta", "exclude"), 1)
-OF_METHODS = {"beta": 1, "exclude": 1, "tiers": 2, "forbidden": 2, "required": 2}
+OF_METHODS = {"beta": 1, "exclude": 1, "roots": 1, "tiers": 2, "forbidden": 2, "required": 2}
 _SEQUENCE = re.compile(r"\b(list|tuple|Sequence|Iterable|Collection|ndarray)\b", re.IGNORECASE)
 
 
