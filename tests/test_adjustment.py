@@ -17,7 +17,6 @@ from scipy import stats
 
 import causal_ppl as cp
 from causal_ppl.results.advice.adjustment import TOLERANCE
-from causal_ppl.results.advice.weighed import WeighedGraphs
 from causal_ppl.results.view import view
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
@@ -107,13 +106,13 @@ def test_probabilities_are_shares_of_the_drawn_graphs(unsure):
 
 def test_the_likeliest_paths_are_those_of_a_count(unsure):
     result, drawn = unsure
-    graphs = WeighedGraphs.of(view(result), "")
+    graphs = view(result).weighed("")
     for ends in itertools.permutations(range(4), 2):
         counts = Counter(tuple(path) for graph in drawn for path in nx.all_simple_paths(graph, *ends))
         found = graphs.likeliest_paths(*ends, 4, 0)
         assert [chance for _, chance in found] == pytest.approx([count / 300 for _, count in counts.most_common(4)])
         assert all(counts[tuple(path)] == pytest.approx(300 * chance) for path, chance in found)
-    dense = WeighedGraphs.of(view(cp.Result.from_graph(np.triu(np.ones((60, 60)), 1))), "")
+    dense = view(cp.Result.from_graph(np.triu(np.ones((60, 60)), 1))).weighed("")
     assert len(dense.likeliest_paths(0, 59, 5, 0)) == 5  # of 2 ** 58
 
 

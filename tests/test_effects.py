@@ -202,11 +202,9 @@ def test_perfect_separation_and_a_lone_level_give_finite_effects():
 def test_logistic_draws_under_separation_match_quadrature():
     """One group is all of level 1. The normal at the mode puts the 1% quantile of its chance far too low."""
     x, y = np.repeat([0.0, 1.0], 30), np.r_[np.arange(30) % 2, np.ones(30, int)]
-    fitted, rng = (
-        logistic.fit(x[:, None], np.zeros(60, int), 1, np.eye(2)[y], np.c_[[0.0, 2]]),
-        np.random.default_rng(0),
-    )
-    drawn = np.array([fitted.chances(rng, np.ones((1, 1)), np.zeros(1, int))[0, 1] for _ in range(2000)])
+    fitted = logistic.fit(x[:, None], np.zeros(60, int), 1, y, np.c_[[0.0, 2]])
+    intercepts, slopes = fitted.draws(np.random.default_rng(0), 2000)
+    drawn = expit(intercepts[:, 0] @ [-1, 1] + 2 * slopes[:, 0, 0])
     a, b = np.meshgrid(np.linspace(-3, 3, 200), np.linspace(-5, 25, 400))
     prior = stats.norm.pdf(a, 0, logistic.INTERCEPT_DEVIATION * 2**0.5) * stats.norm.pdf(
         b, 0, 2 * logistic.SLOPE_DEVIATION
@@ -222,7 +220,7 @@ def test_the_logistic_regression_is_scikit_learn_s():
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(80, 2))
     levels = np.argmax(inputs @ rng.normal(size=(2, 3)) + rng.gumbel(size=(80, 3)), axis=1)
-    ours = logistic.fit(inputs, np.zeros(80, int), 1, np.eye(3)[levels], np.eye(3))
+    ours = logistic.fit(inputs, np.zeros(80, int), 1, levels, np.eye(3))
     deviations = np.array([logistic.INTERCEPT_DEVIATION, *[logistic.SLOPE_DEVIATION] * 2])
     theirs = LogisticRegression(fit_intercept=False, tol=1e-8).fit(np.c_[np.ones(80), inputs] * deviations, levels)
     np.testing.assert_allclose(ours.mode.reshape(3, 3), theirs.coef_.T, atol=1e-3)

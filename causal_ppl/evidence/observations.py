@@ -48,6 +48,11 @@ class Observations:
     def blank(self) -> np.ndarray:
         return np.isnan(self.cells)
 
+    def only(self, nodes: list[int]) -> "Observations":
+        names, columns = tuple(self.names[node] for node in nodes), tuple(self.columns[node] for node in nodes)
+        cells, intervened = self.cells[:, nodes], self.intervened[:, nodes]
+        return Observations(names, columns, cells, intervened, self.constant[nodes], self.batches)
+
     def varying(self, *types: str) -> list[Name]:
         """The columns of these types that are not constant."""
         columns = zip(self.names, self.columns, self.constant, strict=True)

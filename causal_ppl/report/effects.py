@@ -14,7 +14,6 @@ from causal_ppl.evidence.observations import Column, Label
 from causal_ppl.report import findings, words
 from causal_ppl.results import graphs
 from causal_ppl.results.advice.sensitivity import Sensitivity
-from causal_ppl.results.advice.weighed import WeighedGraphs
 from causal_ppl.results.effects.question import ends, pair_of
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
@@ -75,7 +74,7 @@ class Effect:
             raise InputError("Effects are for a table of measurements, and this is a relation.")
         inside, names, (first, second) = view(result), result.names, ends(result.names, cause, outcome)
         contrasts = _contrasts(result, first, second)
-        paths = WeighedGraphs.of(inside, "paths").likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
+        paths = inside.weighed("paths").likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
         try:
             sensitivity: Sensitivity | str = result.sensitivity(cause, outcome)
         except UnavailableError as error:

@@ -140,20 +140,16 @@ def rate_checked(result: Result, relation: Relation) -> Result:
 
 
 def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
-    """What a result keeps of its table, given its score's statistics if it has a score.
-
-    The rows stay out of it wherever their moments are enough.
-    """
-    kept: dict[str, Any] = {"_columns": table.columns, "_batch_labels": table.batch_labels}
-    kept |= dict.fromkeys(("_moments", "_means", "_observations"))
+    """What a result keeps of its table, given its score's statistics if it has a score."""
+    rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
+    kept: dict[str, Any] = {"_columns": table.columns, "_batch_labels": table.batch_labels, "_observations": rows}
+    kept |= dict.fromkeys(("_moments", "_means"))
     measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
     if measured and isinstance(statistics, Moments | None):
         embedding = Embedding(table)
-        if statistics is None and len(embedding.kept) * len(table.names) ** 2 > _MOST_MOMENTS:
-            return kept
-        return kept | {"_moments": statistics or embedding.moments(embedding.values), "_means": embedding.means()}
-    rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
-    return kept | {"_observations": rows}
+        if statistics is not None or len(embedding.kept) * len(table.names) ** 2 <= _MOST_MOMENTS:
+            kept |= {"_moments": statistics or embedding.moments(embedding.values), "_means": embedding.means()}
+    return kept
 
 
 def _associations(problem: Problem, edges: np.ndarray, dag: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:

@@ -25,7 +25,7 @@ Density = Callable[[int, tuple[int, ...]], np.ndarray]
 
 
 def log_predictive(result: View, new: Any, batch: Name | None) -> float:
-    table, draws = result.observations, result.posterior
+    table, draws = result.observations if result.means is None else None, result.posterior
     if table is None:
         means = result.need(result.means, "predictions, which are for tables. If it is an older result, fit again")
         assert result.moments is not None

@@ -1,6 +1,5 @@
 """The one result type: the questions that a user may ask, answered under the nodes' names."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from causal_ppl.results.advice.sensitivity import Sensitivity
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.directions import PRIOR
-from causal_ppl.results.effects import g_formula, linear
+from causal_ppl.results.effects import analysis
 from causal_ppl.results.effects.question import Question
 from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
@@ -113,33 +112,43 @@ class Result(Record):
         drawn = self._view.drawn_pairs(whole("count", count), whole("seed", seed, 0))
         return [self._view.digraph(pairs, {}) for pairs in drawn]
 
+    def dag(self) -> nx.DiGraph:
+        """A table's summary graph as one DAG, for programs that need one. A direction that is open is only a pick."""
+        if self._relation is not None:
+            raise UnavailableError("A relation may have cycles, so it has no DAG. Use graph().")
+        return self._view.digraph(np.argwhere(self._view.dag), {})
+
     def cpdag(self, threshold: float = 0.5) -> pd.DataFrame:
         """The summary graph's equivalence class, in 0 and 1. An undirected edge has both entries."""
         if self._relation is not None:
             raise UnavailableError("A relation's edges are observed with their directions, so it has no CPDAG.")
         return self._frame(self._view.cpdag(threshold).astype(int))
 
-    def effect(self, cause: Name, outcome: Name, *, change: Any = None, level: Any = None, seed: int = 0) -> np.ndarray:
+    def effect(
+        self,
+        cause: Name,
+        outcome: Name,
+        *,
+        change: Any = None,
+        level: Any = None,
+        where: str | None = None,
+        through: Name | None = None,
+        ratio: str | None = None,
+        seed: int = 0,
+    ) -> np.ndarray:
         """Posterior draws of the change in `outcome`'s mean when `cause` is changed, in the data's units.
 
         change: two values of the cause, (before, after), as they were recorded. By default a number is raised by 1.
         level: a level of the outcome, for the change in its probability. An outcome that is not a number needs one.
+        where: a pandas query, such as "age > 60", for the effect among the rows that it picks.
+        through: a mediator, for the part of the effect that runs through it.
+        ratio: "risk" or "odds", for the ratio of the level's probabilities or odds in place of their difference.
 
         A logged outcome, and a rise of 1 in a logged cause, are in natural logs. A cause that never varies gives NaN.
         """
-        draws = self._view.need(
-            None if self._relation else self._view.posterior, "effects, which need a posterior on a table"
-        )
-        rng = np.random.default_rng(whole("seed", seed, 0))
-        columns = self._view.typed_columns
-        question = Question.of(self.names, columns, cause, outcome, change, level)
-        if columns[question.outcome].unseen:
-            return np.full(math.prod(draws.shape), np.nan)
-        if self._observations is not None:
-            score = self._view.need(self._view.score, "score")
-            return g_formula.effects(draws, self._observations, score, question, rng)
-        moments = self._view.need(self._moments, "effects, since it was stored without its rows. Fit the table again")
-        return linear.effects(draws, moments, question, rng)
+        self._view.need(None if self._relation else self._view.posterior, "effects, which need a posterior on a table")
+        asked = {"change": change, "level": level, "where": where, "through": through, "ratio": ratio, "seed": seed}
+        return analysis.effect(self._view, Question.of(self.names, self._view.typed_columns, cause, outcome, **asked))
 
     def log_predictive(self, new_evidence: Any) -> float:
         """The mean log predictive density of held-out rows: a DataFrame, or a `Table` if any were intervened on.

@@ -30,6 +30,7 @@ from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.monte_carlo import standard_errors
 from causal_ppl.results.record import Record
+from causal_ppl.results.weighed import WeighedGraphs
 
 DENSE_UP_TO = 10_000  # nodes, for anything that is a d x d matrix
 Found = TypeVar("Found")
@@ -46,6 +47,7 @@ class View:
     resampled: bool  # whether each chain stands for a resampled table
     logged: str | dict[str, str]  # the transforms as the settings have them
     batch: Name | None  # the column that named a table's batches
+    tiers: list[list[Name]]
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
@@ -124,6 +126,16 @@ class View:
         if self.observations is not None:
             return bool(self.observations.intervened.any())
         return self.moments is not None and len(self.moments.scatter) > 1
+
+    @property
+    def batched(self) -> bool:
+        return len(self.batch_labels) > 1
+
+    def rows(self, what: str) -> Observations:
+        """The table's rows, or an error that says `what` needs them."""
+        if self.observations is None:
+            raise UnavailableError(f"{what} needs the table's rows, and this result was stored without them.")
+        return self.observations
 
     @property
     def curved(self) -> bool:
@@ -277,6 +289,27 @@ class View:
         member = graphs.member(self.cpdag(0.5)) if self.is_class else None
         return graphs.summary_dag(self.edges, 0.5) if member is None else member
 
+    def weighed(self, what: str) -> WeighedGraphs:
+        """A posterior's graphs, or the one graph of a point estimate. `what` needs them."""
+        usable = self.relation is None and self.kind in ("posterior", "search", "dag")
+        self.need(usable or None, f"{what}, which needs a DAG or a posterior on a table")
+        return self._weighed
+
+    @cached_property
+    def _weighed(self) -> WeighedGraphs:
+        if self.posterior is None or self.posterior.graphs is None:
+            return WeighedGraphs.of_dag(self.dag)
+        return WeighedGraphs.of_draws(self.posterior)
+
+    @cached_property
+    def precedes(self) -> np.ndarray:
+        """[d, d] bool: whether the user's knowledge says that j is no cause of i, by any path."""
+        size = len(self.names)
+        known = self.arrays.get("known", np.zeros((size, size), bool))
+        tier_of = {name: at for at, members in enumerate(self.tiers) for name in members}
+        tier = np.array([tier_of.get(name, tier_of.get(str(name), np.nan)) for name in self.names])
+        return (~graphs.closure(~known.T).T | (tier[:, None] < tier)) & ~np.eye(size, dtype=bool)
+
     @cached_property
     def marks(self) -> np.ndarray | None:
         """[d, d] the marks of `fci`. A method of the user's own may mean anything by that word in its details."""
@@ -332,6 +365,12 @@ class View:
 _VIEWS: WeakKeyDictionary[Record, View] = WeakKeyDictionary()
 
 
+def _tiers(recorded: Any) -> list[list[Name]]:
+    """Settings hold what had no form in JSON as its repr, and a method of the user's own may mean anything."""
+    tiers = recorded if isinstance(recorded, list) else []
+    return [[name for name in tier if isinstance(name, str | int)] for tier in tiers if isinstance(tier, list)]
+
+
 def view(result: Record) -> View:
     """The result's one view, which keeps what it has worked out."""
     if result not in _VIEWS:
@@ -343,6 +382,7 @@ def view(result: Record) -> View:
             resampled=result.method == "robust" and result._relation is None,
             logged=result.settings.get("transform") or {},
             batch=result.settings.get("batch") if result._batch_labels else None,
+            tiers=_tiers(result.settings.get("tiers")),
             details=result.details,
             relation=result._relation,
             columns=result._columns,

@@ -5,7 +5,7 @@ from scipy.special import xlogy
 
 from causal_ppl.evidence.observations import NOMINAL, Observations
 from causal_ppl.model.scores.cases import Cases, settings_of
-from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, Parents, RowModel
+from causal_ppl.model.scores.interface import Parents, RowModel
 
 
 class CategoricalRows(RowModel):
@@ -72,19 +72,6 @@ class CategoricalRows(RowModel):
     ) -> np.ndarray:
         shapes, setting = self._posterior(values, node, np.array(parents, int), new[:, list(parents)])
         return np.log(shapes[setting, new[:, node]] / shapes.sum(axis=1)[setting])
-
-    def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
-        """Each setting of the inputs has chances of its own, so each needs rows of its own."""
-        counts = np.bincount(settings_of(values[~self._table.intervened[:, node]], self._levels, inputs)[0])
-        filled = counts >= ROWS_PER_PARAMETER * (self._levels[node] - 1)
-        return filled.sum() == np.prod(self._levels[inputs], dtype=float)
-
-    def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        def respond(rng: np.random.Generator, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            chances = np.exp(self._log_chances(rng, values, node, parents, inputs.reshape(-1, len(parents))))
-            return chances.reshape(*inputs.shape[:-1], -1)
-
-        return respond
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         found = []

@@ -10,19 +10,15 @@ from causal_ppl.evidence import batches
 from causal_ppl.evidence.observations import Observations
 from causal_ppl.model.scores import logistic, mixed_blanks
 from causal_ppl.model.scores.gaussian_blanks import BlankRows
-from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Mechanism, Parents, RowModel, spanned
+from causal_ppl.model.scores.interface import Parents, RowModel, spanned
 from causal_ppl.model.scores.moments import Embedding, Moments
 from causal_ppl.model.scores.student import Student
 
 _RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of one another
 
 
-def regression(rng: np.random.Generator, factor: np.ndarray, rows: int) -> np.ndarray:
-    """One draw of the last column's weights on the others, from R's Cholesky factor."""
-    return _weights_and_sigma(rng, factor, rows)[0]
-
-
 def _weights_and_sigma(rng: np.random.Generator, factor: np.ndarray, rows: int) -> tuple[np.ndarray, float]:
+    """One draw of the last column's regression on the others, from R's Cholesky factor."""
     count = len(factor) - 1
     sigma = factor[-1, -1] / np.sqrt(rng.chisquare(rows + count + 3))
     centre = factor[-1, :-1] + sigma * rng.standard_normal(count)
@@ -71,7 +67,7 @@ class GaussianRows(RowModel):
     def _regressions(
         self, rng: np.random.Generator, moments: Moments, parents: np.ndarray, scale: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `regression`, for all the columns at once: weights [input, output] and deviations.
+        """As `_weights_and_sigma`, for all the columns at once: weights [input, output] and deviations.
 
         A node's later columns are regressed on its earlier ones too. Smaller families are padded with idle inputs.
         """
@@ -108,19 +104,11 @@ class GaussianRows(RowModel):
                 levels[block] = own - contrasts.project(own)
         return levels
 
-    def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
-        table, widths = self._table, np.diff(self.start)
-        predictors = widths[inputs].sum() + len(self._adrift)
-        rows = (~table.intervened[:, node] & ~table.blank[:, node]).sum()
-        return len(self.points[node]) * predictors <= logistic.MOST_COEFFICIENTS and (
-            rows >= ROWS_PER_PARAMETER * widths[node] * predictors
-        )
-
-    def redraw_for_effects(
+    def redraw_by_type(
         self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
     ) -> np.ndarray:
         if not any(map(len, self.points)):
-            return super().redraw_for_effects(rng, values, parents, unknowns)
+            return super().redraw_by_type(rng, values, parents, unknowns)
         values, blank = values.copy(), self._table.blank
         for node, points in enumerate(self.points):
             if len(points):  # `redraw` leaves numbers between the levels.
@@ -136,9 +124,8 @@ class GaussianRows(RowModel):
         columns, own, kept = spanned(self.start, parents), spanned(self.start, [node]), ~self._table.intervened[:, node]
         drawn: mixed_blanks.Linear | mixed_blanks.Logistic
         if len(self.points[node]):
-            drawn = mixed_blanks.Logistic(
-                *self._logistic(values, node, parents).draw(rng, len(columns)), self.points[node]
-            )
+            (intercepts,), (slopes,) = self._logistic(values, node, parents).draws(rng, 1)
+            drawn = mixed_blanks.Logistic(intercepts, slopes @ self.points[node].T, self.points[node])
         else:
             slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, parents, scale))
             counts = np.maximum(np.bincount(self._batch, kept), 1)
@@ -158,21 +145,6 @@ class GaussianRows(RowModel):
     def _with_predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
         return np.column_stack([self._predictors(values, node, parents), values[:, self.start[node]]])
 
-    def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        expand = self._expansion(node, parents)
-        if len(self.points[node]):
-            fitted = self._logistic(values, node, parents)
-            return lambda rng, inputs, rows: fitted.chances(rng, expand(inputs), self._batch[rows])
-        factor, count = self._factor(values, node, parents, unknowns[0])
-        recorded, outputs = self._predictors(values, node, parents), values[:, [self.start[node]]]
-
-        def respond(rng: np.random.Generator, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            """Each row keeps its own residual, whatever their distribution."""
-            weights = regression(rng, factor, count)[:, None]
-            return (outputs - recorded @ weights)[rows] + expand(inputs) @ weights
-
-        return respond
-
     def log_predictive(
         self, values: np.ndarray, unknowns: np.ndarray, new: np.ndarray, batch: np.ndarray, node: int, parents: Parents
     ) -> np.ndarray:
@@ -191,7 +163,7 @@ class GaussianRows(RowModel):
         return predicted.log_density
 
     def _factor(self, values: np.ndarray, node: int, parents: Parents, scale: float) -> tuple[np.ndarray, int]:
-        """For `regression` of a continuous node on its predictors."""
+        """For the regression of a continuous node on its predictors."""
         columns, group = self._with_predictors(values, node, parents), self._embedding.group[node]
         (scatter, count), ridge = self._embedding.scatter(columns, group), np.full(columns.shape[1], scale)
         ridge[len(spanned(self.start, parents)) : -1] = 1
@@ -202,7 +174,7 @@ class GaussianRows(RowModel):
         predictors = self._predictors(values[kept], node, parents)
         logistic.check_size(self._table.names[node], len(points), predictors.shape[1], count)
         levels = mixed_blanks.nearest(points, values[np.ix_(kept, spanned(self.start, [node]))])
-        return logistic.fit(predictors, self._batch[kept], count, np.eye(len(points))[levels], points)
+        return logistic.fit(predictors, self._batch[kept], count, levels, points)
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         moments, found = self._embedding.moments(values, noisy=False), []

@@ -5,7 +5,7 @@ BGe's scale.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -16,11 +16,8 @@ from causal_ppl.evidence.table import Table
 from causal_ppl.model.compiled import by_type
 
 ROWS_PER_PARAMETER = 10
-_BURN_IN = 20  # redraws of the blank cells, under the score and then under the mechanisms
+_BURN_IN = 20  # redraws of the blank cells, under the score and then by type
 Parents = Sequence[int] | np.ndarray
-Mechanism = Callable[[np.random.Generator, np.ndarray, np.ndarray], np.ndarray]
-"""How a node responds under one posterior draw of its parameters. It is handed its parents' columns as [world, case,
-column] and each case's row of the table, and returns its own column, or if it has levels their chances."""
 
 
 def spanned(start: np.ndarray, nodes: Parents) -> np.ndarray:
@@ -29,7 +26,7 @@ def spanned(start: np.ndarray, nodes: Parents) -> np.ndarray:
 
 
 class RowModel(ABC):
-    """A table's rows as numbers, and the parameters that a score integrates out: for blanks, effects and predictions.
+    """A table's rows as numbers, and the parameters that a score integrates out: for blanks and predictions.
 
     A method's `values` are like the model's own, but for what they hold in the blank cells. `parents` is a graph as
     [child, parent], or one node's parents.
@@ -63,36 +60,28 @@ class RowModel(ABC):
     ) -> np.ndarray:
         """New values, by a step that keeps the blank cells' posterior given the graph and the score's unknowns."""
 
-    def redraw_for_effects(
+    def redraw_by_type(
         self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
     ) -> np.ndarray:
-        """As `redraw`, but under the model of `mechanism`, where that is not the score's own."""
+        """As `redraw`, but with each column under a regression that suits its type, where the score's does not."""
         return self.redraw(rng, values, self.statistics(values), parents, unknowns)
 
     def imputed(
         self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray, *, first: bool
     ) -> np.ndarray:
-        """The next values for `mechanism` and `log_predictive`. The `first` come after a burn-in."""
+        """The next values for `log_predictive`. The `first` come after a burn-in."""
         if not self.blank.any():
             return values
         for _ in range(_BURN_IN if first else 0):
             values = self.redraw(rng, values, self.statistics(values), parents, unknowns)
         for _ in range(_BURN_IN if first else 1):
-            values = self.redraw_for_effects(rng, values, parents, unknowns)
+            values = self.redraw_by_type(rng, values, parents, unknowns)
         return values
 
     @property
     @abstractmethod
     def redraw_seconds(self) -> float:
         """Roughly what `redraw` and new statistics cost. How often they are made follows from it."""
-
-    @abstractmethod
-    def well_determined(self, values: np.ndarray, node: int, inputs: np.ndarray) -> bool:
-        """Whether the rows, rather than the prior, would decide a discrete node's `mechanism` on these inputs."""
-
-    @abstractmethod
-    def mechanism(self, values: np.ndarray, node: int, parents: np.ndarray, unknowns: np.ndarray) -> Mechanism:
-        """For a node that has parents, and `values` from `imputed`."""
 
     @abstractmethod
     def log_predictive(

@@ -1,16 +1,16 @@
 """A discrete column given its parents: P(level l | x) is proportional to exp(a_l + x' B point_l).
 
 That is logistic regression for a binary column, the adjacent-categories model for an ordinal one, and multinomial
-regression for a nominal one. The posterior is sampled by elliptical slices (Murray, Adams and MacKay
-2010) around the normal at its mode. That normal alone is far too wide on one side where a level separates the rows.
+regression for a nominal one. The posterior is taken to be the normal at its mode. With few rows that is far too wide
+on one side where a level separates them, so there elliptical slices (Murray, Adams and MacKay 2010) correct its draws.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, cho_solve, solve_triangular
-from scipy.special import log_softmax
+import pandas as pd
+from scipy.linalg import cho_solve, solve_triangular
 
 from causal_ppl.errors import UnavailableError
 from causal_ppl.evidence.names import Name
@@ -18,57 +18,127 @@ from causal_ppl.evidence.names import Name
 SLOPE_DEVIATION, INTERCEPT_DEVIATION = 2.5, 5.0  # of the normal priors, which keep perfect separation finite
 MOST_COEFFICIENTS = 2000
 _MOST_STEPS = 200
-_BURN_IN = 6  # From the mode, each step halves what the spread still lacks.
+_FEW_CELLS = 1000  # rows times levels, up to which draws are corrected
+_SLICES = 4
 
 
-@dataclass
+class Coefficients(NamedTuple):
+    intercepts: np.ndarray  # [draw, batch, level]
+    slopes: np.ndarray  # [draw, input, a point's coordinate]
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Along the first axis. With the levels there, the sums run over whole rows of memory, and far faster."""
+    logits = logits - logits.max(axis=0)
+    return logits - np.log(np.exp(logits).sum(axis=0))
+
+
+@dataclass(frozen=True)
+class _Posterior:
+    """A vector holds each batch's intercepts and then B, in units of their prior deviations."""
+
+    inputs: np.ndarray  # [row, input]
+    batches: np.ndarray  # [row]
+    batch_count: int
+    levels: np.ndarray  # [row]
+    points: np.ndarray  # [level, coordinate]
+
+    @property
+    def deviations(self) -> np.ndarray:
+        counts = self.batch_count * len(self.points), self.inputs.shape[1] * self.points.shape[1]
+        return np.repeat([INTERCEPT_DEVIATION, SLOPE_DEVIATION], counts)
+
+    def coefficients(self, vectors: np.ndarray) -> Coefficients:
+        intercepts, slopes = np.split(vectors * self.deviations, [self.batch_count * len(self.points)], axis=1)
+        return Coefficients(
+            intercepts.reshape(len(vectors), self.batch_count, len(self.points)),
+            slopes.reshape(len(vectors), self.inputs.shape[1], self.points.shape[1]),
+        )
+
+    def log_chances(self, vectors: np.ndarray, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
+        """[level, vector, row]"""
+        intercepts, slopes = self.coefficients(vectors)
+        logits = np.tensordot(self.points, np.tensordot(slopes.transpose(2, 0, 1), inputs.T, 1), 1)
+        return log_softmax(logits + intercepts.transpose(2, 0, 1).take(batches, axis=2))
+
+    def log_density(self, vectors: np.ndarray) -> np.ndarray:
+        logs = self.log_chances(vectors, self.inputs, self.batches)
+        return np.take_along_axis(logs, self.levels[None, None], 0).sum(axis=(0, 2)) - (vectors**2).sum(axis=1) / 2
+
+    def derivatives(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log density's gradient, and its Hessian with the sign changed."""
+        inputs, (levels, rank) = self.inputs, self.points.shape
+        chances = np.exp(self.log_chances(vector[None], inputs, self.batches)[:, 0])
+        errors = (np.arange(levels)[:, None] == self.levels) - chances
+        centred = self.points[:, :, None] - self.points.T @ chances  # [level, coordinate, row]
+        weighted = centred * chances[:, None]
+        gradient, information = np.zeros(len(vector)), np.zeros((len(vector),) * 2)
+        first = self.batch_count * levels  # of the slopes
+
+        gradient[first:] = (inputs.T @ (errors.T @ self.points)).ravel()
+        for one in range(rank):
+            covariances = np.einsum("lr,lcr->cr", weighted[:, one], centred[:, one:])
+            for other, covariance in enumerate(covariances, one):
+                block = (inputs.T * covariance) @ inputs
+                information[first + one :: rank, first + other :: rank] = block
+                information[first + other :: rank, first + one :: rank] = block
+        members = pd.Series(self.batches).groupby(self.batches).indices if self.batch_count > 1 else {0: slice(None)}
+        for batch, rows in members.items():
+            own, shares = slice(batch * levels, (batch + 1) * levels), chances[:, rows]
+            gradient[own] = errors[:, rows].sum(axis=1)
+            information[own, own] = np.diag(shares.sum(axis=1)) - shares @ shares.T
+            information[own, first:] = np.tensordot(weighted[:, :, rows], inputs[rows], 1).mT.reshape(levels, -1)
+        information[first:, :first] = information[:first, first:].T
+        deviations = self.deviations
+        return gradient * deviations - vector, information * np.outer(deviations, deviations) + np.eye(len(vector))
+
+
+@dataclass(frozen=True)
 class Fitted:
-    mode: np.ndarray  # each batch's intercepts, then B; in units of their prior deviations
-    factor: np.ndarray  # the Cholesky factor of their precision
-    spread_out: np.ndarray  # from those to a coefficient for each predictor and level
-    levels: int
-    log_density: Callable[[np.ndarray], float]
-    _offset: np.ndarray | None = None  # of the last draw from the mode, in units in which that normal is standard
+    posterior: _Posterior
+    mode: np.ndarray
+    factor: np.ndarray  # the Cholesky factor of the precision there
 
-    def draw(self, rng: np.random.Generator, inputs: int) -> tuple[np.ndarray, np.ndarray]:
-        """Intercepts [batch, level] and slopes [input, level]."""
-        offset, steps = (np.zeros(len(self.mode)), _BURN_IN) if self._offset is None else (self._offset, 1)
-        for _ in range(steps):
-            offset = self._slice_step(rng, offset)
-        self._offset = offset
-        return self._parted(self._coefficients(offset), inputs)
+    @property
+    def estimate(self) -> Coefficients:
+        """The mode, as one draw."""
+        return self.posterior.coefficients(self.mode[None])
 
     def log_chances(self, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
         """[row, level] at the mode."""
-        intercepts, slopes = self._parted(self.mode, inputs.shape[-1])
-        return log_softmax(intercepts[batches] + inputs @ slopes, axis=1)
+        return self.posterior.log_chances(self.mode[None], inputs, batches)[:, 0].T
 
-    def _parted(self, coefficients: np.ndarray, inputs: int) -> tuple[np.ndarray, np.ndarray]:
-        drawn = (self.spread_out @ coefficients).reshape(-1, self.levels)
-        return drawn[: len(drawn) - inputs], drawn[len(drawn) - inputs :]
+    def draws(self, rng: np.random.Generator, count: int) -> Coefficients:
+        offsets = rng.standard_normal((count, len(self.mode)))  # from the mode, in units that make the normal standard
+        if len(self.posterior.inputs) * len(self.posterior.points) <= _FEW_CELLS:
+            excess = self._beyond_normal(offsets)
+            for _ in range(_SLICES):
+                self._slice(rng, offsets, excess)
+        return self.posterior.coefficients(self._vectors(offsets))
 
-    def _coefficients(self, offset: np.ndarray) -> np.ndarray:
-        return self.mode + solve_triangular(self.factor.T, offset, check_finite=False)
+    def _vectors(self, offsets: np.ndarray) -> np.ndarray:
+        return self.mode + solve_triangular(self.factor.T, offsets.T, check_finite=False).T
 
-    def _slice_step(self, rng: np.random.Generator, offset: np.ndarray) -> np.ndarray:
-        def beyond_normal(point: np.ndarray) -> float:
-            return self.log_density(self._coefficients(point)) + point @ point / 2
+    def _beyond_normal(self, offsets: np.ndarray) -> np.ndarray:
+        return self.posterior.log_density(self._vectors(offsets)) + (offsets**2).sum(axis=1) / 2
 
-        other, height = rng.standard_normal(len(offset)), beyond_normal(offset) - rng.standard_exponential()
-        angle = rng.uniform(0, 2 * np.pi)
-        low, high = angle - 2 * np.pi, angle
-        while beyond_normal(proposed := offset * np.cos(angle) + other * np.sin(angle)) < height:
-            low, high = (angle, high) if angle < 0 else (low, angle)
-            angle = rng.uniform(low, high)
-        return proposed
-
-    def chances(self, rng: np.random.Generator, inputs: np.ndarray, batches: np.ndarray) -> np.ndarray:
-        """[..., row, level] under one draw of the coefficients."""
-        intercepts, slopes = self.draw(rng, inputs.shape[-1])
-        # With the levels first, the sums run along whole rows.
-        logits = np.ascontiguousarray(np.moveaxis(intercepts[batches] + inputs @ slopes, -1, 0))
-        weights = np.exp(logits - logits.max(axis=0))
-        return np.moveaxis(weights / weights.sum(axis=0), 0, -1)
+    def _slice(self, rng: np.random.Generator, offsets: np.ndarray, excess: np.ndarray) -> None:
+        """Moves every draw in place, and keeps `excess` at their `_beyond_normal`."""
+        others = rng.standard_normal(offsets.shape)
+        heights = excess - rng.standard_exponential(len(offsets))
+        angles = rng.uniform(0, 2 * np.pi, len(offsets))
+        low, high = angles - 2 * np.pi, angles
+        waiting = np.arange(len(offsets))
+        while len(waiting):
+            proposed = offsets[waiting] * np.cos(angles)[:, None] + others[waiting] * np.sin(angles)[:, None]
+            reached = self._beyond_normal(proposed)
+            taken = reached >= heights[waiting]
+            offsets[waiting[taken]] = proposed[taken]
+            excess[waiting[taken]] = reached[taken]
+            waiting = waiting[~taken]
+            low = np.where(angles < 0, angles, low)[~taken]
+            high = np.where(angles < 0, high, angles)[~taken]
+            angles = rng.uniform(low, high)
 
 
 def check_size(name: Name, levels: int, inputs: int, batches: int) -> None:
@@ -79,39 +149,18 @@ def check_size(name: Name, levels: int, inputs: int, batches: int) -> None:
         )
 
 
-def fit(inputs: np.ndarray, batches: np.ndarray, batch_count: int, responses: np.ndarray, points: np.ndarray) -> Fitted:
-    """By Newton's method. `responses` [row, level] sum to 1 in each row."""
-    levels, design = len(points), np.hstack([np.eye(batch_count)[batches], inputs])
-    spread_out = block_diag(
-        INTERCEPT_DEVIATION * np.eye(batch_count * levels), SLOPE_DEVIATION * np.kron(np.eye(inputs.shape[1]), points)
-    )
-
-    def at(mode: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(design @ (spread_out @ mode).reshape(-1, levels), axis=1)
-        return (responses * logs).sum() - mode @ mode / 2, np.exp(logs)
-
-    mode = np.zeros(spread_out.shape[1])
-    density, chances = at(mode)
+def fit(inputs: np.ndarray, batches: np.ndarray, batch_count: int, levels: np.ndarray, points: np.ndarray) -> Fitted:
+    """By Newton's method. `levels` has the index of each row's level."""
+    posterior = _Posterior(inputs, batches, batch_count, levels, points)
+    mode = np.zeros(len(posterior.deviations))
+    density = posterior.log_density(mode[None])
     for _ in range(_MOST_STEPS):
-        gradient = spread_out.T @ (design.T @ (responses - chances)).ravel() - mode
-        factor = np.linalg.cholesky(spread_out.T @ _information(design, chances) @ spread_out + np.eye(len(mode)))
-        step = cho_solve((factor, True), gradient)
+        gradient, precision = posterior.derivatives(mode)
+        factor = np.linalg.cholesky(precision)
+        step = cho_solve((factor, True), gradient, check_finite=False)
         if step @ gradient < 1e-6:
-            return Fitted(mode, factor, spread_out, levels, lambda point: at(point)[0])
-        while (further := at(mode + step))[0] < density:
+            return Fitted(posterior, mode, factor)
+        while (further := posterior.log_density((mode + step)[None])) < density:
             step /= 2
-        mode, (density, chances) = mode + step, further
+        mode, density = mode + step, further
     raise ArithmeticError("A logistic regression did not converge.")
-
-
-def _information(design: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """The sum over rows of x x' (Kronecker) diag(p) - p p'."""
-    levels = chances.shape[1]
-    total = np.zeros((design.shape[1] * levels,) * 2)
-    for first in range(0, len(design), 2000):
-        rows = design[first : first + 2000]
-        weighted = (rows[:, :, None] * chances[first : first + 2000, None]).reshape(len(rows), -1)
-        total -= weighted.T @ weighted
-        for level in range(levels):
-            total[level::levels, level::levels] += rows.T @ weighted[:, level::levels]
-    return total

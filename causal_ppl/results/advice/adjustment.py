@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_ppl.evidence.names import Name
-from causal_ppl.results.advice.weighed import WeighedGraphs
+from causal_ppl.results.weighed import WeighedGraphs
 from causal_ppl.results.view import View
 
 Nodes = tuple[int, ...]  # in rising order

@@ -11,7 +11,6 @@ from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.results.advice import experiments, looks
 from causal_ppl.results.advice import sensitivity as hidden_causes
 from causal_ppl.results.advice.adjustment import Adjustment, Judged, named
-from causal_ppl.results.advice.weighed import WeighedGraphs
 from causal_ppl.results.effects.question import ends, pair_of
 from causal_ppl.results.view import View
 
@@ -19,7 +18,7 @@ _LEAST_VALID = 0.25  # the probability of a set for which a sensitivity analysis
 
 
 def _sets(result: View, cause: int, outcome: int, adjust_for: Any, what: str) -> list[Judged]:
-    found = Adjustment(WeighedGraphs.of(result, what), cause, outcome)
+    found = Adjustment(result.weighed(what), cause, outcome)
     if adjust_for is None:
         return found.ranked()
     if result.batch is not None and isinstance(adjust_for, Iterable) and not isinstance(adjust_for, str):

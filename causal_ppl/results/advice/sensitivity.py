@@ -135,9 +135,8 @@ def _of_rows(table: Observations, nodes: list[int]) -> _Regressions:
 
 
 def _regressions(result: View, nodes: list[int]) -> _Regressions:
-    if result.observations is not None:
-        return _of_rows(result.observations, nodes)
-    moments = result.need(result.moments, "sensitivity analysis, which needs the table's rows or their moments")
+    if (moments := result.moments) is None:
+        return _of_rows(result.rows("A sensitivity analysis"), nodes)
     scatter, means = moments.scatter[0] * np.outer(moments.spread, moments.spread), max(len(result.batch_labels), 1)
     return _Regressions(scatter[np.ix_(nodes, nodes)], np.array(nodes), int(moments.rows.max()) + means - 1, means)
 

@@ -1,5 +1,6 @@
-"""Posterior draws of a total causal effect.
+"""Posterior draws of a causal effect.
 
-`question` reads what was asked. `linear` answers it from the sums of products of a table of measurements without
-blanks, and `g_formula` from the rows of any other table.
+A drawn graph is trusted for the order of the columns, and not for the edges that it lacks: a weak effect or a weak
+confounder seldom earns an edge. `question` reads what was asked, `plans` says what each draw adjusts for, `sample`
+fits those regressions, and `g_formula` turns them into the effect. `analysis` runs the steps.
 """

@@ -7,24 +7,52 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.errors import InputError
+from causal_ppl.errors import InputError, whole
 from causal_ppl.evidence.column_types import level_of
 from causal_ppl.evidence.names import Name, listing, locate
 from causal_ppl.evidence.observations import Column
+
+RISK, ODDS = RATIOS = "risk", "odds"
 
 
 class Question(NamedTuple):
     cause: int
     outcome: int
     change: tuple[float, float] | None  # two levels by index, or two values as modelled; None for a rise of 1
-    worth: np.ndarray | None  # [level] what each level of a discrete outcome counts for
+    level: int | None  # of the outcome, whose chance is meant; None for its mean
+    where: str | None
+    through: int | None
+    ratio: str | None
+    seed: int
 
     @classmethod
     def of(
-        cls, names: tuple[Name, ...], columns: Sequence[Column], cause: Name, outcome: Name, change: Any, level: Any
+        cls,
+        names: tuple[Name, ...],
+        columns: Sequence[Column],
+        cause: Name,
+        outcome: Name,
+        *,
+        change: Any = None,
+        level: Any = None,
+        where: Any = None,
+        through: Any = None,
+        ratio: Any = None,
+        seed: Any = 0,
     ) -> "Question":
         first, second = ends(names, cause, outcome)
-        return cls(first, second, _change(cause, columns[first], change), _worth(outcome, columns[second], level))
+        if where is not None and not isinstance(where, str):
+            raise InputError(f'where is a pandas query, such as "age > 60", and not a {type(where).__name__}.')
+        mediator = None if through is None else locate(names, [through], "through").item()
+        if mediator in (first, second):
+            raise InputError(f"through names a column between the cause and the outcome, and {through!r} is an end.")
+        measured = _measured(outcome, columns[second], level, ratio)
+        changed = _change(cause, columns[first], change)
+        return cls(first, second, changed, measured, where, mediator, ratio, whole("seed", seed, 0))
+
+    @property
+    def nodes(self) -> tuple[int, ...]:
+        return (self.cause, self.outcome) if self.through is None else (self.cause, self.outcome, self.through)
 
 
 def pair_of(effect: Any) -> tuple[Name, Name]:
@@ -54,19 +82,24 @@ def _change(name: Name, column: Column, change: Any) -> tuple[float, float] | No
     return read(name, column, change[0]), read(name, column, change[1])
 
 
-def _worth(name: Name, column: Column, level: Any) -> np.ndarray | None:
+def _measured(name: Name, column: Column, level: Any, ratio: Any) -> int | None:
+    if ratio is not None and (not isinstance(ratio, str) or ratio not in RATIOS):
+        raise InputError(f"ratio is one of {listing(RATIOS)}, and not {ratio!r}.")
     if not column.discrete:
-        if level is not None:
-            raise InputError(f"The outcome {name!r} is continuous, so the effect is on its mean. Leave level out.")
+        if level is not None or ratio is not None:
+            unwanted = "ratio" if level is None else "level"
+            raise InputError(f"The outcome {name!r} is continuous, so the effect is on its mean. Leave {unwanted} out.")
         return None
     if level is not None:
-        return np.eye(len(column.labels))[_level(name, column, level)]
-    if not column.numeric and len(column.labels) > 1:
+        return _level(name, column, level)
+    if column.numeric and len(column.labels) == 2 and (ratio is not None or np.ptp(column.positions) == 1):
+        return 1
+    if (ratio is not None or not column.numeric) and len(column.labels) > 1:
         raise InputError(
             f"The outcome {name!r} has the levels {listing(column.labels)}. Say which one's probability you want, as in"
             f" level={column.labels[-1]!r}."
         )
-    return column.positions
+    return None
 
 
 def _level(name: Name, column: Column, value: Any) -> int:

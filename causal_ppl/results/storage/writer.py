@@ -101,7 +101,7 @@ def _stored(result: Record) -> xr.Dataset:
         header["relation"] |= _kind_and_traits(inside.relation)
     if inside.columns is not None:
         header["columns"] = [_column(column) for column in inside.columns]
-        header["rows"] = inside.observations and _rows(inside.observations, variables)
+        header["rows"] = None if inside.moments else inside.observations and _rows(inside.observations, variables)
     if inside.checks is not None:
         header["checks"] = [_finding(finding) for finding in inside.checks]
     if inside.batch_labels:

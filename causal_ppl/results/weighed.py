@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from causal_ppl.results.view import View
+from causal_ppl.evidence.batches import patterns
+from causal_ppl.results.draws import Draws
 
 
 @dataclass(frozen=True)
@@ -17,19 +18,26 @@ class WeighedGraphs:
     size: int  # d
     weights: np.ndarray  # [graph]
     arcs: np.ndarray  # [arc, 3] graph, source and target
+    drawn: np.ndarray  # [draw] its graph
 
     @classmethod
-    def of(cls, result: View, what: str) -> "WeighedGraphs":
-        """A posterior's draws, or the one graph of a point estimate. `what` needs them."""
-        usable = result.relation is None and result.kind in ("posterior", "search", "dag")
-        result.need(usable or None, f"{what}, which needs a DAG or a posterior on a table")
-        if (draws := result.posterior) is None or draws.graphs is None:
-            return cls(len(result.names), np.ones(1), np.argwhere(result.dag[None]))
-        packed = draws.graphs.reshape(np.prod(draws.shape), -1)
-        _, first, counts = np.unique(packed, axis=0, return_index=True, return_counts=True)
+    def of_dag(cls, dag: np.ndarray) -> "WeighedGraphs":
+        return cls(len(dag), np.ones(1), np.argwhere(dag[None]), np.zeros(1, int))
+
+    @classmethod
+    def of_draws(cls, draws: Draws) -> "WeighedGraphs":
+        assert draws.graphs is not None
+        drawn = patterns(draws.graphs.reshape(np.prod(draws.shape), -1))
+        _, first, counts = np.unique(drawn, return_index=True, return_counts=True)
         arcs = [np.argwhere(draws.graph(divmod(at, draws.shape[1]))) for at in first]
         owners = np.repeat(np.arange(len(arcs)), list(map(len, arcs)))
-        return cls(draws.nodes, counts / len(packed), np.column_stack([owners, np.concatenate(arcs)]))
+        return cls(draws.nodes, counts / len(drawn), np.column_stack([owners, np.concatenate(arcs)]), drawn)
+
+    def graph(self, index: int) -> np.ndarray:
+        """[d, d] bool"""
+        graph = np.zeros((self.size, self.size), bool)
+        graph[tuple(self.arcs[self.arcs[:, 0] == index, 1:].T)] = True
+        return graph
 
     @cached_property
     def _matrix(self) -> csr_array:

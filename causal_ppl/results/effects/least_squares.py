@@ -1,0 +1,79 @@
+"""Least squares on standardised columns, with Student's t for its posterior, and a test for terms that it lacks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+_PRIOR_VARIANCE = 25  # of a coefficient. It counts only where the rows say next to nothing.
+_LEAST_FREEDOM = 3
+_NEGLIGIBLE = 1e-9  # of a column's variance
+_UNEVEN = 2.5  # the z of Koenker's test from which the noise is not taken to have one variance
+
+
+class LeastSquares(NamedTuple):
+    estimate: np.ndarray
+    inverse: np.ndarray  # of the predictors' sums of products, with the prior's
+    variance: float  # of the noise
+    covariance: np.ndarray
+    freedom: float
+
+    @classmethod
+    def of(cls, scatter: np.ndarray, contrasts: int) -> "LeastSquares":
+        """From the sums of products of the predictors and then the response, over so many independent contrasts."""
+        sizes, axes = np.linalg.eigh(scatter[:-1, :-1])
+        seen = sizes > _NEGLIGIBLE * max(contrasts, 1)
+        shared = axes.T @ scatter[:-1, -1] * seen
+        freedom = contrasts - seen.sum()
+        left = scatter[-1, -1] - (shared[seen] ** 2 / sizes[seen]).sum()
+        variance = max(left / freedom, _NEGLIGIBLE**2) if freedom >= _LEAST_FREEDOM else 1.0
+        precisions = sizes * seen + variance / _PRIOR_VARIANCE
+        inverse = (axes / precisions) @ axes.T
+        return cls(axes @ (shared / precisions), inverse, variance, variance * inverse, max(freedom, _LEAST_FREEDOM))
+
+    def robust(self, design: np.ndarray, residuals: np.ndarray, contrasts: int, watched: np.ndarray) -> "LeastSquares":
+        """With a sandwich covariance, if the noise is unusual in the rows that decide the `watched` coefficients."""
+        influence = design @ self.inverse
+        pull = influence[:, watched] ** 2
+        excess = residuals**2 - np.mean(residuals**2)
+        chance_spread = np.sqrt(pull.var(axis=0) * (excess @ excess))
+        if not (np.abs(excess @ pull) > _UNEVEN * chance_spread + _NEGLIGIBLE * self.variance * pull.sum(axis=0)).any():
+            return self
+        leverage = (influence * design).sum(axis=1)
+        noise = (residuals**2 + leverage * self.variance) * len(design) / contrasts
+        unseen = self.variance**2 / _PRIOR_VARIANCE * self.inverse @ self.inverse
+        pull = pull[:, pull.any(axis=0)]
+        satterthwaite = np.median(pull.sum(axis=0) ** 2 / (pull**2).sum(axis=0))
+        return self._replace(
+            covariance=(influence.T * noise) @ influence + unseen,
+            freedom=np.clip(satterthwaite, _LEAST_FREEDOM, self.freedom),
+        )
+
+    def draws(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """[draw, predictor]"""
+        variances, axes = np.linalg.eigh(self.covariance)
+        root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
+        scales = np.sqrt(self.freedom / rng.chisquare(self.freedom, (count, 1)))
+        return self.estimate + scales * rng.standard_normal((count, len(root))) @ root
+
+
+def score_tests(design: np.ndarray, residuals: np.ndarray, candidates: Sequence[np.ndarray]) -> np.ndarray:
+    """For each candidate's predictors, the p-value of their having nothing to add to a linear or logistic regression.
+
+    A row's variance is taken halfway between its own squared residual and the mean one. The first alone fails where
+    events are rare, and the second where the noise is uneven.
+    """
+    variances = (residuals**2 + np.mean(residuals**2)) / 2
+    weighted = design.T * variances
+    inverse = np.linalg.pinv(weighted @ design, _NEGLIGIBLE, hermitian=True)
+    explained = design.T @ residuals
+    found = []
+    for candidate in candidates:
+        shared = weighted @ candidate
+        whole = (candidate.T * variances) @ candidate
+        sizes, axes = np.linalg.eigh(whole - shared.T @ inverse @ shared)
+        new = sizes > _NEGLIGIBLE**0.5 * whole.trace()
+        score = axes.T @ (candidate.T @ residuals - shared.T @ inverse @ explained)
+        found.append(chdtrc(new.sum(), (score[new] ** 2 / sizes[new]).sum()) if new.any() else 1.0)
+    return np.array(found)

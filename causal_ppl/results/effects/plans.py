@@ -1,0 +1,141 @@
+"""What each posterior draw adjusts for.
+
+It is double selection (Belloni, Chernozhukov and Hansen 2014): the causes of the cause and of the outcome, and then as
+many further columns as the rows allow, since a weak confounder has no edge. Nor has a weak mediator, so a column that
+may come before or after the cause is taken for each in half of the draws.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_ppl.evidence.batches import patterns
+from causal_ppl.results import graphs
+from causal_ppl.results.effects import terms
+from causal_ppl.results.effects.question import Question
+from causal_ppl.results.view import View
+from causal_ppl.results.weighed import WeighedGraphs
+
+_ADJUSTED, _MEDIATOR = 1, 2
+_MOST_PREDICTORS = 120  # up to which columns without an edge are added
+_FEWEST_PLANS, _MOST_PLANS = 4, 32
+_WORK = 1.5e7  # rows times predictors, over all the plans
+
+
+class Plan(NamedTuple):
+    adjusted: list[int]
+    mediators: list[int]  # that get regressions of their own, in causal order
+    in_subgroup: bool  # whether its regressions keep to the rows that `where` picks
+    draws: np.ndarray  # that follow it
+
+
+class Columns(NamedTuple):
+    """What the rows say of the columns, each as [d] bool, and how much they can bear."""
+
+    varying: np.ndarray
+    ever_set: np.ndarray
+    by_design: np.ndarray  # always set, or too evenly spread over the cause for chance
+    in_where: np.ndarray
+    rows: int
+    room: float  # for predictors
+
+
+def has_order(result: View, cause: int, outcome: int) -> np.ndarray:
+    """[graph] False where the graph or the user's knowledge rules an effect out. A missing edge alone does not."""
+    weighed = result.weighed("effects")
+    if result.precedes[outcome, cause]:
+        return weighed.descendants(weighed.everywhere(cause))[:, outcome]
+    return ~weighed.ancestors(weighed.everywhere(cause))[:, outcome]
+
+
+def plans(result: View, question: Question, columns: Columns, rng: np.random.Generator) -> list[Plan]:
+    """Draws that are in no plan have an effect of exactly 0."""
+    weighed, cause, outcome, through = result.weighed("effects"), question.cause, question.outcome, question.through
+    possible = has_order(result, cause, outcome)
+    if through is not None:
+        possible &= has_order(result, cause, through) & has_order(result, through, outcome)
+    draws = np.flatnonzero(possible[weighed.drawn])
+    if not len(draws):
+        return []
+
+    links = result.edges + result.edges.T
+    relevance = links[cause] + links[outcome] / 3 + 0.01
+    widths = np.array([terms.width(column) for column in result.typed_columns])
+    after = _after(result, question, columns)
+    may_adjust = columns.varying & ~after
+    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause] | columns.by_design
+    either_way = [may_adjust & (surely_before | columns.in_where), may_adjust]
+    roles = np.array([_roles(weighed, question, columns, own, widths, relevance) for own in either_way])
+    roles[:, :, cause] = (after & columns.in_where).any(axis=1)  # Such a subgroup is no place to compare the cause.
+    roles = roles[draws % 2, weighed.drawn[draws]]
+
+    regressions = 1 + (roles == _MEDIATOR).sum(axis=1).mean()
+    work = columns.rows * (10 + ((roles > 0) @ widths).mean()) * regressions
+    work *= 3 if result.typed_columns[outcome].discrete else 1
+    leaders = _leaders(rng, roles, relevance, int(np.clip(_WORK / work, _FEWEST_PLANS, _MOST_PLANS)))
+    found = []
+    for leader in np.unique(leaders):
+        own = np.where(np.arange(weighed.size) == cause, 0, roles[leader])
+        mediators = _in_order(result, weighed.graph(weighed.drawn[draws[leader]]), np.flatnonzero(own == _MEDIATOR))
+        adjusted = np.flatnonzero(own == _ADJUSTED).tolist()
+        found.append(Plan(adjusted, mediators, not roles[leader, cause], draws[leaders == leader]))
+    return found
+
+
+def _after(result: View, question: Question, columns: Columns) -> np.ndarray:
+    """[graph, d] the question's own columns, and those that the graph or the user's knowledge puts after them."""
+    weighed = result.weighed("effects")
+    later = (result.precedes & ~result.precedes.T)[list(question.nodes)].any(axis=0) & ~columns.by_design
+    earlier = weighed.ancestors(weighed.everywhere(question.cause))
+    return weighed.descendants(weighed.everywhere(question.nodes) | (later & ~earlier))
+
+
+def _roles(
+    weighed: WeighedGraphs,
+    question: Question,
+    columns: Columns,
+    may_adjust: np.ndarray,
+    widths: np.ndarray,
+    relevance: np.ndarray,
+) -> np.ndarray:
+    """[graph, d]"""
+    at_cause = weighed.everywhere(question.cause)
+    on_the_way = weighed.everywhere(question.nodes) & ~at_cause
+    while (further := weighed.parents(on_the_way) & ~may_adjust & ~at_cause & ~on_the_way).any():
+        on_the_way |= further
+    adjusted = (weighed.parents(on_the_way | at_cause) | columns.in_where) & may_adjust
+
+    room = min(columns.room, _MOST_PREDICTORS) - (adjusted | at_cause) @ widths
+    for node in np.argsort(-relevance, kind="stable"):
+        added = may_adjust[:, node] & ~adjusted[:, node] & (room >= widths[node])
+        adjusted[:, node] |= added
+        room -= added * widths[node]
+
+    # One regression of the outcome sums over all paths, unless one is asked for, or some rows cut them.
+    on_the_way[:, question.outcome] = False
+    followed = (on_the_way & columns.ever_set).any(axis=1, keepdims=True) | (question.through is not None)
+    return (_ADJUSTED * adjusted + _MEDIATOR * (on_the_way & followed)).astype(np.int8)
+
+
+def _leaders(rng: np.random.Generator, roles: np.ndarray, relevance: np.ndarray, most: int) -> np.ndarray:
+    """[draw] the nearest of at most so many draws, which are picked as in k-means++ (Arthur and Vassilvitskii 2007)."""
+    pattern = patterns(roles)
+    _, first, counts = np.unique(pattern, return_index=True, return_counts=True)
+    distinct = roles[first]
+    leaders = np.full(len(first), counts.argmax())
+    distances = (distinct != distinct[leaders[0]]) @ relevance
+    for _ in range(most - 1):
+        if not distances.any():
+            break
+        picked = rng.choice(len(first), p=counts * distances / (counts @ distances))
+        to_picked = (distinct != distinct[picked]) @ relevance
+        leaders[to_picked < distances] = picked
+        distances = np.minimum(distances, to_picked)
+    return first[leaders][pattern]
+
+
+def _in_order(result: View, graph: np.ndarray, nodes: np.ndarray) -> list[int]:
+    if len(nodes) < 2:
+        return nodes.tolist()
+    depth = graphs.closure(graph | (result.precedes & ~result.precedes.T)).sum(axis=0)
+    return sorted(nodes.tolist(), key=lambda node: depth[node])
