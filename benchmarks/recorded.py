@@ -11,7 +11,6 @@ import warnings
 import numpy as np
 import pandas as pd
 from common import header, row, run_parts
-from scipy.special import expit
 
 import causal_ppl as cp
 
@@ -65,51 +64,6 @@ def likert(args):
         row(points, rows, correlation, sum(ordinal), len(ordinal) - sum(ordinal), sum(nominal))
 
 
-def confounded(rng, binary_cause, binary_outcome, rows, blanks):
-    """A table in which age and site confound the cause, and the true effect.
-
-    The cause acts directly and through a mediator. Blanks fall in every column but age, and mostly on the old.
-    """
-    a, b, c, d, e, f = rng.uniform(0.5, 1, 6) * rng.choice([-1, 1], 6)
-
-    def draw(count):
-        age, site = rng.normal(size=count), rng.integers(3, size=count)
-        pull = a * age + b * (site == 1)
-        return age, site, (rng.logistic(pull) > 0) * 1.0 if binary_cause else rng.normal(pull)
-
-    def respond(age, site, cause, noise):
-        mediator = c * cause + noise
-        signal = d * cause + e * mediator + f * (age + (site == 2))
-        return mediator, expit(signal) if binary_outcome else signal
-
-    age, site, cause = draw(200_000)
-    noise, before = rng.normal(size=len(age)), 0 * cause if binary_cause else cause
-    truth = np.mean(respond(age, site, before + 1, noise)[1] - respond(age, site, before, noise)[1])
-
-    age, site, cause = draw(rows)
-    mediator, mean = respond(age, site, cause, rng.normal(size=rows))
-    outcome = rng.binomial(1, mean) if binary_outcome else rng.normal(mean)
-    frame = pd.DataFrame({"site": np.array(list("xyz"))[site], "cause": cause, "mediator": mediator, "y": outcome})
-    return frame.mask(rng.random(frame.shape) < 2 * blanks * expit(2 * age)[:, None]).assign(age=age), truth
-
-
-def coverage(args):
-    header(
-        "Cause", "Outcome", "Blanks", f"Of {args.tables} 95% intervals, cover", "Mean width", "Root mean square error"
-    )
-    tiers = [["age", "site"], ["cause"], ["mediator"], ["y"]]
-    for *binary, blanks in itertools.product((False, True), (False, True), (0, 0.15)):
-        found = []
-        for seed in range(args.tables):
-            frame, truth = confounded(np.random.default_rng(seed), *binary, args.rows, blanks)
-            errors = cp.fit(frame, tiers=tiers, chains=2, draws=200, iterations=200).effect("cause", "y") - truth
-            found.append([*np.quantile(errors, [0.025, 0.975]), errors.mean()])
-        low, high, error = np.transpose(found)
-        kinds = ("binary" if flag else "continuous" for flag in binary)
-        covered = np.mean((low <= 0) & (high >= 0))
-        row(*kinds, f"{blanks:.0%}", f"{covered:.0%}", f"{np.mean(high - low):.2f}", f"{np.mean(error**2) ** 0.5:.3f}")
-
-
 def studies(args):
     data = args.shared / "data"
     tiers = pd.read_csv(data / "nhefs" / "tiers.csv").groupby("tier")["node"].agg(list).tolist()
@@ -126,11 +80,6 @@ def studies(args):
         row(name, len(table.cells), result.converged, f"{result.seconds:.0f}", pair, effect.mean(), interval)
 
 
-def options(parser):
-    parser.add_argument("--tables", type=int, default=100, help="in coverage, how many tables of each kind")
-    parser.add_argument("--rows", type=int, default=500, help="in coverage, how many rows each has")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)  # The tables say so, or the runs are short on purpose.
-    run_parts(__doc__, (mixed, tetrad, likert, coverage, studies), options)
+    run_parts(__doc__, (mixed, tetrad, likert, studies))
