@@ -68,10 +68,18 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def effect(
-    result: Result, cause: Name, outcome: Name, *, change: Any = None, level: Any = None, ax: Axes | None = None
+    result: Result,
+    cause: Name,
+    outcome: Name,
+    *,
+    change: Any = None,
+    level: Any = None,
+    where: str | None = None,
+    through: Name | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """The posterior of `result.effect`. Draws with no path from cause to outcome stand as a spike at 0."""
-    draws = result.effect(cause, outcome, change=change, level=level)
+    """The posterior of `result.effect`. Draws in which the order of the columns rules it out stand as a spike at 0."""
+    draws = result.effect(cause, outcome, change=change, level=level, where=where, through=through)
     if np.isnan(draws).any():
         raise UnavailableError(
             f"The data say nothing on this effect, since {cause!r} or {outcome!r} is not seen to vary."
@@ -79,16 +87,22 @@ def effect(
     ax, some, none = canvas.axes(ax, canvas.WIDE), draws[draws != 0], float(np.mean(draws == 0))
     if len(some):
         low, high = np.quantile(some, [0.025, 0.975])
-        text = f"a path: {1 - none:.1%} of draws, and 95% of these from {low:.3g} to {high:.3g}"
+        text = f"{1 - none:.1%} of draws, and 95% of these" if none else "95% of draws"
+        text += f" from {low:.3g} to {high:.3g}"
         # Bins that reach back to a tall spike keep the two parts' heights comparable.
         bins = np.histogram_bin_edges(draws if none > 0.1 else some, 60).tolist()
         ax.hist(some, bins, weights=np.full(len(some), 1 / len(draws)), color=canvas.colour(0), label=text)
-    ax.plot([0, 0], [0, none], "o-", markevery=[1], color=canvas.colour(1), label=f"no path: {none:.1%} of draws")
+    if none:
+        text = f"ruled out by the order: {none:.1%} of draws"
+        ax.plot([0, 0], [0, none], "o-", markevery=[1], color=canvas.colour(1), label=text)
     first, second = (canvas.labels(result.names)[name] for name in (cause, outcome))
     measure = second if level is None else f"the chance that {second} is {level}"
     action = "is raised by 1" if change is None else f"goes from {change[0]} to {change[1]}"
+    action += f", where {where}" * (where is not None)
     ax.set_xlabel(textwrap.fill(f"change in {measure} when {first} {action}", 100), **canvas.PLAIN)
     ax.set(ylabel="share of draws", ylim=(0, 1.25 * ax.get_ylim()[1]))
     ax.legend(loc="upper right", frameon=False, fontsize=8)
     ax.spines[["top", "right"]].set_visible(False)
+    if through is not None:
+        return canvas.titled(ax, f"The effect of {first} on {second} through {canvas.labels(result.names)[through]}")
     return canvas.titled(ax, f"The total effect of {first} on {second}")

@@ -29,6 +29,7 @@ _SIGNS = {
 }
 _FILLS = {"cause": "#9FDCC7", "outcome": "#F7D488", "adjust for": "#DDDDDD"}
 _HALO = "#FBEFB8"
+_FADED_EDGE, _FADED_NODE = "#DCDCDC", "#A0A0A0"
 
 
 def suits(result: Result) -> bool:
@@ -73,42 +74,47 @@ def size(result: Result) -> tuple[float, float]:
 
 def draw(ax: Axes, result: Result, effect: tuple[Name, Name] | None) -> None:
     texts, boxes, edges, layout = _drawing(result)
-    roles, carrying = _picked_out(result, edges, effect)
-    numbered = (edges["linked"] < 0.995).to_numpy() & (result.kind in ("posterior", "probabilities"))
+    roles, carrying, shown = _picked_out(result, edges, effect)
+    edges = edges.assign(shown=shown[edges["source"]] & shown[edges["target"]])
+    if effect is not None:  # How the adjusted columns are linked among themselves does not bear on it.
+        adjusted = [node for node, role in roles.items() if role == "adjust for"]
+        edges["shown"] &= ~(edges["source"].isin(adjusted) & edges["target"].isin(adjusted))
+    numbered = ((edges["linked"] < 0.995) & edges["shown"]).to_numpy() & (result.kind in ("posterior", "probabilities"))
     width, height = layout.size
     ax.set(xlim=(-_MARGIN, width + _MARGIN), ylim=(-_MARGIN, height + _MARGIN))
     ax.set_axis_off()
-    _legend(ax, edges, roles, bool(carrying.any()), bool(numbered.any()))
+    _legend(ax, edges[edges["shown"]], roles, bool(carrying.any()), bool(numbered.any()))
     ax.figure.figure.draw_without_rendering()
     scale = min(72 * np.array(canvas.inches(ax)) / (layout.size + 2 * _MARGIN))  # Only now has the axes its size.
     ax.set_aspect("equal")
 
     for edge, curve, tip, carries in zip(edges.itertuples(), layout.curves, layout.tips, carrying, strict=True):
-        ink, weight = _SIGNS[edge.sign][1], scale * (0.3 + 1.1 * edge.linked**2)
+        ink, depth = (_SIGNS[edge.sign][1], 2) if edge.shown else (_FADED_EDGE, 0.5)
+        weight = scale * (0.3 + 1.1 * edge.linked**2)
         if carries:
             ax.plot(*curve.T, color=_HALO, lw=7 * scale, zorder=1, solid_capstyle="round")
-        ax.plot(*curve.T, color=ink, lw=weight, ls="-" if edge.identified else (0, (3.5, 2)), zorder=2)
+        ax.plot(*curve.T, color=ink, lw=weight, ls="-" if edge.identified else (0, (3.5, 2)), zorder=depth)
         if tip is not None:
             side = 0.36 * (tip - curve[-1])[::-1] * (1, -1)
-            ax.add_patch(Polygon([tip, curve[-1] + side, curve[-1] - side], color=ink, lw=0, zorder=2))
+            ax.add_patch(Polygon([tip, curve[-1] + side, curve[-1] - side], color=ink, lw=0, zorder=depth))
     _label_edges(ax, edges, layout, numbered, scale)
     for node, (text, box, centre) in enumerate(zip(texts, boxes, layout.centres, strict=True)):
-        _box(ax, text, box, centre, roles.get(node, ""), scale)
+        _box(ax, text, box, centre, roles.get(node, ""), canvas.INK if shown[node] else _FADED_NODE, scale)
 
 
-def _box(ax: Axes, text: str, box: np.ndarray, centre: np.ndarray, role: str, scale: float) -> None:
+def _box(ax: Axes, text: str, box: np.ndarray, centre: np.ndarray, role: str, ink: str, scale: float) -> None:
     (x, y), (width, height), weight = centre, box, scale * (1.6 if role in ("cause", "outcome") else 0.8)
-    style: dict[str, Any] = {"fc": _FILLS.get(role, "white"), "ec": canvas.INK, "lw": weight, "zorder": 3}
+    style: dict[str, Any] = {"fc": _FILLS.get(role, "white"), "ec": ink, "lw": weight, "zorder": 3}
     ax.add_patch(FancyBboxPatch((x - width / 2, y - height / 2), width, height, "round,pad=0,rounding_size=4", **style))
-    ax.text(x, y, text, ha="center", va="center", fontsize=_POINTS * scale, zorder=4, **canvas.PLAIN)
+    ax.text(x, y, text, color=ink, ha="center", va="center", fontsize=_POINTS * scale, zorder=4, **canvas.PLAIN)
 
 
 def _picked_out(
     result: Result, edges: pd.DataFrame, effect: tuple[Name, Name] | None
-) -> tuple[dict[int, str], np.ndarray]:
-    """Some nodes' parts in an effect, and whether each edge is on a path that carries it."""
+) -> tuple[dict[int, str], np.ndarray, np.ndarray]:
+    """Some nodes' parts in an effect, whether each edge is on a path that carries it, and the nodes that matter."""
     if effect is None:
-        return {}, np.zeros(len(edges), bool)
+        return {}, np.zeros(len(edges), bool), np.ones(len(result.names), bool)
     cause, outcome = ends(result.names, *effect)
     roles = {cause: "cause", outcome: "outcome"}
     if view(result).relation is None and result.kind in ("posterior", "search", "dag"):
@@ -117,7 +123,8 @@ def _picked_out(
     summary = np.zeros((len(result.names),) * 2, bool)
     summary[edges["source"], edges["target"]] = True
     on_paths = [cause, *graphs.between(graphs.closure(summary), cause, outcome)]
-    return roles, (edges["source"].isin(on_paths) & edges["target"].isin(on_paths)).to_numpy()
+    carrying = (edges["source"].isin(on_paths) & edges["target"].isin(on_paths)).to_numpy()
+    return roles, carrying, np.isin(np.arange(len(result.names)), [*roles, *on_paths])
 
 
 def _label_edges(ax: Axes, edges: pd.DataFrame, layout: layers.Layout, numbered: np.ndarray, scale: float) -> None:
@@ -125,7 +132,7 @@ def _label_edges(ax: Axes, edges: pd.DataFrame, layout: layers.Layout, numbered:
         " ".join(filter(None, [_SIGNS[edge.sign][0], f"({edge.linked:.2f})" * int(number)]))
         for edge, number in zip(edges.itertuples(), numbered, strict=True)
     ]
-    wanted = sorted((at for at, text in enumerate(texts) if text), key=lambda at: -len(texts[at]))
+    wanted = sorted((at for at in np.flatnonzero(edges["shown"]).tolist() if texts[at]), key=lambda at: -len(texts[at]))
     for at, (x, y) in zip(wanted, layers.label_places(layout.curves, wanted), strict=True):
         ink = _SIGNS[edges["sign"].iloc[at]][1]
         box = {"boxstyle": "round,pad=0.12,rounding_size=0.55", "fc": "white", "ec": ink, "lw": 0.5 * scale}

@@ -1,20 +1,21 @@
 """All that is said about one effect: in effects.csv, on the terminal and at the top of the report."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.evidence.names import Name, listing
-from causal_ppl.evidence.observations import Column, Label
 from causal_ppl.report import findings, words
+from causal_ppl.report.contrasts import Contrast, contrasts
 from causal_ppl.results import graphs
+from causal_ppl.results.advice.adjustment import TOLERANCE, surely_before
 from causal_ppl.results.advice.sensitivity import Sensitivity
-from causal_ppl.results.effects.question import ends, pair_of
+from causal_ppl.results.effects.plans import has_order
+from causal_ppl.results.effects.question import RATIOS, ends, pair_of
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -24,34 +25,8 @@ LEAST_VALID = 0.5  # the probability from which an adjustment set is advised
 COLUMNS = [
     *("cause", "outcome", "mean", "low", "high", "no_effect"),
     *("before", "after", "level", "measure", "adjust_for", "valid", "robustness_value", "notes"),
+    *("where", "through", *(f"{name}_ratio{end}" for name in RATIOS for end in ("", "_low", "_high"))),
 ]
-
-
-class Contrast(NamedTuple):
-    """One change of the cause, and one measure of the outcome."""
-
-    change: tuple[Label, Label] | None
-    level: Label | None
-    action: str
-    measure: str
-    mean: float
-    low: float
-    high: float
-
-    @property
-    def numbers(self) -> tuple[str, str, str]:
-        """To two digits of the interval's width."""
-        width = self.high - self.low or abs(self.mean) or 1
-        places = 1 - math.floor(math.log10(width))
-        mean, low, high = (round(value, places) + 0.0 for value in (self.mean, self.low, self.high))
-        form = f",.{max(places, 0)}f"
-        return f"{mean:{'+' * bool(mean)}{form}}", format(low, form), format(high, form)
-
-    @property
-    def sentence(self) -> str:
-        if self.low == self.high == 0:
-            return f"{self.action} was not found to change {self.measure}."
-        return "{} changes {} by {} (95% interval: {} to {}).".format(self.action, self.measure, *self.numbers)
 
 
 @dataclass(frozen=True)
@@ -59,34 +34,43 @@ class Effect:
     cause: Name
     outcome: Name
     contrasts: list[Contrast]  # none if the data say nothing
-    no_effect: float  # the probability that no path leads from the cause to the outcome
-    reverse: float  # that one leads the other way
+    where: str | None
+    no_effect: float  # the probability that the order of the columns rules an effect out
+    reverse: float  # that a path leads from the outcome to the cause
     paths: list[tuple[list[Name], float]]
     unsettled: list[tuple[Name, Name]]  # edges that matter here, and whose direction is not identified
+    undecided: list[Name]  # columns that may confound it, but may also come after the cause
     adjustment: pd.DataFrame
     sensitivity: Sensitivity | str  # or why there is none
     conditions: str  # under which a regression gives the effect
     converged: bool
 
     @classmethod
-    def of(cls, result: Result, cause: Name, outcome: Name) -> "Effect":
+    def of(cls, result: Result, cause: Name, outcome: Name, where: str | None, through: Name | None) -> "Effect":
         if view(result).relation is not None:
             raise InputError("Effects are for a table of measurements, and this is a relation.")
         inside, names, (first, second) = view(result), result.names, ends(result.names, cause, outcome)
-        contrasts = _contrasts(result, first, second)
-        paths = inside.weighed("paths").likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
+        found = contrasts(result, first, second, where, None)
+        if through is not None:
+            found += contrasts(result, first, second, where, through)
+        weighed = inside.weighed("paths")
+        paths = weighed.likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
         try:
             sensitivity: Sensitivity | str = result.sensitivity(cause, outcome)
         except UnavailableError as error:
             sensitivity = str(error)
+        if where is not None:
+            sensitivity = "A sensitivity analysis is for the effect in all the rows, and not in a subgroup."
         return cls(
             cause=cause,
             outcome=outcome,
-            contrasts=contrasts,
-            no_effect=round(1 - inside.ancestors[first, second], 12),
+            contrasts=found,
+            where=where,
+            no_effect=round(weighed.weights @ ~has_order(inside, first, second), 12),
             reverse=inside.ancestors[second, first],
             paths=[([names[node] for node in path], chance) for path, chance in paths],
             unsettled=[(names[source], names[target]) for source, target in _unsettled(result, first, second)],
+            undecided=[names[node] for node in _undecided(result, first, second)],
             adjustment=result.adjustment(cause, outcome),
             sensitivity=sensitivity,
             conditions=" Use only the rows without an intervention." * inside.intervened
@@ -104,15 +88,17 @@ class Effect:
 
     @property
     def chances(self) -> str:
-        if not self.contrasts:
-            return ""
-        text = f"The chance of no effect is {words.percent(self.no_effect)}."
-        text += " That counts an effect which is too weak for these data to show." * bool(self.no_effect >= LEAST_PATH)
-        if self.reverse >= LEAST_PATH:
-            text += (
-                f" The chance that {self.outcome!r} affects {self.cause!r} instead is {words.percent(self.reverse)}."
+        said = [self.contrasts[0].as_ratios, self.contrasts[0].limits] if len(self.contrasts) == 1 else []
+        if len(self.contrasts) > 1 and any(one.limits for one in self.contrasts):
+            said.append(
+                "An interval that holds 0 does not show that there is no effect, only that it is within the ends."
             )
-        return text
+        if self.contrasts and self.reverse >= LEAST_PATH:
+            chance = words.percent(self.reverse)
+            said.append(
+                f"The chance that {self.outcome!r} affects {self.cause!r} instead is {chance}, which counts as 0."
+            )
+        return " ".join(filter(None, said))
 
     @property
     def warning(self) -> str:
@@ -129,12 +115,17 @@ class Effect:
             return "No set of columns to adjust for gives this effect."
         best = self.adjustment.iloc[0]
         what, chance = listing(best["adjust_for"], 12) or "nothing", words.number(best["probability"])
+        left_out = bool(self.undecided) * (
+            f" That leaves out {listing(self.undecided)}, which may come after {self.cause!r}. If you know better, say"
+            " so with tiers."
+        )
         if advised(self.adjustment) is not None:
-            return f"In a regression, adjust for {what}. That is valid with probability {chance}.{self.conditions}"
+            text = f"In a regression, adjust for {what}. That is valid with probability {chance}."
+            return text + left_out + self.conditions
         text = f"No adjustment is safe. The best, for {what}, is valid with probability {chance}"
         if best["given_effect"] < best["probability"]:
             text += f", and with {words.number(best['given_effect'])} if there is an effect at all"
-        return f"{text}."
+        return f"{text}.{left_out}"
 
     @property
     def notes(self) -> str:
@@ -162,10 +153,21 @@ def advised(adjustment: pd.DataFrame) -> tuple[Name, ...] | None:
     return adjustment["adjust_for"].iloc[0]
 
 
-def asked(result: Result, pairs: Any) -> list[Effect]:
+def asked(result: Result, pairs: Any, where: str | None = None, through: Name | None = None) -> list[Effect]:
     if not isinstance(pairs, Iterable):
         raise InputError(f"effects is a list of (cause, outcome) pairs, not {pairs!r}.")
-    return [Effect.of(result, *pair) for pair in dict.fromkeys(map(pair_of, pairs))]
+    found = [Effect.of(result, *pair, where, through) for pair in dict.fromkeys(map(pair_of, pairs))]
+    if not found and (where is not None or through is not None):
+        raise InputError("where and through are about an effect, and none was asked for. Name one in effects.")
+    return found
+
+
+def _undecided(result: Result, cause: int, outcome: int) -> np.ndarray:
+    inside = view(result)
+    beside = (inside.dag | inside.dag.T)[cause] | inside.dag[:, outcome]
+    beside[[cause, outcome]] = False
+    after = inside.earlier[cause] | (inside.ancestors[cause] >= 1 - TOLERANCE)
+    return np.flatnonzero(beside & ~after & ~surely_before(inside, cause))
 
 
 def _unsettled(result: Result, cause: int, outcome: int) -> list[tuple[int, int]]:
@@ -185,48 +187,25 @@ def _unsettled(result: Result, cause: int, outcome: int) -> list[tuple[int, int]
     return list(map(tuple, pairs[matters].tolist()))
 
 
-def _contrasts(result: Result, cause: int, outcome: int) -> list[Contrast]:
-    """Levels are each set against the first. An outcome of two levels is measured by its second."""
-    columns, names = view(result).typed_columns, result.names
-    of_cause, of_outcome = columns[cause], columns[outcome]
-    changes = [(of_cause.labels[0], label) for label in of_cause.labels[1:]] if _by_level(of_cause) else [None]
-    levels = of_outcome.labels[len(of_outcome.labels) == 2 :] if _by_level(of_outcome) else (None,)
-    found = []
-    for change in changes:
-        for level in levels:
-            draws = result.effect(names[cause], names[outcome], change=change, level=level)
-            action = f"Raising {_as_modelled(names[cause], of_cause)} by 1"
-            measure = f"the mean of {_as_modelled(names[outcome], of_outcome)}"
-            if change is not None:
-                action = f"Setting {names[cause]!r} to {change[1]!r} rather than {change[0]!r}"
-            if level is not None:
-                measure = f"the chance that {names[outcome]!r} is {level!r}"
-            found.append(Contrast(change, level, action, measure, draws.mean(), *np.quantile(draws, [0.025, 0.975])))
-    return [one for one in found if not math.isnan(one.mean)]
-
-
-def _by_level(column: Column) -> bool:
-    return len(column.labels) == 2 or (len(column.labels) > 2 and not column.numeric)
-
-
-def _as_modelled(name: Name, column: Column) -> str:
-    return f"the natural log of {name!r}" if column.transform else repr(name)
-
-
 def table(effects: Iterable[Effect]) -> pd.DataFrame:
     """The rows of effects.csv."""
     rows = []
     for effect in effects:
-        common: dict[str, Any] = {"cause": effect.cause, "outcome": effect.outcome}
+        common: dict[str, Any] = {"cause": effect.cause, "outcome": effect.outcome, "where": effect.where}
         if effect.contrasts:
-            common |= {"no_effect": effect.no_effect, "notes": effect.notes}
+            common["no_effect"] = effect.no_effect
         if effect.contrasts and (names := advised(effect.adjustment)) is not None:
             common |= {"adjust_for": "; ".join(map(str, names)), "valid": effect.adjustment["probability"].iloc[0]}
         if isinstance(effect.sensitivity, Sensitivity):
             common["robustness_value"] = effect.sensitivity.robustness_value
         for one in effect.contrasts:
             before, after = one.change or (None, None)
-            own = {"before": before, "after": after, "measure": f"{one.action} changes {one.measure}"}
+            own: dict[str, Any] = {"before": before, "after": after, "measure": f"{one.action} changes {one.measure}"}
+            for name, (median, low, high) in one.ratios.items():
+                own |= {f"{name}_ratio": median, f"{name}_ratio_low": low, f"{name}_ratio_high": high}
+            own["notes"] = f"{one.limits} {effect.notes}".strip()
+            if one.through is not None:  # These are of the whole effect.
+                own |= dict.fromkeys(("no_effect", "adjust_for", "valid", "robustness_value"))
             rows.append(common | one._asdict() | own)
         rows += [common] * (not effect.contrasts)
     return pd.DataFrame(rows, columns=COLUMNS, dtype=object)

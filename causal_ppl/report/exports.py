@@ -1,15 +1,18 @@
 """The summary graph as a file for another program."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
-from causal_ppl.errors import InputError, file_name
+from causal_ppl.errors import InputError, ModelWarning, file_name
 from causal_ppl.evidence.names import Name, listing
 from causal_ppl.report import findings
+from causal_ppl.results import graphs
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.view import view
@@ -58,22 +61,48 @@ def _dot_id(name: Name) -> str:
 
 
 def dagitty(result: Result, path: Path) -> None:
-    """An edge whose direction is not identified stays undirected, so that dagitty does not take it for known."""
     if odd := [name for name in result.names if _NOT_DAGITTY.search(str(name))]:
         raise InputError(
             f"dagitty cannot read {listing(odd)}: its names have no tab or line break, do not end in a backslash, and"
             " are not 'graph' or 'node'. Rename them, or export to .dot or .graphml."
         )
-    edges = findings.summary_edges(result)
     names = ['"' + str(name).replace('"', '\\"') + '"' for name in result.names]  # Any other backslash is plain text.
     if (marks := view(result).marks) is not None:
         spelled = {(i, j): marks[i, j].replace("o", "@") for i, j in np.argwhere(np.triu(marks.astype(bool)))}
         spelled = {pair: {"-->": "->", "<--": "<-", "---": "--"}.get(mark, mark) for pair, mark in spelled.items()}
         return _write(path, "pag", names + [f"{names[i]} {mark} {names[j]}" for (i, j), mark in spelled.items()])
+    edges = findings.summary_edges(result)
+    if view(result).relation is None:
+        edges = _as_class(result, edges)
     directed = edges["identified"] & (not view(result).undirected)
     ends = zip(edges["source"], directed, edges["target"], strict=True)
     lines = [f"{names[source]} {'->' if arrow else '--'} {names[target]}" for source, arrow, target in ends]
     _write(path, "dag" if directed.all() else "pdag", names + lines)
+
+
+def _as_class(result: Result, edges: pd.DataFrame) -> pd.DataFrame:
+    """The edges, with every arrow that dagitty needs to read them as the summary graph's equivalence class.
+
+    It takes `--` to make no collider, and directs what that forces. So with `a -> b <- c` and one of the two written
+    as `--`, it would turn that one round.
+    """
+    dag, (source, target) = view(result).dag, edges[["source", "target"]].to_numpy().T
+    identified = np.zeros_like(dag)
+    identified[source, target] = edges["identified"]
+    open_ = graphs.to_cpdag(dag, identified)
+    forced = ~edges["identified"].to_numpy() & (open_[source, target] != open_[target, source])
+    turned = forced & open_[target, source]
+    source, target = np.where(turned, target, source), np.where(turned, source, target)
+    if forced.any():
+        pairs = zip(source[forced], target[forced], strict=True)
+        arrows = ", ".join(f"{result.names[i]!r} -> {result.names[j]!r}" for i, j in pairs)
+        warnings.warn(
+            f"dagitty cannot leave these directions open, so it gets the likelier ones, which are not identified:"
+            f" {arrows}. Settle them with tiers, or use result.adjustment, which weighs both directions.",
+            ModelWarning,
+            stacklevel=4,
+        )
+    return edges.assign(source=source, target=target, identified=edges["identified"] | forced)
 
 
 def _write(path: Path, kind: str, lines: list[str]) -> None:

@@ -54,8 +54,8 @@ def brief(result: Result) -> str:
     return _TEMPLATES.get_template("brief.html").render(_lead(result), theory=words.theory(result))
 
 
-def write(result: Result, path: str | Path, pairs: Any = ()) -> None:
-    text = render(result, effects.asked(result, pairs))
+def write(result: Result, path: str | Path, pairs: Any, where: Any, through: Any) -> None:
+    text = render(result, effects.asked(result, pairs, where, through))
     try:
         with atomic(path) as scratch:
             scratch.write_text(text, encoding="utf-8")

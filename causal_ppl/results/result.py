@@ -144,7 +144,7 @@ class Result(Record):
         through: a mediator, for the part of the effect that runs through it.
         ratio: "risk" or "odds", for the ratio of the level's probabilities or odds in place of their difference.
 
-        A logged outcome, and a rise of 1 in a logged cause, are in natural logs. A cause that never varies gives NaN.
+        A logged outcome, and a rise of 1 in a logged cause, are in natural logs. A column that never varies gives NaN.
         """
         self._view.need(None if self._relation else self._view.posterior, "effects, which need a posterior on a table")
         asked = {"change": change, "level": level, "where": where, "through": through, "ratio": ratio, "seed": seed}
@@ -176,6 +176,8 @@ class Result(Record):
 
         The first is the most efficient of those within 0.1 of the highest probability. There is no row if the outcome
         is a direct cause of the cause in every graph. Give `adjust_for` to have a set of your own judged instead.
+
+        Of a table's columns, a set holds only those that your knowledge or the data put before the cause.
 
         `given_effect` is the probability of being valid if there is an effect at all. Every set includes the table's
         batch. The regression must leave out rows with interventions, and allow for any curves.
@@ -276,12 +278,20 @@ class Result(Record):
         """Write the summary graph for another program, by the file's ending: .dagitty, .dot or .graphml."""
         display.pages().export(self, path)
 
-    def report(self, path: str | Path, *, effects: Iterable[tuple[Name, Name]] = ()) -> None:
+    def report(
+        self,
+        path: str | Path,
+        *,
+        effects: Iterable[tuple[Name, Name]] = (),
+        where: str | None = None,
+        through: Name | None = None,
+    ) -> None:
         """Write one self-contained HTML page: what was found, whether to trust it, and the plots.
 
         effects: (cause, outcome) pairs. The page then opens with those effects in words.
+        where, through: as in `effect`, for each of them.
         """
-        display.pages().write(self, path, effects)
+        display.pages().write(self, path, effects, where, through)
 
     def _repr_html_(self) -> str:
         return display.pages().brief(self)

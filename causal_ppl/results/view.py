@@ -28,6 +28,7 @@ from causal_ppl.results import marks as pag
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.effects.question import Question
 from causal_ppl.results.monte_carlo import standard_errors
 from causal_ppl.results.record import Record
 from causal_ppl.results.weighed import WeighedGraphs
@@ -59,6 +60,7 @@ class View:
     diagnosis: Diagnosis | None
     checks: tuple[Finding, ...] | None
     arrays: dict[str, np.ndarray]
+    answers: dict[Question, np.ndarray]  # grows as effects are asked for
 
     def need(self, value: Found | None, what: str) -> Found:
         """`value`, or if it is None an error that says `what` this result lacks."""
@@ -311,6 +313,11 @@ class View:
         return (~graphs.closure(~known.T).T | (tier[:, None] < tier)) & ~np.eye(size, dtype=bool)
 
     @cached_property
+    def earlier(self) -> np.ndarray:
+        """[d, d] bool: whether i `precedes` j and not the other way too, as two roots do."""
+        return self.precedes & ~self.precedes.T
+
+    @cached_property
     def marks(self) -> np.ndarray | None:
         """[d, d] the marks of `fci`. A method of the user's own may mean anything by that word in its details."""
         listed = self.details.get(pag.KEY) if self.method == "fci" else None
@@ -394,5 +401,6 @@ def view(result: Record) -> View:
             diagnosis=result._diagnosis,
             checks=result._checks,
             arrays=result._arrays,
+            answers={},
         )
     return _VIEWS[result]

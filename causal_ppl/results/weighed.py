@@ -64,6 +64,13 @@ class WeighedGraphs:
             nodes = nodes | new
         return nodes
 
+    def nearest_ancestors(self, nodes: np.ndarray, among: np.ndarray, avoided: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first of `among` on each path back that keeps off the `avoided` node, and the nodes up to there."""
+        passable = ~among & ~self.everywhere(avoided)
+        while (new := self.parents(nodes) & passable & ~nodes).any():
+            nodes = nodes | new
+        return self.parents(nodes) & among, nodes
+
     def without(self, source: int, targets: np.ndarray) -> "WeighedGraphs":
         """Without the arcs from one node into a set."""
         cut = (self.arcs[:, 1] == source) & targets[self.arcs[:, 0], self.arcs[:, 2]]

@@ -2,6 +2,9 @@
 
 A set is valid by the criterion of Shpitser, VanderWeele and Robins (2010). Among valid sets, that of Henckel, Perković
 and Maathuis (2022) gives the most precise estimate.
+
+A weak effect of the cause on another column seldom earns an edge, and adjusting for that column then takes a part of
+the effect away. So a column is advised only if it is known to come before the cause.
 """
 
 from collections import Counter
@@ -12,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_ppl.evidence.names import Name
-from causal_ppl.results.weighed import WeighedGraphs
+from causal_ppl.results import graphs as matrices
+from causal_ppl.results.directions import PRIOR
 from causal_ppl.results.view import View
 
 Nodes = tuple[int, ...]  # in rising order
@@ -38,20 +42,33 @@ def named(result: View, nodes: Sequence[int]) -> tuple[Name, ...]:
     return names if result.batch is None else (*names, result.batch)
 
 
+def surely_before(result: View, cause: int) -> np.ndarray:
+    """[d] bool: by the user's knowledge, or by a path whose directions are identified. A given graph is believed."""
+    if result.columns is None and result.moments is None:
+        return np.ones(len(result.names), bool)
+    pairs = np.argwhere(result.dag)
+    identified = np.zeros_like(result.dag)
+    identified[result.dag] = result.rests_on(pairs) != PRIOR
+    put_first = matrices.closure(identified)[:, cause] & (result.ancestors[cause] <= TOLERANCE)
+    return result.precedes[:, cause] | (put_first & ~result.earlier[cause])
+
+
 class Adjustment:
     """For one cause and one outcome."""
 
-    def __init__(self, graphs: WeighedGraphs, cause: int, outcome: int) -> None:
+    def __init__(self, result: View, cause: int, outcome: int, what: str) -> None:
+        graphs, before = result.weighed(what), surely_before(result, cause)
         self._weights, self._ends = graphs.weights, (cause, outcome)
         at_cause, at_outcome = graphs.everywhere(cause), graphs.everywhere(outcome)
         on_paths = graphs.descendants(at_cause) & graphs.ancestors(at_outcome) & ~at_cause
         self._with_effect = graphs.weights * on_paths.any(axis=1)
-        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome
+        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome | result.earlier[cause]
         self._back_door = graphs.without(cause, on_paths)
-        self._of_cause = graphs.parents(at_cause) & ~at_outcome
+        self._of_cause = graphs.parents(at_cause) & ~at_outcome & before
         # Where the outcome leads to the cause, its own parents would not block that path.
         reverse = graphs.ancestors(at_cause)[:, [outcome]]
-        self._efficient = np.where(reverse, self._of_cause, graphs.parents(on_paths | at_outcome) & ~self._forbidden)
+        of_outcome = graphs.nearest_ancestors(on_paths | at_outcome, before & ~self._forbidden, cause)[0]
+        self._efficient = np.where(reverse, self._of_cause, of_outcome)
         self.judged = cache(self._judged)
 
     def _judged(self, nodes: Nodes) -> Judged:

@@ -18,7 +18,7 @@ _LEAST_VALID = 0.25  # the probability of a set for which a sensitivity analysis
 
 
 def _sets(result: View, cause: int, outcome: int, adjust_for: Any, what: str) -> list[Judged]:
-    found = Adjustment(result.weighed(what), cause, outcome)
+    found = Adjustment(result, cause, outcome, what)
     if adjust_for is None:
         return found.ranked()
     if result.batch is not None and isinstance(adjust_for, Iterable) and not isinstance(adjust_for, str):

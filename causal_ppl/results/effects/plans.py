@@ -13,6 +13,7 @@ from causal_ppl.evidence.batches import patterns
 from causal_ppl.results import graphs
 from causal_ppl.results.effects import terms
 from causal_ppl.results.effects.question import Question
+from causal_ppl.results.effects.survey import Survey
 from causal_ppl.results.view import View
 from causal_ppl.results.weighed import WeighedGraphs
 
@@ -29,17 +30,6 @@ class Plan(NamedTuple):
     draws: np.ndarray  # that follow it
 
 
-class Columns(NamedTuple):
-    """What the rows say of the columns, each as [d] bool, and how much they can bear."""
-
-    varying: np.ndarray
-    ever_set: np.ndarray
-    by_design: np.ndarray  # always set, or too evenly spread over the cause for chance
-    in_where: np.ndarray
-    rows: int
-    room: float  # for predictors
-
-
 def has_order(result: View, cause: int, outcome: int) -> np.ndarray:
     """[graph] False where the graph or the user's knowledge rules an effect out. A missing edge alone does not."""
     weighed = result.weighed("effects")
@@ -48,7 +38,7 @@ def has_order(result: View, cause: int, outcome: int) -> np.ndarray:
     return ~weighed.ancestors(weighed.everywhere(cause))[:, outcome]
 
 
-def plans(result: View, question: Question, columns: Columns, rng: np.random.Generator) -> list[Plan]:
+def plans(result: View, question: Question, survey: Survey, rng: np.random.Generator) -> list[Plan]:
     """Draws that are in no plan have an effect of exactly 0."""
     weighed, cause, outcome, through = result.weighed("effects"), question.cause, question.outcome, question.through
     possible = has_order(result, cause, outcome)
@@ -61,16 +51,16 @@ def plans(result: View, question: Question, columns: Columns, rng: np.random.Gen
     links = result.edges + result.edges.T
     relevance = links[cause] + links[outcome] / 3 + 0.01
     widths = np.array([terms.width(column) for column in result.typed_columns])
-    after = _after(result, question, columns)
-    may_adjust = columns.varying & ~after
-    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause] | columns.by_design
-    either_way = [may_adjust & (surely_before | columns.in_where), may_adjust]
-    roles = np.array([_roles(weighed, question, columns, own, widths, relevance) for own in either_way])
-    roles[:, :, cause] = (after & columns.in_where).any(axis=1)  # Such a subgroup is no place to compare the cause.
+    after = _after(result, question, survey)
+    may_adjust = survey.varying & ~after
+    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause] | survey.by_design
+    either_way = [may_adjust & (surely_before | survey.in_where), may_adjust]
+    roles = np.array([_roles(weighed, question, survey, own, widths, relevance) for own in either_way])
+    roles[:, :, cause] = (after & survey.in_where).any(axis=1)  # Such a subgroup is no place to compare the cause.
     roles = roles[draws % 2, weighed.drawn[draws]]
 
     regressions = 1 + (roles == _MEDIATOR).sum(axis=1).mean()
-    work = columns.rows * (10 + ((roles > 0) @ widths).mean()) * regressions
+    work = survey.rows * (10 + ((roles > 0) @ widths).mean()) * regressions
     work *= 3 if result.typed_columns[outcome].discrete else 1
     leaders = _leaders(rng, roles, relevance, int(np.clip(_WORK / work, _FEWEST_PLANS, _MOST_PLANS)))
     found = []
@@ -82,10 +72,10 @@ def plans(result: View, question: Question, columns: Columns, rng: np.random.Gen
     return found
 
 
-def _after(result: View, question: Question, columns: Columns) -> np.ndarray:
+def _after(result: View, question: Question, survey: Survey) -> np.ndarray:
     """[graph, d] the question's own columns, and those that the graph or the user's knowledge puts after them."""
     weighed = result.weighed("effects")
-    later = (result.precedes & ~result.precedes.T)[list(question.nodes)].any(axis=0) & ~columns.by_design
+    later = result.earlier[list(question.nodes)].any(axis=0) & ~survey.by_design
     earlier = weighed.ancestors(weighed.everywhere(question.cause))
     return weighed.descendants(weighed.everywhere(question.nodes) | (later & ~earlier))
 
@@ -93,19 +83,18 @@ def _after(result: View, question: Question, columns: Columns) -> np.ndarray:
 def _roles(
     weighed: WeighedGraphs,
     question: Question,
-    columns: Columns,
+    survey: Survey,
     may_adjust: np.ndarray,
     widths: np.ndarray,
     relevance: np.ndarray,
 ) -> np.ndarray:
     """[graph, d]"""
     at_cause = weighed.everywhere(question.cause)
-    on_the_way = weighed.everywhere(question.nodes) & ~at_cause
-    while (further := weighed.parents(on_the_way) & ~may_adjust & ~at_cause & ~on_the_way).any():
-        on_the_way |= further
-    adjusted = (weighed.parents(on_the_way | at_cause) | columns.in_where) & may_adjust
+    responding = weighed.everywhere(question.nodes) & ~at_cause
+    of_outcome, on_the_way = weighed.nearest_ancestors(responding, may_adjust, question.cause)
+    adjusted = of_outcome | ((weighed.parents(at_cause) | survey.in_where) & may_adjust)
 
-    room = min(columns.room, _MOST_PREDICTORS) - (adjusted | at_cause) @ widths
+    room = min(survey.room, _MOST_PREDICTORS) - (adjusted | at_cause) @ widths
     for node in np.argsort(-relevance, kind="stable"):
         added = may_adjust[:, node] & ~adjusted[:, node] & (room >= widths[node])
         adjusted[:, node] |= added
@@ -113,7 +102,7 @@ def _roles(
 
     # One regression of the outcome sums over all paths, unless one is asked for, or some rows cut them.
     on_the_way[:, question.outcome] = False
-    followed = (on_the_way & columns.ever_set).any(axis=1, keepdims=True) | (question.through is not None)
+    followed = (on_the_way & survey.ever_set).any(axis=1, keepdims=True) | (question.through is not None)
     return (_ADJUSTED * adjusted + _MEDIATOR * (on_the_way & followed)).astype(np.int8)
 
 
@@ -137,5 +126,5 @@ def _leaders(rng: np.random.Generator, roles: np.ndarray, relevance: np.ndarray,
 def _in_order(result: View, graph: np.ndarray, nodes: np.ndarray) -> list[int]:
     if len(nodes) < 2:
         return nodes.tolist()
-    depth = graphs.closure(graph | (result.precedes & ~result.precedes.T)).sum(axis=0)
+    depth = graphs.closure(graph | result.earlier).sum(axis=0)
     return sorted(nodes.tolist(), key=lambda node: depth[node])

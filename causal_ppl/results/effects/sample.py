@@ -27,7 +27,7 @@ class Formula(NamedTuple):
     response: Response
     terms: list[Term]  # that it must have; the first is the cause
     mediators: Sequence[int]
-    confounders: Sequence[int]  # the adjusted columns that go with the cause, the closest first
+    confounders: Sequence[int]  # the adjusted columns that are linked to the cause, the closest first
     may_bend: bool  # whether the cause may
     rows: np.ndarray  # bool
     is_outcome: bool
@@ -38,7 +38,9 @@ class Formula(NamedTuple):
         related = [*self.mediators, *self.confounders][:_MOST_BENT]
         pairs = [*((cause, node) for node in related), *combinations(related[:_MOST_PAIRED], 2)]
         bent = [cause, *related] if self.may_bend else related
-        products = [Term(pair) for pair in pairs if width(columns[pair[0]]) * width(columns[pair[1]]) <= _WIDEST_PRODUCT]
+        products = [
+            Term(pair) for pair in pairs if width(columns[pair[0]]) * width(columns[pair[1]]) <= _WIDEST_PRODUCT
+        ]
         return [Term((node,), bent=True) for node in bent] + products
 
 

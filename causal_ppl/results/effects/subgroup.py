@@ -54,5 +54,7 @@ def _read(frame: pd.DataFrame, where: str, table: Observations, named: Sequence[
 def _as_recorded(column: Column, cells: np.ndarray) -> np.ndarray | pd.Categorical:
     if not column.discrete:  # The rounding undoes that of the log, so that 60 is not above 60.
         return np.array([float(f"{value:.13g}") for value in np.exp(cells)]) if column.transform else cells
-    levels = pd.Categorical.from_codes(np.nan_to_num(cells).astype(int), pd.Index(column.labels), column.type == ORDINAL)
+    levels = pd.Categorical.from_codes(
+        np.nan_to_num(cells).astype(int), pd.Index(column.labels), column.type == ORDINAL
+    )
     return np.asarray(levels) if column.numeric else levels
