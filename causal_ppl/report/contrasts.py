@@ -42,7 +42,7 @@ class Contrast(NamedTuple):
     @property
     def sentence(self) -> str:
         if self.ruled_out:
-            return f"The order of the columns rules out that {self.action[0].lower()}{self.action[1:]} changes {self.measure}."
+            return f"{self.action} cannot change {self.measure}: the order of the columns rules that out."
         return "{} changes {} by {} (95% interval: {} to {}).".format(self.action, self.measure, *self.numbers)
 
     @property

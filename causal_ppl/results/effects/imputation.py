@@ -23,7 +23,7 @@ _BURN_IN, _THINNING = 10, 2  # Gaussian sweeps
 
 def completed(
     table: Observations, dag: np.ndarray, own: Sequence[int], adjusted: Sequence[int], rng: np.random.Generator
-) -> list[Columns]:
+) -> Sequence[Columns]:
     """The columns `own`, which are the cause, any mediators and the outcome in that order, and `adjusted`."""
     used = list(dict.fromkeys([*own, *adjusted]))
     recorded = {node: table.cells[:, node].copy() for node in used}

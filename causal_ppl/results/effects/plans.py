@@ -53,7 +53,8 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
     widths = np.array([terms.width(column) for column in result.typed_columns])
     after = _after(result, question, survey)
     may_adjust = survey.varying & ~after
-    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause] | survey.by_design
+    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause] 
+    surely_before |= survey.always_set | survey.crossed
     either_way = [may_adjust & (surely_before | survey.in_where), may_adjust]
     roles = np.array([_roles(weighed, question, survey, own, widths, relevance) for own in either_way])
     roles[:, :, cause] = (after & survey.in_where).any(axis=1)  # Such a subgroup is no place to compare the cause.
@@ -64,9 +65,9 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
     work *= 3 if result.typed_columns[outcome].discrete else 1
     leaders = _leaders(rng, roles, relevance, int(np.clip(_WORK / work, _FEWEST_PLANS, _MOST_PLANS)))
     found = []
-    for leader in np.unique(leaders):
+    for leader in np.unique(leaders).tolist():
         own = np.where(np.arange(weighed.size) == cause, 0, roles[leader])
-        mediators = _in_order(result, weighed.graph(weighed.drawn[draws[leader]]), np.flatnonzero(own == _MEDIATOR))
+        mediators = _in_order(result, weighed.graph(int(weighed.drawn[draws[leader]])), np.flatnonzero(own == _MEDIATOR))
         adjusted = np.flatnonzero(own == _ADJUSTED).tolist()
         found.append(Plan(adjusted, mediators, not roles[leader, cause], draws[leaders == leader]))
     return found
@@ -75,7 +76,7 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
 def _after(result: View, question: Question, survey: Survey) -> np.ndarray:
     """[graph, d] the question's own columns, and those that the graph or the user's knowledge puts after them."""
     weighed = result.weighed("effects")
-    later = result.earlier[list(question.nodes)].any(axis=0) & ~survey.by_design
+    later = result.earlier[list(question.nodes)].any(axis=0) & ~survey.always_set
     earlier = weighed.ancestors(weighed.everywhere(question.cause))
     return weighed.descendants(weighed.everywhere(question.nodes) | (later & ~earlier))
 

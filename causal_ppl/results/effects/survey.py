@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtr
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence.batches import free_rows
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.observations import Observations
 from causal_ppl.results.effects.question import Question
@@ -19,9 +20,10 @@ _QUARTILES = 0.25, 0.5, 0.75
 
 class Survey(NamedTuple):
     picked: np.ndarray  # [row] bool: whether the question is about it
-    varying: np.ndarray  # [d] bool, as the next three
+    varying: np.ndarray  # [d] bool, as the next four
     ever_set: np.ndarray
-    by_design: np.ndarray  # always set, or crossed with the cause, so that the cause cannot have changed it
+    always_set: np.ndarray
+    crossed: np.ndarray  # with the cause, as in a factorial experiment
     in_where: np.ndarray
     rows: int  # less those that batches spend
     room: float  # for so many predictors of the outcome
@@ -29,26 +31,41 @@ class Survey(NamedTuple):
 
 def varying(result: View, question: Question) -> np.ndarray:
     if result.observations is None and result.moments is not None and question.where is None:
-        return result.moments.scatter.diagonal(axis1=1, axis2=2).any(axis=0)
+        return result.moments.scatter.diagonal(axis1=1, axis2=2).sum(axis=0) > 0
     return ~result.rows("This effect").constant
 
 
 def surveyed(result: View, question: Question) -> Survey:
-    varies, read = varying(result, question), np.zeros(len(result.names), bool)
+    varies, nothing = varying(result, question), np.zeros(len(result.names), bool)
     if (table := result.observations) is None:
         assert result.moments is not None
         rows = result.moments.rows
-        room = rows[question.outcome] / ROWS_PER_PREDICTOR
-        return Survey(np.ones(1, bool), varies, varies & (rows < rows.max()), rows == 0, read, rows.max(), room)
+        return Survey(
+            picked=np.ones(1, bool),
+            varying=varies,
+            ever_set=varies & (rows < rows.max()),
+            always_set=rows == 0,
+            crossed=nothing,
+            in_where=nothing,
+            rows=rows.max(),
+            room=rows[question.outcome] / ROWS_PER_PREDICTOR,
+        )
 
-    picked = np.ones(len(table.cells), bool)
+    picked, read = np.ones(len(table.cells), bool), nothing
     if question.where is not None:
         picked, read = subgroup(result, table, question.where)
         _refuse_later(result, question, read)
-    by_design = table.intervened.all(axis=0) | _crossed(table, question.cause)
-    spent = 0 if table.batches is None else table.batches.max()
-    room = _telling_rows(table, picked, question.outcome) * (1 - spent / len(picked)) / ROWS_PER_PREDICTOR
-    return Survey(picked, varies, table.intervened.any(axis=0), by_design, read, len(picked) - spent, room)
+    rows = len(picked) if table.batches is None else free_rows(table.batches)
+    return Survey(
+        picked=picked,
+        varying=varies,
+        ever_set=np.count_nonzero(table.intervened, axis=0) > 0,
+        always_set=np.count_nonzero(~table.intervened, axis=0) == 0,
+        crossed=_crossed(table, question.cause),
+        in_where=read,
+        rows=rows,
+        room=_telling_rows(table, picked, question.outcome) * rows / len(picked) / ROWS_PER_PREDICTOR,
+    )
 
 
 def _telling_rows(table: Observations, picked: np.ndarray, outcome: int) -> int:
@@ -73,7 +90,7 @@ def _refuse_later(result: View, question: Question, read: np.ndarray) -> None:
 def _crossed(table: Observations, cause: int) -> np.ndarray:
     """[d] bool: whether a column is spread over the cause more evenly than chance would leave it."""
     of_cause, found = _binned(table, cause), np.zeros(len(table.names), bool)
-    for node in np.flatnonzero(~table.constant):
+    for node in np.flatnonzero(~table.constant).tolist():
         own = _binned(table, node)
         counts = np.zeros((of_cause.max() + 1, own.max() + 1))
         np.add.at(counts, (of_cause, own), 1)
