@@ -1,11 +1,13 @@
 """Kernels are compiled once for an installation, wherever it can keep them, and never come back stale."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from sampler_cases import random_relation, random_table
@@ -46,14 +48,33 @@ def test_two_processes_at_once_share_a_cache_that_follows_every_source_file(inst
     assert start(installation, "2").communicate()[0] == "10.0\n"
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_truncated_cache_heals(installation, suffix):
+DAMAGE = {
+    "truncated": lambda content: content[:50],
+    "another pickle": lambda content: pickle.dumps(numba.__version__) + pickle.dumps(7),
+    "zeros in the machine code": lambda content: content[:300] + bytes(200) + content[500:],
+}
+
+
+@pytest.mark.parametrize(
+    "suffix, damage",
+    [("nbi", "truncated"), ("nbc", "truncated"), ("nbi", "another pickle"), ("nbc", "zeros in the machine code")],
+)
+def test_a_damaged_cache_heals(installation, suffix, damage):
     start(installation, "2").communicate()
     [entry] = installation.rglob(f"*.{suffix}")
-    entry.write_bytes(entry.read_bytes()[:50])
+    entry.write_bytes(DAMAGE[damage](entry.read_bytes()))
     for announced in (True, False):
         answer, said = start(installation, "2").communicate()
         assert answer == "8.0\n" and ("is compiling a toy" in said) is announced
+
+
+def test_an_entry_that_can_be_neither_read_nor_deleted_is_done_without(installation):
+    start(installation, "2").communicate()
+    [entry] = installation.rglob("*.nbi")
+    entry.unlink()
+    entry.mkdir()
+    answer, said = start(installation, "2").communicate()
+    assert answer == "8.0\n" and "NUMBA_CACHE_DIR" in said
 
 
 def test_a_read_only_installation_uses_the_users_cache_or_none(installation):

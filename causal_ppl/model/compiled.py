@@ -6,11 +6,10 @@ scratch space.
 
 import hashlib
 import math
-import pickle
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, singledispatch
 from pathlib import Path
 from types import FunctionType
@@ -22,6 +21,7 @@ import numpy as np
 from numba.core import event
 from numba.extending import overload, register_jitable
 
+from causal_ppl.model import kernel_cache
 from causal_ppl.model.linking import PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -110,19 +110,24 @@ class Kernel:
         function = FunctionType(self._function.__code__, self._function.__globals__)
         function.__qualname__ = f"{function.__name__}_{hashlib.sha256(repr(version).encode()).hexdigest()[:16]}"
         kernel = numba.njit(function, nogil=True, **_OPTIONS)
-        try:
+        with suppress(RuntimeError):  # There is no folder for a cache.
             kernel.enable_caching()
-            then = "Later fits of this kind, of any size, start at once."
-        except RuntimeError:
-            then = "There is no folder to keep it in for the next process; name one in NUMBA_CACHE_DIR."
-        announcement = _Announcement(f"causal-ppl is compiling {self._what}, which takes under a minute. {then}")
-        with event.install_listener("numba:compile", announcement), suppress(OSError):  # A full disk loses the copy.
-            try:
+        if folder := kernel.stats.cache_path:
+            with (
+                self._announced("Later fits of this kind, of any size, start at once."),
+                suppress(OSError),  # A full disk loses only the copy.
+                kernel_cache.verified(Path(folder), function.__qualname__),
+            ):
                 kernel.compile(types)
-            except (EOFError, pickle.UnpicklingError):  # The copy on disk is damaged.
-                kernel.recompile()  # This empties the cache's index.
+        if not kernel.signatures:
+            kernel = numba.njit(function, nogil=True, **_OPTIONS)
+            with self._announced("There is no folder to keep it in for the next process; name one in NUMBA_CACHE_DIR."):
                 kernel.compile(types)
         return kernel.get_overload(types)  # Called directly, which spares working out the types twice.
+
+    def _announced(self, then: str) -> AbstractContextManager[object]:
+        text = f"causal-ppl is compiling {self._what}, which takes under a minute. {then}"
+        return event.install_listener("numba:compile", _Announcement(text))
 
 
 def log_gamma_memo(rows: int) -> np.ndarray:
