@@ -23,7 +23,8 @@ from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
 _KEEP_EARLIER_ARROWS = 2  # causal-learn's code for what to do when two colliders conflict
-_ARROW, _MARKS = 1, {-1: "-", 1: "<", 2: "o"}  # its codes at [i, j] for the end at i
+_TAIL, _ARROW, _CIRCLE = -1, 1, 2  # its codes at [i, j] for the end at i
+_MARKS = {_TAIL: "-", _ARROW: "<", _CIRCLE: "o"}
 # A Ctrl-C during flopsearch's search can leave it spinning for good, so it gets a process that can be killed.
 _FLOP = """
 import pickle, sys, flopsearch
@@ -58,8 +59,35 @@ def _answer(
 
 
 def _from_marks(graph: Any) -> np.ndarray:
-    """causal-learn puts -1 at [i, j] when the edge between i and j has a tail at i."""
-    return graph.graph == -1
+    """The arrows of PC or GES, with an edge both ways for --- and for <->."""
+    return (graph.graph == _TAIL) | _two_headed(graph)
+
+
+def _two_headed(graph: Any) -> np.ndarray:
+    return (graph.graph == _ARROW) & (graph.graph.T == _ARROW)
+
+
+def _conflicts(table: Table, graph: Any) -> list[str]:
+    """Without hidden causes, <-> means that two colliders disagree."""
+    ends = np.argwhere(np.triu(among_varying(table, _two_headed(graph))))
+    pairs = "; ".join(f"{table.names[first]!r} and {table.names[second]!r}" for first, second in ends)
+    return [f"These pairs were directed both ways (<->), and are left undirected: {pairs}."] if pairs else []
+
+
+def _mark_notices(listed: list[list[Any]]) -> list[str]:
+    def pairs(*wanted: str) -> str:
+        return "; ".join(f"{first!r} and {second!r}" for first, mark, second in listed if mark in wanted)
+
+    notices = ["An arrow marked o-> and an edge marked o-o may be a hidden common cause instead."]
+    if hidden := pairs(marks.HIDDEN):
+        notices.append(f"These pairs have a hidden common cause (<->), and so no edge: {hidden}.")
+    if selected := pairs("---", "--o", "o--"):
+        notices.append(
+            "The marks --- and --o point to selection bias or feedback. These pairs are shown as undirected edges, but"
+            f" may be linked only by how the rows were selected: {selected}. Under selection, a --> b may also mean"
+            " that a affects selection, and not b."
+        )
+    return notices
 
 
 def _test_for(method: str, table: Table, alpha: float) -> str:
@@ -111,7 +139,9 @@ def pc(
     pdag = _from_marks(found.G)
     if one_way.any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
         pdag = graphs.meek(pdag)
-    return _answer(table, pdag & allowed, {"alpha": alpha, "test": test}, knowledge=knowledge)
+    return _answer(
+        table, pdag & allowed, {"alpha": alpha, "test": test}, *_conflicts(table, found.G), knowledge=knowledge
+    )
 
 
 def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
@@ -131,11 +161,8 @@ def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
         first, second = sorted(pair, key=lambda node: ends[node, sum(pair) - node] == _ARROW)
         mark = _MARKS[ends[first, second]] + "-" + marks.turned(_MARKS[ends[second, first]])
         listed.append([table.names[first], mark, table.names[second]])
-    notices = ["An arrow marked o-> and an edge marked o-o may be a hidden common cause instead."]
-    if hidden := [f"{first!r} and {second!r}" for first, mark, second in listed if mark == marks.HIDDEN]:
-        notices.append(f"These pairs have a hidden common cause (<->), and so no edge: {'; '.join(hidden)}.")
     pdag, settings = (ends != 0) & (ends != _ARROW), {"alpha": alpha, "test": test}
-    result = from_estimate(table, pdag, kind="cpdag", details={marks.KEY: listed}, notices=notices)
+    result = from_estimate(table, pdag, kind="cpdag", details={marks.KEY: listed}, notices=_mark_notices(listed))
     return replace(result, settings=settings)
 
 
@@ -165,10 +192,11 @@ def ges(evidence: Evidence, *, seed: int, penalty: float | None = None) -> Resul
     if table.kind == "categorical":
         refuse_options("ges", "categorical columns", penalty=penalty)
         # Its structure prior takes log(1 - 1 / (d - 1)).
-        return _answer(table, _from_marks(search(_values("ges", table, 3), "local_score_BDeu")["G"]), {})
+        graph = search(_values("ges", table, 3), "local_score_BDeu")["G"]
+        return _answer(table, _from_marks(graph), {}, *_conflicts(table, graph))
     penalty = PENALTY if penalty is None else positive("penalty", penalty)
-    found = search(_values("ges", table), "local_score_BIC", lambda_value=penalty / 2)
-    return _answer(table, _from_marks(found["G"]), {"penalty": penalty})
+    graph = search(_values("ges", table), "local_score_BIC", lambda_value=penalty / 2)["G"]
+    return _answer(table, _from_marks(graph), {"penalty": penalty}, *_conflicts(table, graph))
 
 
 def flop(evidence: Evidence, *, seed: int, penalty: float = PENALTY, restarts: int = 50) -> Result:

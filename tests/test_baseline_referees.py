@@ -2,6 +2,7 @@
 
 import random
 from itertools import permutations, product
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -117,6 +118,30 @@ def confounded():
     a, b, c, d, e, hidden = np.random.default_rng(0).normal(size=(6, 3000))
     c += d + hidden
     return pd.DataFrame({"e": e + c, "b": a + b + hidden, "still": 1.0, "c": c, "a": a, "d": d})
+
+
+def test_fci_says_what_a_tail_without_an_arrowhead_means(tmp_path):
+    """No DAG has the independences of a ring of four."""
+    ring = nx.to_numpy_array(nx.Graph(["ab", "bc", "cd", "da", "ae"]))
+    values = np.random.default_rng(0).multivariate_normal(np.zeros(5), np.linalg.inv(np.eye(5) + 0.38 * ring), 3000)
+    result = cp.fit(pd.DataFrame(values, columns=list("abcde")), "fci", alpha=0.01)
+    assert sorted(mark for _, mark, _ in result.details["marks"]) == ["---"] * 4 + ["--o"]
+    [notice] = [text for text in result.notices if "selection bias" in text]
+    assert "'a' and 'b'" in notice and "'a' and 'e'" in notice
+    assert np.array_equal(result.edges, ring / 2)
+    result.export(tmp_path / "graph.dagitty")
+    assert {'  "a" -- "b"', '  "a" --@ "e"'} < set((tmp_path / "graph.dagitty").read_text().splitlines())
+
+
+@pytest.mark.parametrize("method, step", [("pc", "utils.PCUtils.Meek.meek"), ("ges", "search.ScoreBased.GES.ges")])
+def test_an_edge_with_two_arrowheads_stays_a_link(method, step, monkeypatch):
+    graph = SimpleNamespace(graph=np.array([[0, 1], [1, 0]]))
+    answer = SimpleNamespace(G=graph) if method == "pc" else {"G": graph}
+    monkeypatch.setattr(f"causallearn.{step}", lambda *args, **options: answer)
+    a, b = np.random.default_rng(0).normal(size=(2, 50))
+    result = cp.fit(pd.DataFrame({"still": 1.0, "a": a, "b": a + b}), method)
+    assert result.edges.loc["a", "b"] == result.edges.loc["b", "a"] == 0.5
+    assert "left undirected: 'a' and 'b'" in " ".join(result.notices)
 
 
 def test_fci_s_marks_reach_the_stored_result_the_graph_and_the_files(confounded, tmp_path, capsys):
