@@ -105,9 +105,9 @@ def test_a_cell_is_named_as_the_user_would_find_it(tmp_path):
     frame = one_code(np.random.default_rng(0)).frame
     frame.loc[3, "a"] = np.nan
     frame.to_csv(tmp_path / "data.csv", index=False)
-    assert "999 in 'b' at line 19" in found_in(cp.read_table(tmp_path / "data.csv", missing="drop"))[0].finding
+    assert "999 in 'b' at line 19" in found_in(cp.read_table(tmp_path / "data.csv", missing="drop"))[0].where
     labelled = frame.set_axis(pd.Index([f"p{row}" for row in frame.index], name="patient"))
-    assert "999 in 'b' at patient p17" in found_in(cp.Table(labelled, missing="drop"))[0].finding
+    assert "999 in 'b' at patient p17" in found_in(cp.Table(labelled, missing="drop"))[0].where
 
 
 def test_findings_are_stored_and_a_baseline_has_them_too(tmp_path):

@@ -30,15 +30,19 @@ def _label(text: str, width: int) -> str:
 
 
 def _histogram(ax: Axes, panel: Panel) -> None:
-    """Counts are on a log scale, so that one outlying cell can be seen beside thousands."""
-    edges, counts, marked = (np.array(panel[name]) for name in ("edges", "counts", "marked"))
-    ax.bar(edges[:-1], counts, np.diff(edges), align="edge", color=canvas.colour(0))
+    """Counts are on a log scale, so that a few cells can be seen beside thousands. A wider bin's are spread out."""
+    edges = np.array(panel["edges"])
+    widths = np.diff(edges)
+    counts, marked = np.array([panel["counts"], panel["marked"]]) * (widths.min() / widths)
+    ax.bar(edges[:-1], counts, widths, align="edge", color=canvas.colour(0))
     if marked.any():
         style: dict[str, Any] = {"color": canvas.colour(1), "hatch": "///", "edgecolor": "white", "linewidth": 0}
-        ax.bar(edges[:-1], marked, np.diff(edges), counts, align="edge", label=panel["note"], **style)
-        ax.legend(frameon=False, fontsize=8, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0)
-    ax.set(yscale="log", ylim=(0.5, None))
-    ax.yaxis.set_major_formatter("{x:,.0f}")
+        ax.bar(edges[:-1], marked, widths, counts, align="edge", label=panel["note"], **style)
+        ax.legend(frameon=False, fontsize=8, loc="best", borderpad=0)
+    heights = counts + marked
+    ax.set(yscale="log", ylim=(min(1, heights[heights > 0].min()) / 2, None))
+    ax.set_title(panel.get("caption", "").replace(". ", ".\n"), fontsize=8, loc="left")
+    ax.yaxis.set_major_formatter("{x:,.9g}")
     ax.tick_params(which="minor", left=False, labelleft=False)
     ax.locator_params("x", nbins=5)
 

@@ -253,7 +253,7 @@ class Result(Record):
     def checks(self) -> pd.DataFrame:
         """Where a table breaks the model's assumptions: check, columns, finding and remedy. It may be empty."""
         found = self._view.need(self._checks, "model checks, which `fit` runs on a table")
-        return pd.DataFrame(list(found), columns=list(Finding._fields)).drop(columns="seen")
+        return pd.DataFrame(list(found), columns=list(Finding._fields)).drop(columns=["seen", "where"])
 
     def chain(self, number: int) -> "Result":
         """One chain alone: its draws, or for a search its best pair."""

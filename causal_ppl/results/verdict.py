@@ -63,4 +63,6 @@ def faults(found: tuple[Finding, ...]) -> str:
 
 
 def misfit(found: tuple[Finding, ...]) -> str:
-    return "\n\n".join([f"{faults(found)} See result.checks.", *(f"{one.finding} {one.remedy}" for one in found)])
+    """For the terminal, so it says which cells are meant."""
+    told = (f"{one.finding} {one.remedy}\n{one.where}".strip() for one in found)
+    return "\n\n".join([f"{faults(found)} See result.checks.", *told])

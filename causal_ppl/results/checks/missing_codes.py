@@ -1,22 +1,28 @@
 """Numbers such as 999 or -9 that stand for a missing value."""
 
 import re
-from collections import defaultdict
 
 import numpy as np
 
-from causal_ppl.results.checks import cells, remedies
+from causal_ppl.results.checks import cells
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.checks.sample import Sample
 
 # Surveys count down from a run of nines, as in 97, 98 and 99, or repeat a digit, as in 77 and 888.
 _CODE = re.compile(r"-?(9+[5-8]|9+|9{2,}\.9+|7+|8+)|-1")
 _MOST_CODES = 4  # at one end of a column
+_WORDING = cells.Wording(
+    "missing-value codes",
+    "Some cells look like codes for a missing value: {}. Taken as data, a few such cells can hide true edges and make"
+    " false ones.",
+    "If they are, make them blank",
+    "likely codes",
+)
 
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
     """Also the sample with those cells blank."""
-    marked, sharing = {}, defaultdict(list)
+    marked = {}
     for node in sample.nodes():
         if any(isinstance(label, str | bool) for label in sample.table.columns[node].labels):
             continue
@@ -28,18 +34,9 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
         low, high = _at_end(recorded, counts), _at_end(recorded[::-1], counts[::-1])
         if chosen := [*range(low), *range(len(ends) - high, len(ends))]:
             marked[node] = np.isin(own, distinct[ends[chosen]])
-            sharing[tuple(int(code) if code.is_integer() else code for code in recorded[chosen].tolist())].append(node)
     if not marked:
         return [], sample
-    finding = (
-        f"Some cells look like codes for a missing value: {cells.listed(sample, marked)}. Taken as data, a few such"
-        " cells can hide true edges and make false ones."
-    )
-    chosen_columns = {codes: remedies.columns(sample.names(nodes)) for codes, nodes in sharing.items()}
-    lines = [f"{data} = {data}.mask({data}.isin({list(codes)}))" for codes, data in chosen_columns.items()]
-    remedy = remedies.blanking(sample, "If they are, make them blank:", lines)
-    seen = cells.seen(sample, marked, "likely codes")
-    return [Finding("missing-value codes", sample.names(list(marked)), finding, remedy, seen)], sample.blanked(marked)
+    return [cells.finding(sample, marked, _WORDING)], sample.blanked(marked)
 
 
 def _at_end(values: np.ndarray, counts: np.ndarray) -> int:

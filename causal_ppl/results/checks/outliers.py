@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
-from causal_ppl.results.checks import cells, remedies
+from causal_ppl.results.checks import cells
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.checks.regression import LEAST_FREEDOM, in_company, unit
 from causal_ppl.results.checks.sample import Sample
@@ -12,6 +12,12 @@ from causal_ppl.results.checks.sample import Sample
 _FAR, _FAR_IN_LOGS = 8, 5  # standard deviations
 _LEAST_SHARE = 0.25  # of the column's sum of squares
 _DECILE = 1.2816  # of a standard normal
+_WORDING = cells.Wording(
+    "outliers",
+    "Some cells lie far from the rest of their column: {}. A few such cells can hide true edges and make false ones.",
+    "Correct them, or make them blank",
+    "outliers",
+)
 
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
@@ -20,14 +26,7 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     marks = {node: marked for node in nodes if (marked := _outlying(sample, node)).any()}
     if not (marks := {node: marked for node, marked in marks.items() if not _one_level(sample, node, marked)}):
         return [], sample
-    finding = (
-        f"Some cells lie far from the rest of their column: {cells.listed(sample, marks)}. A few such cells can hide"
-        " true edges and make false ones."
-    )
-    lines = [_blanking(sample, node, marked) for node, marked in marks.items()]
-    remedy = remedies.blanking(sample, "Correct them, or make them blank:", lines)
-    seen = cells.seen(sample, marks, "outliers")
-    return [Finding("outliers", sample.names(list(marks)), finding, remedy, seen)], sample.blanked(marks)
+    return [cells.finding(sample, marks, _WORDING)], sample.blanked(marks)
 
 
 def _outlying(sample: Sample, node: int) -> np.ndarray:
@@ -67,29 +66,3 @@ def _one_level(sample: Sample, node: int, marked: np.ndarray) -> bool:
         if other != node and level[marked].all() and level.sum() <= 2 * marked.sum():
             return True
     return False
-
-
-def _blanking(sample: Sample, node: int, marked: np.ndarray) -> str:
-    """By value wherever that tells the cells from all others, since it holds after rows are dropped or sorted."""
-    name, values = sample.table.names[node], sample.values[:, node]
-    if np.isin(values[~marked], values[marked]).any():
-        return f"data.iloc[{sample.table.positions[sample.rows[marked]].tolist()}, list(data).index({name!r})] = None"
-    data = remedies.columns([name])
-    if sample.table.columns[node].discrete:
-        return f"{data} = {data}.mask({data}.isin({np.unique(values[marked]).tolist()}))"
-    # Bounds, and not the values themselves, whose last digits depend on what read the file.
-    distinct = np.unique(values[~np.isnan(values)])
-    outlying = np.isin(distinct, values[marked])
-    changes = np.flatnonzero(outlying[1:] != outlying[:-1])
-    bounds = [_between(*sample.recorded(node, distinct[at : at + 2])) for at in changes]
-    tests = [f"{data}.lt({bounds.pop(0)})"] if outlying[0] else []
-    tests += [f"{data}.gt({bounds.pop()})"] if outlying[-1] else []
-    tests += [f"{data}.between({low}, {high})" for low, high in zip(bounds[::2], bounds[1::2], strict=True)]
-    return f"{data} = {data}.mask({' | '.join(tests)})"
-
-
-def _between(low: float, high: float) -> float:
-    """The roundest number near the middle."""
-    middle = low / 2 + high / 2
-    rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
-    return next((value for value in rounded if low < value < high), float(middle))

@@ -1,4 +1,4 @@
-"""What a check saw, as small plots in plain JSON values. They hold counts and means of bins, and never a row."""
+"""What a check saw, as small plots in plain JSON values. They hold counts and means of bins of several rows."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -7,45 +7,81 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.results.checks.finding import LEAST_SHARED
+
 Panel = dict[str, Any]
 MOST_PANELS = 3
-_BINS, _LEAST_IN_BIN = 20, 4
+_BINS = 20
+_ROWS_FOR_A_MEAN = 8
 
 
-def seen(panels: Iterable[Panel], **more: Any) -> dict[str, Any]:
-    return {"panels": list(islice(panels, MOST_PANELS)), **more}
+def seen(panels: Iterable[Panel | None]) -> dict[str, Any]:
+    return {"panels": list(islice(filter(None, panels), MOST_PANELS))}
 
 
 def _short(values: Iterable[float]) -> list[float]:
     return [float(f"{value:.6g}") for value in values]
 
 
-def histogram(label: str, values: np.ndarray, marked: np.ndarray | None = None, note: str = "") -> Panel:
-    """Counts in bins of a round width, so that no edge gives a cell away. The `marked` cells are counted apart."""
+def histogram(label: str, values: np.ndarray, marked: np.ndarray | None = None, note: str = "") -> Panel | None:
+    """Counts in bins with round edges, each empty or of at least LEAST_SHARED rows. None if there are too few rows.
+
+    The `marked` cells are counted apart, where enough of them share a value.
+    """
     marked = np.zeros(len(values), bool) if marked is None else marked
-    present = ~np.isnan(values)
-    low, high = float(values[present].min()), float(values[present].max())
-    rough = max(high / 30 - low / 30, 1e-5 * max(abs(low), abs(high)), 1e-300)
-    power = 10.0 ** math.floor(math.log10(rough))
-    width = next(step * power for step in (1, 2, 5, 10) if step * power >= rough or step == 10)
-    bins = np.round(values[present] / width).astype(int)
-    counts = [np.bincount(bins - bins.min(), chosen[present]).astype(int).tolist() for chosen in (~marked, marked)]
-    edges = _short((np.arange(bins.min(), bins.max() + 2) - 0.5) * width)
+    series = [_drawn_in(values[~marked & ~np.isnan(values)]), _shared(values[marked])]
+    if not len(drawn := np.concatenate(series)):
+        return None
+    width = _round_width(drawn.min(), drawn.max())
+    edges = (np.arange(round(drawn.min() / width), round(drawn.max() / width) + 2) - 0.5) * width
+    counts = np.array([np.histogram(np.clip(own, edges[0], edges[-1]), edges)[0] for own in series])
+    edges, counts = _merged(edges, counts)
+    left_out = np.count_nonzero(~np.isnan(values)) - len(drawn)
     return {
         "kind": "histogram",
         "x": label,
-        "y": "rows",
-        "edges": edges,
-        "counts": counts[0],
-        "marked": counts[1],
+        "y": f"rows per {np.diff(edges).min():.3g}",
+        "edges": _short(edges),
+        "counts": counts[0].tolist(),
+        "marked": counts[1].tolist(),
         "note": note,
+        "caption": "The end bins take in the tails." + (f" Rare cells not drawn: {left_out:,}." if left_out else ""),
     }
+
+
+def _drawn_in(values: np.ndarray) -> np.ndarray:
+    """With the outermost values moved in, so that no edge says where they lie."""
+    if len(values) < 2 * LEAST_SHARED:
+        return _shared(values)
+    ordered = np.sort(values)
+    return np.clip(values, ordered[LEAST_SHARED - 1], ordered[-LEAST_SHARED])
+
+
+def _shared(values: np.ndarray) -> np.ndarray:
+    distinct, counts = np.unique(values, return_counts=True)
+    return values[np.isin(values, distinct[counts >= LEAST_SHARED])]
+
+
+def _round_width(low: float, high: float) -> float:
+    rough = max(high / 30 - low / 30, 1e-4 * max(abs(low), abs(high)), 1e-300) if high > low else abs(low) or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= rough or step == 10)
+
+
+def _merged(edges: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`counts` is [series, bin]. From the outside in, each bin of too few rows joins the next toward the mode."""
+    while len(small := np.flatnonzero(((counts > 0) & (counts < LEAST_SHARED)).any(axis=0))):
+        mode = counts[0].argmax()
+        dropped = small[0] + 1 if small[0] < mode else max(small[-1], 1)
+        edges = np.delete(edges, dropped)
+        counts = np.add.reduceat(counts, np.delete(np.arange(counts.shape[1]), dropped), axis=1)
+    return edges, counts
 
 
 def means(x_label: str, y_label: str, x: np.ndarray, y: np.ndarray) -> Panel:
     """The mean of `y` in bins of `x` with equal counts, and its standard error. `y` is in standard deviations."""
     y = (y - y.mean()) / (y.std() or 1)
-    bins = np.array_split(np.argsort(x, kind="stable"), int(np.clip(len(x) // (2 * _LEAST_IN_BIN), 2, _BINS)))
+    bins = np.array_split(np.argsort(x, kind="stable"), int(np.clip(len(x) // _ROWS_FOR_A_MEAN, 1, _BINS)))
     return {
         "kind": "means",
         "x": x_label,
