@@ -23,6 +23,7 @@ from causal_ppl.evidence.suspects import refuse_moments
 from causal_ppl.evidence.table import Table
 from causal_ppl.results.build import checked, onto, rate_checked
 from causal_ppl.results.result import Result
+from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.results.storage.plain import plain
 
 Method = Callable[..., Result]
@@ -182,10 +183,13 @@ def unchecked_fit(
             f"Method {name!r} was handed the blank cells as NaN. Unless it is written for them, its answer is wrong:"
             ' drop their rows with missing="drop" (--missing drop).'
         )
+    settings = asked | plain(result.settings)
+    if not is_ours(function):  # None of ours records a path.
+        settings = without_paths(settings, keep=set(evidence.names))
     result = replace(
         result,
         method=name,
-        settings={"seed": seed} | _prepared(evidence) | asked | plain(result.settings),
+        settings={"seed": seed} | _prepared(evidence) | settings,
         seconds=time.perf_counter() - started,
         notices=tuple(dict.fromkeys((*result.notices, *evidence.notices, *notices))),
     )

@@ -131,6 +131,38 @@ def test_other_data_or_settings_are_refused_and_the_file_is_kept(evidence, chang
     assert (tmp_path / "run.nc").read_bytes() == saved
 
 
+@pytest.mark.parametrize("first, second", [("nominal", "ordinal"), ("ordinal", "nominal"), ("continuous", "ordinal")])
+def test_other_types_are_refused_by_their_column(first, second, tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(3, size=(60, 3)), columns=list("abc"))
+    options = {"iterations": 20, "chains": 1, "checkpoint": tmp_path / "run.nc"}
+    types = dict.fromkeys("abc", first)
+    cp.fit(frame, types=types, **options)
+    with pytest.raises(cp.InputError, match="'types', for 'b'\\."):
+        cp.fit(frame, types=types | {"b": second}, **options)
+    assert cp.fit(frame, types=types, **options).complete
+
+
+@posix
+def test_a_checkpoint_is_private_even_if_it_was_not(tmp_path):
+    path = tmp_path / "run.nc"
+    for _ in range(2):
+        cp.fit(RELATION, iterations=40, checkpoint=path)
+        assert path.stat().st_mode & 0o777 == 0o600
+        path.chmod(0o644)
+
+
+def test_a_second_run_on_a_checkpoint_is_refused(tmp_path, monkeypatch):
+    def with_a_second_run(self, *given, save=checkpoint.Checkpoint.save):
+        monkeypatch.setattr(checkpoint.Checkpoint, "save", save)
+        with pytest.raises(cp.InputError, match="Another run is writing to the checkpoint"):
+            cp.fit(RELATION, seed=1, iterations=40, checkpoint=tmp_path / "run.nc")
+        save(self, *given)
+
+    monkeypatch.setattr(checkpoint.Checkpoint, "save", with_a_second_run)
+    cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "run.nc")
+    assert cp.load(tmp_path / "run.nc").settings["seed"] == 0
+
+
 def test_a_file_that_is_no_checkpoint_is_refused_and_kept(tmp_path):
     cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "whole.nc").save(tmp_path / "result.nc")
     (tmp_path / "cut.nc").write_bytes((tmp_path / "whole.nc").read_bytes()[:5000])
@@ -156,9 +188,9 @@ def test_the_command_does_not_write_its_result_over_the_checkpoint(tmp_path, cap
 
 def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_run(tmp_path, monkeypatch):
     def full_disk(*_):
-        raise cp.InputError("No space left on device.")
+        raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(checkpoint.writer, "save", full_disk)
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
     with pytest.warns(RuntimeWarning, match="No space left"):
         assert cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "run.nc").complete
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL

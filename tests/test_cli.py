@@ -20,6 +20,7 @@ from causal_ppl.evidence.readers import read_labels
 from causal_ppl.inference.sampler import rounds
 from causal_ppl.report import page
 from causal_ppl.results.storage import writer
+from causal_ppl.results.storage.folder import LOCK, MANIFEST
 
 EXACT = "--method exact --alpha 1 --beta 1 1 --leak 0 --draws 50"
 FILES = {"edges.csv", "classes.csv", "summary.json", "result.nc", "graph.graphml", "report.html"}
@@ -41,7 +42,11 @@ def run(line):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {
+        path.name: path.read_bytes()
+        for path in folder.iterdir()
+        if path.is_file() and path.name not in (LOCK, MANIFEST)
+    }
 
 
 def test_the_files_agree_with_the_library(home, capsys):
@@ -58,7 +63,7 @@ def test_the_files_agree_with_the_library(home, capsys):
     assert pd.read_csv(out / "classes.csv")["class"].tolist() == [0, 1, 2]
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["seed"], summary["converged"], summary["unlisted"]) == (4, None, "unknown")
-    assert summary["settings"]["input"] == {"edges": "web.csv"} and summary["versions"]["causal-ppl"] == cp.__version__
+    assert summary["settings"]["input"] == {"files": ["edges"]} and summary["versions"]["causal-ppl"] == cp.__version__
     assert "Unlisted pairs were taken as unknown" in capsys.readouterr().out
 
 

@@ -119,7 +119,7 @@ def test_a_row_is_what_simulate_fit_and_evaluate_give(home):
     expected = cp.evaluate(cp.fit(evidence, "watched", seed=3), truth, evidence=evidence)
     row = runs.set_index(["seed", "method"]).loc[3, "watched"]
     assert row[expected.index].tolist() == pytest.approx(expected.tolist(), nan_ok=True)
-    written = {path.name for path in (home / "whole").iterdir()}
+    written = {path.name for path in (home / "whole").glob("[!.]*")}
     assert written == {"runs", "runs.csv", "summary.md", "summary.tex", "shd_cpdag.pdf", "shd_cpdag.png"}
 
 

@@ -1,6 +1,10 @@
 """causal-ppl demo: learn which objects light up which, in the simulated world of Krajewska (2021)."""
 
 import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from causal_ppl.results.result import Result
 
 PHASE = 4
 
@@ -10,6 +14,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from causal_ppl.cli import output
+
+    if args.out is None:
+        _demonstrate()
+        return
+    output.check_folder(args.out)
+    with output.claim(args.out) as folder:
+        result = _demonstrate()
+        prefix = output.keep(result, folder)
+        print(output.write(result, folder, prefix))
+
+
+def _demonstrate() -> "Result":
     import pandas as pd
 
     from causal_ppl.cli import output
@@ -17,7 +34,6 @@ def run(args: argparse.Namespace) -> None:
     from causal_ppl.methods import fit
     from causal_ppl.studies.activators import task
 
-    folder = None if args.out is None else output.checked_folder(args.out)
     world = task(PHASE)
     count = world.probe + 1  # The objects after the probe have touched nothing, so their classes cannot be known.
     names = world.names[:count]
@@ -35,6 +51,4 @@ def run(args: argparse.Namespace) -> None:
     for (source, target), chance in zip(asked, chances, strict=True):
         truth = "it does" if world.graph[source, target] else "it does not"
         print(f"  {names[source]} lights up {names[target]} with probability {chance:.2f} (in truth {truth})")
-    if folder is not None:
-        output.keep(result, folder)
-        print(output.write(result, folder))
+    return result

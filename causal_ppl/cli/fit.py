@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from causal_ppl.errors import ConvergenceWarning, ModelWarning
 
+SET_ASIDE = 1  # The exit status when the folder's own result is still that of an earlier run.
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_mutually_exclusive_group(required=True).add_argument
@@ -119,32 +121,37 @@ def _add_baselines(parser: argparse.ArgumentParser) -> None:
     add("--option", metavar="NAME=VALUE", action="append", help="any other option of a method; VALUE is JSON or text")
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> int:
     from causal_ppl.cli import options, output
     from causal_ppl.inference.driver import as_ctrl_c
     from causal_ppl.methods import fit
     from causal_ppl.report import effects, exports
 
     files = options.given(args, *options.FILES)
-    folder = output.checked_folder(args.out, inputs=files.values(), with_effects=bool(args.effect))
     chosen = options.method_options(args)
-    output.check_checkpoint(chosen.get("checkpoint"), folder)
+    output.check_folder(args.out, files.values(), chosen.get("checkpoint"))
     evidence = options.evidence(args)
     exports.check_names(evidence.names)
     output.check_effects(args.effect, evidence, args.method)
     known, notices = options.knowledge(args)
-    print(output.opening(evidence), flush=True)
-    with as_ctrl_c("SIGTERM", "SIGHUP"), warnings.catch_warnings():
+    with (
+        output.claim(args.out, with_effects=bool(args.effect)) as folder,
+        as_ctrl_c("SIGTERM", "SIGHUP"),
+        warnings.catch_warnings(),
+    ):
+        print(output.opening(evidence), flush=True)
         for category in (ConvergenceWarning, ModelWarning):  # The summary leads with them.
             warnings.simplefilter("ignore", category)
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
-        settings = result.settings | {"input": files | options.given(args, *options.READING)}
+        reading = {name: value for name, value in options.given(args, *options.READING).items() if name not in files}
+        settings = result.settings | {"input": {"files": list(files)} | reading}  # Their kinds, and never their names.
         result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
         asked = []
         try:
-            output.keep(result, folder)
+            prefix = output.keep(result, folder)
             asked = effects.asked(result, args.effect)
-            written = output.write(result, folder, asked)
+            written = output.write(result, folder, prefix, asked)
         finally:  # The files come first, since the terminal or the pipe may be gone.
             print(output.summary(result, asked), flush=True)
         print(written)
+    return SET_ASIDE if prefix else 0

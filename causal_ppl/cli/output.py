@@ -4,6 +4,7 @@ import json
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from pathlib import Path
 from uuid import uuid4
@@ -18,41 +19,43 @@ from causal_ppl.methods import is_ours
 from causal_ppl.report import effects, exports, findings, page, words
 from causal_ppl.results import verdict
 from causal_ppl.results.effects.question import ends
-from causal_ppl.results.result import Result
+from causal_ppl.results.result import Result, load
 from causal_ppl.results.storage import writer
-from causal_ppl.results.storage.atomic import atomic, clear_abandoned
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
 RESULT, EFFECTS, REPORT = "result.nc", "effects.csv", "report.html"
+INCOMPLETE = "incomplete/"  # for the files of an incomplete run, where the folder has a finished result
+_FILES = {
+    RESULT: "causal_ppl",
+    "edges.csv": "probability",
+    "classes.csv": "confidence",
+    "summary.json": '"causal-ppl":',
+    "graph.graphml": "<graphml",
+    EFFECTS: "no_effect",
+    REPORT: "written with causal-ppl",
+}
+_LAYOUT = Layout(_FILES, "summary.json")
+_SET_ASIDE = [INCOMPLETE + name for name in _FILES]
 _POSTERIORS = ("mcmc", "robust", "exact", "numpyro")
 
 
-def checked_folder(out: str, *, inputs: Iterable[str] = (), with_effects: bool = False) -> Path:
-    """The output folder, once it is known that the files can be written there. Nothing is created yet."""
+def check_folder(out: str, inputs: Iterable[str] = (), checkpoint: object = None) -> None:
+    """Refuse a folder in which the output would take the place of a file that this very run needs."""
     if not out:
         raise InputError("--out is empty. Give the name of a folder.")
-    folder = Path(out).expanduser()
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists() or path.is_symlink())
-    if not nearest.is_dir():
-        raise InputError(f"Cannot write to {folder}: {nearest} is not a folder.")
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    read = [path for name in inputs if (path := Path(name).expanduser()).exists()]
-    for path in (folder / name for name in [*_FILES, *[EFFECTS] * with_effects]):
-        if path.is_dir():
-            raise InputError(f"Cannot write {path}: there is a folder of that name.")
-        if path.exists() and any(map(path.samefile, read)):
-            raise InputError(f"The output would replace the input file {path}. Choose another folder with --out.")
-    return folder
+    written = [Path(out, name).expanduser().resolve() for name in (*_FILES, *_SET_ASIDE)]
+    for name in inputs:
+        if Path(name).expanduser().resolve() in written:
+            raise InputError(f"The output would replace the input file {name}. Choose another folder with --out.")
+    if isinstance(checkpoint, str) and Path(checkpoint).expanduser().resolve() in written:
+        raise InputError(f"The output would replace the checkpoint {checkpoint}. Give it another name, such as run.nc.")
 
 
-def check_checkpoint(path: object, folder: Path) -> None:
-    written = [(folder / name).resolve() for name in (*_FILES, EFFECTS)]
-    if isinstance(path, str) and Path(path).expanduser().resolve() in written:
-        raise InputError(f"The output would replace the checkpoint {path}. Give it another name, such as run.nc.")
+def claim(out: str, *, with_effects: bool = False) -> AbstractContextManager[Folder]:
+    return claimed(out, _LAYOUT, [name for name in _FILES if with_effects or name != EFFECTS])
 
 
 def check_effects(pairs: list[list[str]], evidence: Evidence, method: str) -> None:
@@ -107,7 +110,6 @@ _WRITERS: dict[str, Callable[[Result, Path], object]] = {
     "summary.json": _summary,
     "graph.graphml": exports.graphml,
 }
-_FILES = (RESULT, *_WRITERS, REPORT)
 
 
 def noted(result: Result) -> Result:
@@ -122,59 +124,62 @@ def noted(result: Result) -> Result:
     return replace(result, notices=(*result.notices, notice))
 
 
-def keep(result: Result, folder: Path) -> None:
-    """Save the result before anything is made from it. It is the one file that takes long to get again."""
+def keep(result: Result, folder: Folder) -> str:
+    """Save the result before anything is made from it. It is the one file that takes long to get again.
+
+    Returns what the names of this run's files begin with: nothing, or INCOMPLETE.
+    """
     try:
-        _save(result, folder)
+        return _save(result, folder)
     except KeyboardInterrupt:  # A second Ctrl-C gives up.
         _save(result, folder)
         raise
 
 
-def _save(result: Result, folder: Path) -> None:
+def _save(result: Result, folder: Folder) -> str:
     content = writer.encoded(result)
+    prefix = INCOMPLETE if not result.complete and _has_finished_result(folder) else ""
+    outdated = _SET_ASIDE if prefix else [*_FILES, *_SET_ASIDE]  # A folder never mixes the files of two runs.
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with atomic(folder / RESULT) as scratch:
+        with folder.replacing(prefix + RESULT, outdated=outdated) as scratch:
             scratch.write_bytes(content)
-            for name in _earlier_files(folder):  # The folder never mixes the files of two runs.
-                (folder / name).unlink(missing_ok=True)
-                clear_abandoned(folder / name)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder / RESULT}: {error.strerror}. {_rescue(content)}") from error
+    except InputError as error:
+        raise InputError(f"{error} {_rescue(content)}") from error
+    return prefix
 
 
-def _earlier_files(folder: Path) -> list[str]:
-    """An effects.csv with other columns is the user's own."""
-    path, header = folder / EFFECTS, ",".join(effects.COLUMNS).encode()
-    return [*_WRITERS, REPORT, *[EFFECTS] * (path.is_file() and header in path.read_bytes()[:200])]
+def _has_finished_result(folder: Folder) -> bool:
+    try:
+        return load(folder.path / RESULT).complete
+    except InputError:  # One of a later release may well be finished.
+        return (folder.path / RESULT).exists()
 
 
 def _rescue(content: memoryview) -> str:
     try:
         spare = Path(tempfile.gettempdir(), f"causal-ppl-{uuid4().hex[:8]}.nc")
-        with atomic(spare) as scratch:
+        with atomic(spare, private=True) as scratch:
             scratch.write_bytes(content)
     except OSError:
         return "The folder for temporary files could not take the result either."
     return f"The result was saved as {spare} instead; causal_ppl.load opens it."
 
 
-def write(result: Result, folder: Path, asked: Sequence[effects.Effect] = ()) -> str:
+def write(result: Result, folder: Folder, prefix: str, asked: Sequence[effects.Effect] = ()) -> str:
     """Write the files that go with a result that `keep` has saved, and say what was written."""
     writers = {name: own for name, own in _WRITERS.items() if name != "classes.csv" or hasattr(result, "classes")}
     if asked:
         writers[EFFECTS] = lambda _, path: write_csv(effects.table(asked), path)
     writers[REPORT] = lambda _, path: path.write_text(page.render(result, asked), encoding="utf-8")
+    place = folder.path / prefix
     for name, write_one in writers.items():
         try:
-            with atomic(folder / name) as scratch:
+            with folder.replacing(prefix + name) as scratch:
                 write_one(result, scratch)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {folder / name}: {error.strerror}. The whole result is kept in {folder / RESULT}."
-            ) from error
-    return f"\nWrote {', '.join([RESULT, *writers])} to {folder}.\nOpen {folder / REPORT}"
+        except InputError as error:
+            raise InputError(f"{error} The whole result is kept in {place / RESULT}.") from error
+    spared = f"\nThis run is incomplete, so the finished result in {folder.path} stays as it was." if prefix else ""
+    return f"{spared}\nWrote {', '.join([RESULT, *writers])} to {place}.\nOpen {place / REPORT}"
 
 
 def opening(evidence: Evidence) -> str:
@@ -196,6 +201,9 @@ def summary(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         sentence, pasted = words.parted(found.remedy)
         lines += [f"\n{found.check.capitalize()}:", item(found.finding), item(sentence)]
         lines.append(textwrap.indent(pasted, 6 * " "))
+        if found.where:
+            sentence, pasted = words.parted(found.where)
+            lines += [item(sentence), *textwrap.indent(pasted, 6 * " ").splitlines()]
     for title, items in (*words.theory(result).items(), ("Notices", words.notices(result))):
         lines += [f"\n{title}:", *map(item, items)] if items else []
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """A run on disk. The file is a stored result of the draws so far, with the run itself in one more group.
 
 That group, `checkpoint`, has a JSON header, and for chain i the arrays `i.<field>` and `i.draws.<quantity>`.
+They include the imputed cells, so the file is private to its owner.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,14 +20,17 @@ import numpy as np
 import xarray as xr
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.names import Name, listing
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.evidence.table import particulars
+from causal_ppl.evidence.table import Table, particulars
 from causal_ppl.inference.sampler.chain import Chain
 from causal_ppl.inference.sampler.run import DONE, Plan, Round, Run
-from causal_ppl.results.result import Result
+from causal_ppl.results.result import Result, load
 from causal_ppl.results.storage import writer
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.lock import locked
 from causal_ppl.results.storage.plain import plain
+from causal_ppl.results.view import view
 
 FORMAT_VERSION = 1
 INTERVAL_SECONDS = 15.0
@@ -80,6 +85,10 @@ class Checkpoint:
             raise InputError(f"Cannot write the checkpoint {path}: {error.strerror}.") from error
         self._due = time.monotonic() + INTERVAL_SECONDS
 
+    def held(self) -> AbstractContextManager[None]:
+        """A second run on this file is refused meanwhile."""
+        return locked(self._path.with_name(f".{self._path.name}.lock"), f"the checkpoint {self._path}")
+
     def saved_run(self) -> Run | None:
         """The run in the file, if there is one. Any other file is refused, and left as it is."""
         if not self._path.exists():
@@ -93,15 +102,31 @@ class Checkpoint:
             ) from error
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"The checkpoint {self._path} is from a later release. Upgrade causal-ppl.")
-        if changed := [name for name, value in self._call.items() if header["call"].get(name) != value]:
+        changed = [repr(name) for name, value in self._call.items() if header["call"].get(name) != value]
+        if retyped := self._retyped():
+            changed.append(f"'types', for {listing(retyped)}")
+        if changed:
             raise InputError(
-                f"The checkpoint {self._path} is of another run: it differs in {listing(changed)}. Repeat that run's"
-                " call to go on with it, or name another file."
+                f"The checkpoint {self._path} is of another run: it differs in {', '.join(changed)}. Repeat that"
+                " run's call to go on with it, or name another file."
             )
         current = Round(**header["round"] | {"heats": tuple(header["round"]["heats"])})
         state = "has ended" if current.phase == DONE else f"goes on from sweep {min(header['sweeps']):,}"
         print(f"The run in {self._path} {state}.", file=sys.stderr, flush=True)
         return Run(current, [_chain(stored, header, index) for index in range(len(header["sweeps"]))])
+
+    def _retyped(self) -> list[Name]:
+        """The columns that the saved run took to be of another type, or to have another scale of levels."""
+        table = self._plan.problem.evidence
+        if not isinstance(table, Table):
+            return []
+        saved = load(self._path)
+        earlier = dict(zip(saved.names, view(saved).columns or (), strict=False))
+        return [
+            name
+            for name, column in zip(table.names, table.columns, strict=True)
+            if name in earlier and (earlier[name].type, earlier[name].ranks) != (column.type, column.ranks)
+        ]
 
     def save_if_due(self, run: Run) -> None:
         if time.monotonic() >= self._due and any(chain.sweeps for chain in run.chains):
@@ -112,12 +137,15 @@ class Checkpoint:
         self._due = time.monotonic() + INTERVAL_SECONDS
         result = result or self._plan.result(run, "this is its checkpoint", interim=True)
         settings = plain({"seed": self._plan.seed} | result.settings)
+        content = writer.encoded(
+            replace(result, method=self._plan.method, settings=settings), {_GROUP: self._group(run)}
+        )
         try:
-            writer.save(
-                replace(result, method=self._plan.method, settings=settings), self._path, {_GROUP: self._group(run)}
-            )
-        except InputError as error:
-            warnings.warn(f"The checkpoint was not saved, and the run goes on. {error}", RuntimeWarning, stacklevel=2)
+            with atomic(self._path, private=True) as scratch:
+                scratch.write_bytes(content)
+        except OSError as error:
+            said = f"The checkpoint {self._path} was not saved, and the run goes on: {error.strerror}."
+            warnings.warn(said, RuntimeWarning, stacklevel=2)
 
     def _group(self, run: Run) -> xr.Dataset:
         header = {

@@ -1,6 +1,5 @@
 """Carrying out a plan: its rounds on all cores, with checkpoints on the way, to the end or until it is stopped."""
 
-from contextlib import nullcontext
 from os import PathLike
 
 from causal_ppl.inference.driver import Driver, Job, as_ctrl_c
@@ -27,12 +26,19 @@ def _round(plan: Plan, run: Run, driver: Driver, checkpoint: Checkpoint | None) 
 
 def conduct(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | None, progress: bool | None) -> Result:
     """`path` names the checkpoint. Without one, SIGTERM ends the program as it always does."""
-    checkpoint = None if path is None else Checkpoint(path, plan)
-    run = (checkpoint and checkpoint.saved_run()) or plan.start()
-    with (
-        as_ctrl_c("SIGTERM") if checkpoint else nullcontext(),
-        Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver,
-    ):
+    if path is None:
+        return _conduct(plan, plan.start(), None, max_seconds, progress)
+    checkpoint = Checkpoint(path, plan)
+    with checkpoint.held():
+        run = checkpoint.saved_run() or plan.start()
+        with as_ctrl_c("SIGTERM"):
+            return _conduct(plan, run, checkpoint, max_seconds, progress)
+
+
+def _conduct(
+    plan: Plan, run: Run, checkpoint: Checkpoint | None, max_seconds: float | None, progress: bool | None
+) -> Result:
+    with Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver:
         try:
             while run.round.phase != DONE and not driver.stopped:
                 _round(plan, run, driver, checkpoint)

@@ -1,6 +1,7 @@
 """Replacing a file whole or not at all."""
 
 import os
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,20 +14,39 @@ from causal_ppl.errors import file_name
 
 
 @contextmanager
-def atomic(path: str | Path) -> Iterator[Path]:
-    """A scratch path that replaces `path` once the block has ended without an error."""
+def atomic(path: str | Path, *, private: bool = False, like: os.stat_result | None = None) -> Iterator[Path]:
+    """A scratch path that replaces `path` once the block has ended without an error.
+
+    Unless the file is `private` to its owner, it keeps its mode and its group. A new one takes those of `like`.
+    """
     path = file_name(path)
     clear_abandoned(path)
     scratch = path.with_name(f"{_prefix(path)}-{_writer(os.getpid())}-{uuid4().hex[:8]}.part")
+    earlier = path.stat() if path.is_file() else like
     try:
+        if private or earlier:
+            scratch.touch(0o600)
         yield scratch
         _flush(scratch, os.O_RDWR)  # Otherwise a power cut could keep the new name and lose the contents.
+        if earlier and not private:
+            _copy_access(earlier, scratch)
         os.replace(scratch, path)
         with suppress(OSError):  # Not every system can flush a folder, and the file is whole either way.
             _flush(path.parent, os.O_RDONLY)
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def _copy_access(earlier: os.stat_result, scratch: Path) -> None:
+    mode = stat.S_IMODE(earlier.st_mode)
+    if earlier.st_gid != scratch.stat().st_gid:
+        try:
+            os.chown(scratch, -1, earlier.st_gid)
+        except OSError:  # Those rights were meant for another group.
+            mode &= ~stat.S_IRWXG
+    with suppress(OSError):  # Some file systems have no modes.
+        scratch.chmod(mode)
 
 
 def clear_abandoned(path: Path) -> None:

@@ -1,18 +1,24 @@
 """Reproduce the computational results of Krajewska (2021) as tables and figures."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from causal_ppl.errors import InputError, whole
-from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.errors import whole
+from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.studies.paper import experiment, figures, published
 from causal_ppl.studies.paper.experiment import ADDED, FULL, QUICK, SEARCHES, Size
 from causal_ppl.studies.summary import tables
 
+_TABLES = ("comparison", "probe", "questions", "pairs", "best_scores", "traces", "runtimes")
+_FIGURES = ("interaction", "starts", "methods", "questions", "classes", "graphs", "traces", "runtimes")
+_FILES = {
+    **{f"{name}.csv": "," for name in _TABLES},
+    **{f"{name}.{suffix}": "Matplotlib" for name in _FIGURES for suffix in ("png", "pdf")},
+    "summary.md": "## Beside the paper",
+}
 _NOTE = (
     "The activator experiment of Krajewska (2021), with {size.chains} chains of {size.iterations:,} steps for each"
     " search and start. F1 covers the probe's whole row and column; ± is the standard deviation over chains.\n\n"
@@ -26,14 +32,10 @@ _NOTE = (
 
 def reproduce(out: str | Path, *, quick: bool = False, seed: int = 0) -> str:
     """Run the experiment and write CSV files, figures and summary.md to `out`. Returns that summary."""
-    size, seed, out = QUICK if quick else FULL, whole("seed", seed, 0), Path(out)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {str(out)!r}: {error.strerror}.") from error
-    if not os.access(out, os.W_OK):
-        raise InputError(f"Cannot write in the folder {str(out)!r}. Choose another.")
-    return write(measure(size, seed), size, out)
+    size = QUICK if quick else FULL
+    seed = whole("seed", seed, 0)
+    with claimed(out, Layout(_FILES, "summary.md"), _FILES) as folder:
+        return write(measure(size, seed), size, folder)
 
 
 def measure(size: Size, seed: int) -> dict[str, pd.DataFrame]:
@@ -52,7 +54,7 @@ def measure(size: Size, seed: int) -> dict[str, pd.DataFrame]:
     }
 
 
-def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
+def write(found: dict[str, pd.DataFrame], size: Size, folder: Folder) -> str:
     drawn = {
         "interaction": figures.interaction(found["probe"]),
         "starts": figures.starts(found["probe"]),
@@ -64,15 +66,15 @@ def write(found: dict[str, pd.DataFrame], size: Size, out: Path) -> str:
         "runtimes": figures.runtimes(found["runtimes"], size.runtime_iterations),
     }
     for name, table in found.items():
-        with atomic(out / f"{name}.csv") as path:
+        with folder.replacing(f"{name}.csv") as path:
             table.to_csv(path, index=False)
     for name, figure in drawn.items():
         for suffix in ("png", "pdf"):
-            with atomic(out / f"{name}.{suffix}") as path:
+            with folder.replacing(f"{name}.{suffix}") as path:
                 figure.savefig(path, format=suffix, dpi=110)
     sections = [_beside_the_paper(found["comparison"]), _by_method(found), _arrivals(found["runtimes"], size)]
     summary = tables.markdown(sections, note=_NOTE.format(size=size))
-    with atomic(out / "summary.md") as path:
+    with folder.replacing("summary.md") as path:
         path.write_text(summary, encoding="utf-8")
     return summary
 

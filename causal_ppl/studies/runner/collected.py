@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import pandas as pd
 
 from causal_ppl.results.result import load
+from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.studies.metrics import METRICS
 from causal_ppl.studies.runner import scoring
 from causal_ppl.studies.runner.plan import Study
@@ -32,7 +32,7 @@ def records(study: Study, keys: Mapping[Run, str], store: Store) -> list[Record]
             record["metrics"][name], fault = scoring.own_score(metric, result, truth)
             if fault:
                 faults.setdefault(name, f"The metric {name!r} failed on a run of {run.entrant.label!r}: {fault}.")
-                record["message"] = f"The metric {name!r} failed: {fault}. {record['message']}".strip()
+                record["message"] = f"The metric {name!r} failed: {without_paths(fault)}. {record['message']}".strip()
     for fault in faults.values():
         warnings.warn(f"{fault} It is NaN wherever it failed, and the column message says why.", stacklevel=3)
     return [found[run] | {"answer": f"runs/{answers[run].name}" if run in answers else None} for run in keys]
@@ -41,7 +41,7 @@ def records(study: Study, keys: Mapping[Run, str], store: Store) -> list[Record]
 def table(study: Study, runs: Iterable[Run], found: list[Record]) -> pd.DataFrame:
     heads = [{"dataset": run.dataset.title(), "seed": run.seed, "method": run.entrant.label} for run in runs]
     settings = pd.DataFrame([{"generator": run.dataset.generator_name} | run.dataset.options for run in runs])
-    settings = settings.map(lambda value: str(value) if isinstance(value, list | tuple | Path) else value)
+    settings = settings.map(lambda value: str(value) if isinstance(value, list | tuple) else value)
     texts = pd.DataFrame(found).reindex(columns=["message", "answer"])
     return pd.concat([pd.DataFrame(heads), _outcomes(found, [*METRICS, *study.own_metrics]), settings, texts], axis=1)
 

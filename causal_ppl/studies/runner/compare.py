@@ -12,10 +12,10 @@ from tqdm import tqdm
 from causal_ppl.errors import InputError, whole
 from causal_ppl.studies.runner import collected, pools
 from causal_ppl.studies.runner.isolation import STALE
-from causal_ppl.studies.runner.plan import read_study
+from causal_ppl.studies.runner.plan import Study, read_study
 from causal_ppl.studies.runner.runs import Run, is_due, planned, with_data
 from causal_ppl.studies.runner.store import Store
-from causal_ppl.studies.summary.writeup import write_up
+from causal_ppl.studies.summary.writeup import claim, write_up
 
 
 def compare(
@@ -37,28 +37,32 @@ def compare(
     plan = read_study(study)
     if workers is not None and whole("workers", workers) and scheduler is not None:
         raise InputError("workers counts local processes, and a scheduler has its own workers. Give one or the other.")
-    with tempfile.TemporaryDirectory() as scratch:
-        store = Store(Path(scratch if out is None else out) / "runs")
-        keys = {run: run.stored_key(store, plan) for run in planned(plan)}
+    runs = planned(plan)
+    with tempfile.TemporaryDirectory() as scratch, claim(plan, scratch if out is None else out) as folder:
+        store = Store(folder.path / "runs")
+        keys = {run: run.stored_key(store, plan) for run in runs}
         due = {run.key: run for run, key in keys.items() if is_due(store, key, plan, retry)}
         if due:
             where = pools.local(workers, plan.timeout) if scheduler is None else pools.cluster(scheduler, plan.timeout)
             with where as pool:
                 store.create()
-                _execute(due, pool, store, len(keys), progress)
+                _execute(due, pool, store, plan, len(keys), progress)
         keys = {run: run.stored_key(store, plan) for run in keys}
         records = collected.records(plan, keys, store)
         table = collected.table(plan, keys, records)
-    if out is None:
-        return table.assign(answer=None)
-    bins = [record.get("calibration") for record in records]
-    write_up(plan, table, bins, collected.unused(store, keys.values()), Path(out))
+        if out is None:
+            return table.assign(answer=None)
+        bins = [record.get("calibration") for record in records]
+        write_up(plan, table, bins, collected.unused(store, keys.values()), folder)
     return table
 
 
-def _execute(due: Mapping[str, Run], pool: pools.Pool, store: Store, total: int, progress: bool | None) -> None:
+def _execute(
+    due: Mapping[str, Run], pool: pools.Pool, store: Store, study: Study, total: int, progress: bool | None
+) -> None:
     shown = sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress
     jobs, failed = ((run.key, run.job(data).packed()) for run, data in with_data(due.values())), 0
+    explained: set[str] = set()
     with tqdm(total=total, initial=total - len(due), unit="run", leave=False, disable=not shown) as bar:
         for key, record in pool.map(jobs):
             if record["status"] == STALE:
@@ -67,7 +71,11 @@ def _execute(due: Mapping[str, Run], pool: pools.Pool, store: Store, total: int,
                     " process has. If you edited its module, reload it here, and on a cluster copy it to every machine."
                     " If its globals differ on purpose, give the function a `version` attribute."
                 )
-            store.put(key, due[key].identity | {"dataset": due[key].dataset.title()} | record)
+            run = due[key]
+            if record.get("output") and record["status"] != "ok" and run.entrant.label not in explained:
+                explained.add(run.entrant.label)
+                bar.write(f"The first failed run of {run.entrant.label!r} printed:\n{record['output']}", sys.stderr)
+            store.put(run.key_for(record, store, study), run.identity | {"dataset": run.dataset.title()} | record)
             failed += record["status"] != "ok"
             bar.set_postfix(failed=failed, refresh=False)
             bar.update()

@@ -9,6 +9,7 @@ from causal_ppl import methods
 from causal_ppl.errors import InputError, blamed, one_of, positive, whole
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores import BDeu, BGe, Flexible
+from causal_ppl.results.storage.paths import FileNumbers
 from causal_ppl.studies.runner import grids
 
 _TYPES: dict[str, tuple[Any, ...]] = {"prior": (BlockPrior, SparsePrior), "score": (BGe, BDeu, Flexible)}
@@ -45,10 +46,11 @@ def read(listed: list[Any]) -> list[Entrant]:
         if not (isinstance(method, str) or callable(method)):
             raise InputError(f'Each method is a name, a function, or a table such as {{name = "pc"}}, not {method!r}.')
     names = [name_of(entry["name"]) for entry in entries]
-    return [entrant for entry in entries for entrant in _grid(entry, names)]
+    files = FileNumbers()
+    return [entrant for entry in entries for entrant in _grid(entry, names, files)]
 
 
-def _grid(entry: dict[str, Any], names: list[str]) -> Iterator[Entrant]:
+def _grid(entry: dict[str, Any], names: list[str], files: FileNumbers) -> Iterator[Entrant]:
     method, label, nested = entry.pop("name"), entry.pop("label", None), entry.pop("options", {})
     name = name_of(method)
     with blamed(f"the method {label or name!r}"):
@@ -62,7 +64,7 @@ def _grid(entry: dict[str, Any], names: list[str]) -> Iterator[Entrant]:
     axes = grids.varying(grid)
     for options in grid:
         shown = options if label is None and names.count(name) > 1 else {key: options[key] for key in axes}
-        yield Entrant(title(name if label is None else str(label), shown), method, options)
+        yield Entrant(title(name if label is None else str(label), files.shown(shown)), method, options)
 
 
 def _checked(method: str | methods.Method, given: dict[str, Any]) -> dict[str, Any]:

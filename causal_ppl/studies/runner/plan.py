@@ -13,6 +13,7 @@ import networkx as nx
 from causal_ppl.errors import InputError, blamed, one_of, positive, whole
 from causal_ppl.evidence.names import listing
 from causal_ppl.results.result import Result
+from causal_ppl.results.storage.paths import FileNumbers
 from causal_ppl.studies.metrics import METRICS, OF_METHOD
 from causal_ppl.studies.runner import entrants, grids
 from causal_ppl.studies.runner.entrants import Entrant, name_of, title
@@ -33,9 +34,9 @@ class Dataset:
 
     name: str
     generator: str | Generator
-    options: dict[str, Any]
+    arguments: dict[str, Any]  # of the generator
+    options: dict[str, Any]  # the same as they are shown, with a number for each file
     seeds: tuple[int, ...]
-    folder: Path  # where its files' names start from
 
     @property
     def generator_name(self) -> str:
@@ -45,13 +46,8 @@ class Dataset:
         return title(self.name, {key: value for key, value in self.options.items() if key != without})
 
     def draw(self, seed: int) -> Simulated:
-        paths = {
-            key: self.folder / value
-            for key, value in self.options.items()
-            if key in _PATHS and isinstance(value, str | Path) and self.generator in ("bif", "files")
-        }
         with blamed(f"the data set {self.title()!r}"):
-            return simulate(self.generator, seed=seed, **(self.options | paths))
+            return simulate(self.generator, seed=seed, **self.arguments)
 
 
 @dataclass(frozen=True)
@@ -81,8 +77,9 @@ def _study(spec: Mapping[str, Any], folder: Path) -> Study:
     for key in spec:
         one_of("A study's key", key, ("methods", "datasets", "seeds", "timeout", "metrics", "reference"))
     methods = entrants.read(_list(spec, "methods"))
+    files = FileNumbers()
     seeds = _seeds(spec.get("seeds", 10))
-    datasets = [dataset for entry in _list(spec, "datasets") for dataset in _grid(entry, seeds, folder)]
+    datasets = [dataset for entry in _list(spec, "datasets") for dataset in _grid(entry, seeds, folder, files)]
     labels = [entrant.label for entrant in methods]
     _distinct(labels, "methods", "Give each a label of its own. A list among the options is a grid axis.")
     _distinct([dataset.title() for dataset in datasets], "data sets", "Remove the repeat, or give each a name.")
@@ -134,7 +131,7 @@ def _seeds(seeds: Any) -> tuple[int, ...]:
     return found
 
 
-def _grid(entry: Any, seeds: tuple[int, ...], folder: Path) -> Iterator[Dataset]:
+def _grid(entry: Any, seeds: tuple[int, ...], folder: Path, files: FileNumbers) -> Iterator[Dataset]:
     if not isinstance(entry, Mapping):
         raise InputError(f'Each data set is a table such as {{generator = "erdos_renyi"}}, not {entry!r}.')
     options = dict(entry)
@@ -151,4 +148,10 @@ def _grid(entry: Any, seeds: tuple[int, ...], folder: Path) -> Iterator[Dataset]
         grid = (
             grids.of_user(generator, options, {}) if callable(generator) else grids.points(options, grids.OF_GENERATORS)
         )
-    yield from (Dataset(name, generator, point, seeds, folder) for point in grid)
+    for point in grid:
+        arguments = point | _located(point, folder) if generator in ("bif", "files") else point
+        yield Dataset(name, generator, arguments, files.shown(arguments), seeds)
+
+
+def _located(options: dict[str, Any], folder: Path) -> dict[str, Path]:
+    return {key: folder / value for key, value in options.items() if key in _PATHS and isinstance(value, str | Path)}

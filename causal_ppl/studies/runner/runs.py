@@ -43,11 +43,22 @@ class Run:
         told = {"options": [definitions.without_addresses(plain(options)), fingerprints.of_value(options)]}
         return fingerprints.digest(self.identity | told, "with its answer")
 
+    def _failure_key(self, study: Study) -> str:
+        return fingerprints.digest(self.key, study.timeout)
+
+    def key_for(self, record: Record, store: Store, study: Study) -> str:
+        """Where a new record goes. A failure, as under a shorter time-out, goes beside a finished run."""
+        earlier = store.get(self.key)
+        spares_earlier = earlier is not None and earlier["status"] == "ok" and record["status"] != "ok"
+        return self._failure_key(study) if spares_earlier else self.key
+
     def stored_key(self, store: Store, study: Study) -> str:
         """Its own key, or that of a release which stored no answers, if that record has all that the study asks for.
 
         Those releases scored a user's method on a table with interventions against the wrong class.
         """
+        if store.get(self._failure_key(study)) and is_due(store, self.key, study, retry=False):
+            return self._failure_key(study)
         earlier = fingerprints.digest(self.identity)
         if self.intervened or study.own_metrics or store.get(self.key) or not (record := store.get(earlier)):
             return self.key

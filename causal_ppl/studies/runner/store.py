@@ -6,11 +6,19 @@ from typing import Any
 
 from causal_ppl.errors import InputError
 from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.results.storage.plain import plain
 
 FORMAT_VERSION = 1
 ANSWER = "answer"  # in a fresh record, the bytes of its result.nc
 Record = dict[str, Any]
+_FREE_TEXT = ("dataset", "options", "message")
+
+
+def _shareable(record: Record) -> Record:
+    """What a run printed may hold rows, so it is left out."""
+    kept = {name: value for name, value in record.items() if name != "output"}
+    return kept | {name: without_paths(kept[name]) for name in _FREE_TEXT if name in kept}
 
 
 class Store:
@@ -44,7 +52,7 @@ class Store:
                 f"The stored run {str(path)!r} has format {version}, and this release reads format {FORMAT_VERSION}."
                 " Use the release that wrote it, or another folder."
             )
-        return record
+        return _shareable(record)
 
     def put(self, key: str, record: Record) -> None:
         """Whole or not at all, wherever the process is killed: an answer counts only once its record follows."""
@@ -54,7 +62,7 @@ class Store:
                 with atomic(self.folder / f"{key}.nc") as scratch:
                     scratch.write_bytes(answer)
             with atomic(self.folder / f"{key}.json") as scratch:
-                text = json.dumps({"format_version": FORMAT_VERSION} | plain(record), indent=1)
+                text = json.dumps({"format_version": FORMAT_VERSION} | _shareable(plain(record)), indent=1)
                 scratch.write_text(text, encoding="utf-8")
         except OSError as error:
             raise InputError(f"Cannot store a run in {str(self.folder)!r}: {error.strerror}.") from error

@@ -1,5 +1,6 @@
 """The files that a finished study leaves for its readers."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from causal_ppl.evidence.files.text import write_csv
+from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.studies.metrics import HIGHER_IS_BETTER
 from causal_ppl.studies.runner.plan import REPORTABLE, Study
 from causal_ppl.studies.summary import figures, latex, tables
@@ -16,25 +18,35 @@ EARLIER = "earlier_runs.csv"
 _USUAL = ("shd_cpdag", "f1_skeleton", "f1_direction", "average_precision", "adjusted_rand")
 
 
-def write_up(study: Study, runs: pd.DataFrame, bins: list[Any], earlier: pd.DataFrame, out: Path) -> None:
+def claim(study: Study, out: str | Path) -> AbstractContextManager[Folder]:
+    texts = {"runs.csv": "import_seconds", EARLIER: "import_seconds"}
+    texts |= dict.fromkeys(("summary.md", "summary.tex"), "Each cell is a mean over seeds")
+    possible = _figure_files(*REPORTABLE, *study.own_metrics, "calibration")
+    layout = Layout(texts | dict.fromkeys(possible, "Matplotlib"), "summary.md")
+    return claimed(out, layout, [*texts, *_figure_files(*(study.metrics or (*_USUAL, "seconds")), "calibration")])
+
+
+def write_up(study: Study, runs: pd.DataFrame, bins: list[Any], earlier: pd.DataFrame, folder: Folder) -> None:
     """`bins` are each run's for calibration, or None. `earlier` has the stored runs that are no part of the study."""
-    write_csv(runs, out / "runs.csv")
-    if len(earlier) or (out / EARLIER).exists():
-        write_csv(earlier, out / EARLIER)
+    with folder.replacing("runs.csv") as path:
+        write_csv(runs, path)
+    if len(earlier) or folder.wrote(EARLIER):
+        with folder.replacing(EARLIER) as path:
+            write_csv(earlier, path)
     metrics = study.metrics or [*(metric for metric in _USUAL if runs[metric].notna().any()), "seconds"]
     parts = tables.sections(runs, metrics, study.reference, _directions(study, metrics))
-    (out / "summary.md").write_text(tables.markdown(parts), encoding="utf-8")
-    (out / "summary.tex").write_text(latex.document(parts), encoding="utf-8")
-    # A figure from an earlier version of the study is redrawn, so that none shows other runs than runs.csv.
+    for name, text in (("summary.md", tables.markdown(parts)), ("summary.tex", latex.document(parts))):
+        with folder.replacing(name) as path:
+            path.write_text(text, encoding="utf-8")
     for metric in (*REPORTABLE, *study.own_metrics):
-        if metric in metrics or (out / f"{metric}.pdf").exists():
-            _save(figures.figure(study, runs, metric), out / metric)
+        if names := _to_draw(folder, metric, wanted=metric in metrics):
+            _save(figures.figure(study, runs, metric), folder, names)
     pooled: dict[str, np.ndarray] = {}
     for label, status, own in zip(runs["method"], runs["status"], bins, strict=True):
         if status == "ok" and own is not None:
             pooled[label] = pooled.get(label, 0) + np.array(own)
-    if pooled or (out / "calibration.pdf").exists():
-        _save(figures.calibration(study, pooled), out / "calibration")
+    if names := _to_draw(folder, "calibration", wanted=bool(pooled)):
+        _save(figures.calibration(study, pooled), folder, names)
 
 
 def _directions(study: Study, metrics: list[str]) -> dict[str, bool]:
@@ -46,6 +58,16 @@ def _directions(study: Study, metrics: list[str]) -> dict[str, bool]:
     return {metric: known[metric] for metric in metrics if metric in known}
 
 
-def _save(figure: Figure, stem: Path) -> None:
-    for suffix in (".pdf", ".png"):
-        figure.savefig(stem.with_suffix(suffix), dpi=150)
+def _figure_files(*stems: str) -> list[str]:
+    return [f"{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")]
+
+
+def _to_draw(folder: Folder, stem: str, *, wanted: bool) -> list[str]:
+    """A figure from an earlier version of the study is redrawn, so that none shows other runs than runs.csv."""
+    return [name for name in _figure_files(stem) if wanted or folder.wrote(name)]
+
+
+def _save(figure: Figure, folder: Folder, names: list[str]) -> None:
+    for name in names:
+        with folder.replacing(name) as path:
+            figure.savefig(path, format=name.rpartition(".")[2], dpi=150)
