@@ -41,7 +41,7 @@ def _histogram(ax: Axes, panel: Panel) -> None:
         ax.legend(frameon=False, fontsize=8, loc="best", borderpad=0)
     heights = counts + marked
     ax.set(yscale="log", ylim=(min(1, heights[heights > 0].min()) / 2, None))
-    ax.set_title(panel.get("caption", "").replace(". ", ".\n"), fontsize=8, loc="left")
+    ax.set_title(panel.get("caption", ""), fontsize=8, loc="left")
     ax.yaxis.set_major_formatter("{x:,.9g}")
     ax.tick_params(which="minor", left=False, labelleft=False)
     ax.locator_params("x", nbins=5)

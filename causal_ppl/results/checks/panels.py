@@ -24,18 +24,20 @@ def _short(values: Iterable[float]) -> list[float]:
 
 
 def histogram(label: str, values: np.ndarray, marked: np.ndarray | None = None, note: str = "") -> Panel | None:
-    """Counts in bins with round edges, each empty or of at least LEAST_SHARED rows. None if there are too few rows.
+    """Counts in bins with round edges, each empty or of at least LEAST_SHARED rows. None if that leaves one bin.
 
     The `marked` cells are counted apart, where enough of them share a value.
     """
     marked = np.zeros(len(values), bool) if marked is None else marked
-    series = [_drawn_in(values[~marked & ~np.isnan(values)]), _shared(values[marked])]
+    series = [_trimmed(values[~marked & ~np.isnan(values)]), _shared(values[marked])]
     if not len(drawn := np.concatenate(series)):
         return None
     width = _round_width(drawn.min(), drawn.max())
     edges = (np.arange(round(drawn.min() / width), round(drawn.max() / width) + 2) - 0.5) * width
     counts = np.array([np.histogram(np.clip(own, edges[0], edges[-1]), edges)[0] for own in series])
     edges, counts = _merged(edges, counts)
+    if len(edges) < 3:
+        return None
     left_out = np.count_nonzero(~np.isnan(values)) - len(drawn)
     return {
         "kind": "histogram",
@@ -45,16 +47,16 @@ def histogram(label: str, values: np.ndarray, marked: np.ndarray | None = None, 
         "counts": counts[0].tolist(),
         "marked": counts[1].tolist(),
         "note": note,
-        "caption": "The end bins take in the tails." + (f" Rare cells not drawn: {left_out:,}." if left_out else ""),
+        "caption": f"Outermost or rare cells not drawn: {left_out:,}" if left_out else "",
     }
 
 
-def _drawn_in(values: np.ndarray) -> np.ndarray:
-    """With the outermost values moved in, so that no edge says where they lie."""
-    if len(values) < 2 * LEAST_SHARED:
+def _trimmed(values: np.ndarray) -> np.ndarray:
+    """Less the few outermost values, so that no edge says where they lie."""
+    if len(values) < 3 * LEAST_SHARED:
         return _shared(values)
     ordered = np.sort(values)
-    return np.clip(values, ordered[LEAST_SHARED - 1], ordered[-LEAST_SHARED])
+    return values[(ordered[LEAST_SHARED - 1] <= values) & (values <= ordered[-LEAST_SHARED])]
 
 
 def _shared(values: np.ndarray) -> np.ndarray:
@@ -63,7 +65,7 @@ def _shared(values: np.ndarray) -> np.ndarray:
 
 
 def _round_width(low: float, high: float) -> float:
-    rough = max(high / 30 - low / 30, 1e-4 * max(abs(low), abs(high)), 1e-300) if high > low else abs(low) or 1
+    rough = max(high / 30 - low / 30, 1e-4 * max(abs(low), abs(high)), 1e-300)
     power = 10.0 ** math.floor(math.log10(rough))
     return next(step * power for step in (1, 2, 5, 10) if step * power >= rough or step == 10)
 

@@ -28,7 +28,7 @@ def is_path(value: object) -> bool:
     """Whether the whole value names a file or a folder, by its type, by its form or by its being there."""
     if not isinstance(value, str):
         return isinstance(value, os.PathLike)
-    if _PATH.fullmatch(value):
+    if (found := _PATH.match(value)) and found[0] == value:  # fullmatch could backtrack for ages.
         return True
     return re.search(r"\w[./\\]|[./\\]\w", value) is not None and os.path.exists(value)
 
