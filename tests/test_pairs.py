@@ -68,9 +68,68 @@ def test_knowledge_that_a_column_takes_back_is_refused():
     ):
         with pytest.raises(cp.InputError, match="says no in row"):
             learn(**{where: frame.assign(**column)})
-    result = learn(forbidden=frame.assign(value=0, probability=[0, 0.01]))
+    result = learn(forbidden=frame.assign(value=1, probability=1.0, note="seen"))
     assert result.edges.loc["b", "c"] == 0
-    assert "Every row of forbidden counts, whatever it has in the column 'value', 'probability'." in result.notices
+    assert "counts, whatever it has in the column 'value', 'probability', 'note'." in " ".join(result.notices)
+
+
+@pytest.mark.parametrize("where", ["required", "forbidden"])
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        {("a", "b"): 0.1},
+        {("a", "b"): {"probability": 0.1}},
+        pd.Series({("a", "b"): 0.1}),
+        nx.DiGraph([("a", "b", {"weight": 0.1})]),
+        nx.DiGraph([("a", "b", {"probability": 0.1})]).edges,
+    ],
+    ids=["dict", "nested", "Series", "graph", "edges"],
+)
+def test_a_pairs_probability_does_not_become_certainty(where, pairs):
+    with pytest.raises(cp.InputError, match=r"0\.1.* would be lost"):
+        learn(**{where: pairs})
+
+
+def test_edges_without_a_weight_are_knowledge_and_a_weight_on_evidence_is_named():
+    graph = nx.DiGraph([("a", "c", {"weight": 1.0, "year": 1990, "note": "seen"})])
+    assert learn(required=graph.edges).edges.loc["a", "c"] == pytest.approx(1)
+    assert "edge attribute 'weight'" in cp.Relation.from_edges(graph.edges).notices[0]
+
+
+@pytest.mark.parametrize(
+    "column", [{"probability": 0.1}, {"w": 3}, {"confidence": "80%"}, {"value": 0.5}, {"p": "0,2"}]
+)
+def test_a_column_that_weighs_pairs_is_refused(tmp_path, column):
+    frame = pd.DataFrame([{"source": "a", "target": "b"} | column])
+    frame.to_csv(path := tmp_path / "pairs.csv", index=False)
+    for read in (lambda: learn(required=frame), lambda: learn(forbidden=frame), lambda: read_pairs(path)):
+        with pytest.raises(cp.InputError, match=f"holds '?{next(iter(column.values()))}"):
+            read()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tiers": [{"a": 0.9}, ["b"]]},
+        {"tiers": {("a",): 2, ("b",): 1}},
+        {"tiers": [pd.Series({"a": 0.9}), ["b"]]},
+        {"exclude": {"a": 0}},
+    ],
+    ids=["tier", "tiers", "Series", "exclude"],
+)
+def test_a_number_beside_a_name_is_refused(options):
+    with pytest.raises(cp.InputError, match="would be lost"):
+        learn(**options)
+
+
+def test_only_our_own_confidence_may_stand_beside_a_label(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("node,class,confidence\na,0,0.6\nb,1,0.9\n")
+    labels, [notice] = read_labels(path, "class")
+    assert labels == {"a": "0", "b": "1"} and "taken as certain" in notice and "'confidence'" in notice
+    for what, column, cell in (("tier", "confidence", 80), ("tier", "x", 0.6), ("class", "probability", 0.6)):
+        path.write_text(f"node,{what},{column}\na,0,1\nb,1,{cell}\n")
+        with pytest.raises(cp.InputError, match=f"'{column}' holds {cell} in line 3"):
+            read_labels(path, what)
 
 
 def test_named_fields_run_as_named_columns_do():
@@ -120,6 +179,7 @@ def test_a_multigraphs_keys_are_not_values():
         (pd.DataFrame({"source": ["#REF!"], "target": ["b"]}), "a spreadsheet's error"),
         (pd.DataFrame({"source": ["a"], "target": ["b"], "value": "#SPILL!"}), "a spreadsheet's error"),
         ({("a", "b"): 0}, "Every key of a dict"),
+        ({("a", "b"): 0.1}, "Every key of a dict"),
         (TABLE, "not plainly pairs"),
     ],
 )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.names import Name, listing, locate
+from causal_ppl.evidence.names import Name, listing, locate, refuse_mapping
 from causal_ppl.evidence.pairs import locate_meant
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
 from causal_ppl.evidence.table import Table
@@ -173,6 +173,7 @@ def _tiers(names: tuple[Name, ...], tiers: Any) -> np.ndarray:
     tier = np.full(len(names), -1)
     if tiers is not None and not isinstance(tiers, Iterable):
         raise InputError(f"tiers must be a list of lists of node names, not {tiers!r}.")
+    refuse_mapping(tiers, "tiers", "lists of node names")
     if isinstance(tiers, set | frozenset) and len(tiers) > 1:
         raise InputError("tiers is a set, which has no order. Give a list, with the earliest tier first.")
     for level, members in enumerate(() if tiers is None else tiers):

@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from causal_ppl.errors import InputError
 
@@ -45,10 +46,25 @@ def as_names(values: Iterable[Any], what: str = "node") -> tuple[Name, ...]:
     return names
 
 
+def refuse_mapping(given: Any, where: str, what: str) -> None:
+    """A mapping would pass for a list of its keys, and a Series of numbers for a list of numbered nodes."""
+    if isinstance(given, pd.Series):
+        keyed = pd.api.types.is_numeric_dtype(given) and not isinstance(given.index, pd.RangeIndex)
+    else:
+        keyed = isinstance(given, Mapping) and not isinstance(given, Set)  # networkx's views are both.
+    for key, value in given.items() if keyed else ():
+        if value is not None:
+            raise InputError(
+                f"{where} must be a list of {what}, and this gives {key!r} the value {value}, which would be lost."
+                " There are no weights or probabilities here: list only those that you mean."
+            )
+
+
 def locate(names: Sequence[Name], wanted: Iterable[Any], where: str) -> np.ndarray:
     """The position of each wanted name."""
     if isinstance(wanted, str) or not isinstance(wanted, Iterable):
         raise InputError(f"{where} must be a list of node names, not {wanted!r}.")
+    refuse_mapping(wanted, where, "node names")
     position = {name: i for i, name in enumerate(names)}
     wanted = [as_name(name) for name in wanted]
     if unknown := [name for name in dict.fromkeys(wanted) if name not in position]:

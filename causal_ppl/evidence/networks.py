@@ -15,12 +15,7 @@ def listed(graph: Any, *, bipartite: bool, directed: bool | None) -> tuple[list[
     """The edges, the nodes with their attributes as traits, and notices."""
     if not isinstance(graph, nx.Graph):
         raise InputError(f"Expected a networkx graph, not a {type(graph).__name__}.")
-    edges, notices = list(graph.edges()), []
-    if unread := dict.fromkeys(name for *_, marks in graph.edges(data=True) for name in marks):
-        notices.append(
-            f"Not read from the graph: the edge attribute {listing(unread)}; every edge counts as one, whatever its"
-            " weight or sign."
-        )
+    edges, notices = list(graph.edges()), attributes_notice(graph.edges)
     names = dict.fromkeys(name for _, marks in graph.nodes(data=True) for name in marks)
     traits = {str(name): tuple(_text(value) for _, value in graph.nodes(data=name)) for name in names}
     if bipartite:
@@ -34,6 +29,18 @@ def listed(graph: Any, *, bipartite: bool, directed: bool | None) -> tuple[list[
     elif directed is None and not graph.is_directed():
         notices.append("The graph is undirected, so each pair counts once.")
     return edges, NodeList(tuple(map(as_name, graph.nodes)), traits), notices
+
+
+def attributes_notice(edges: Any) -> list[str]:
+    """For `graph.edges`, whose attributes are not read."""
+    if not isinstance(edges, nx.reportviews.OutEdgeView):
+        return []
+    unread = dict.fromkeys(name for *_, marks in edges(data=True) for name in marks)
+    said = (
+        f"Not read from the graph: the edge attribute {listing(unread)}; every edge counts as one, whatever its weight"
+        " or sign."
+    )
+    return [said] if unread else []
 
 
 def view_notice(edges: Any) -> list[str]:

@@ -9,7 +9,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence.files import cells
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.names import Name, as_name, listing
+from causal_ppl.evidence.names import Name, as_name, listing, refuse_mapping
 from causal_ppl.evidence.sides import TITLES, Sides
 
 Traits = dict[str, tuple[str, ...]]  # each trait's value at every node, as text; "" where it is not known
@@ -27,6 +27,7 @@ class NodeList(NamedTuple):
         if (frame := as_frame(nodes)) is None:
             if not isinstance(nodes, Iterable):
                 raise InputError(f"nodes must be a list of node names, not {nodes!r}.")
+            refuse_mapping(nodes, "nodes", "node names")
             return cls(tuple(map(as_name, nodes)), {})
         sheet = Sheet.of(frame, "nodes")
         if "node" not in (folded := [name.lower() for name in sheet.header]):

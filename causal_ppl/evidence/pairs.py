@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import weights
 from causal_ppl.evidence.files import cells, layouts
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.names import Name, as_names, listing, locate
+from causal_ppl.evidence.names import Name, as_names, listing, locate, refuse_mapping
 from causal_ppl.evidence.sides import Sides
 from causal_ppl.evidence.suspects import ID_NAME
 
@@ -159,6 +160,7 @@ def locate_pairs(names: Sequence[Name], pairs: Any, where: str, sides: Sides | N
         pairs = in_order(Sheet.of(frame, where))
     if not isinstance(pairs, Iterable):
         raise InputError(f"{where} must be a list of (source, target) pairs, not {pairs!r}.")
+    refuse_mapping(pairs, where, "(source, target) pairs")
     flat: list[Any] = []
     for pair in ends_first(pairs):
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) != 2:
@@ -169,19 +171,14 @@ def locate_pairs(names: Sequence[Name], pairs: Any, where: str, sides: Sides | N
     return locate(names, flat, where).reshape(-1, 2)
 
 
+def refuse_weights(sheet: Sheet) -> None:
+    """Of "required" or "forbidden" pairs, every row counts in full."""
+    weights.refuse_in_columns(sheet, [at for at in range(len(sheet.header)) if at not in ends(sheet)])
+
+
 def locate_meant(names: Sequence[Name], pairs: Any, where: str, sides: Sides | None = None) -> np.ndarray:
-    """`locate_pairs` for "required" or "forbidden" pairs, where a column of yes and no may take some of them back."""
+    """`locate_pairs` for "required" or "forbidden" pairs."""
     if (frame := as_frame(pairs)) is not None and frame.shape[1] > 2:
-        sheet = Sheet.of(frame, where)
-        for at, name in enumerate(sheet.header):
-            if at in ends(sheet) or ID_NAME.fullmatch(name):
-                continue
-            said = [cells.answer(text) for text in sheet.column(at)]
-            split = 0 in said and 1 in said and None not in said
-            about_it = name.lower() == where or (name.lower(), where) == ("value", "required")
-            if split or (about_it and 0 in said):
-                raise InputError(
-                    f"The column {name!r} says no in {sheet.place(said.index(0))}. List only the pairs that you mean,"
-                    " without that column."
-                )
+        refuse_weights(Sheet.of(frame, where))
+    weights.refuse_on_edges(pairs, where)
     return locate_pairs(names, pairs, where, sides)

@@ -8,16 +8,16 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence import column_types
+from causal_ppl.evidence import column_types, weights
 from causal_ppl.evidence.columns import MOST_CODES, SPREADSHEET_ERROR
 from causal_ppl.evidence.files import cells, layouts, matrices
 from causal_ppl.evidence.files.sheets import Sheet, read_sheet
 from causal_ppl.evidence.files.text import ENCODING
 from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.names import alike, as_names, listing
+from causal_ppl.evidence.names import alike, as_names, listing, refuse_mapping
 from causal_ppl.evidence.node_lists import NodeList, traits_in
 from causal_ppl.evidence.observations import CONTINUOUS
-from causal_ppl.evidence.pairs import EdgeColumns, as_marked, edge_columns
+from causal_ppl.evidence.pairs import EdgeColumns, as_marked, edge_columns, refuse_weights
 from causal_ppl.evidence.relation import Relation, check_kind, from_listing
 from causal_ppl.evidence.table import Table, check_width, noted
 
@@ -48,6 +48,7 @@ def read_table(
     exclude, notices = options.pop("exclude", ()), list(found.notices)
     if not isinstance(exclude, Iterable):
         raise InputError(f"exclude must be a list of node names, not {exclude!r}.")
+    refuse_mapping(exclude, "exclude", "node names")
     exclude = [exclude] if isinstance(exclude, str) else list(exclude)
     targets, batch = (name if isinstance(name := options.get(key), str) else None for key in ("targets", "batch"))
     labels = [name for name in (targets, batch) if name is not None]
@@ -205,6 +206,7 @@ def read_pairs(path: str | Path, *, encoding: str = ENCODING) -> tuple[list[tupl
         raise InputError(f"The edge on {where} is marked Undirected. List each direction that you mean instead.")
     if "value" in edges and (other := edges["value"].to_numpy() != 1).any():
         raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
+    refuse_weights(found)
     return list(zip(edges["source"], edges["target"], strict=True)), columns.notices
 
 
@@ -215,6 +217,7 @@ def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tup
     if folded[at] not in _NODE_HEADERS or (what not in folded and len(folded) != 2):
         raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
     names, column, notices = cells.names(found, at), folded.index(what) if what in folded else 1 - at, [*found.notices]
+    notices += _other_columns(found, what, at, column)
     if "side" in folded:  # as in a bipartite relation's classes.csv
         twice = pd.Series(names).duplicated(keep=False).to_numpy()
         names[twice] += " (" + found.column(folded.index("side"))[twice] + ")"
@@ -231,3 +234,16 @@ def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tup
     if kept := dict.fromkeys(labels[name] for name in doubtful if name not in missing):
         notices.append(f"In {found.name}, {listing(kept)} was read as a {what}. Leave an unknown {what} blank.")
     return {name: label for name, label in labels.items() if name not in missing}, notices
+
+
+def _other_columns(found: Sheet, what: str, names_at: int, labels_at: int) -> list[str]:
+    """Notices on what else a file of labels holds. A probability is refused, except as our classes.csv has it."""
+    if weights.speaks_of_belief(found.header[labels_at]):
+        raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
+    unread = [at for at, name in enumerate(found.header) if at not in (names_at, labels_at) and name.lower() != "side"]
+    doubts = [at for at in unread if (what, found.header[at].lower()) != ("class", "confidence")]
+    weights.refuse_in_columns(found, [at for at in doubts if weights.is_probability(found, at)])
+    said = (
+        f"Each {what} was taken as certain, whatever it has in the column {listing(found.header[at] for at in unread)}."
+    )
+    return [said] if unread else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import networkx as nx
@@ -84,7 +85,8 @@ class Relation(Observed):
         if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
             rows = _rows(edges if frame is None else frame.to_numpy(object))
             relation = from_listing(rows, nodes, unlisted, lambda row: f"row {row}", bipartite, directed is not False)
-            return relation.noting(networks.view_notice(edges) if directed is None and not bipartite else ())
+            undirected = networks.view_notice(edges) if directed is None and not bipartite else []
+            return relation.noting(undirected + networks.attributes_notice(edges))
         found = edge_columns(sheet := Sheet.of(frame, "edges"), bipartite=bipartite)
         rows = frame.iloc[:, [found.source, found.target]].set_axis(["source", "target"], axis=1)
         rows = rows if found.values is None else rows.assign(value=found.values)
@@ -182,9 +184,9 @@ def _sides_notice(relation: Relation) -> list[str]:
 def _rows(edges: Any) -> pd.DataFrame:
     if isinstance(edges, nx.reportviews.OutMultiEdgeView):
         edges = edges()  # Otherwise each edge comes with its key, which would pass for a value.
-    elif isinstance(edges, dict) and any(isinstance(value, int | float) and value == 0 for value in edges.values()):
+    elif isinstance(edges, dict) and any(isinstance(value, Real) and value != 1 for value in edges.values()):
         raise InputError(
-            "Every key of a dict counts as an edge, and one has the value 0. List (source, target, value)."
+            "Every key of a dict counts as an edge, and one has a value other than 1. List (source, target, value)."
         )
     elif isinstance(edges, np.ndarray) and not edges.dtype.names:
         edges = unmasked(edges).tolist()

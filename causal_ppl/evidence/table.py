@@ -225,7 +225,7 @@ class Table(Observations):
 
     def _transform(self, chosen: dict[Name, str]) -> list[str]:
         described = list(self.columns)
-        for at, name in zip(locate(self.names, chosen, "transform"), chosen, strict=True):
+        for at, name in zip(locate(self.names, chosen.keys(), "transform"), chosen, strict=True):
             if described[at].discrete:
                 raise InputError(f"transform is for continuous columns, and types makes {name!r} {described[at].type}.")
             described[at] = described[at]._replace(transform=chosen[name])

@@ -21,7 +21,7 @@ def named(names: tuple[Name, ...], transform: Transform | None) -> dict[Name, st
         return {}
     if not isinstance(transform, Mapping):
         raise InputError(f'transform is "log", or a dict such as {{"dose": "log"}}, and not {transform!r}.')
-    locate(names, transform, "transform")
+    locate(names, transform.keys(), "transform")
     return {
         name: one_of(f"The transform of {name!r}", transform[name], TRANSFORMS) for name in names if name in transform
     }

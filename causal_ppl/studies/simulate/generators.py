@@ -197,7 +197,7 @@ def _true_graph(evidence: Evidence, path: str | Path | None) -> nx.DiGraph:
 
 def _true_classes(evidence: Evidence, path: str | Path) -> dict[str, str]:
     labels = read_labels(path, "class")[0]
-    locate(evidence.names, labels, "The file of classes")
+    locate(evidence.names, labels.keys(), "The file of classes")
     return labels
 
 
