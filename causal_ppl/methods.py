@@ -17,6 +17,7 @@ from causal_ppl.evidence import pairs
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.roots import forbidden_with_roots
 from causal_ppl.evidence.suspects import refuse_moments
@@ -28,9 +29,9 @@ from causal_ppl.results.storage.plain import plain
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
-# A method of the user's own may have such an option, and then it gets it.
+# A method of the user's own gets such an option only if it has a parameter of that name.
 _SHARED_NAMES = ("batch", "transform", "types")
-TABLE_OPTIONS = ("targets", "exclude", "missing", "kind", *_SHARED_NAMES)
+TABLE_OPTIONS = ("targets", "exclude", "missing", "na_values", "kind", *_SHARED_NAMES)
 
 
 def registered() -> dict[str, EntryPoint]:
@@ -112,10 +113,9 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _evidence(given: Any, function: Method, options: dict[str, Any]) -> Evidence:
-    own = [name for name in _SHARED_NAMES if _takes(function, name)]
-    return as_evidence(
-        given, **{name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
-    )
+    own = [name for name in _SHARED_NAMES if name in inspect.signature(function).parameters]
+    reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
+    return as_evidence(given, **reading)
 
 
 def as_evidence(given: Any, **reading: Any) -> Evidence:
@@ -167,6 +167,8 @@ def unchecked_fit(
     if _can_forbid_for_roots(function) and (roots := options.pop("roots", None)) is not None:
         options["forbidden"] = forbidden_with_roots(evidence, roots, options.get("forbidden"), options.get("required"))
 
+    if isinstance(evidence, Table) and (own := [option for option in _SHARED_NAMES if option in options]):
+        notices.append(f"Method {name!r} took {listing(own)} as its own option, so the table was read without it.")
     if "bootstrap" in options and "bootstrap" not in inspect.signature(function).parameters:
         notices.append(
             f"Method {name!r} takes any option, so it was handed bootstrap, and no bootstrap went around it."

@@ -194,9 +194,9 @@ def test_a_method_with_its_own_option_of_that_name_still_gets_it():
         return cp.fit(evidence, "empty")
 
     frame = plates([6, 6])[NODES]
-    for method in (named, lambda evidence, **options: named(evidence, **options)):
-        for evidence in (frame, cp.Table(frame)):
-            assert cp.fit(evidence, method, batch=32, transform="ranks").settings["batch"] == 32
+    for evidence in (frame, cp.Table(frame)):
+        result = cp.fit(evidence, named, batch=32, transform="ranks")
+        assert result.settings["batch"] == 32 and "took 'batch', 'transform' as its own" in " ".join(result.notices)
 
 
 def test_a_study_keeps_the_batches_of_a_file(tmp_path):

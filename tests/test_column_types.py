@@ -116,7 +116,7 @@ def test_rare_levels_and_relabelled_copies_are_named():
     frame = survey().assign(code=lambda frame: frame["site"].map({"west": "a", "east": "c", "north": "b"}))
     assert "'site', 'code' hold the same categories" in notices(frame)
     frame.loc[0, "site"] = "moon"
-    assert "fewer than 5 rows have 'moon'" in notices(frame) and "same categories" not in notices(frame)
+    assert "fewer than 5 rows have 1 of the 4 levels" in notices(frame) and "same categories" not in notices(frame)
 
 
 def test_blanks_are_counted_and_thin_columns_and_pairs_are_named():

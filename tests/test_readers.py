@@ -87,7 +87,7 @@ def test_workbooks_read_the_same(tmp_path):
         for read, rows in pages.items()
     ]
     assert_clean(*found)
-    assert "only 'data' was read" in found[0].notices[0] and "'Title'" in found[0].notices[1]
+    assert "only number 2 was read" in found[0].notices[0] and "is on line 3" in found[0].notices[1]
 
 
 def test_a_workbook_is_never_guessed_at(tmp_path, file):

@@ -67,7 +67,7 @@ def test_counts_of_visits_are_edges_with_a_notice(write):
         cp.Relation.from_matrix(pd.DataFrame([[965, 0, None], [0, 1, 2]], dtype="Int64"), bipartite=True),
         cp.Relation.from_matrix([[965, 0, None], [0, 0.5, 2]], bipartite=True),
     ):
-        assert relation.dense()[:2, 2:].tolist() == WEB and said(relation, "of up to 965")
+        assert relation.dense()[:2, 2:].tolist() == WEB and said(relation, "holds counts or weights")
     assert said(cp.read_matrix(write("id,bee\n7,3\n9,0\n"), bipartite=True), "taken as the labels")
     for text, message in [
         (",bee,fly\nrose,3,-1\niris,0,1\n", "this holds .*-1"),

@@ -55,6 +55,13 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         "--missing", choices=("keep", "drop", "refuse"), help="table: rows with blank cells (default: keep, and impute)"
     )
     add(
+        "--na-values",
+        metavar="VALUE",
+        nargs="+",
+        action="extend",
+        help="table: values that stand for a blank, such as 999; or each as NAME=VALUE, for one column",
+    )
+    add(
         "--types",
         metavar="NAME=TYPE",
         nargs="+",

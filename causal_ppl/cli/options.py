@@ -50,7 +50,16 @@ def evidence(args: argparse.Namespace) -> Evidence:
         reading["transform"] = _transform(reading["transform"])
     if "types" in reading:
         reading["types"] = _types(reading["types"])
+    if "na_values" in reading:
+        reading["na_values"] = _na_values(reading["na_values"])
     return read(path, **reading)
+
+
+def _na_values(words: list[str]) -> list[str] | dict[str, list[str]]:
+    pairs = [word.split("=", 1) for word in words]
+    if any(len(pair) == 1 for pair in pairs):
+        return words
+    return {name: [value for other, value in pairs if other == name] for name, _ in pairs}
 
 
 def _types(words: list[str]) -> dict[str, str | list[str]]:
@@ -114,7 +123,7 @@ def knowledge(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     known: dict[str, Any] = {}
     notices, encoding = [], given(args, "encoding")
     for name, path in given(args, "forbidden", "required").items():
-        known[name], said = readers.read_pairs(path, **encoding)
+        known[name], said = readers.read_pairs(path, name, **encoding)
         notices += said
     if args.classes is not None:
         labels, said = readers.read_labels(args.classes, "class", **encoding)

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from causal_ppl.evidence.columns import gaps, is_numeric, mostly_quantities
+from causal_ppl.evidence import quantities
+from causal_ppl.evidence.columns import gaps
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.suspects import identifies, names_nodes
 
@@ -23,7 +24,7 @@ def way_forward(frame: pd.DataFrame, batch: dict[Name, pd.Series], *, stated: Co
     kept = frame.drop(columns=out + targets)
     blank = pd.DataFrame({name: gaps(column) for name, column in (*kept.items(), *batch.items())})
     filled = (kept[name][~blank[name]].infer_objects() for name in kept if name in open_)
-    if any(not is_numeric(column) and mostly_quantities(column) for column in filled):
+    if any(quantities.fault(column, beside_measurements=True) for column in filled):
         return ""  # These cells want correcting, not leaving out.
     drop = missing == "drop" or blank[list(blank if missing == "refuse" else batch)].any(axis=None)
     rows = int((~blank.any(axis=1)).sum()) if drop else len(frame)

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.linalg import pinvh
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.names import Name, alike, listing
+from causal_ppl.evidence.names import Name, alike
 
 _ROUNDING = 1e-12  # Differences below this share of a column's largest value are the arithmetic's, not the data's.
 
@@ -41,7 +41,9 @@ def numbered(name: Name, labels: pd.Series, intervened: np.ndarray) -> tuple[np.
             f"Rows that share their {shared} with no other add little or nothing: {alone:,} of {len(labels):,}."
         )
     if close := alike(distinct):
-        notices.append(f"In {name!r}, {listing(close)} differ only in case, spacing or form, and are separate batches.")
+        notices.append(
+            f"In {name!r}, {len(close):,} labels differ only in case, spacing or form, and are separate batches."
+        )
     return batches, notices
 
 

@@ -10,12 +10,14 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence.columns import MOST_CODES, is_measured, is_numeric, mostly_quantities
+from causal_ppl.evidence import times
+from causal_ppl.evidence.columns import MOST_CODES, gaps, is_measured, is_numeric
 from causal_ppl.evidence.names import Name, alike, listing, locate
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, TYPES, Column, Label, Observations
 
 Stated = str | Sequence[Any]  # a type, or an ordinal column's levels from the lowest
-RARE = 5  # rows, below which a level is named
+RARE = 5  # rows, below which a level could point to a person, and no notice names it
+_READ_AS_BLANK = {"None", "NA", "N/A", "n/a", "null", "NULL"}  # by pandas.read_csv
 
 
 def checked(names: tuple[Name, ...], types: Mapping[Name, Stated] | None) -> dict[Name, Stated]:
@@ -24,10 +26,19 @@ def checked(names: tuple[Name, ...], types: Mapping[Name, Stated] | None) -> dic
     if not isinstance(types, Mapping | pd.Series):
         raise InputError(f'types is a dict such as {{"education": "ordinal"}}, and not {types!r}.')
     locate(names, types.keys(), "types")
-    return {
-        name: list(stated) if is_list_like(stated, allow_sets=False) else one_of(f"The type of {name!r}", stated, TYPES)
-        for name, stated in types.items()
-    }
+    return {name: _checked(name, stated) for name, stated in types.items()}
+
+
+def _checked(name: Name, stated: Stated) -> Stated:
+    if not is_list_like(stated, allow_sets=False):
+        return one_of(f"The type of {name!r}", stated, TYPES)
+    levels = pd.Series(list(stated), dtype=object)
+    if (blank := gaps(levels)).any():
+        raise InputError(
+            f"The levels of {name!r} in types hold {listing(levels[blank])}, and such a cell is always blank. Leave it"
+            " out, or give those cells another label."
+        )
+    return list(stated)
 
 
 def inferred(values: pd.Series, kind: str | None) -> str:
@@ -93,6 +104,8 @@ def _stated_ranks(name: Name, labels: list[Label], stated: Sequence[Any]) -> lis
 
 
 def floats(name: Name, values: pd.Series) -> np.ndarray:
+    if times.are_times(values):
+        values = times.as_numbers(name, values)[0]
     try:
         numbers = values.to_numpy(float)
     except (TypeError, ValueError) as error:
@@ -111,31 +124,14 @@ def kind_of(columns: Sequence[Column]) -> str:
     return "continuous" if plain else "mixed"
 
 
-def refuse_numbers_as_text(name: Name, values: pd.Series, *, beside_measurements: bool) -> None:
-    """Measurements stored as text, or spoilt by a word, would otherwise pass for categories."""
-    if is_numeric(values) or (isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered):
-        return
-    words = pd.to_numeric(values.astype(object), errors="coerce").isna()
-    remedy = f'If they are labels, say so with types={{{name!r}: "nominal"}} (--types).'
-    if values.nunique() > MOST_CODES and values.dtype != "category" and mostly_quantities(values):
-        raise InputError(
-            f"The column {name!r} holds numbers as text, with cells such as"
-            f" {listing((values[words] if words.any() else values).unique(), 3)}. Make them plain numbers without"
-            f" units. {remedy}"
-        )
-    if beside_measurements and values.dtype != "category" and 0 < words.mean() < 0.5:
-        raise InputError(
-            f"The column {name!r} holds numbers and also {listing(values[words].unique(), 4)}. Correct these. {remedy}"
-        )
-
-
 def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
     """On levels that may be misspelt, or that are too thinly seen."""
     notices, counts = [], np.bincount(codes.astype(int))
     if close := alike(label for label in column.labels if isinstance(label, str)):
+        common = all(counts[column.labels.index(label)] >= RARE for label in close)
         notices.append(
-            f"In the column {name!r}, {listing(close)} differ only in case, spacing or form, and are separate"
-            " categories."
+            f"In the column {name!r}, {listing(close) if common else f'{len(close):,} levels'} differ only in case,"
+            " spacing or form, and are separate categories."
         )
     if column.type == NOMINAL and len(counts) > _most_levels(column, len(codes)):
         notices.append(
@@ -144,9 +140,48 @@ def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
             " categories."
         )
     elif column.type != ORDINAL and len(codes) >= 10 * RARE and (counts < RARE).any():
-        rare = listing(column.labels[at] for at in np.flatnonzero(counts < RARE))
-        notices.append(f"In {name!r}, fewer than {RARE} rows have {rare}. Little can be learned about so rare a level.")
+        notices.append(
+            f"In {name!r}, fewer than {RARE} rows have {(counts < RARE).sum():,} of the {len(counts):,} levels. Little"
+            " can be learned about so rare a level."
+        )
     return notices
+
+
+def lost_level_notices(name: Name, column: Column, stated: Stated) -> list[str]:
+    """For a column with blanks, which may have been a listed level until the frame was read."""
+    lost = [] if isinstance(stated, str) else sorted(_READ_AS_BLANK.intersection(map(str, stated)) - set(column.labels))
+    if not lost:
+        return []
+    return [
+        f"No cell of {name!r} holds its listed level {listing(lost)}, and some are blank. pandas.read_csv makes that"
+        " word blank, unless it gets keep_default_na=False."
+    ]
+
+
+def compared_levels(column: Column) -> tuple[Label, Label] | None:
+    """The lower and the higher of two words, unless they say that themselves."""
+    words = [label.casefold() for label in column.labels if isinstance(label, str)]
+    if column.type != BINARY or len(column.labels) != 2 or not words or words in (["no", "yes"], ["false", "true"]):
+        return None
+    return column.labels[0], column.labels[1]
+
+
+def sign_notices(columns: dict[Name, Column], filled: dict[Name, pd.Series]) -> list[str]:
+    """On pairs of words whose order, and so every sign, may be only the alphabet's."""
+    rises = []
+    for name, column in columns.items():
+        ordered = isinstance(filled[name].dtype, pd.CategoricalDtype) and filled[name].cat.ordered
+        if ordered or (levels := compared_levels(column)) is None:
+            continue
+        counts = filled[name].map(plain_label).value_counts()
+        low, high = (repr(level) if counts[level] >= RARE else "a rare level" for level in levels)
+        rises.append(f"{name!r} rises from {low} to {high}")
+    if not rises:
+        return []
+    return [
+        f"For signs and effects, {'; '.join(rises)}. To set the order, list the two levels from the lower in types"
+        " (--types NAME=FIRST,SECOND)."
+    ]
 
 
 def order_notices(guessed: dict[Name, Column], filled: dict[Name, pd.Series], *, coded: bool) -> list[str]:

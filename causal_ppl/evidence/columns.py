@@ -41,18 +41,29 @@ def is_measured(column: pd.Series) -> bool:
     return is_numeric(column) and (not is_whole(column) or column.nunique() > MOST_CODES)
 
 
-def mostly_quantities(column: pd.Series) -> bool:
-    return bool(column.astype(str).str.fullmatch(QUANTITY).mean() > 0.5)
+def is_dictionary(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.ArrowDtype) and hasattr(column.dtype.pyarrow_dtype, "ordered")
+
+
+def _are_durations(texts: pd.Series) -> bool:
+    """As pandas writes them, such as "1 days 02:30:00"."""
+    filled = texts.dropna()
+    return len(filled) > 0 and all(re.fullmatch(r"-?\d+ days? \+?\d\d:\d\d:\d\d(\.\d+)?", text) for text in filled)
 
 
 def plain_types(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The frame with decimals as floats and durations as seconds. Cells that are no single value are refused."""
+    """The frame with decimals as floats, durations as seconds and Arrow's dictionaries as categoricals.
+
+    Cells that are no single value are refused.
+    """
     converted, notices = {}, []
     for name, column in frame.items():
         held = "" if is_numeric(column) else types.infer_dtype(column.astype(object))
-        if held == "decimal":
+        if is_dictionary(column):
+            converted[name] = column.array.__arrow_array__().to_pandas().set_axis(column.index)
+        elif held == "decimal":
             converted[name] = column.astype(object).map(float, na_action="ignore").astype("Float64")
-        elif held in ("timedelta", "timedelta64"):
+        elif held in ("timedelta", "timedelta64") or (held == "string" and _are_durations(column)):
             converted[name] = pd.to_timedelta(column.astype(object)).dt.total_seconds()
             notices.append(f"The durations in the column {name!r} were taken as numbers of seconds.")
         elif held in ("complex", "mixed", "mixed-integer"):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.files.layouts import SUMMARY
 from causal_ppl.evidence.sides import Sides
+from causal_ppl.evidence.summary_rows import SUMMARY
 from causal_ppl.evidence.suspects import ID_NAME
 
 _NEVER_TIED = 10  # rows; so many counts of one node would hold a tie
@@ -31,8 +31,7 @@ def presences(sides: Sides, cells: np.ndarray) -> tuple[np.ndarray, tuple[str, .
     if list(map(str, sides.rows)) == list(map(str, range(len(numbers)))):
         _refuse_labels(str(sides.columns[0]), numbers)
     return np.sign(numbers), (
-        f"The matrix holds counts or weights, of up to {np.nanmax(numbers):,g}. They were not modelled: every cell"
-        " above 0 counts as one edge.",
+        "The matrix holds counts or weights. They were not modelled: every cell above 0 counts as one edge.",
     )
 
 

@@ -57,6 +57,22 @@ def _direction_notice(sheet: Sheet) -> list[str]:
     return [f"In {sheet.name}, edges were taken to run from {source!r} to {target!r}."]
 
 
+def numbering_notice(names: Sequence[Name], pairs: np.ndarray, titles: tuple[str, str]) -> list[str]:
+    """For sources and targets that may be two kinds of thing, each numbered on its own."""
+    sources, targets = (set(end) for end in pairs.T.tolist())
+    if not sources & targets or not all(str(name).isdecimal() for name in names):
+        return []
+    first, second = (re.sub(r"[\W\d_]+|(?<=[\W_])[a-z]$", "", title.lower()) for title in titles)
+    two_kinds = first != second and min(len(first), len(second)) > 1 and not any(map(_direction, titles))
+    fewer, more = sorted(max(int(names[node]) for node in end) for end in (sources, targets))
+    lopsided = 3 * fewer <= 2 * more and (pairs[:, 0] == pairs[:, 1]).any()
+    said = (
+        f"The same number under {titles[0]!r} and under {titles[1]!r} was taken as one node. If those are two kinds of"
+        " thing, each numbered on its own, say so with bipartite=True (--bipartite)."
+    )
+    return [said] if two_kinds or lopsided else []
+
+
 def knowledge_notices(sheet: Sheet) -> list[str]:
     """How a DataFrame of forbidden or required pairs was read."""
     read = ends(sheet)

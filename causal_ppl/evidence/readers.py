@@ -8,15 +8,16 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence import column_types, weights
-from causal_ppl.evidence.columns import MOST_CODES, SPREADSHEET_ERROR
-from causal_ppl.evidence.files import cells, layouts, matrices
+from causal_ppl.evidence import column_types, missing_codes, weights
+from causal_ppl.evidence.column_types import Stated
+from causal_ppl.evidence.columns import SPREADSHEET_ERROR
+from causal_ppl.evidence.files import cells, declared, layouts, matrices
 from causal_ppl.evidence.files.sheets import Sheet, read_sheet
 from causal_ppl.evidence.files.text import ENCODING
 from causal_ppl.evidence.frames import as_frame
 from causal_ppl.evidence.names import alike, as_names, listing, refuse_mapping
 from causal_ppl.evidence.node_lists import NodeList, traits_in
-from causal_ppl.evidence.observations import CONTINUOUS
+from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL
 from causal_ppl.evidence.pairs import EdgeColumns, as_marked, edge_columns, refuse_weights
 from causal_ppl.evidence.relation import Relation, check_kind, from_listing
 from causal_ppl.evidence.table import Table, check_width, noted
@@ -34,7 +35,7 @@ def read_table(
     """
     if decimal is not None:
         one_of("decimal", decimal, (".", ","))
-    found = read_sheet(path, encoding=encoding, sheet=sheet)
+    found = read_sheet(path, "the table", encoding=encoding, sheet=sheet)
     if decimal is not None and found.typed:
         raise InputError(f"decimal (--decimal) is for numbers written as text, and {found.origin} stores their type.")
     layouts.check_separated(found)
@@ -43,7 +44,6 @@ def read_table(
     if all(options.get(name) is None for name in ("kind", "types", "targets")):
         layouts.refuse_edges(found)
     layouts.check_table_header(found)
-    layouts.refuse_summary_row(found)
     names = as_names((name or f"Unnamed: {at}" for at, name in enumerate(found.header)), "column")
     exclude, notices = options.pop("exclude", ()), list(found.notices)
     if not isinstance(exclude, Iterable):
@@ -55,14 +55,23 @@ def read_table(
     if index := [name for name in names[: found.labels] if name not in exclude + labels]:
         notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
         exclude += index
+    modelled = {at: name for at, name in enumerate(names) if name not in exclude + labels}
     if options.get("missing", "keep") == "keep":
-        layouts.refuse_footnote(found, [at for at, name in enumerate(names) if name not in exclude + labels])
-    kinds = _kinds(names, options)
+        layouts.refuse_footnote(found, list(modelled))
+    if (na_values := options.pop("na_values", None)) is not None:
+        blank, said = missing_codes.marked(names, modelled.values(), na_values, found.cells, found.coded().cells)
+        found = found.without(blank)
+        notices += said
+    types = column_types.checked(names, options.get("types"))
+    rest = {"continuous": CONTINUOUS, "categorical": NOMINAL}.get(str(options.get("kind")))
+    stated = {at: types.get(name, rest) for at, name in modelled.items()}
     if found.typed:
-        frame, said = _typed(found, names, exclude + labels, kinds)
+        frame, scales, said = declared.columns(found, names, stated)
+        options["types"] = dict.fromkeys(scales, CONTINUOUS) | types
         notices += said
     else:
-        frame = _parsed(found, names, exclude + labels, decimal, kinds)
+        frame, said = _parsed(found, names, stated, decimal)
+        notices += said
         if batch in names and batch != targets:
             frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
     if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
@@ -70,45 +79,17 @@ def read_table(
     return noted(Table(frame, exclude=exclude, **options), notices)
 
 
-def _kinds(names: tuple, options: dict[str, Any]) -> list[str | None]:
-    """For each column "continuous" or "categorical", where the user has said."""
-    stated = column_types.checked(names, options.get("types"))
-    kinds = {name: "continuous" if given == CONTINUOUS else "categorical" for name, given in stated.items()}
-    return [kinds.get(name, options.get("kind")) for name in names]
-
-
-def _typed(found: Sheet, names: tuple, as_text: list[str], kinds: list[str | None]) -> tuple[pd.DataFrame, list[str]]:
-    """Value labels make categories, unless the column is said to be continuous. It is then its codes."""
-    frame, notices = found.cells.set_axis(list(names), axis=1), []
-    for at, codes in found.codes.items():
-        if names[at] in as_text or not pd.api.types.is_numeric_dtype(codes):
-            continue
-        shown = dict(zip(codes.dropna(), frame[names[at]].dropna(), strict=True))
-        labelled = [f"{code:g} = {label}" for code, label in sorted(shown.items()) if isinstance(label, str)]
-        if kinds[at] == "continuous":
-            frame[names[at]] = codes.to_numpy()
-            notices.append(f"The column {names[at]!r} was read as numbers, without its labels {listing(labelled)}.")
-        elif kinds[at] is None and len(shown) > max(len(labelled), MOST_CODES):
-            raise InputError(
-                f"The column {names[at]!r} holds measurements, some with a label: {listing(labelled)}. If these stand"
-                " for missing values, declare them so in the file. If they are true numbers, pass"
-                f' types={{{names[at]!r}: "continuous"}} (--types).'
-            )
-    return frame, notices
-
-
 def _parsed(
-    found: Sheet, names: tuple, as_text: list[str], decimal: str | None, kinds: list[str | None]
-) -> pd.DataFrame:
-    measured = [at for at, name in enumerate(names) if name not in as_text]
-    if unnamed := [names[at] for at in measured if not found.header[at]]:
+    found: Sheet, names: tuple, stated: dict[int, Stated | None], decimal: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    if unnamed := [names[at] for at in stated if not found.header[at]]:
         raise InputError(
             f"{found.origin} has a column with no name on line {found.header_line}. Name it, or if it numbers the rows,"
             f" leave it out with exclude={unnamed!r} (--exclude {unnamed[0]!r})."
         )
-    categorical = [at for at in measured if kinds[at] == "categorical"]
-    parsed = cells.measurements(found, measured, decimal, categorical=categorical)
-    return pd.DataFrame({name: parsed[at] if at in parsed else found.column(at) for at, name in enumerate(names)})
+    parsed, notices = cells.measurements(found, stated, decimal)
+    columns = {name: parsed[at] if at in parsed else found.column(at) for at, name in enumerate(names)}
+    return pd.DataFrame(columns), notices
 
 
 def read_edges(
@@ -129,7 +110,7 @@ def read_edges(
     directed: by default True, unless a column Type says that every edge is Undirected.
     """
     check_kind(bipartite, directed)
-    found, edges, columns = _edges(path, encoding, sheet, bipartite)
+    found, edges, columns = _edges(path, "the list of edges", encoding, sheet, bipartite)
     edges, origin, directed, marked = as_marked(edges, columns.undirected, False if bipartite else directed)
     listed, notices = None, columns.notices + marked
     if nodes is not None:
@@ -145,26 +126,26 @@ def read_edges(
 
 
 def _edges(
-    path: str | Path, encoding: str, sheet: str | None, bipartite: bool = False
+    path: str | Path, name: str, encoding: str, sheet: str | None, bipartite: bool = False
 ) -> tuple[Sheet, pd.DataFrame, EdgeColumns]:
-    found = read_sheet(path, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
+    found = read_sheet(path, name, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
     if 0 < found.labels <= len(found.header) - 2 and layouts.named_ends(found.header) is None:
         said = (f"The index stored in {found.name} was not read.",)  # Nor is a DataFrame's.
-        found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said)
+        found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said, name=name)
     columns = edge_columns(found, bipartite=bipartite)
     ends = {"source": cells.names(found, columns.source), "target": cells.names(found, columns.target)}
     edges = pd.DataFrame(ends, dtype=object)
     return found, edges if columns.values is None else edges.assign(value=columns.values), columns
 
 
-def _node_sheet(path: str | Path, encoding: str) -> tuple[Sheet, int]:
-    found = read_sheet(path, encoding=encoding, is_header=lambda header: "node" in map(str.lower, header))
-    folded = [name.lower() for name in found.header]
+def _node_sheet(path: str | Path, name: str, encoding: str) -> tuple[Sheet, int]:
+    found = read_sheet(path, name, encoding=encoding, is_header=lambda header: "node" in map(str.lower, header))
+    folded = [title.lower() for title in found.header]
     return found, folded.index("node") if "node" in folded else 0
 
 
 def _nodes(path: str | Path, encoding: str, linked: Collection[str]) -> tuple[NodeList, list[str]]:
-    found, at = _node_sheet(path, encoding)
+    found, at = _node_sheet(path, "the list of nodes", encoding)
     first, names, notices = found.header[at], tuple(cells.names(found, at)), list(found.notices)
     if first in linked and first not in names:
         if len(found.header) > 1:
@@ -192,15 +173,19 @@ def read_matrix(
     bipartite: the rows and the columns are two kinds of thing.
     unlisted: what a blank cell is, "unknown" or "absent".
     """
-    found = read_sheet(path, encoding=encoding, sheet=sheet, corner=True)
+    found = read_sheet(path, "the matrix", encoding=encoding, sheet=sheet, corner=True)
     values, notices = matrices.rectangle(found) if bipartite else matrices.square(found)
     relation = Relation.from_matrix(values, bipartite=bipartite, directed=directed, unlisted=unlisted)
     return relation.noting([*found.notices, *notices])
 
 
-def read_pairs(path: str | Path, *, encoding: str = ENCODING) -> tuple[list[tuple[str, str]], list[str]]:
+def read_pairs(
+    path: str | Path, what: str = "listed", *, encoding: str = ENCODING
+) -> tuple[list[tuple[str, str]], list[str]]:
     """Forbidden or required edges, and notices on how the file was read."""
-    found, edges, columns = _edges(path, encoding, None)
+    found, edges, columns = _edges(path, f"the {what} pairs", encoding, None)
+    if edges.empty:
+        raise InputError(f"{found.origin} has a header and no pairs. List them, or leave the file out.")
     if columns.undirected is not None and columns.undirected.any():
         where = found.place(int(columns.undirected.argmax()))
         raise InputError(f"The edge on {where} is marked Undirected. List each direction that you mean instead.")
@@ -212,7 +197,7 @@ def read_pairs(path: str | Path, *, encoding: str = ENCODING) -> tuple[list[tupl
 
 def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tuple[dict[str, str], list[str]]:
     """Each node's label from the column `what`, or from the only other column, and notices. A blank is no label."""
-    found, at = _node_sheet(path, encoding)
+    found, at = _node_sheet(path, f"the {what} file", encoding)
     folded = [name.lower() for name in found.header]
     if folded[at] not in _NODE_HEADERS or (what not in folded and len(folded) != 2):
         raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
@@ -231,6 +216,8 @@ def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tup
     numbered = {cells.is_number(label) for label in labels.values() if not cells.is_gap(label)} == {True}
     if missing := [name for name in doubtful if numbered or SPREADSHEET_ERROR.fullmatch(labels[name])]:
         notices.append(f"In {found.name}, the {what} of {listing(missing)} is marked as missing, and was left open.")
+    if len(missing) == len(labels):
+        raise InputError(f"{found.origin} has a header, and gives no node a {what}. Fill it in, or leave the file out.")
     if kept := dict.fromkeys(labels[name] for name in doubtful if name not in missing):
         notices.append(f"In {found.name}, {listing(kept)} was read as a {what}. Leave an unknown {what} blank.")
     return {name: label for name, label in labels.items() if name not in missing}, notices

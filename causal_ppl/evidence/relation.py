@@ -17,7 +17,7 @@ from causal_ppl.evidence.frames import as_frame, unmasked
 from causal_ppl.evidence.names import Name, as_names, listing, locate
 from causal_ppl.evidence.node_lists import NodeList
 from causal_ppl.evidence.observed import ABSENT, PRESENT, UNKNOWN, Observed
-from causal_ppl.evidence.pairs import as_marked, edge_columns, ends_first
+from causal_ppl.evidence.pairs import as_marked, edge_columns, ends_first, numbering_notice
 from causal_ppl.evidence.sides import Sides
 
 Place = Callable[[int], str]  # names a listed row in a message
@@ -245,6 +245,8 @@ def from_listing(
     relation = assemble(names, pairs, values, unlisted, place, directed=bool(directed or bipartite), sides=sides)
     unused = [f"The fit does not use the nodes' traits ({listing(traits)}). The report shows them against the classes."]
     hints = _symmetry_notice(relation) + _sides_notice(relation) * directed
+    if not bipartite:
+        hints += numbering_notice(names, pairs, titles)
     relation = relation.noting([f"Unlisted pairs were taken as {unlisted}.", *notices], unused * bool(traits) + hints)
     return replace(relation, traits=traits)
 

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from causal_ppl.errors import InputError
+from causal_ppl.evidence import times
 from causal_ppl.evidence.columns import QUANTITY, gaps, is_measured, is_numeric, is_whole
 from causal_ppl.evidence.interventions import named_targets
 from causal_ppl.evidence.names import Name, listing
@@ -19,9 +20,6 @@ NEEDS_ROWS = (
     " a column for each variable."
 )
 _COUNT_NAME = re.compile(r"_?(freq(uency)?|counts?|n)_?", re.IGNORECASE)
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = rf"\d{{1,4}}[-/. ](\d{{1,2}}|{_MONTH})[-/. ]\d{{1,4}}|{_MONTH}[- ](\d{{1,2}},? )?\d{{2,4}}"
-_DATE = rf"\s*({_DAY})([ T]\d{{1,2}}:\d{{2}}.*)?\s*"
 # Whole measurements tie about half as often as they differ by 1, so this many such steps and no tie is no accident.
 _NEIGHBOURS_WITHOUT_A_TIE = 30
 _SUMMARY_ROWS = 3  # Correlations are often printed with the means, deviations and counts.
@@ -29,11 +27,12 @@ _SUMMARY_ROWS = 3  # Correlations are often printed with the means, deviations a
 
 def identifies(name: object, column: pd.Series) -> str | None:
     """Why a column seems to label the rows rather than measure them."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
+        column = column.astype(object)
     column = column.dropna().infer_objects()
-    dated = types.infer_dtype(column) in ("datetime64", "datetime", "date", "time", "period")
     text = types.infer_dtype(column) == "string"
-    dated |= str(name).lower() in ("date", "datetime", "timestamp")  # These may have been saved as numbers.
-    if len(column) and (dated or (text and column.str.fullmatch(_DATE).all())):
+    named = str(name).lower() in ("date", "datetime", "timestamp")  # These may have been saved as numbers.
+    if len(column) and (named or (not isinstance(column.dtype, pd.CategoricalDtype) and times.are_times(column))):
         return "dates"
     if len(column) < 5 or not (text or is_whole(column)) or not column.is_unique:
         return None

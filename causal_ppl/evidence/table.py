@@ -18,11 +18,16 @@ from causal_ppl.evidence import (
     columns,
     dependence,
     interventions,
+    missing_codes,
+    quantities,
+    summary_rows,
     suspects,
+    times,
     transforms,
 )
 from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.frames import as_frame
+from causal_ppl.evidence.missing_codes import NaValues
 from causal_ppl.evidence.names import Name, as_names, listing, locate
 from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Column, Label, Observations
 from causal_ppl.evidence.transforms import Transform
@@ -42,6 +47,7 @@ class Table(Observations):
         column of two values is binary; whole numbers and ordered categoricals are ordinal; and the rest are nominal.
     kind: "continuous" or "categorical" (nominal) for every column that `types` does not name.
     missing: "keep" blank cells, for the sampler to impute; "drop" their rows; or "refuse" them.
+    na_values: values that stand for a blank, such as [999, "don't know"], or a dict that gives them by column.
     batch: the column that names each row's plate, site or condition. It is not a node: every column gets a level
         of its own in each batch.
     transform: "log" to model the natural log of every continuous column, or a dict such as {"dose": "log"}.
@@ -69,6 +75,7 @@ class Table(Observations):
         kind: str | None = None,
         batch: Name | None = None,
         transform: Transform | None = None,
+        na_values: NaValues | None = None,
     ) -> None:
         one_of("missing", missing, blanks.MISSING)
         if kind is not None:
@@ -95,13 +102,20 @@ class Table(Observations):
         if outside := [header[i] for i in sorted(left_out) if intervened[:, i].any()]:
             notices.append(f"Interventions on the excluded {listing(outside)} are not modelled.")
 
-        rows, labels = frame.index, _batch_labels(frame, header, batch, targets, intervened)
+        if na_values is not None:
+            blank, said = missing_codes.marked(header, self.names, na_values, frame)
+            frame = frame.mask(blank)
+            notices += said
+
+        given, rows = frame, frame.index
+        labels = _batch_labels(frame, header, batch, targets, intervened)
         frame = frame.iloc[:, kept].set_axis(pd.Index(self.names, dtype=object), axis=1).reset_index(drop=True)
         frame, converted = columns.plain_types(frame)
         suspects.refuse_moments(frame)
         counts = suspects.row_counts(frame)
         logged = transforms.named(self.names, transform)
         types = column_types.checked(self.names, types)
+        summary_rows.refuse(given, frame, [name for name, levels in types.items() if isinstance(levels, list)])
         stated, settled = dict.fromkeys(logged, CONTINUOUS) | types, self.names if kind else types
         try:
             notices += converted + suspects.check_identifiers(frame, settled)
@@ -185,7 +199,7 @@ class Table(Observations):
         if kind is None:
             measured = any(columns.is_measured(values) for values in filled.values())
             for name, values in unstated.items():
-                column_types.refuse_numbers_as_text(name, values, beside_measurements=measured)
+                quantities.refuse_as_text(name, values, beside_measurements=measured)
 
         self.levels = np.array([max(values.nunique(), 1) for values in filled.values()])
         self.constant = self.levels == 1
@@ -196,6 +210,12 @@ class Table(Observations):
             described.append(column._replace(unseen=bool(self.constant[at] and not seen[:, at].all())))
             if column.discrete and not self.constant[at]:
                 notices += column_types.level_notices(name, column, cells)
+            if column.discrete and name in unstated:
+                notices += missing_codes.check_levels(name, column, cells)
+            if not seen[:, at].all():
+                notices += column_types.lost_level_notices(name, column, types[name])
+            if not column.discrete and not self.constant[at] and times.are_times(values):
+                notices.append(f"The column {name!r} was taken as numbers of {times.as_numbers(name, values)[1]}.")
         self.columns = tuple(described)
         self.kind = column_types.kind_of([described[at] for at in np.flatnonzero(~self.constant)] or described)
 
@@ -206,6 +226,8 @@ class Table(Observations):
                 open_ = all(name in unstated and columns.is_numeric(filled[name]) for name in ordinal)
                 self.coded = open_ and codes.look_like_codes(self)
             notices += column_types.order_notices(guessed, filled, coded=self.coded)
+            notices += quantities.notices({name: filled[name] for name in self.varying(NOMINAL) if name in unstated})
+        notices += column_types.sign_notices(dict(zip(self.names, described, strict=True)), filled)
         if (flat := self.constant & seen.all(axis=0)).any():
             notices.append(f"Constant, and so kept without any edge: {self._listed(flat)}.")
         if (flat := self.constant & ~seen.all(axis=0)).any():

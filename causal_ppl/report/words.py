@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from causal_ppl.evidence.column_types import compared_levels
 from causal_ppl.evidence.names import listing
 from causal_ppl.evidence.observations import TYPES
 from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
@@ -178,6 +179,14 @@ def association(sign: int, strength: float) -> str:
     return f"{sign * strength:+.2f}" if sign else f"{strength:.2f}"
 
 
+def _compared(result: Result, *ends: int) -> str:
+    """What a sign compares, where an end is one of two words."""
+    columns = view(result).columns or ()
+    levels = [compared_levels(columns[end]) for end in ends]
+    said = " and ".join(f"{pair[1]!r} against {pair[0]!r}" for pair in levels if pair)
+    return f" for {said}" if said else ""
+
+
 def _class_lines(result: Result) -> dict[str, list[str]]:
     members = result.classes.groupby(result.classes).groups
     largest = sorted(sorted(members, key=lambda label: -len(members[label]))[:MOST_LINES])
@@ -209,6 +218,7 @@ def _edge_lines(result: Result) -> dict[str, list[str]]:
         f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"
         + (f", linked with probability {number(edge.linked)}" if weighed else "")
         + (f", strength {association(edge.sign, edge.strength)}" if "strength" in edges else "")
+        + (_compared(result, edge.source, edge.target) if getattr(edge, "sign", 0) else "")
         + (f", direction from {REASONS[edge.rests_on]}" if edge.identified else ", direction not identified")
         for edge in first.itertuples()
     ]

@@ -1,7 +1,7 @@
 """What a file's cells mean: numbers in any locale, booleans, categories and gaps."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, time, timedelta
 
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.columns import SPREADSHEET_ERROR
+from causal_ppl.evidence.column_types import Stated, plain_label
+from causal_ppl.evidence.columns import SPREADSHEET_ERROR, is_numeric
 from causal_ppl.evidence.files.sheets import Sheet, as_text
+from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL
 
 _GAPS = {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "?"}
 _NUMERIC_GAPS = _GAPS | {"-", "–", "—", ".", "none", "n.a.", "missing"}  # Among text these could be categories.
@@ -32,7 +35,8 @@ def _line(pattern: str) -> re.Pattern[str]:
 _NUMBER = {mark: re.compile(rf"{_pattern(mark)}|[-+]?(?i:inf|infinity)") for mark in _OTHER}
 _PLAIN = {mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(_OTHER[mark] + _SPACES)) for mark in _OTHER}
 _ONLY = {mark: _line(rf"(?!{_pattern(_OTHER[mark])}[ \t\u00a0]*$){_pattern(mark)}") for mark in _OTHER}
-_EITHER = _line(r"[-+−]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_EITHER = _line(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_HUNDREDS = _line(r"[-+−]?[1-9][0-9]{1,2}")
 
 
 def is_number(text: str) -> bool:
@@ -52,34 +56,39 @@ def _written(sheet: Sheet, at: int) -> list[str]:
     return cells if sheet.separator else [cell if isinstance(cell, str) else "" for cell in cells]
 
 
-def _decimal_marks(sheet: Sheet, columns: list[int], decimal: str | None) -> dict[int, str]:
-    """Each column's decimal mark, as its own numbers show it, or else as the other columns' do."""
-    if decimal is not None:
-        return dict.fromkeys(columns, decimal)
-    texts = {at: "\n".join(_written(sheet, at)) for at in columns}
-    if sheet.separator != ";" and not any("," in text for text in texts.values()):
-        return dict.fromkeys(columns, ".")
+def _decimal_marks(sheet: Sheet, stated: Mapping[int, Stated | None]) -> tuple[dict[int, str], list[str]]:
+    """Each column's decimal mark, as its own numbers show it, or else as the other columns' do, and a notice."""
+    texts = {at: "\n".join(_written(sheet, at)) for at in stated}
     shown = {
         at: next((mark for mark in _OTHER if mark in text and _ONLY[mark].search(text)), None)
         for at, text in texts.items()
     }
     elsewhere = {mark for mark in shown.values() if mark}
-    return {at: mark or _assumed_mark(sheet, at, texts[at], elsewhere) for at, mark in shown.items()}
-
-
-def _assumed_mark(sheet: Sheet, at: int, text: str, elsewhere: set[str]) -> str:
-    doubt = _EITHER.search(text)
-    if doubt is None:
-        return "."
+    marks = {at: mark or "." for at, mark in shown.items()}
+    doubtful = [at for at, mark in shown.items() if not mark and stated[at] != NOMINAL and _EITHER.search(texts[at])]
     if len(elsewhere) == 1:
-        return next(iter(elsewhere))
-    if doubt[1] == "." and sheet.separator != ";" and not elsewhere:
-        return "."
-    row = next(i for i, cell in enumerate(_written(sheet, at)) if _EITHER.search(cell))
-    raise InputError(
-        f"In {doubt[0].strip()!r} (column {sheet.header[at]!r}, {sheet.place(row)}) the {doubt[1]!r} could mark"
-        ' decimals or thousands. Say which the decimal mark is, with decimal="." or decimal="," (--decimal).'
+        return marks | dict.fromkeys(doubtful, elsewhere.pop()), []
+    for at in doubtful:
+        _refuse_doubt(sheet, at, texts[at], conflicting=bool(elsewhere))
+    # Where commas separate the cells they hardly mark decimals, so only a number such as 812 raises a doubt.
+    named = [sheet.header[at] for at in doubtful if sheet.separator != "," or _HUNDREDS.search(texts[at])]
+    said = (
+        f"The dots in {listing(named)} were taken to mark decimals, though three digits follow each. If they mark"
+        ' thousands, pass decimal="," (--decimal).'
     )
+    return marks, [said] if named else []
+
+
+def _refuse_doubt(sheet: Sheet, at: int, text: str, *, conflicting: bool) -> None:
+    """A dot is taken for the decimal mark only if nothing speaks for thousands, as 812 beside 4.353 does."""
+    row, cell = next((row, cell.strip()) for row, cell in enumerate(_written(sheet, at)) if _EITHER.search(cell))
+    mark = "." if "." in cell else ","
+    ragged = sheet.separator != "," and _HUNDREDS.search(text)
+    if mark == "," or sheet.separator == ";" or conflicting or ragged:
+        raise InputError(
+            f"In {cell!r} (column {sheet.header[at]!r}, {sheet.place(row)}) the {mark!r} could mark decimals or"
+            ' thousands. Say which the decimal mark is, with decimal="." or decimal="," (--decimal).'
+        )
 
 
 def _plain_numbers(cells: np.ndarray, mark: str) -> np.ndarray | None:
@@ -94,16 +103,58 @@ def _plain_numbers(cells: np.ndarray, mark: str) -> np.ndarray | None:
 
 
 def measurements(
-    sheet: Sheet, columns: list[int], decimal: str | None, *, categorical: Collection[int]
-) -> dict[int, pd.Series]:
-    """A table's columns as numbers, booleans or text. Only the `categorical` ones may hold both numbers and words."""
-    if sheet.separator and columns and (decimal == "." or (decimal is None and sheet.separator != ";")):
-        # Row by row is the order of the cells in memory, and several times quicker than column by column.
-        block = _plain_numbers(sheet.cells.to_numpy().take(columns, axis=1).ravel(), ".")
-        if block is not None:
-            return dict(zip(columns, map(pd.Series, block.reshape(-1, len(columns)).T), strict=True))
-    marks = _decimal_marks(sheet, columns, decimal)
-    return {at: _column(sheet, at, mark, at in categorical) for at, mark in marks.items()}
+    sheet: Sheet, stated: Mapping[int, Stated | None], decimal: str | None
+) -> tuple[dict[int, pd.Series], list[str]]:
+    """A table's columns as numbers, booleans or text, and notices. `stated` has each one's type or levels, if any."""
+    parsed = _plain_block(sheet, list(stated), decimal)
+    notices: list[str] = []
+    if parsed is None:
+        marks, notices = (dict.fromkeys(stated, decimal), []) if decimal else _decimal_marks(sheet, stated)
+        parsed = {at: _column(sheet, at, mark, stated[at] not in (None, CONTINUOUS)) for at, mark in marks.items()}
+    for at, given in stated.items():
+        if given in (NOMINAL, BINARY) or isinstance(given, list):
+            parsed[at] = _as_written(pd.Series(sheet.column(at), dtype=object), parsed[at], given)
+    return parsed, notices + _gap_notices(sheet, parsed)
+
+
+def _plain_block(sheet: Sheet, columns: list[int], decimal: str | None) -> dict[int, pd.Series] | None:
+    """The quick way through a file of bare numbers, whose dots plainly mark decimals."""
+    if not (sheet.separator and columns) or decimal == "," or (decimal is None and sheet.separator == ";"):
+        return None
+    # Row by row is the order of the cells in memory, and several times quicker than column by column.
+    block = sheet.cells.to_numpy().take(columns, axis=1).ravel()
+    settled = decimal or any("." in cell and _ONLY["."].search(cell) for cell in block[:1000])
+    if not settled and any("." in cell for cell in block):
+        return None
+    if (numbers := _plain_numbers(block, ".")) is None:
+        return None
+    return dict(zip(columns, map(pd.Series, numbers.reshape(-1, len(columns)).T), strict=True))
+
+
+def _as_written(written: pd.Series, parsed: pd.Series, stated: Stated) -> pd.Series:
+    """Stated levels stay text where parsing would lose one, such as None, or merge two, such as 1.1 and 1.10."""
+    read = parsed.astype(object).map(lambda cell: str(plain_label(cell)), na_action="ignore").astype(object)
+    if not isinstance(stated, str):
+        literal = written.isin([level for level in stated if isinstance(level, str)]) & (read != written)
+    elif is_numeric(parsed) and (stated == NOMINAL or written[read.notna()].nunique() == 2):
+        literal = read.notna() & (written.groupby(read).transform("nunique") > 1)
+    else:
+        return parsed
+    return read.mask(literal, written) if literal.any() else parsed
+
+
+def _gap_notices(sheet: Sheet, parsed: dict[int, pd.Series]) -> list[str]:
+    """On words among numbers that were read as blank, and that could also mean zero or a level."""
+    found = []
+    for at, column in parsed.items():
+        blanks = map(as_text, sheet.cells[at][column.isna().to_numpy()].unique())
+        if any(text.lower() in _NUMERIC_GAPS - _GAPS - {".", "n.a.", "missing"} for text in blanks):
+            found.append(sheet.header[at])
+    said = (
+        f"Among the numbers in {listing(found)}, None or a dash was read as blank. If it means zero, write 0. If it is"
+        " a level, list the levels in types (--types NAME=FIRST,SECOND,...)."
+    )
+    return [said] if found else []
 
 
 def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:

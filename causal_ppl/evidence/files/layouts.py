@@ -9,10 +9,10 @@ from causal_ppl.evidence.columns import MOST_CODES
 from causal_ppl.evidence.files.cells import answer, is_gap, is_number
 from causal_ppl.evidence.files.sheets import Sheet, as_text
 from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.summary_rows import SUMMARY
 from causal_ppl.evidence.suspects import ID_NAME, NEEDS_ROWS
 
 ENDS = [("source", "target"), ("from", "to"), ("cause", "effect"), ("parent", "child"), ("src", "dst")]
-SUMMARY = re.compile(r"(grand |sub)?totals?:?|(sum|mean|average):?", re.IGNORECASE)
 AS_TABLE = "If it is a table of measurements, give it without a flag (causal-ppl fit TABLE.csv), or use read_table."
 
 
@@ -132,7 +132,7 @@ def _last_row(sheet: Sheet) -> list[str]:
 
 
 def refuse_summary_row(sheet: Sheet) -> None:
-    """A last row of totals would pass for one more case wherever its label is in a column that is left out."""
+    """A matrix's last row of totals would pass for one more node."""
     last = _last_row(sheet)
     label = next(filter(None, last), "")
     if SUMMARY.fullmatch(label) and not any(label in sheet.column(at, -1) for at in range(len(last))):

@@ -40,15 +40,13 @@ class Sheet:
     short: tuple[int, ...] = ()  # lines that ended early and were filled with blanks
     labels: int = 0  # how many of the first columns were a DataFrame's index
     codes: dict[int, pd.Series] = field(default_factory=dict)  # what is stored, where cells show value labels
+    measures: dict[int, str] = field(default_factory=dict)  # the types that the file states and its cells do not show
     notices: tuple[str, ...] = ()
+    name: str = "the file"  # what notices call it. They are stored and passed on, so it is never a file's own name.
 
     @classmethod
     def of(cls, frame: pd.DataFrame, origin: str) -> "Sheet":
-        return cls(origin, [as_text(name) for name in frame.columns], frame)
-
-    @property
-    def name(self) -> str:
-        return Path(self.origin).name
+        return cls(origin, [as_text(name) for name in frame.columns], frame, name=origin)
 
     @property
     def typed(self) -> bool:
@@ -72,19 +70,28 @@ class Sheet:
             cells.isetitem(at, codes.to_numpy())
         return replace(self, cells=cells, codes={})
 
+    def without(self, blank: np.ndarray) -> "Sheet":
+        """The sheet with these [row, column] cells made blank."""
+        cells = self.cells.mask(blank) if self.typed else self.cells.mask(blank, "")
+        return replace(self, cells=cells, codes={at: codes.mask(blank[:, at]) for at, codes in self.codes.items()})
+
     def place(self, row: int) -> str:
         return f"{'row' if self.typed else 'line'} {self.cells.index[row]} of {self.origin}"
 
 
 def read_sheet(
     path: str | Path,
+    name: str,
     *,
     encoding: str = ENCODING,
     sheet: str | None = None,
     is_header: IsHeader = lambda cells: False,
     corner: bool = False,
 ) -> Sheet:
-    """`is_header` knows a header by its names. With `corner`, the header may lack a cell above the row labels."""
+    """`name` is what notices call the file, and `is_header` knows a header by its names.
+
+    With `corner`, the header may lack a cell above the row labels.
+    """
     path = file_name(path)
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
@@ -93,21 +100,21 @@ def read_sheet(
         raise InputError(f"sheet (--sheet) is for workbooks, and {path} is not one.")
     try:
         if suffix in datasets.READERS:
-            return _of_dataset(path, corner)
+            return replace(_of_dataset(path, None if encoding == ENCODING else encoding, corner), name=name)
         if suffix in workbooks.READERS:
-            page, notices = workbooks.read_page(path, sheet)
-            found = _arrange(path, enumerate(page.rows, 1), None, is_header, corner, page.merged)
+            page, notices = workbooks.read_page(path, name, sheet)
+            found = _arrange(path, name, enumerate(page.rows, 1), None, is_header, corner, page.merged)
             return replace(found, notices=(*notices, *found.notices))
         with text.opened(path, encoding) as file:
-            return _arrange(path, *text.rows(path, file), is_header, corner)
+            return _arrange(path, name, *text.rows(path, file), is_header, corner)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError as error:
         raise text.not_text(path, f"is not {encoding.removesuffix('-sig')} text") from error
 
 
-def _of_dataset(path: Path, corner: bool) -> Sheet:
-    frame, value_labels = datasets.read_dataset(path)
+def _of_dataset(path: Path, encoding: str | None, corner: bool) -> Sheet:
+    frame, value_labels, measures = datasets.read_dataset(path, encoding)
     index, header, codes = frame.index, [as_text(name) for name in frame.columns], {}
     if not header:
         raise InputError(f"{path} is empty.")
@@ -119,7 +126,8 @@ def _of_dataset(path: Path, corner: bool) -> Sheet:
     numbering = types.is_integer_dtype(index) and index.name is None
     copied = all(name in frame.columns for name in index.names)  # as set_index(drop=False) leaves it
     if copied or (numbering and not (corner and set(map(str, index)) == set(header))):
-        return Sheet(str(path), header, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), codes=codes)
+        stated = {frame.columns.get_loc(name): measure for name, measure in measures.items()}
+        return Sheet(str(path), header, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), codes=codes, measures=stated)
     cells = frame.reset_index(allow_duplicates=True).set_axis(pd.RangeIndex(1, len(frame) + 1))
     return Sheet(str(path), [*map(as_text, index.names), *header], cells, labels=index.nlevels)
 
@@ -144,6 +152,7 @@ def _header_position(head: list[list[str]], is_header: IsHeader) -> int:
 
 def _arrange(
     path: Path,
+    name: str,
     rows: Iterator[Row],
     separator: str | None,
     is_header: IsHeader,
@@ -158,23 +167,22 @@ def _arrange(
     at = _header_position(written, is_header)
     header_line, header, below = head[at][0], written[at], written[at + 1 :]
     if at:
-        titles = listing([" ".join(cells).strip()[:60] for cells in written[:at]], 3)
-        notices.append(f"The header of {path.name} is on line {header_line}; skipped what is above it: {titles}.")
+        notices.append(f"The header of {name} is on line {header_line}, and what is above it was skipped.")
     if corner and header[0] and set(map(len, below)) == {len(header) + 1} and any(cells[-1] for cells in below):
         header = ["", *header]
     cells, lines, short = _grid(path, chain(head[at + 1 :], rows), header, header_line)
     short = short if separator else []  # A workbook stores no trailing blanks.
     if short:
-        notices.append(f"Lines of {path.name} that end early were filled with blanks: {listing(short, 5)}.")
-    used = [i for i, name in enumerate(header) if name or any(map(_is_filled, cells[:, i]))]
+        notices.append(f"Lines of {name} that end early were filled with blanks: {listing(short, 5)}.")
+    used = [i for i, title in enumerate(header) if title or any(map(_is_filled, cells[:, i]))]
     _spread(cells, lines, merged)
     if len(used) < len(header):
         header, cells = [header[i] for i in used], cells[:, used]
     if again := _repeats(header, cells):
-        notices.append(f"Skipped the header of {path.name} where it recurs, on line {listing(lines[again].tolist())}.")
+        notices.append(f"Skipped the header of {name} where it recurs, on line {listing(lines[again].tolist())}.")
         cells, lines = np.delete(cells, again, axis=0), np.delete(lines, again)
     frame = pd.DataFrame(cells, lines, dtype=object, copy=False)
-    return Sheet(str(path), header, frame, header_line, separator, tuple(short), notices=tuple(notices))
+    return Sheet(str(path), header, frame, header_line, separator, tuple(short), notices=tuple(notices), name=name)
 
 
 def _grid(path: Path, rows: Iterable[Row], header: list[str], header_line: int) -> tuple[np.ndarray, np.ndarray, list]:

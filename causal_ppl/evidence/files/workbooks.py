@@ -33,7 +33,7 @@ class Page:
         return max((sum(cell != "" for cell in row) for row in self.rows), default=0)
 
 
-def read_page(path: Path, wanted: str | None) -> tuple[Page, list[str]]:
+def read_page(path: Path, name: str, wanted: str | None) -> tuple[Page, list[str]]:
     """The wanted page, or else the only one that holds a table, and a notice if there are others."""
     content = path.read_bytes()
     try:
@@ -56,7 +56,8 @@ def read_page(path: Path, wanted: str | None) -> tuple[Page, list[str]]:
             f"The formula {pages[title].uncomputed[0]} of {path} has no stored value. Open the file in a spreadsheet"
             " and save it again."
         )
-    return pages[title], [f"Of the sheets in {path.name}, only {title!r} was read."] * (len(pages) > 1)
+    said = f"Of the {len(pages)} filled sheets in {name}, only number {list(pages).index(title) + 1} was read."
+    return pages[title], [said] * (len(pages) > 1)
 
 
 def _only_table(path: Path, pages: dict[str, Page]) -> str:
@@ -104,15 +105,17 @@ def _xlsx(content: bytes) -> dict[str, Page]:
 
 
 def _xls(content: bytes) -> dict[str, Page]:
+    from openpyxl.styles.numbers import is_timedelta_format
+    from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+
     xlrd = optional_module("xlrd", "An .xls workbook", "formats")
     book = xlrd.open_workbook(file_contents=content, formatting_info=True, logfile=io.StringIO())
-    decoders = {
-        xlrd.XL_CELL_BOOLEAN: bool,
-        xlrd.XL_CELL_ERROR: xlrd.error_text_from_code.get,
-        xlrd.XL_CELL_DATE: lambda days: xlrd.xldate_as_datetime(days, book.datemode),
-    }
+    decoders = {xlrd.XL_CELL_BOOLEAN: bool, xlrd.XL_CELL_ERROR: xlrd.error_text_from_code.get}
 
     def decoded(cell: Any) -> Any:
+        if cell.ctype == xlrd.XL_CELL_DATE:  # Only its format tells a duration from a date.
+            shown = book.format_map[book.xf_list[cell.xf_index].format_key].format_str
+            return from_excel(cell.value, MAC_EPOCH if book.datemode else WINDOWS_EPOCH, is_timedelta_format(shown))
         return _cell(decoders[cell.ctype](cell.value) if cell.ctype in decoders else cell.value)
 
     return {

@@ -4,6 +4,7 @@ A node spans one such column, or k - 1 if it is nominal with k levels.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from causal_ppl.evidence.observations import NOMINAL, Column, Observations
 from causal_ppl.model.scores.interface import Parents, spanned
 
 MOST_LEVELS = 100  # of a nominal column
+MOST_PRODUCTS = 2**27  # numbers in all the groups' sums of products, which then take 1 GiB
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +117,18 @@ class Embedding:
         values = contrasts.project(values)
         return values.T @ values, contrasts.count + 1 if contrasts.count else 0
 
+    def empty_scatter(self, width: int) -> np.ndarray:
+        """[group, column, column] room for the sums of products of so many columns."""
+        groups = len(self.kept)
+        if (count := groups * width**2) > MOST_PRODUCTS:
+            raise InputError(
+                f"This table's sums of products would take {8 * count / 2**30:,.1f} GiB, and the limit is"
+                f" {8 * MOST_PRODUCTS / 2**30:g}. They cover {width:,} columns, counting each level of a nominal one,"
+                f" once for each column that was set in rows of its own ({groups:,} in all). Leave columns out with"
+                " exclude (--exclude), or merge levels."
+            )
+        return np.empty((groups, width, width))
+
     def group_means(self, values: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:
         """Of some columns [batch, column], and their counts. Without batches, the prior is one more row at 0."""
         kept, batch = self.kept[group], self.table.batches
@@ -130,7 +144,20 @@ class Embedding:
 
     def moments(self, values: np.ndarray, *, noisy: bool = True) -> Moments:
         """Of `values`, which differ from the table's own in the blank cells alone."""
-        scatter, rows = map(np.array, zip(*(self.scatter(values, at) for at in range(len(self.kept))), strict=True))
+        if self.blank.any() or (self.noise.any() and not noisy):
+            return self._moments(values, noisy=noisy)
+        return self._own_moments
+
+    @cached_property
+    def _own_moments(self) -> Moments:
+        """Held once, since with many targets they are far larger than the table."""
+        return self._moments(self.values, noisy=True)
+
+    def _moments(self, values: np.ndarray, *, noisy: bool) -> Moments:
+        scatter = self.empty_scatter(values.shape[1])
+        rows = np.zeros(len(scatter), int)
+        for group in range(len(scatter)):
+            scatter[group], rows[group] = self.scatter(values, group)
         if noisy:
             diagonal = np.arange(len(self.noise))
             scatter[:, diagonal, diagonal] += self._added

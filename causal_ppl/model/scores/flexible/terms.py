@@ -31,7 +31,9 @@ class Terms:
         self.curves = [Curve.of(values[:, 0]) if values.shape[1] == 1 else Curve(None) for values in own]
         parts = [*own, *(curve(values) for curve, values in zip(self.curves, own, strict=True))]
         self.values, self.start = np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)])
-        self.scatter = np.array([embedding.scatter(self.values, group)[0] for group in range(len(embedding.kept))])
+        self.scatter = embedding.empty_scatter(self.values.shape[1])
+        for group in range(len(self.scatter)):
+            self.scatter[group] = embedding.scatter(self.values, group)[0]
         self.scatter[:, : embedding.start[-1], : embedding.start[-1]] = self.moments.scatter
         self.precision = np.concatenate([np.zeros(embedding.start[-1]), *(1 / c.variances for c in self.curves)])
         # A discrete node's Gaussian fit is taken back out of BGe's score, and must not exceed what BGe saw.
