@@ -1,5 +1,6 @@
 """Stated types are believed, numbers and dates in text are no categories, and summaries are no cases."""
 
+import tracemalloc
 from datetime import timedelta
 
 import numpy as np
@@ -404,6 +405,17 @@ def test_sums_of_products_are_held_once_and_too_many_are_refused(monkeypatch):
     for score in (cp.BGe(), cp.Flexible()):
         with pytest.raises(cp.InputError, match=r"sums of products.*\(3 in all\).*--exclude"):
             score.statistics(table)
+
+
+def test_imputing_many_levels_takes_memory_for_each_level_and_not_for_each_pair_of_them():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 100, (4000, 2))).mask(rng.random((4000, 2)) < 0.25)
+    model = cp.BDeu().row_model(cp.Table(frame, kind="categorical"))
+    tracemalloc.start()
+    model.redraw(rng, model.values, None, np.array([[False, False], [True, False]]), np.zeros(0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6  # A number for each pair of levels in each blank cell would take 80 MB.
 
 
 # What notices may hold

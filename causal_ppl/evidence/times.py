@@ -15,7 +15,7 @@ _PART = r"(q[1-4]|[1-4]q|[hs][12]|[mw]\d\d?)"  # a quarter, a half, a month or a
 _PERIOD = rf"{_YEAR}([-/]\d\d?|[-/: ]?({_PART}|{_MONTH}))|(\d\d?[-/]|{_PART}[-/ ]?){_YEAR}|(q[1-4][-/ ]|[1-4]q)\d\d"
 _CLOCK = r"\d\d?:[0-5]\d:[0-5]\d(\.\d+)?"
 _WRITTEN = rf"(?i)({_WEEKDAY})?({_DAY}|{_NAMED_MONTH}|{_PERIOD})(,?[ T]\d\d?:\d\d.*)?|{_CLOCK}"
-_YEAR_FIRST = r"\d{4}([-/]\d\d?([-/]\d\d?([ T].+)?)?|-?[Qq][1-4])"  # Any other order of day and month is a guess.
+_YEAR_FIRST = r"\d{4}[-/]\d\d?([-/]\d\d?([ T].+)?)?"  # Any other order of day and month is a guess.
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 
 
@@ -38,7 +38,8 @@ def as_numbers(name: Name, values: pd.Series) -> tuple[pd.Series, str]:
     texts = values.map(str).str.strip()
     if texts.str.fullmatch(_CLOCK).all():
         return pd.to_timedelta(texts).dt.total_seconds(), "seconds since 00:00:00"
-    dates = pd.to_datetime(texts.where(texts.str.fullmatch(_YEAR_FIRST)), format="mixed", utc=True, errors="coerce")
+    starts = texts.str.replace(r"-?[Qq]([1-4])$", lambda quarter: f"-{3 * int(quarter[1]) - 2:02}", regex=True)
+    dates = pd.to_datetime(starts.where(starts.str.fullmatch(_YEAR_FIRST)), format="mixed", utc=True, errors="coerce")
     if dates.isna().any():
         raise InputError(
             f"The column {name!r} cannot be continuous: {texts[dates.isna()].iloc[0]!r} is not plainly one date. Write"

@@ -41,20 +41,20 @@ class CategoricalRows(RowModel):
             weights = rng.gumbel(size=(len(rows), levels))
             for node in (column, *np.flatnonzero(parents[:, column]).tolist()):
                 own = np.flatnonzero(parents[node])
-                chances = self._log_chances(rng, values, node, own, options[:, own])
-                chosen = chances[np.arange(len(options)), options[:, node]].reshape(weights.shape)
+                chances, setting = self._log_chances(rng, values, node, own, options[:, own])
+                chosen = chances[setting, options[:, node]].reshape(weights.shape)
                 weights += np.where(was_set[rows, node, None], 0, chosen)
             values[rows, column] = weights.argmax(axis=1)
         return values
 
     def _log_chances(
         self, rng: np.random.Generator, values: np.ndarray, node: int, parents: np.ndarray, inputs: np.ndarray
-    ) -> np.ndarray:
-        """[input, level] one posterior draw of the node's chances, at each of these settings of its parents."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[setting, level] one posterior draw of the node's chances, and the setting of each input."""
         shapes, setting = self._posterior(values, node, parents, inputs)
         # Gamma(a) is Gamma(a + 1) times U ^ (1 / a). Its log is finite however small a is.
         logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
-        return (logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))[setting]
+        return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True), setting
 
     def _posterior(
         self, values: np.ndarray, node: int, parents: np.ndarray, inputs: np.ndarray
