@@ -26,6 +26,7 @@ from causal_ppl.results.build import checked, onto, rate_checked
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.results.storage.plain import plain
+from causal_ppl.results.storage.settings import recorded
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
@@ -158,7 +159,7 @@ def unchecked_fit(
     started = time.perf_counter()
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
     listed, notices = _listed_pairs(options)
-    asked = plain({key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")})
+    asked = {key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")}
     function, seed = find(method), whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
     evidence = _evidence(evidence, function, options)
@@ -185,7 +186,7 @@ def unchecked_fit(
             f"Method {name!r} was handed the blank cells as NaN. Unless it is written for them, its answer is wrong:"
             ' drop their rows with missing="drop" (--missing drop).'
         )
-    settings = asked | plain(result.settings)
+    settings = recorded(asked, evidence) | plain(result.settings)
     if not is_ours(function):  # None of ours records a path.
         settings = without_paths(settings, keep=set(evidence.names))
     result = replace(

@@ -28,8 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="table: open the report with this effect, and write it to effects.csv; may be repeated",
     )
-    for add in (_add_reading, _add_run, _add_model, _add_knowledge, _add_baselines):
-        add(parser)
+    add = parser.add_argument
+    add("--where", metavar="QUERY", help='with --effect: only among the rows that this picks, such as "age > 60"')
+    add("--through", metavar="COLUMN", help="with --effect: also the part that runs through this mediator")
+    add("--keep-rows", action="store_true", help="table: store every row in result.nc, for new questions later")
+    for add_group in (_add_reading, _add_run, _add_model, _add_knowledge, _add_baselines):
+        add_group(parser)
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -112,6 +116,7 @@ def _add_knowledge(parser: argparse.ArgumentParser) -> None:
     add("--forbidden", metavar="FILE", help="source,target: edges that cannot exist")
     add("--required", metavar="FILE", help="source,target: edges that must exist")
     add("--tiers", metavar="FILE", help="node,tier: no edge runs from a higher number to a lower one")
+    add("--roots", metavar="COLUMN", nargs="+", action="extend", help="table: columns that were randomised or set")
     add("--classes", metavar="FILE", help="node,class: known classes; whole numbers also fix their order")
 
 
@@ -133,13 +138,14 @@ def run(args: argparse.Namespace) -> int:
     from causal_ppl.inference.driver import as_ctrl_c
     from causal_ppl.methods import fit
     from causal_ppl.report import effects, exports
+    from causal_ppl.results.storage.settings import recorded
 
     files = options.given(args, *options.FILES)
     chosen = options.method_options(args)
     output.check_folder(args.out, files.values(), chosen.get("checkpoint"))
     evidence = options.evidence(args)
     exports.check_names(evidence.names)
-    output.check_effects(args.effect, evidence, args.method)
+    options.check_questions(args, evidence)
     known, notices = options.knowledge(args)
     with (
         output.claim(args.out, with_effects=bool(args.effect)) as folder,
@@ -151,12 +157,13 @@ def run(args: argparse.Namespace) -> int:
             warnings.simplefilter("ignore", category)
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
         reading = {name: value for name, value in options.given(args, *options.READING).items() if name not in files}
-        settings = result.settings | {"input": {"files": list(files)} | reading}  # Their kinds, and never their names.
+        settings = result.settings | {"input": {"files": list(files)} | recorded(reading, evidence)}  # No file's name
         result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
         asked = []
         try:
-            prefix = output.keep(result, folder)
-            asked = effects.asked(result, args.effect)
+            prefix = output.keep(result, folder, rows=args.keep_rows)
+            if asked := effects.asked(result, args.effect, args.where, args.through):
+                output.keep(result, folder, rows=args.keep_rows)  # now with those effects
             written = output.write(result, folder, prefix, asked)
         finally:  # The files come first, since the terminal or the pipe may be gone.
             print(output.summary(result, asked), flush=True)

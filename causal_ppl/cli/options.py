@@ -11,10 +11,13 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence import readers
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.names import listing
+from causal_ppl.evidence.table import Table
 from causal_ppl.evidence.transforms import TRANSFORMS
-from causal_ppl.methods import TABLE_OPTIONS, check_options, find
+from causal_ppl.methods import TABLE_OPTIONS, check_options, find, is_ours
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores import BDeu, BGe, Flexible
+from causal_ppl.results.effects.question import ends, mediator
+from causal_ppl.results.effects.subgroup import subgroup
 
 FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
 READING = ("encoding", "sheet", "nodes", "unlisted", "bipartite", "directed", "decimal", *TABLE_OPTIONS)
@@ -26,6 +29,7 @@ _READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
 _RUN = ("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start")
 _CONTROL = ("checkpoint", "max_seconds", "progress")
 _BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts", "bootstrap")
+_POSTERIORS = ("mcmc", "robust", "exact", "numpyro")
 _WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")
 
 
@@ -82,7 +86,10 @@ def _transform(words: list[str]) -> str | dict[str, str]:
 def method_options(args: argparse.Namespace) -> dict[str, Any]:
     """Every option but the knowledge, checked against the method before any file is read."""
     method = find(args.method)
-    options, prior = given(args, *_RUN, *_CONTROL, *_BASELINES), given(args, "alpha", "beta", "leak", "form", "ordered")
+    options, prior = (
+        given(args, *_RUN, *_CONTROL, *_BASELINES, "roots"),
+        given(args, "alpha", "beta", "leak", "form", "ordered"),
+    )
     if "alpha" in prior and "alpha" in inspect.signature(method).parameters:
         options["alpha"] = prior.pop("alpha")
     if "beta" in prior:
@@ -106,6 +113,23 @@ def method_options(args: argparse.Namespace) -> dict[str, Any]:
         options[name] = value
     check_options(args.method, method, options)
     return options
+
+
+def check_questions(args: argparse.Namespace, evidence: Evidence) -> None:
+    """What would otherwise come to light only after the run."""
+    if not args.effect:
+        _only(given(args, "where", "through"), (), "a run without --effect")
+    if not isinstance(evidence, Table):
+        if args.effect or args.keep_rows:
+            flag = "--effect" if args.effect else "--keep-rows"
+            raise InputError(f"{flag} is for a table of measurements, and this is a relation. Leave it out.")
+        return
+    if args.effect and is_ours(args.method) and args.method not in _POSTERIORS:
+        raise InputError(f"--effect needs a posterior, which method {args.method!r} does not give. Use mcmc or robust.")
+    for pair in args.effect:
+        mediator(evidence.names, ends(evidence.names, *pair), args.through)
+    if args.where is not None:
+        subgroup(evidence, evidence.batch, evidence.batch_labels, args.where)
 
 
 def _assignment(text: str) -> tuple[str, Any]:

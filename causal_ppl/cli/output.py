@@ -15,10 +15,8 @@ from causal_ppl.errors import InputError
 from causal_ppl.evidence.files.text import write_csv
 from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.evidence.relation import Relation
-from causal_ppl.methods import is_ours
 from causal_ppl.report import effects, exports, findings, page, words
 from causal_ppl.results import verdict
-from causal_ppl.results.effects.question import ends
 from causal_ppl.results.result import Result, load
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.atomic import atomic
@@ -39,7 +37,6 @@ _FILES = {
 }
 _LAYOUT = Layout(_FILES, "summary.json")
 _SET_ASIDE = [INCOMPLETE + name for name in _FILES]
-_POSTERIORS = ("mcmc", "robust", "exact", "numpyro")
 
 
 def check_folder(out: str, inputs: Iterable[str] = (), checkpoint: object = None) -> None:
@@ -56,16 +53,6 @@ def check_folder(out: str, inputs: Iterable[str] = (), checkpoint: object = None
 
 def claim(out: str, *, with_effects: bool = False) -> AbstractContextManager[Folder]:
     return claimed(out, _LAYOUT, [name for name in _FILES if with_effects or name != EFFECTS])
-
-
-def check_effects(pairs: list[list[str]], evidence: Evidence, method: str) -> None:
-    """What would otherwise come to light only after the run."""
-    if pairs and isinstance(evidence, Relation):
-        raise InputError("--effect is for a table of measurements, and this is a relation. Leave it out.")
-    if pairs and is_ours(method) and method not in _POSTERIORS:
-        raise InputError(f"--effect needs a posterior, which method {method!r} does not give. Use mcmc or robust.")
-    for pair in pairs:
-        ends(evidence.names, *pair)
 
 
 def _edges(result: Result, path: Path) -> None:
@@ -124,20 +111,20 @@ def noted(result: Result) -> Result:
     return replace(result, notices=(*result.notices, notice))
 
 
-def keep(result: Result, folder: Folder) -> str:
+def keep(result: Result, folder: Folder, *, rows: bool = False) -> str:
     """Save the result before anything is made from it. It is the one file that takes long to get again.
 
     Returns what the names of this run's files begin with: nothing, or INCOMPLETE.
     """
     try:
-        return _save(result, folder)
+        return _save(result, folder, rows)
     except KeyboardInterrupt:  # A second Ctrl-C gives up.
-        _save(result, folder)
+        _save(result, folder, rows)
         raise
 
 
-def _save(result: Result, folder: Folder) -> str:
-    content = writer.encoded(result)
+def _save(result: Result, folder: Folder, rows: bool) -> str:
+    content = writer.encoded(result, rows=rows)
     prefix = INCOMPLETE if not result.complete and _has_finished_result(folder) else ""
     outdated = _SET_ASIDE if prefix else [*_FILES, *_SET_ASIDE]  # A folder never mixes the files of two runs.
     try:

@@ -13,10 +13,19 @@ from causal_ppl.errors import InputError, one_of
 from causal_ppl.evidence import times
 from causal_ppl.evidence.columns import MOST_CODES, gaps, is_measured, is_numeric
 from causal_ppl.evidence.names import Name, alike, listing, locate
-from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, TYPES, Column, Label, Observations
+from causal_ppl.evidence.observations import (
+    BINARY,
+    CONTINUOUS,
+    NOMINAL,
+    ORDINAL,
+    RARE,
+    TYPES,
+    Column,
+    Label,
+    Observations,
+)
 
 Stated = str | Sequence[Any]  # a type, or an ordinal column's levels from the lowest
-RARE = 5  # rows, below which a level could point to a person, and no notice names it
 _READ_AS_BLANK = {"None", "NA", "N/A", "n/a", "null", "NULL"}  # by pandas.read_csv
 
 

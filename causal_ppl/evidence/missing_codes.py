@@ -9,9 +9,9 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.column_types import RARE, plain_label
+from causal_ppl.evidence.column_types import plain_label
 from causal_ppl.evidence.names import Name, listing, locate
-from causal_ppl.evidence.observations import ORDINAL, Column
+from causal_ppl.evidence.observations import ORDINAL, RARE, Column
 
 NaValues = Iterable[Any] | Mapping[Name, Any]  # for every column, or by column
 _NO_ANSWER = re.compile(

@@ -9,6 +9,18 @@ from causal_ppl.evidence.names import Name
 
 CONTINUOUS, BINARY, ORDINAL, NOMINAL = TYPES = ("continuous", "binary", "ordinal", "nominal")
 Label = str | int | float | bool
+RARE = 5  # rows, below which a level could point to a person, and nothing that is passed on names it
+
+
+class Withheld(str):
+    """What stands for a rare level's label."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+class WithheldNumber(Withheld):
+    """The same in a column that is `numeric`."""
 
 
 class Column(NamedTuple):
@@ -25,6 +37,8 @@ class Column(NamedTuple):
     @property
     def numeric(self) -> bool:
         """Whether differences between its values mean something. False and True count as 0 and 1."""
+        if any(isinstance(label, WithheldNumber) for label in self.labels):
+            return True
         if self.type == NOMINAL or any(isinstance(label, str) for label in self.labels):
             return False
         return list(self.labels) == sorted(self.labels)

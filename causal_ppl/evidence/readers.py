@@ -76,7 +76,9 @@ def read_table(
             frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
     if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
         frame.index = found.cells.index.rename("row" if found.typed else "line")
-    return noted(Table(frame, exclude=exclude, **options), notices)
+    table = Table(frame, exclude=exclude, **options)
+    table.reading["na_values"] = na_values
+    return noted(table, notices)
 
 
 def _parsed(

@@ -85,7 +85,7 @@ def _by_label(labels: pd.Series, numbers: pd.DataFrame) -> dict[int, str]:
     marked = labels.isin(marks).to_numpy()
     cases = numbers[~marked]
     measured = [name for name, column in cases.items() if is_measured(column)]
-    found = {}
+    found: dict[int, str] = {}
     for words, statistic in statistics.items():
         rows = np.flatnonzero(labels.isin(filter(partial(re.search, words, flags=re.I), marks)))
         compared = numbers[measured] if words in _ORDER_STATISTICS else numbers

@@ -57,6 +57,8 @@ class Table(Observations):
     levels: np.ndarray  # [d] distinct values in each column
     rows: pd.Index  # each kept row's label: its index in a frame, or its line in a file
     positions: np.ndarray  # where each kept row stood among those that were given, from 0
+    given: int  # how many rows were given
+    reading: dict[str, Any]  # the options that it takes to read a frame alike, beside its types and its batch
     excluded: tuple[Name, ...]
     batch: Name | None = None
     batch_labels: tuple[Label, ...] = ()  # by their codes
@@ -107,7 +109,8 @@ class Table(Observations):
             frame = frame.mask(blank)
             notices += said
 
-        given, rows = frame, frame.index
+        given, rows, self.given = frame, frame.index, len(frame)
+        self.reading = {"targets": targets if marked is None else None, "missing": missing, "na_values": na_values}
         labels = _batch_labels(frame, header, batch, targets, intervened)
         frame = frame.iloc[:, kept].set_axis(pd.Index(self.names, dtype=object), axis=1).reset_index(drop=True)
         frame, converted = columns.plain_types(frame)

@@ -66,14 +66,20 @@ class Contrast(NamedTuple):
 
 def contrasts(result: Result, cause: int, outcome: int, where: str | None, through: Name | None) -> list[Contrast]:
     """Levels are each set against the first. An outcome of two levels is measured by its second."""
-    columns, pair = view(result).typed_columns, (result.names[cause], result.names[outcome])
-    of_cause, of_outcome = columns[cause], columns[outcome]
+    inside, pair = view(result), (result.names[cause], result.names[outcome])
+    of_cause, of_outcome = inside.shown_columns[cause], inside.shown_columns[outcome]
+    true_cause, true_outcome = (
+        dict(zip(inside.shown_columns[end].labels, inside.typed_columns[end].labels, strict=True))
+        for end in (cause, outcome)
+    )
     changes = [(of_cause.labels[0], label) for label in of_cause.labels[1:]] if _by_level(of_cause) else [None]
     levels = of_outcome.labels[len(of_outcome.labels) == 2 :] if _by_level(of_outcome) else (None,)
     found = []
     for change in changes:
         for level in levels:
-            asked: dict[str, Any] = {"change": change, "level": level, "where": where, "through": through}
+            asked: dict[str, Any] = {"where": where, "through": through}
+            asked["change"] = change and (true_cause[change[0]], true_cause[change[1]])
+            asked["level"] = None if level is None else true_outcome[level]
             draws = result.effect(*pair, **asked)
             if np.isnan(draws).any():
                 continue

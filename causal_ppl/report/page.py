@@ -75,7 +75,7 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         clear=words.leads_with_classes(result),
         relation=view(result).relation,
         large=len(result.names) > findings.ALL_PAIRS_UP_TO,
-        columns=list(zip(result.names, view(result).columns or (), strict=False)),
+        columns=list(zip(result.names, view(result).shown_columns, strict=True)) if view(result).columns else [],
         classes=_classes(result),
         traits=traits.against_classes(result),
         stacked=view(result).stacked,

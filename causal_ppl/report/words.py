@@ -181,8 +181,7 @@ def association(sign: int, strength: float) -> str:
 
 def _compared(result: Result, *ends: int) -> str:
     """What a sign compares, where an end is one of two words."""
-    columns = view(result).columns or ()
-    levels = [compared_levels(columns[end]) for end in ends]
+    levels = [compared_levels(view(result).shown_columns[end]) for end in ends]
     said = " and ".join(f"{pair[1]!r} against {pair[0]!r}" for pair in levels if pair)
     return f" for {said}" if said else ""
 

@@ -14,6 +14,7 @@ from causal_ppl.errors import ConvergenceWarning, ModelWarning
 from causal_ppl.evidence.knowledge import Evidence, Knowledge
 from causal_ppl.evidence.names import locate
 from causal_ppl.evidence.observations import CONTINUOUS, TYPES, Observations
+from causal_ppl.evidence.outline import Outline
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
@@ -26,6 +27,7 @@ from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.estimates import as_edges, without_directions
 from causal_ppl.results.result import Result
+from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import view
 
 LEAST_LINK = 0.05  # A less probable link gets no sign or strength.
@@ -143,7 +145,11 @@ def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
     """What a result keeps of its table, given its score's statistics if it has a score."""
     rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
     kept: dict[str, Any] = {"_columns": table.columns, "_batch_labels": table.batch_labels, "_observations": rows}
-    kept |= dict.fromkeys(("_moments", "_means"))
+    kept |= {
+        "_outline": Outline.of(rows, len(table.batch_labels), plain(table.reading)),
+        "_moments": None,
+        "_means": None,
+    }
     measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
     if measured and isinstance(statistics, Moments | None):
         embedding = Embedding(table)

@@ -11,7 +11,6 @@ import numpy as np
 from causal_ppl.errors import InputError
 from causal_ppl.evidence import held_out
 from causal_ppl.evidence.held_out import Fitted, HeldOut
-from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import CONTINUOUS, Observations
 from causal_ppl.model.scores import BDeu, BGe, Moments, Score
 from causal_ppl.model.scores.moments import Means
@@ -24,20 +23,17 @@ Density = Callable[[int, tuple[int, ...]], np.ndarray]
 """From a node and its parents to each held-out row's log density, a continuous node's in standardised units."""
 
 
-def log_predictive(result: View, new: Any, batch: Name | None) -> float:
-    table, draws = result.observations if result.means is None else None, result.posterior
-    if table is None:
-        means = result.need(result.means, "predictions, which are for tables. If it is an older result, fit again")
-        assert result.moments is not None
-        scored, intervened = result.moments.rows > 0, bool(result.moments.group.any())
-    else:
-        scored, intervened = ~table.constant, bool(table.intervened.any())
-    assert result.columns is not None
-    rows = held_out.read(new, Fitted(result.names, result.columns, scored, intervened, batch, result.batch_labels))
+def log_predictive(result: View, new: Any) -> float:
+    columns = result.need(result.columns, "predictions, which are for tables. If it is an older result, fit again")
+    table = result.rows("A prediction") if result.means is None else None
+    assert result.outline is not None
+    scored = result.moments.rows > 0 if table is None and result.moments else ~result.outline.constant
+    fitted = Fitted(result.names, columns, scored, result.intervened, result.batch, result.batch_labels)
+    rows, draws = held_out.read(new, fitted), result.posterior
     graphs = [result.dag] if draws is None else [draws.graph(spot) for spot in draws.spots(MOST_GRAPHS)]
     if table is None:
-        assert result.moments is not None
-        spread, densities = result.moments.spread, _from_moments(result, result.moments, means, rows, graphs)
+        assert result.moments is not None and result.means is not None
+        spread, densities = result.moments.spread, _from_moments(result, result.moments, result.means, rows, graphs)
     else:
         spread, densities = _from_rows(result, table, rows, graphs)
 
@@ -49,7 +45,7 @@ def log_predictive(result: View, new: Any, batch: Name | None) -> float:
         total = np.logaddexp(total, logs)
     if not np.isfinite(total).all():
         raise InputError("Some held-out rows leave a column unset that the fitted rows of their batch always set.")
-    for node, column in enumerate(result.columns):  # Back to the units in which the rows were recorded.
+    for node, column in enumerate(columns):  # Back to the units in which the rows were recorded.
         if scored[node] and not column.discrete:
             total -= counted[:, node] * (np.log(spread[node]) + rows.cells[:, node] * bool(column.transform))
     return float(total.mean() - math.log(len(graphs)))

@@ -7,12 +7,15 @@ import numpy as np
 
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import Column, Label, Observations
+from causal_ppl.evidence.outline import Outline
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.model.scores.moments import Means
+from causal_ppl.results.advice.probe import Probe
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.effects.question import Question
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,8 +33,10 @@ class Record:
 
     _relation: Relation | None = None
     _columns: tuple[Column, ...] | None = None  # of a table
+    _outline: Outline | None = None
     _batch_labels: tuple[Label, ...] = ()
-    # Effects and predictions need the rows, or for a linear model of measurements without blanks the first two.
+    # Effects and predictions need the rows, which are not stored unasked. For a linear model of measurements without
+    # blanks, the moments and the means will do.
     _moments: Moments | None = None
     _means: Means | None = None
     _observations: Observations | None = None
@@ -42,3 +47,6 @@ class Record:
     # `directions`); and associations (see `RowModel`; NaN for improbable edges).
     # For a relation, edges holds the model's own rates, and errors a stack's Monte Carlo errors.
     _arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    # These grow as they are asked for, and are stored, so that they can be shown again without the rows.
+    _effects: dict[Question, np.ndarray] = field(default_factory=dict)  # the means of `g_formula`
+    _probes: dict[tuple[int, ...], Probe] = field(default_factory=dict)  # by cause, outcome and covariates

@@ -12,7 +12,7 @@ import xarray as xr
 
 from causal_ppl.errors import InputError, UnavailableError, whole
 from causal_ppl.evidence.names import Name
-from causal_ppl.results import display, estimates, links, prediction
+from causal_ppl.results import display, estimates, links, prediction, reunion
 from causal_ppl.results.advice import answers
 from causal_ppl.results.advice.sensitivity import Sensitivity
 from causal_ppl.results.checks.finding import Finding
@@ -161,7 +161,7 @@ class Result(Record):
         """
         if self._relation is not None:
             return links.log_predictive(self._view, new_evidence)
-        return prediction.log_predictive(self._view, new_evidence, self.settings.get("batch"))
+        return prediction.log_predictive(self._view, new_evidence)
 
     @property
     def types(self) -> pd.Series:
@@ -262,7 +262,7 @@ class Result(Record):
             raise InputError(f"There are {draws.shape[0]} chains, numbered from 0, and no chain {number}.")
         one = slice(number, number + 1)
         arrays = {name: array[one] if name == "trace" else array for name, array in self._arrays.items()}
-        return replace(self, _draws=draws.select(one), _arrays=arrays)
+        return replace(self, _draws=draws.select(one), _arrays=arrays, _effects={})
 
     def to_arviz(self, *, pairs: Any = None) -> Any:
         """The label-free draws, as the installed ArviZ takes them. `pairs` adds their edge and same-class draws."""
@@ -270,9 +270,12 @@ class Result(Record):
         tree = xr.DataTree.from_dict({"posterior": posterior_group(self._view, found)})
         return arviz().InferenceData.from_datatree(tree) if arviz().__version__.startswith("0.") else tree
 
-    def save(self, path: str | Path) -> None:
-        """Write the whole result as netCDF, for `causal_ppl.load` and for ArviZ."""
-        writer.save(self, path)
+    def save(self, path: str | Path, *, rows: bool = False) -> None:
+        """Write the result as netCDF, for `causal_ppl.load` and for ArviZ, with the effects that were asked for so far.
+
+        rows: whether to store a table's rows, its batches' labels and the labels of its rare levels.
+        """
+        writer.save(self, path, rows=rows)
 
     def export(self, path: str | Path) -> None:
         """Write the summary graph for another program, by the file's ending: .dagitty, .dot or .graphml."""
@@ -329,6 +332,10 @@ class Result(Record):
         return pd.Series(values, index, name=title)
 
 
-def load(path: str | Path) -> Result:
-    """Open a result that `Result.save` or the command wrote."""
-    return Result(**vars(reader.read(path)))
+def load(path: str | Path, *, data: Any = None) -> Result:
+    """Open a result that `Result.save` or the command wrote.
+
+    data: the DataFrame or `Table` that was fitted, for new questions that need its rows. Any other is refused.
+    """
+    record = reader.read(path)
+    return Result(**vars(record if data is None else reunion.with_rows(record, data)))

@@ -18,6 +18,7 @@ import pandas as pd
 from causal_ppl.errors import InputError, UnavailableError, positive
 from causal_ppl.evidence.names import Name
 from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, Column, Label, Observations
+from causal_ppl.evidence.outline import Outline, shown_columns
 from causal_ppl.evidence.pairs import locate_pairs
 from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.evidence.sides import Sides
@@ -25,10 +26,11 @@ from causal_ppl.model.scores import Moments, Score, recorded
 from causal_ppl.model.scores.moments import Means
 from causal_ppl.results import directions, graphs, summaries
 from causal_ppl.results import marks as pag
+from causal_ppl.results.advice.probe import Probe
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.effects.question import Question
+from causal_ppl.results.effects.question import WITH_DATA, Question
 from causal_ppl.results.monte_carlo import standard_errors
 from causal_ppl.results.record import Record
 from causal_ppl.results.weighed import WeighedGraphs
@@ -52,6 +54,7 @@ class View:
     details: dict[str, Any]
     relation: Relation | None
     columns: tuple[Column, ...] | None
+    outline: Outline | None
     batch_labels: tuple[Label, ...]
     moments: Moments | None
     means: Means | None
@@ -60,7 +63,8 @@ class View:
     diagnosis: Diagnosis | None
     checks: tuple[Finding, ...] | None
     arrays: dict[str, np.ndarray]
-    answers: dict[Question, np.ndarray]  # grows as effects are asked for
+    effects: dict[Question, np.ndarray]
+    probes: dict[tuple[int, ...], Probe]
 
     def need(self, value: Found | None, what: str) -> Found:
         """`value`, or if it is None an error that says `what` this result lacks."""
@@ -122,22 +126,26 @@ class View:
         logged = dict.fromkeys(map(str, self.names), self.logged) if isinstance(self.logged, str) else self.logged
         return tuple(Column(CONTINUOUS, (), logged.get(str(name))) for name in self.names)
 
+    @cached_property
+    def shown_columns(self) -> tuple[Column, ...]:
+        """As they may be named in what is passed on."""
+        return self.typed_columns if self.observations is None else shown_columns(self.observations)
+
     @property
     def intervened(self) -> bool:
         """Whether a table has rows in which a column was set."""
-        if self.observations is not None:
-            return bool(self.observations.intervened.any())
-        return self.moments is not None and len(self.moments.scatter) > 1
+        return self.outline is not None and self.outline.intervened
 
     @property
-    def batched(self) -> bool:
-        return len(self.batch_labels) > 1
+    def batches(self) -> int:
+        return max(self.outline.batches, 1) if self.outline else 1
 
     def rows(self, what: str) -> Observations:
         """The table's rows, or an error that says `what` needs them."""
-        if self.observations is None:
-            raise UnavailableError(f"{what} needs the table's rows, and this result was stored without them.")
-        return self.observations
+        if self.observations is not None:
+            return self.observations
+        self.need(self.outline, f"record of a table. {what} needs its rows or their moments, so fit the table again")
+        raise UnavailableError(f"{what} needs the table's rows, and this result was stored without them. {WITH_DATA}")
 
     @property
     def curved(self) -> bool:
@@ -388,11 +396,12 @@ def view(result: Record) -> View:
             score=recorded(result.settings.get("score")),
             resampled=result.method == "robust" and result._relation is None,
             logged=result.settings.get("transform") or {},
-            batch=result.settings.get("batch") if result._batch_labels else None,
+            batch=result.settings.get("batch") if result._outline and result._outline.batches else None,
             tiers=_tiers(result.settings.get("tiers")),
             details=result.details,
             relation=result._relation,
             columns=result._columns,
+            outline=result._outline,
             batch_labels=result._batch_labels,
             moments=result._moments,
             means=result._means,
@@ -401,6 +410,7 @@ def view(result: Record) -> View:
             diagnosis=result._diagnosis,
             checks=result._checks,
             arrays=result._arrays,
-            answers={},
+            effects=result._effects,
+            probes=result._probes,
         )
     return _VIEWS[result]

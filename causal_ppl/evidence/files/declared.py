@@ -6,11 +6,11 @@ import pandas as pd
 
 from causal_ppl.errors import InputError
 from causal_ppl.evidence import missing_codes
-from causal_ppl.evidence.column_types import RARE, Stated
+from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.columns import MOST_CODES, is_measured, is_numeric
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.names import Name, listing
-from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, ORDINAL
+from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, ORDINAL, RARE
 
 
 def columns(

@@ -8,20 +8,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 from causal_ppl.errors import UnavailableError
-from causal_ppl.evidence import batches
 from causal_ppl.evidence.names import Name, listing
-from causal_ppl.evidence.observations import Observations
+from causal_ppl.results.advice import probe
 from causal_ppl.results.advice.adjustment import named
 from causal_ppl.results.view import View
 
 _BENCHMARKS = ["r2_cause", "r2_outcome", "adjusted_estimate", "times_to_undo"]
-_NEGLIGIBLE = 1e-10  # of a column's variance
 _MOST_TIMES = 99  # A larger multiple says more of the covariate's weakness than of the effect's safety.
 
 
@@ -69,36 +66,6 @@ class Sensitivity:
         return text + doubt * (self.probability < 0.9)
 
 
-@dataclass(frozen=True)
-class _Regressions:
-    """Least squares among some nodes, each of which spans one column or an indicator for each further level."""
-
-    scatter: np.ndarray  # sums of products about the means, in the data's units
-    owners: np.ndarray  # [column] its node
-    rows: int
-    means: int  # that were taken out: one for each batch
-
-    def residual(self, nodes: Sequence[int], given: Sequence[int]) -> np.ndarray:
-        """The scatter of some one-column nodes, after regressing them on others."""
-        own, others = [self.owners.tolist().index(node) for node in nodes], np.isin(self.owners, given)
-        cross = (self._standardised(others) * np.sqrt(self.scatter.diagonal()))[:, own]
-        inverse = np.linalg.pinv(self._standardised(others)[:, others], _NEGLIGIBLE, hermitian=True)
-        return self.scatter[np.ix_(own, own)] - cross.T @ inverse @ cross
-
-    def rank(self, nodes: Sequence[int]) -> int:
-        own = np.isin(self.owners, nodes)
-        return int(np.linalg.matrix_rank(self._standardised(own)[:, own], _NEGLIGIBLE)) if own.any() else 0
-
-    def _standardised(self, wanted: np.ndarray) -> np.ndarray:
-        spread = np.sqrt(np.where(self.scatter.diagonal() > 0, self.scatter.diagonal(), 1))
-        return (self.scatter / np.outer(spread, spread))[wanted]
-
-    def partial_r2(self, node: int, added: int, given: Sequence[int]) -> float:
-        """Of a node with one of those that are given."""
-        others = [other for other in given if other != added]
-        return max(1 - self.residual([node], given).item() / self.residual([node], others).item(), 0.0)
-
-
 def refuse_other_effects(result: View, cause: int, outcome: int) -> None:
     """The method is for one coefficient of a linear regression on rows that were only observed."""
     columns = result.typed_columns
@@ -118,56 +85,35 @@ def refuse_other_effects(result: View, cause: int, outcome: int) -> None:
     )
 
 
-def _of_rows(table: Observations, nodes: list[int]) -> _Regressions:
-    """On the rows in which none of these nodes is blank. The cause and the outcome come first."""
-    whole = ~table.blank[:, nodes].any(axis=1)
-    parts = [table.numbers()[whole][:, [node]] for node in nodes]
-    if len(table.columns[nodes[0]].labels) == 2 and not table.columns[nodes[0]].numeric:
-        parts[0] = table.cells[whole][:, nodes[:1]]
-    for at, node in enumerate(nodes[2:], 2):
-        if table.columns[node].discrete:
-            parts[at] = parts[at] == np.unique(parts[at])[1:]
-    batch = np.zeros(whole.sum(), int) if table.batches is None else pd.factorize(table.batches[whole])[0]
-    values = np.hstack(parts)
-    values = batches.centred(values, batch) if len(values) else values
-    owners = np.repeat(nodes, [part.shape[1] for part in parts])
-    return _Regressions(values.T @ values, owners, len(values), len(np.unique(batch)))
-
-
-def _regressions(result: View, nodes: list[int]) -> _Regressions:
-    if (moments := result.moments) is None:
-        return _of_rows(result.rows("A sensitivity analysis"), nodes)
-    scatter, means = moments.scatter[0] * np.outer(moments.spread, moments.spread), max(len(result.batch_labels), 1)
-    return _Regressions(scatter[np.ix_(nodes, nodes)], np.array(nodes), int(moments.rows.max()) + means - 1, means)
+def _probed(result: View, nodes: list[int]) -> probe.Probe:
+    """The cause and the outcome come first."""
+    if tuple(nodes) not in result.probes:
+        if result.moments is None:
+            data = probe.of_rows(result.rows("A sensitivity analysis that was not asked for before saving"), nodes)
+        else:
+            data = probe.of_moments(result.moments, result.batches, nodes)
+        result.probes[tuple(nodes)] = data.probe(result.names, nodes[0], nodes[1], nodes[2:])
+    return result.probes[tuple(nodes)]
 
 
 def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], probability: float) -> Sensitivity:
-    data, names = _regressions(result, [cause, outcome, *covariates]), result.names
-    freedom = data.rows - data.means - data.rank([cause, *covariates])
-    if freedom < 2 or data.rank([cause, outcome, *covariates]) < data.rank(covariates) + 2:
-        raise UnavailableError(
-            f"The {data.rows:,} rows that have all these columns leave {names[cause]!r} or {names[outcome]!r} no"
-            " variation of its own, so there is nothing to probe. Unless it is constant, adjust for fewer columns."
-        )
-    (of_cause, shared), (_, of_outcome) = data.residual([cause, outcome], covariates)
-    estimate = shared / of_cause
-    error = math.sqrt((of_outcome - estimate * shared) / of_cause / freedom)
+    found, names = _probed(result, [cause, outcome, *covariates]), result.names
+    estimate, error, freedom = found.estimate, found.error, found.freedom
     f = abs(estimate) / error / math.sqrt(freedom)  # Cohen's, of the cause with the outcome
 
     rows = []
-    for node in covariates:
-        strengths = data.partial_r2(cause, node, covariates), data.partial_r2(outcome, node, [cause, *covariates])
-        hidden = _as_strong_as(*strengths, 1)
-        rows.append((*hidden, estimate * (1 - _bias_factor(*hidden) / f), _times_to_undo(*strengths, f)))
+    for r2_cause, r2_outcome in found.strengths:
+        hidden = _as_strong_as(r2_cause, r2_outcome, 1)
+        rows.append((*hidden, estimate * (1 - _bias_factor(*hidden) / f), _times_to_undo(r2_cause, r2_outcome, f)))
     index = pd.Index([names[node] for node in covariates], dtype=object, name="covariate")
     return Sensitivity(
         cause=names[cause],
         outcome=names[outcome],
         adjust_for=named(result, covariates),
         probability=probability,
-        rows=data.rows,
-        blank_rows=0 if result.observations is None else len(result.observations.cells) - data.rows,
-        estimate=float(estimate),
+        rows=found.rows,
+        blank_rows=found.blank_rows,
+        estimate=estimate,
         unit=_unit(result, cause, outcome),
         standard_error=error,
         degrees_of_freedom=freedom,
@@ -179,7 +125,7 @@ def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], 
 
 
 def _unit(result: View, cause: int, outcome: int) -> str:
-    column, name = result.typed_columns[cause], result.names[cause]
+    column, name = result.shown_columns[cause], result.names[cause]
     change = f"for each unit of {'the log of ' * bool(column.transform)}{name!r}"
     if len(column.labels) == 2 and not column.numeric:
         change = f"for {column.labels[1]!r} rather than {column.labels[0]!r}"
@@ -212,6 +158,6 @@ def _times_to_undo(r2_cause: float, r2_outcome: float, f: float) -> float:
     def excess(times: float) -> float:
         return _bias_factor(*_as_strong_as(r2_cause, r2_outcome, times)) - f
 
-    if r2_cause < _NEGLIGIBLE or excess(most := (1 - r2_cause) / r2_cause * (1 - 1e-6)) < 0:
+    if r2_cause < probe.NEGLIGIBLE or excess(most := (1 - r2_cause) / r2_cause * (1 - 1e-6)) < 0:
         return math.inf
     return brentq(excess, 0, most)

@@ -7,12 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from causal_ppl.evidence.outline import secret
 from causal_ppl.results.effects import g_formula, imputation
 from causal_ppl.results.effects.mechanisms import Mechanism, Response
 from causal_ppl.results.effects.plans import Plan, plans
 from causal_ppl.results.effects.question import ODDS, Question
 from causal_ppl.results.effects.sample import Formula, Rows, Sums
-from causal_ppl.results.effects.survey import surveyed, varying
+from causal_ppl.results.effects.survey import surveyed
 from causal_ppl.results.effects.terms import Term
 from causal_ppl.results.view import View
 
@@ -39,6 +40,8 @@ class Analysis:
         self._links = (result.edges + result.edges.T)[question.cause]
         survey = surveyed(result, question)
         self._picked = survey.picked
+        # Stored draws are weighted means of cases. Whoever could repeat the weights could solve for the cells.
+        self._secret = b"" if self._table is None else secret(self._table)
         planned = plans(result, question, survey, self._rng(_PLANNING))
         self._parts = _shared_out(planned, self._samples(result, planned)) if planned else []
         self._chains: dict[tuple[int | None, bool], list[list[Mechanism]]] = {}
@@ -49,7 +52,7 @@ class Analysis:
     def _samples(self, result: View, planned: list[Plan]) -> Sequence[Rows | Sums]:
         if self._table is None:
             assert result.moments is not None
-            return [Sums(self._columns, result.moments, result.means, result.batched)]
+            return [Sums(self._columns, result.moments, result.means, result.batches > 1)]
         own = [self.question.cause, *(node for plan in planned for node in plan.mediators), self.question.outcome]
         adjusted = [node for plan in planned for node in plan.adjusted]
         completed = imputation.completed(self._table, result.dag, own, adjusted, self._rng(_IMPUTING))
@@ -63,7 +66,7 @@ class Analysis:
         found = np.zeros((2, self._size))
         population = np.flatnonzero(self._population())
         for number, (part, chain) in enumerate(zip(self._parts, self._chains[form], strict=True)):
-            cases, rng = part.sample.cases.pick(population), self._rng(_SIMULATING, number)
+            cases, rng = part.sample.cases.pick(population), self._rng(_SIMULATING, number, *self._secret)
             means = g_formula.means(chain, cases, question, self._columns[question.cause], rng)
             found[:, part.draws] = means.take(np.arange(len(part.draws)), axis=1, mode="wrap")
         return found
@@ -115,13 +118,14 @@ _LATEST: WeakKeyDictionary[View, Analysis] = WeakKeyDictionary()
 def effect(result: View, question: Question) -> np.ndarray:
     """One for each drawn graph."""
     asked = question._replace(ratio=None)
-    if asked not in result.answers:
-        result.answers[asked] = _means(result, asked)
-    return _compared(result.answers[asked], question.ratio)
+    if asked not in result.effects:
+        result.effects[asked] = _means(result, asked)
+    return _compared(result.effects[asked], question.ratio)
 
 
 def _means(result: View, question: Question) -> np.ndarray:
-    if not varying(result, question)[list(question.nodes)].all():  # The data hold nothing on it.
+    outline = result.need(result.outline, "record of its table, which effects need. Fit the table again")
+    if outline.constant[list(question.nodes)].any():  # The data hold nothing on it.
         return np.full((2, len(result.weighed("effects").drawn)), np.nan)
     if result not in _LATEST or _LATEST[result].question != _shared(question):
         _LATEST[result] = Analysis(result, question)

@@ -53,7 +53,7 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
     widths = np.array([terms.width(column) for column in result.typed_columns])
     after = _after(result, question, survey)
     may_adjust = survey.varying & ~after
-    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause] 
+    surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause]
     surely_before |= survey.always_set | survey.crossed
     either_way = [may_adjust & (surely_before | survey.in_where), may_adjust]
     roles = np.array([_roles(weighed, question, survey, own, widths, relevance) for own in either_way])
@@ -67,7 +67,9 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
     found = []
     for leader in np.unique(leaders).tolist():
         own = np.where(np.arange(weighed.size) == cause, 0, roles[leader])
-        mediators = _in_order(result, weighed.graph(int(weighed.drawn[draws[leader]])), np.flatnonzero(own == _MEDIATOR))
+        mediators = _in_order(
+            result, weighed.graph(int(weighed.drawn[draws[leader]])), np.flatnonzero(own == _MEDIATOR)
+        )
         adjusted = np.flatnonzero(own == _ADJUSTED).tolist()
         found.append(Plan(adjusted, mediators, not roles[leader, cause], draws[leaders == leader]))
     return found

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.errors import InputError, whole
+from causal_ppl.errors import InputError, UnavailableError, whole
 from causal_ppl.evidence.column_types import level_of
 from causal_ppl.evidence.names import Name, listing, locate
-from causal_ppl.evidence.observations import Column
+from causal_ppl.evidence.observations import Column, Withheld
 
 RISK, ODDS = RATIOS = "risk", "odds"
+WITH_DATA = "Open it with causal_ppl.load(path, data=frame), where frame is the table that was fitted."
 
 
 class Question(NamedTuple):
@@ -43,12 +44,10 @@ class Question(NamedTuple):
         first, second = ends(names, cause, outcome)
         if where is not None and not isinstance(where, str):
             raise InputError(f'where is a pandas query, such as "age > 60", and not a {type(where).__name__}.')
-        mediator = None if through is None else locate(names, [through], "through").item()
-        if mediator in (first, second):
-            raise InputError(f"through names a column between the cause and the outcome, and {through!r} is an end.")
+        between = mediator(names, (first, second), through)
         measured = _measured(outcome, columns[second], level, ratio)
         changed = _change(cause, columns[first], change)
-        return cls(first, second, changed, measured, where, mediator, ratio, whole("seed", seed, 0))
+        return cls(first, second, changed, measured, where, between, ratio, whole("seed", seed, 0))
 
     @property
     def nodes(self) -> tuple[int, ...]:
@@ -66,6 +65,13 @@ def ends(names: Sequence[Name], cause: Name, outcome: Name) -> tuple[int, int]:
     if first == second:
         raise InputError(f"An effect needs two different nodes, and both are {cause!r}.")
     return first, second
+
+
+def mediator(names: Sequence[Name], pair: tuple[int, int], through: Name | None) -> int | None:
+    node = None if through is None else locate(names, [through], "through").item()
+    if node in pair:
+        raise InputError(f"through names a column between the cause and the outcome, and {through!r} is an end.")
+    return node
 
 
 def _change(name: Name, column: Column, change: Any) -> tuple[float, float] | None:
@@ -92,7 +98,7 @@ def _measured(name: Name, column: Column, level: Any, ratio: Any) -> int | None:
         return None
     if level is not None:
         return _level(name, column, level)
-    if column.numeric and len(column.labels) == 2 and (ratio is not None or np.ptp(column.positions) == 1):
+    if column.numeric and len(column.labels) == 2 and (ratio is not None or column.labels == (0, 1)):
         return 1
     if (ratio is not None or not column.numeric) and len(column.labels) > 1:
         raise InputError(
@@ -103,9 +109,12 @@ def _measured(name: Name, column: Column, level: Any, ratio: Any) -> int | None:
 
 
 def _level(name: Name, column: Column, value: Any) -> int:
-    if (level := level_of(column.labels, value)) is None:
-        raise InputError(f"{name!r} has no level {value!r}. Its levels are {listing(column.labels)}.")
-    return level
+    if (level := level_of(column.labels, value)) is not None:
+        return level
+    lacks = f"{name!r} has no level {value!r}. Its levels are {listing(column.labels)}."
+    if any(isinstance(label, Withheld) for label in column.labels):
+        raise UnavailableError(f"{lacks} The result was stored without its rows and rare labels. {WITH_DATA}")
+    raise InputError(lacks)
 
 
 def _number(name: Name, column: Column, value: Any) -> float:

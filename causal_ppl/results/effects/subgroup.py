@@ -6,19 +6,18 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.observations import ORDINAL, Column, Observations
-from causal_ppl.results.view import View
-
-_FEWEST_ROWS = 5
+from causal_ppl.evidence.names import Name, listing
+from causal_ppl.evidence.observations import ORDINAL, RARE, Column, Label, Observations
 
 
-def subgroup(result: View, table: Observations, where: str) -> tuple[np.ndarray, np.ndarray]:
+def subgroup(
+    table: Observations, batch: Name | None, batch_labels: Sequence[Label], where: str
+) -> tuple[np.ndarray, np.ndarray]:
     """As bool, the rows that it picks and the nodes that it reads. A row that is blank in one of those is left out."""
     named = [node for node, name in enumerate(table.names) if str(name) in where]
     columns = {str(table.names[node]): _as_recorded(table.columns[node], table.cells[:, node]) for node in named}
-    if result.batch is not None and table.batches is not None:
-        columns[str(result.batch)] = pd.Series(result.batch_labels).to_numpy()[table.batches]
+    if batch is not None and table.batches is not None:
+        columns[str(batch)] = pd.Series(batch_labels).to_numpy()[table.batches]
     frame = pd.DataFrame(columns, pd.RangeIndex(len(table.cells)))
     try:
         picked = _evaluated(frame, where)
@@ -31,8 +30,8 @@ def subgroup(result: View, table: Observations, where: str) -> tuple[np.ndarray,
         raise InputError(f'where={where!r} must be true or false of each row, as "age > 60" is.')
     read = np.isin(np.arange(len(table.names)), _read(frame, where, table, named))
     rows = picked.to_numpy(bool, na_value=False) & ~table.blank[:, read].any(axis=1)
-    if rows.sum() < _FEWEST_ROWS:
-        raise InputError(f"where={where!r} picks {rows.sum()} rows, and an effect needs at least {_FEWEST_ROWS}.")
+    if rows.sum() < RARE:
+        raise InputError(f"where={where!r} picks {rows.sum()} rows, and an effect needs at least {RARE}.")
     return rows, read
 
 

@@ -29,31 +29,26 @@ class Survey(NamedTuple):
     room: float  # for so many predictors of the outcome
 
 
-def varying(result: View, question: Question) -> np.ndarray:
-    if result.observations is None and result.moments is not None and question.where is None:
-        return result.moments.scatter.diagonal(axis1=1, axis2=2).sum(axis=0) > 0
-    return ~result.rows("This effect").constant
-
-
 def surveyed(result: View, question: Question) -> Survey:
-    varies, nothing = varying(result, question), np.zeros(len(result.names), bool)
-    if (table := result.observations) is None:
-        assert result.moments is not None
-        rows = result.moments.rows
+    assert result.outline is not None
+    varies, nothing = ~result.outline.constant, np.zeros(len(result.names), bool)
+    if result.observations is None and result.moments is not None and question.where is None:
+        unset = result.moments.rows
         return Survey(
             picked=np.ones(1, bool),
             varying=varies,
-            ever_set=varies & (rows < rows.max()),
-            always_set=rows == 0,
+            ever_set=varies & (unset < unset.max()),
+            always_set=unset == 0,
             crossed=nothing,
             in_where=nothing,
-            rows=rows.max(),
-            room=rows[question.outcome] / ROWS_PER_PREDICTOR,
+            rows=unset.max(),
+            room=unset[question.outcome] / ROWS_PER_PREDICTOR,
         )
 
+    table = result.rows("An effect that was not asked for before saving")
     picked, read = np.ones(len(table.cells), bool), nothing
     if question.where is not None:
-        picked, read = subgroup(result, table, question.where)
+        picked, read = subgroup(table, result.batch, result.batch_labels, question.where)
         _refuse_later(result, question, read)
     rows = len(picked) if table.batches is None else free_rows(table.batches)
     return Survey(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from causal_ppl.evidence.outline import Outline
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.results.diagnostics import Diagnosis
@@ -26,6 +27,7 @@ def contents(tree: xr.DataTree) -> tuple[dict[str, Any], xr.Dataset]:
 
 def read(tree: xr.DataTree) -> Record:
     header, stored = contents(tree)
+    moments = header["moments"] and _moments(header["moments"], stored)
     return Record(
         names=tuple(header["names"]),
         kind=header["kind"],
@@ -36,7 +38,8 @@ def read(tree: xr.DataTree) -> Record:
         complete=header["complete"],
         details=header["details"],
         _relation=header["relation"] and _relation(header["relation"], stored),
-        _moments=header["moments"] and _moments(header["moments"], stored),
+        _moments=moments,
+        _outline=None if moments is None else _outline(moments),
         _draws=header["draws"] and _draws(header["draws"], stored),
         _diagnosis=header["diagnosis"] and _diagnosis(header["diagnosis"]),
         _arrays={name: referred(header["arrays"][name], stored) for name in _OUTRIGHT if name in header["arrays"]},
@@ -66,6 +69,11 @@ def _moments(part: dict[str, Any], stored: xr.Dataset) -> Moments:
         spread=referred(part["spread"], stored),
         start=np.arange(len(referred(part["rows"], stored)) + 1),
     )
+
+
+def _outline(moments: Moments) -> Outline:
+    constant = moments.scatter.diagonal(axis1=1, axis2=2).sum(axis=0) == 0
+    return Outline(constant, len(moments.scatter) > 1, 0, None, {})
 
 
 def _draws(part: dict[str, Any], stored: xr.Dataset) -> Draws:

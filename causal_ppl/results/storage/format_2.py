@@ -10,6 +10,7 @@ from typing import Any
 import xarray as xr
 
 from causal_ppl.evidence.observations import Column, Observations
+from causal_ppl.evidence.outline import Outline
 from causal_ppl.model.scores.moments import Means
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.record import Record
@@ -26,13 +27,17 @@ def read(tree: xr.DataTree) -> Record:
         for own in header["columns"]
     )
     further = {name: referred(at, stored) for name, at in header["arrays"].items() if name in _FURTHER}
-    means = header.get("means")
+    means, batch_labels = header.get("means"), tuple(header.get("batch_labels", ()))
+    rows = header["rows"] and _rows(header["rows"], record, columns, stored)
+    outline = Outline.of(rows, 0, {}) if rows else record._outline
+    reading = {name: own for name in ("targets", "missing") if isinstance(own := record.settings.get(name), str)}
     return replace(
         record,
         _columns=columns,
-        _batch_labels=tuple(header.get("batch_labels", ())),
+        _outline=outline and outline._replace(batches=len(batch_labels), reading=reading),
+        _batch_labels=batch_labels,
         _means=means and Means(*(referred(means[name], stored) for name in ("centre", "values", "counts"))),
-        _observations=header["rows"] and _rows(header["rows"], record, columns, stored),
+        _observations=rows,
         _checks=None if header.get("checks") is None else tuple(map(_finding, header["checks"])),
         _arrays=record._arrays | further,
     )

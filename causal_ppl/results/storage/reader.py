@@ -7,9 +7,14 @@ import xarray as xr
 
 from causal_ppl.errors import InputError, file_name
 from causal_ppl.results.record import Record
-from causal_ppl.results.storage import format_1, format_2, format_3
+from causal_ppl.results.storage import format_1, format_2, format_3, format_4
 
-READERS: dict[int, Callable[[xr.DataTree], Record]] = {1: format_1.read, 2: format_2.read, 3: format_3.read}
+READERS: dict[int, Callable[[xr.DataTree], Record]] = {
+    1: format_1.read,
+    2: format_2.read,
+    3: format_3.read,
+    4: format_4.read,
+}
 
 
 def read(path: str | Path) -> Record:

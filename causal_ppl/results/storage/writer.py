@@ -1,7 +1,4 @@
-"""Writing a result in the earliest format that holds all of it, so that earlier releases can open it too.
-
-The first release refuses a header with any other key, so none may be added to format 1.
-"""
+"""Writing a result. Unless its rows are asked for, nothing in the file is of one row, batch or rare level."""
 
 import io
 import json
@@ -13,56 +10,55 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from causal_ppl.errors import InputError
-from causal_ppl.evidence.observations import Column, Observations
+from causal_ppl.errors import InputError, UnavailableError
+from causal_ppl.evidence.batches import patterns
+from causal_ppl.evidence.observations import RARE, Column, Label, Observations, Withheld, WithheldNumber
+from causal_ppl.evidence.outline import Outline
 from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
 from causal_ppl.model.scores.moments import Means
 from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.effects.question import WITH_DATA, Question
 from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.view import View, view
 
+FORMAT_VERSION = 4
 _OWN_GROUPS = ("causal_ppl", "posterior")
 _DIRECTIONS = ("settled", "known", "tested", "formed")
 _OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "errors")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
-def save(result: Record, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None) -> None:
+def save(
+    result: Record, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False
+) -> None:
     """Replace the file at `path` in one step. `groups` are further netCDF groups, which `load` ignores."""
     try:
         with atomic(path) as scratch:
-            scratch.write_bytes(encoded(result, groups))
+            scratch.write_bytes(encoded(result, groups, rows=rows))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
 
 
-def encoded(result: Record, groups: Mapping[str, xr.Dataset] | None = None) -> memoryview:
+def encoded(result: Record, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False) -> memoryview:
     """The file's bytes. They are made in memory, because HDF5 ends the process when it meets a full disk."""
     further = dict(groups or {})
     for name in further:
         if name in _OWN_GROUPS or not name.isidentifier():
             raise ValueError(f"Cannot add a group {name!r}. Name it with one word, not {' or '.join(_OWN_GROUPS)}.")
-    inside, stored = view(result), _stored(result)
+    inside, stored = view(result), _stored(result, rows)
     posterior = {} if inside.posterior is None else {"posterior": posterior_group(inside)}
     tree = xr.DataTree.from_dict(posterior | {"causal_ppl": stored} | further)
-    tree.attrs["format_version"] = _format(inside)
+    tree.attrs["format_version"] = FORMAT_VERSION
     packing = {name: {"zlib": True, "complevel": 1} for name, array in stored.items() if array.size > _PACKED_ABOVE}
     content = io.BytesIO()
     tree.to_netcdf(content, engine="h5netcdf", encoding={"/causal_ppl": packing})
     return content.getbuffer()
-
-
-def _format(inside: View) -> int:
-    relation = inside.relation
-    if relation is not None and (relation.kind != "directed" or relation.traits or inside.stacked):
-        return 3
-    return 1 if inside.columns is None else 2
 
 
 class _Variables:
@@ -80,7 +76,7 @@ class _Variables:
         return {"array": name, "bool": boolean}
 
 
-def _stored(result: Record) -> xr.Dataset:
+def _stored(result: Record, rows: bool) -> xr.Dataset:
     inside, variables = view(result), _Variables()
     header: dict[str, Any] = {
         "names": plain(result.names),
@@ -94,22 +90,52 @@ def _stored(result: Record) -> xr.Dataset:
         "diagnosis": inside.diagnosis and _diagnosis(inside.diagnosis),
         "arrays": _outright(inside.arrays, variables),
         "relation": inside.relation and _relation(inside.relation, variables),
-        "moments": inside.moments and _moments(inside.moments, variables),
         "draws": inside.draws and _draws(inside.draws, variables),
+        "checks": None if inside.checks is None else [_finding(finding) for finding in inside.checks],
+        "outline": inside.outline and _outline(inside.outline, variables),
+        "effects": [_effect(*asked, variables, at) for at, asked in enumerate(inside.effects.items())],
+        "probes": [plain({"nodes": nodes} | probe._asdict()) for nodes, probe in inside.probes.items()],
     }
-    if inside.relation is not None and _format(inside) == 3:
-        header["relation"] |= _kind_and_traits(inside.relation)
-    if inside.columns is not None:
-        header["columns"] = [_column(column) for column in inside.columns]
-        header["rows"] = None if inside.moments else inside.observations and _rows(inside.observations, variables)
-    if inside.checks is not None:
-        header["checks"] = [_finding(finding) for finding in inside.checks]
-    if inside.batch_labels:
-        header["batch_labels"] = inside.batch_labels
-    if inside.means is not None:
-        header["means"] = _means(inside.means, variables)
+    header |= _whole_table(inside, variables) if rows else _table_without_rows(inside, variables)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
+
+
+def _whole_table(inside: View, variables: _Variables) -> dict[str, Any]:
+    if inside.observations is None and inside.outline is not None and inside.outline.digest is not None:
+        raise UnavailableError(f"This result was stored without its rows, so it has none to save. {WITH_DATA}")
+    return {
+        "columns": inside.columns and [_column(column) for column in inside.columns],
+        "rows": inside.observations and _rows(inside.observations, variables),
+        "batch_labels": inside.batch_labels,
+        "moments": inside.moments and _moments(inside.moments, variables),
+        "means": inside.means and _means(inside.means, variables),
+    }
+
+
+def _table_without_rows(inside: View, variables: _Variables) -> dict[str, Any]:
+    """Moments are kept for each set of targets, so the difference of two would give away a row that is nearly alone."""
+    table = inside.observations
+    pooled = table is None or np.bincount(patterns(table.intervened)).min() >= RARE
+    return {
+        "columns": inside.columns and [_column(column) for column in inside.shown_columns],
+        "rows": None,
+        "batch_labels": [],
+        "moments": _moments(inside.moments, variables) if inside.moments and pooled else None,
+        "means": _means(inside.means, variables) if inside.means and pooled and inside.batch is None else None,
+    }
+
+
+def _outline(outline: Outline, variables: _Variables) -> dict[str, Any]:
+    told = {name: getattr(outline, name) for name in ("intervened", "batches", "digest", "reading")}
+    return told | {"constant": variables.add("outline.constant", outline.constant)}
+
+
+def _effect(question: Question, means: np.ndarray, variables: _Variables, number: int) -> dict[str, Any]:
+    asked = ("cause", "outcome", "change", "level", "where", "through", "seed")
+    return {name: plain(getattr(question, name)) for name in asked} | {
+        "means": variables.add(f"effects.{number}", means)
+    }
 
 
 def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
@@ -138,12 +164,10 @@ def _relation(relation: Relation, variables: _Variables) -> dict[str, Any]:
         "values": variables.add("relation.values", relation.values),
         "unlisted": relation.unlisted,
         "notices": relation.notices,
+        "directed": relation.directed,
+        "sides": relation.sides and {name: getattr(relation.sides, name) for name in ("rows", "columns", "titles")},
+        "traits": relation.traits,
     }
-
-
-def _kind_and_traits(relation: Relation) -> dict[str, Any]:
-    sides = relation.sides and {name: getattr(relation.sides, name) for name in ("rows", "columns", "titles")}
-    return {"directed": relation.directed, "sides": sides, "traits": relation.traits}
 
 
 def _moments(moments: Moments, variables: _Variables) -> dict[str, Any]:
@@ -160,7 +184,12 @@ def _means(means: Means, variables: _Variables) -> dict[str, Any]:
 
 
 def _column(column: Column) -> dict[str, Any]:
-    return {name: getattr(column, name) for name in ("type", "labels", "transform", "ranks", "unseen")}
+    told = {name: getattr(column, name) for name in ("type", "transform", "ranks", "unseen")}
+    return told | {"labels": [_label(label) for label in column.labels]}
+
+
+def _label(label: Label) -> Any:
+    return {"withheld": label, "number": isinstance(label, WithheldNumber)} if isinstance(label, Withheld) else label
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

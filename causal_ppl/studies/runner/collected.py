@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import pandas as pd
 
-from causal_ppl.results.result import load
+from causal_ppl.errors import InputError
+from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.results.result import Result, load
 from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.studies.metrics import METRICS
 from causal_ppl.studies.runner import scoring
@@ -24,7 +27,7 @@ def records(study: Study, keys: Mapping[Run, str], store: Store) -> list[Record]
     wanted = [run for run in answers if study.own_metrics or scoring.is_outdated(found[run])]
     faults: dict[str, str] = {}
     for run, (evidence, truth) in with_data(wanted):
-        record, result = found[run], load(answers[run])
+        record, result = found[run], _answer(answers[run], evidence)
         if scoring.is_outdated(record):
             record |= scoring.scores(result, evidence, truth)
             store.put(keys[run], record)
@@ -36,6 +39,14 @@ def records(study: Study, keys: Mapping[Run, str], store: Store) -> list[Record]
     for fault in faults.values():
         warnings.warn(f"{fault} It is NaN wherever it failed, and the column message says why.", stacklevel=3)
     return [found[run] | {"answer": f"runs/{answers[run].name}" if run in answers else None} for run in keys]
+
+
+def _answer(path: Path, evidence: Evidence) -> Result:
+    """With the table's rows, which the store lacks and a metric may need."""
+    try:
+        return load(path, data=evidence)
+    except InputError:  # It is of a relation, or of a table that the method made for itself.
+        return load(path)
 
 
 def table(study: Study, runs: Iterable[Run], found: list[Record]) -> pd.DataFrame:

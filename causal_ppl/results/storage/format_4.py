@@ -1,0 +1,64 @@
+"""Reading format 4, which has all that formats 2 and 3 have, a table's `outline`, and the `effects` and `probes` that
+were asked for. Unless it has `rows`, a label may be {"withheld": its stand-in, "number": whether it is one}.
+
+Every such file must open whole, so edit this only to follow a change of names in memory.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from causal_ppl.evidence.observations import Column, Label, Withheld, WithheldNumber
+from causal_ppl.evidence.outline import Outline
+from causal_ppl.results.advice.probe import Probe
+from causal_ppl.results.effects.question import Question
+from causal_ppl.results.record import Record
+from causal_ppl.results.storage import format_1, format_2, format_3
+from causal_ppl.results.storage.format_1 import referred
+
+
+def read(tree: xr.DataTree) -> Record:
+    header, stored = format_1.contents(tree)
+    older = format_3 if header["relation"] else format_1 if header["columns"] is None else format_2
+    record = older.read(tree)
+    return replace(
+        record,
+        _columns=record._columns and tuple(map(_column, record._columns)),
+        _outline=header["outline"] and _outline(header["outline"], stored),
+        _arrays={name: referred(reference, stored) for name, reference in header["arrays"].items()},
+        _effects={_question(part): referred(part["means"], stored) for part in header["effects"]},
+        _probes={tuple(part["nodes"]): _probe(part) for part in header["probes"]},
+    )
+
+
+def _column(column: Column) -> Column:
+    return column._replace(labels=tuple(map(_label, column.labels)))
+
+
+def _label(label: Any) -> Label:
+    if not isinstance(label, dict):
+        return label
+    return WithheldNumber(label["withheld"]) if label["number"] else Withheld(label["withheld"])
+
+
+def _outline(part: dict[str, Any], stored: xr.Dataset) -> Outline:
+    constant = referred(part["constant"], stored)
+    return Outline(constant, part["intervened"], part["batches"], part["digest"], part["reading"])
+
+
+def _question(part: dict[str, Any]) -> Question:
+    return Question(
+        cause=part["cause"],
+        outcome=part["outcome"],
+        change=part["change"] and tuple(part["change"]),
+        level=part["level"],
+        where=part["where"],
+        through=part["through"],
+        ratio=None,
+        seed=part["seed"],
+    )
+
+
+def _probe(part: dict[str, Any]) -> Probe:
+    return Probe(*(part[name] for name in ("rows", "blank_rows", "estimate", "error", "freedom", "strengths")))
