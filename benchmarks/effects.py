@@ -131,6 +131,7 @@ def trials(args):
         frame, tier = pd.read_csv(folder / "data.csv"), pd.read_csv(folder / "tiers.csv", index_col="node")["tier"]
         roots = pd.read_csv(folder / "roots.csv")["node"].tolist()
         declared = {"roots": roots} if args.roots else {}
+        frame = frame[tier.index]  # A panel's unit and time have no tier.
         result = cp.fit(frame, tiers=[list(names) for names in tier.groupby(tier).groups.values()], **declared)
         found = []
         for cause, outcome in itertools.product(roots, tier.index):

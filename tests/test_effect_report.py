@@ -47,7 +47,7 @@ def test_the_file_the_terminal_and_the_page_give_the_library_s_effect(capsys):
     sentence = html.unescape(re.search("<h1>(.*)</h1>", text)[1])
     assert sentence.startswith(f"Raising 'dose' by 1 changes the mean of '<score>' by {row['mean']:+.2f} (95%")
     assert sentence in said and "Path: 'dose' -> 'level' -> '<score>', with probability 1.00" in said
-    assert "The chance of no effect is below 1%" in text and "<score>" not in text and "which way the edge" not in text
+    assert "no effect" not in text and "<score>" not in text and "which way the edge" not in text
 
 
 def test_one_edge_has_one_probability_everywhere(capsys):
@@ -92,6 +92,10 @@ def test_an_earlier_effects_file_goes_but_the_user_s_own_stays():
         ("table.csv --effect age age", "two"),
         ("table.csv --effect age dose --method map", "needs a posterior"),
         ("table.csv --effect age dose --method fges", "needs a posterior"),
+        ("table.csv --where age>0", "without --effect"),
+        ("table.csv --effect age dose --where height>0", "not a pandas query"),
+        ("table.csv --effect age dose --through dose", "is an end"),
+        ("--edges web.csv --keep-rows", "this is a relation"),
         ("--edges web.csv --effect a b", "this is a relation"),
     ],
 )
@@ -108,7 +112,7 @@ def test_stored_results_give_effects_in_words(name):
     result = cp.load(STORED / f"{name}.nc")
     cause, outcome = result.names[:2]
     result.report("report.html", effects=[(cause, outcome)])
-    assert "The chance of no effect is" in Path("report.html").read_text("utf-8")
+    assert re.search("<h1>Raising .* by 1 (changes|cannot change) the mean", Path("report.html").read_text("utf-8"))
 
 
 def said_of(frame, cause="x", outcome="y", **options):
@@ -132,10 +136,32 @@ def test_a_mediator_is_not_advised_because_the_prior_doubts_the_effect():
     x, m, y = np.random.default_rng(0).normal(size=(3, 800)).cumsum(axis=0)
     said, row = said_of(pd.DataFrame({"x": x, "m": m, "y": y}))
     assert "No adjustment is safe" in said and "In a regression" not in said and "Least squares" not in said
-    assert pd.isna(row["valid"]) and "if there is an effect at all" in row["notes"]
+    assert pd.isna(row["valid"]) and "leaves out 'm', which may come after 'x'" in row["notes"]
 
 
-def test_an_effect_that_was_not_found_gets_no_interval_of_no_width():
+def test_an_effect_that_was_not_found_gets_the_sizes_that_are_ruled_out():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 3)))
+    said, row = said_of(frame, 0, 1, tiers=[[0], [1]])
+    assert "They rule out a fall of more than" in said and "no effect" not in said
+    assert row["no_effect"] == 0 and row["high"] - row["low"] == pytest.approx(2 * 1.96 / 500**0.5, rel=0.2)
     said, row = said_of(frame, 0, 1, tiers=[[1], [0]])
-    assert "was not found to change the mean of 1." in said and "too weak" in said and "interval: 0" not in said
+    assert "the order of the columns rules that out" in said and row["no_effect"] == 1
+
+
+def test_the_command_takes_roots_a_subgroup_and_a_mediator():
+    asked = ["--roots", "age", "--effect", "dose", "<score>", "--where", "age > 0", "--through", "level"]
+    assert cli.main([*FIT.split(), "--tiers", "tiers.csv", *asked]) == 0
+    result, rows = cp.load("out/result.nc"), pd.read_csv("out/effects.csv")
+    assert not result.edges["age"].any() and (rows["where"] == "age > 0").all()
+    assert rows["through"].fillna("").tolist() == ["", "level"] and rows["mean"].tolist() == pytest.approx(
+        [4, 4], abs=0.5
+    )
+    assert result.effect("dose", "<score>", where="age > 0", through="level").mean() == pytest.approx(rows["mean"][1])
+
+
+def test_a_chance_comes_with_its_ratios():
+    rng = np.random.default_rng(0)
+    x = rng.random(4000) < 0.5
+    said, row = said_of(pd.DataFrame({"x": x, "y": rng.random(4000) < 0.2 + 0.2 * x}), roots=["x"])
+    assert row["risk_ratio_low"] < 2 < row["risk_ratio_high"] < 2.5 and f"risk ratio is {row['risk_ratio']:.3g}" in said
+    assert 2 < row["odds_ratio_low"] < 8 / 3 < row["odds_ratio_high"]

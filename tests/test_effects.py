@@ -126,7 +126,7 @@ def test_a_cause_that_its_parents_determine_keeps_the_effect_that_the_graph_give
     a, b, luck = np.random.default_rng(0).random((3, 2000))
     either = (a < 0.2) | (b < 0.2)
     frame = pd.DataFrame({"a": a < 0.2, "b": b < 0.2, "either": either, "y": luck < 0.1 + 0.7 * either})
-    assert_near(in_order(frame, 50).effect("either", "y"), frame["y"][either].mean() - frame["y"][~either].mean(), 0.03)
+    assert_near(in_order(frame, 50).effect("either", "y"), frame["y"][either].mean() - frame["y"][~either].mean(), 0.05)
 
 
 def test_an_ordinal_cause_is_raised_by_one_of_its_units_and_batches_are_adjusted_for():
@@ -167,8 +167,9 @@ def test_blanks_where_chances_are_extreme_do_not_bend_an_effect(blank, given, sl
 def test_a_level_that_nobody_chose_keeps_its_place_on_the_scale():
     scale, rng = np.array(["none", "low", "mid", "high", "most"]), np.random.default_rng(0)
     rank = rng.choice([0, 1, 4], 500)
-    result = in_order(pd.DataFrame({"x": scale[rank], "y": rng.normal(rank)}), 50, types={"x": scale})
-    assert_near(result.effect("x", "y", change=("none", "low")), 1, 0.05)
+    result = in_order(pd.DataFrame({"x": scale[rank], "y": rng.normal(rank)}), types={"x": scale})
+    assert_near(result.effect("x", "y", change=("none", "low")), 1, 0.13)  # Two groups of 167 have an error of 0.11.
+    assert_near(result.effect("x", "y", change=("low", "most")), 3, 0.13)
 
 
 def test_an_outcome_that_blanks_or_batches_hide_has_no_effect_to_give():

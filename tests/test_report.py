@@ -170,7 +170,8 @@ def test_a_large_relation_is_written_without_a_matrix_and_says_what_it_leaves_ou
     result = layered(1200, unlisted="unknown")
     monkeypatch.setattr(View, "need_dense", lambda self: pytest.fail("It asked for a matrix."))
     monkeypatch.setattr(cp.Relation, "dense", lambda self: pytest.fail("It built a matrix."))
-    output.write(output.noted(result), tmp_path)
+    with output.claim(str(tmp_path)) as folder:
+        output.write(output.noted(result), folder, "")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert len(pd.read_csv(tmp_path / "edges.csv")) == len(result._relation.pairs) and "only the listed pairs" in text
     drawn = " ".join(set().union(*picture_texts(text)))

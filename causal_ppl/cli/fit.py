@@ -156,7 +156,7 @@ def run(args: argparse.Namespace) -> int:
         for category in (ConvergenceWarning, ModelWarning):  # The summary leads with them.
             warnings.simplefilter("ignore", category)
         result = fit(evidence, args.method, seed=args.seed, **chosen, **known)
-        reading = {name: value for name, value in options.given(args, *options.READING).items() if name not in files}
+        reading = {name: value for name, value in options.reading(args).items() if name not in files}
         settings = result.settings | {"input": {"files": list(files)} | recorded(reading, evidence)}  # No file's name
         result = output.noted(replace(result, settings=settings, notices=(*result.notices, *notices)))
         asked = []

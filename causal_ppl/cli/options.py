@@ -45,18 +45,20 @@ def _only(options: dict[str, Any], allowed: Collection[str], context: str) -> di
     return options
 
 
+def reading(args: argparse.Namespace) -> dict[str, Any]:
+    """The options of the file's reader."""
+    options = given(args, *READING)
+    for name, parsed in (("transform", _transform), ("types", _types), ("na_values", _na_values)):
+        if name in options:
+            options[name] = parsed(options[name])
+    return options
+
+
 def evidence(args: argparse.Namespace) -> Evidence:
     [(source, path)] = given(args, *_READERS).items()
     read, own = _READERS[source]
     context = "a table" if source == "table" else f"--{source}"
-    reading = _only(given(args, *READING), ("encoding", "sheet", *own), context)
-    if "transform" in reading:
-        reading["transform"] = _transform(reading["transform"])
-    if "types" in reading:
-        reading["types"] = _types(reading["types"])
-    if "na_values" in reading:
-        reading["na_values"] = _na_values(reading["na_values"])
-    return read(path, **reading)
+    return read(path, **_only(reading(args), ("encoding", "sheet", *own), context))
 
 
 def _na_values(words: list[str]) -> list[str] | dict[str, list[str]]:

@@ -23,6 +23,7 @@ from causal_ppl.evidence.observations import (
     Column,
     Label,
     Observations,
+    may_be_named,
 )
 
 Stated = str | Sequence[Any]  # a type, or an ordinal column's levels from the lowest
@@ -137,7 +138,7 @@ def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
     """On levels that may be misspelt, or that are too thinly seen."""
     notices, counts = [], np.bincount(codes.astype(int))
     if close := alike(label for label in column.labels if isinstance(label, str)):
-        common = all(counts[column.labels.index(label)] >= RARE for label in close)
+        common = all(may_be_named(label, counts[column.labels.index(label)]) for label in close)
         notices.append(
             f"In the column {name!r}, {listing(close) if common else f'{len(close):,} levels'} differ only in case,"
             " spacing or form, and are separate categories."
@@ -183,7 +184,7 @@ def sign_notices(columns: dict[Name, Column], filled: dict[Name, pd.Series]) -> 
         if ordered or (levels := compared_levels(column)) is None:
             continue
         counts = filled[name].map(plain_label).value_counts()
-        low, high = (repr(level) if counts[level] >= RARE else "a rare level" for level in levels)
+        low, high = (repr(level) if may_be_named(level, counts[level]) else "a rare level" for level in levels)
         rises.append(f"{name!r} rises from {low} to {high}")
     if not rises:
         return []

@@ -11,7 +11,7 @@ from pandas.api.types import is_list_like
 from causal_ppl.errors import InputError
 from causal_ppl.evidence.column_types import plain_label
 from causal_ppl.evidence.names import Name, listing, locate
-from causal_ppl.evidence.observations import ORDINAL, RARE, Column
+from causal_ppl.evidence.observations import ORDINAL, Column, may_be_named
 
 NaValues = Iterable[Any] | Mapping[Name, Any]  # for every column, or by column
 _NO_ANSWER = re.compile(
@@ -74,7 +74,7 @@ def refusal(name: Name, labels: Sequence[str]) -> InputError:
 
 def notice(name: Name, rows: Mapping[Any, int]) -> str:
     """`rows` counts the cells of each label."""
-    common = [label for label, count in rows.items() if count >= RARE]
+    common = [label for label, count in rows.items() if may_be_named(label, count)]
     return (
         f"In {name!r}, {listing(common) or 'a rare level'} may stand for no answer, and was modelled as an answer."
         " Columns in which the same rows give none then look linked. Make it blank with na_values (--na-values)."

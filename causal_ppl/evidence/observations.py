@@ -9,7 +9,13 @@ from causal_ppl.evidence.names import Name
 
 CONTINUOUS, BINARY, ORDINAL, NOMINAL = TYPES = ("continuous", "binary", "ordinal", "nominal")
 Label = str | int | float | bool
-RARE = 5  # rows, below which a level could point to a person, and nothing that is passed on names it
+RARE = 5  # rows, below which a level could point to a person
+_TELL_NOTHING = {*map(str, range(11)), "false", "true", "no", "yes"}
+
+
+def may_be_named(label: object, rows: int) -> bool:
+    """Whether what is passed on may name a level that so many rows have."""
+    return rows >= RARE or str(label).strip().casefold() in _TELL_NOTHING
 
 
 class Withheld(str):

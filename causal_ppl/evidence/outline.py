@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.evidence.observations import RARE, Column, Label, Observations, Withheld, WithheldNumber
+from causal_ppl.evidence.observations import Column, Label, Observations, Withheld, WithheldNumber, may_be_named
 
-_TELL_NOTHING = {*map(str, range(11)), "false", "true", "no", "yes"}
 _BITS = 24  # of a number that count, since programs differ in how they round the last digit of a file's text
 
 
@@ -46,11 +45,9 @@ def _shown(column: Column, cells: np.ndarray) -> Column:
     if not column.labels:
         return column
     counts = np.bincount(cells[~np.isnan(cells)].astype(int), minlength=len(column.labels))
-    rare = [
-        label
-        for label, count in zip(column.labels, counts, strict=True)
-        if (count < RARE or column.unseen) and str(label).casefold() not in _TELL_NOTHING
-    ]
+    if column.unseen:  # Its cells are all 0, whichever level a row has.
+        counts[:] = 0
+    rare = [label for label, count in zip(column.labels, counts, strict=True) if not may_be_named(label, count)]
     named = stand_ins(rare, column.numeric)
     return column._replace(labels=tuple(named.get(label, label) for label in column.labels))
 

@@ -10,7 +10,7 @@ from causal_ppl.evidence.column_types import Stated
 from causal_ppl.evidence.columns import MOST_CODES, is_measured, is_numeric
 from causal_ppl.evidence.files.sheets import Sheet
 from causal_ppl.evidence.names import Name, listing
-from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, ORDINAL, RARE
+from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, ORDINAL, may_be_named
 
 
 def columns(
@@ -63,7 +63,7 @@ def _check_labels(
         raise missing_codes.refusal(name, stray)
     notices = []
     if labels and CONTINUOUS in (given, measure):
-        common = {code: label for code, label in labels.items() if rows[label] >= RARE}
+        common = {code: label for code, label in labels.items() if may_be_named(label, rows[label])}
         notices.append(f"The column {name!r} was read as numbers, without its labels {_listed(common)}".strip() + ".")
     if stray and not isinstance(given, list):
         notices.append(missing_codes.notice(name, rows[stray].to_dict()))

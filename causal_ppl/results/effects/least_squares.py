@@ -42,20 +42,29 @@ class LeastSquares(NamedTuple):
             return self
         leverage = (influence * design).sum(axis=1)
         noise = (residuals**2 + leverage * self.variance) * len(design) / contrasts
-        unseen = self.variance**2 / _PRIOR_VARIANCE * self.inverse @ self.inverse
+        root = _root(self.inverse)
+        whitened = design @ root
+        unseen = self.variance / _PRIOR_VARIANCE * self.inverse
+        factors, axes = np.linalg.eigh((whitened.T * noise) @ whitened / self.variance + unseen)
+        # A sandwich errs on the small side, so it may take off only half as much variance as it would.
+        factors = np.maximum(factors, (1 + factors) / 2)
         pull = pull[:, pull.any(axis=0)]
         satterthwaite = np.median(pull.sum(axis=0) ** 2 / (pull**2).sum(axis=0))
         return self._replace(
-            covariance=(influence.T * noise) @ influence + unseen,
+            covariance=self.variance * root @ (axes * factors) @ axes.T @ root,
             freedom=np.clip(satterthwaite, _LEAST_FREEDOM, self.freedom),
         )
 
     def draws(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """[draw, predictor]"""
-        variances, axes = np.linalg.eigh(self.covariance)
-        root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
+        root = _root(self.covariance)
         scales = np.sqrt(self.freedom / rng.chisquare(self.freedom, (count, 1)))
         return self.estimate + scales * rng.standard_normal((count, len(root))) @ root
+
+
+def _root(matrix: np.ndarray) -> np.ndarray:
+    sizes, axes = np.linalg.eigh(matrix)
+    return (axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T
 
 
 def score_tests(design: np.ndarray, residuals: np.ndarray, candidates: Sequence[np.ndarray]) -> np.ndarray:

@@ -92,6 +92,8 @@ class Rows:
     def _suits_logistic(self, formula: Formula, levels: int) -> bool:
         rows, batches = formula.rows.sum(), self.cases.batches.max() + 1
         coefficients = sum(self._predictors(term).shape[1] for term in formula.terms) + levels
+        if levels > 2 and self._table.columns[formula.terms[0].nodes[0]].discrete:
+            return False  # Groups are compared on a mean score, which needs no model of its rare levels.
         if batches > 1 and rows < _SMALLEST_BATCHES * batches:
             return False
         return rows * coefficients**2 <= _MOST_WORK and levels * batches <= logistic.MOST_COEFFICIENTS / 4
