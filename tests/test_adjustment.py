@@ -197,3 +197,22 @@ def test_sensitivity_refuses_what_is_not_one_linear_coefficient():
             result.sensitivity(*ends)
     with pytest.raises(cp.InputError, match="an end of the effect"):
         cp.Result.from_graph(np.eye(3, k=1)).adjustment(0, 2, adjust_for=[2])
+
+
+def weak_mediator(seed):
+    t, m, y = np.random.default_rng(seed).normal(size=(3, 300))
+    return pd.DataFrame({"t": t, "m": m + 0.1 * t, "y": y + t + 2 * (m + 0.1 * t)})
+
+
+@pytest.mark.parametrize("tiers", [[["t"], ["m"], ["y"]], [["t", "m"], ["y"]]], ids=["later", "same"])
+def test_a_column_that_may_come_after_the_cause_is_never_advised(tiers):
+    for seed in range(6):
+        result = cp.fit(weak_mediator(seed), tiers=tiers, chains=2, iterations=100)
+        assert result.adjustment("t", "y")["adjust_for"].tolist() == [()]
+
+
+def test_a_column_of_the_cause_s_tier_is_advised_where_the_data_put_it_first():
+    a, b, t, y = np.random.default_rng(0).normal(size=(4, 1000))
+    frame = pd.DataFrame({"a": a, "b": b, "t": t + a + b, "y": y + t + 2 * a + b})
+    result = cp.fit(frame, tiers=[["a", "b", "t"], ["y"]], chains=2, iterations=200)
+    assert "a" in result.adjustment("t", "y")["adjust_for"][0]

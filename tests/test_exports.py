@@ -1,5 +1,6 @@
 """The summary graph as other programs read it."""
 
+import itertools
 import re
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ import pygraphviz
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pgmpy.models import LinearGaussianBayesianNetwork
 
 import causal_ppl as cp
 
@@ -97,3 +99,38 @@ def test_what_cannot_be_written_is_refused_and_leaves_no_file(tmp_path, name, fi
     with pytest.raises(cp.InputError, match=message):
         star([name, "b", "c"]).export(tmp_path / file)
     assert not list(tmp_path.iterdir())
+
+
+def colliders(arrows, skeleton):
+    return {(a, b, c) for a, b in arrows for c, other in arrows if other == b and a < c and c not in skeleton[a]}
+
+
+def meant_by_dagitty(lines):
+    """The DAGs that keep the arrows, and in which no `--` makes a collider."""
+    arrows = {(a, b) for a, mark, b in lines if mark == "->"}
+    open_ = [(a, b) for a, mark, b in lines if mark == "--"]
+    skeleton = nx.Graph([*arrows, *open_])
+    for ways in itertools.product((1, -1), repeat=len(open_)):
+        dag = arrows | {pair[::way] for pair, way in zip(open_, ways, strict=True)}
+        if nx.is_directed_acyclic_graph(nx.DiGraph(dag)) and colliders(dag, skeleton) == colliders(arrows, skeleton):
+            yield dag
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(6))
+def test_dagitty_s_rules_direct_no_edge_that_we_leave_open(tmp_path, seed):
+    result = cp.fit(cp.simulate("erdos_renyi", nodes=6, rows=150, seed=seed)[0], chains=2, iterations=1000)
+    result.export(tmp_path / "a.dagitty")
+    lines = read_dagitty(tmp_path / "a.dagitty")[2]
+    members = list(meant_by_dagitty(lines))
+    assert set(result.graph().edges) in members
+    assert all({(a, b), (b, a)} <= set().union(*members) for a, mark, b in lines if mark == "--")
+
+
+def test_pgmpy_takes_the_dag_where_directions_are_open():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=1), columns=list("abc"))
+    result = cp.fit(frame, "fges")
+    assert not nx.is_directed_acyclic_graph(result.graph())
+    network = LinearGaussianBayesianNetwork(result.dag().edges)
+    network.fit(frame)
+    assert len(network.get_cpds()) == 3 and len(network.edges) == 2 and max(dict(network.in_degree).values()) == 1
