@@ -212,7 +212,8 @@ def test_a_column_that_may_come_after_the_cause_is_never_advised(tiers):
 
 
 def test_a_column_of_the_cause_s_tier_is_advised_where_the_data_put_it_first():
-    a, b, t, y = np.random.default_rng(0).normal(size=(4, 1000))
-    frame = pd.DataFrame({"a": a, "b": b, "t": t + a + b, "y": y + t + 2 * a + b})
+    a, b, *noise = np.random.default_rng(0).normal(size=(4, 1000))
+    t = a + b + noise[0]
+    frame = pd.DataFrame({"a": a, "b": b, "t": t, "y": t + 2 * a + b + noise[1]})
     result = cp.fit(frame, tiers=[["a", "b", "t"], ["y"]], chains=2, iterations=200)
-    assert "a" in result.adjustment("t", "y")["adjust_for"][0]
+    assert result.adjustment("t", "y")["adjust_for"][0] == ("a", "b")
