@@ -72,6 +72,20 @@ def test_an_open_direction_widens_the_interval_and_a_root_closes_it():
     assert_near(known, 1, 0.06)
 
 
+def test_a_direction_that_only_weak_confounders_give_is_doubted():
+    """A sparse graph links each confounder to the outcome alone, and is then sure that the outcome comes first."""
+    covered, sure = 0, 0
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(200, 5)), columns=list("abcde"))
+        frame["t"] = rng.normal(0.3 * frame.sum(axis=1))
+        frame["y"] = rng.normal(frame @ [0.3, 0.3, 0.3, 0.3, 0.3, 0.5])
+        result = cp.fit(frame, chains=2, iterations=300)
+        low, high = np.quantile(result.effect("t", "y"), [0.025, 0.975])
+        covered, sure = covered + (low < 0.5 < high), sure + (result.ancestors.loc["y", "t"] > 0.975)
+    assert sure >= 3 and covered >= 5
+
+
 def test_a_subgroup_has_its_own_effect():
     rng = np.random.default_rng(0)
     age, sex, t = rng.uniform(20, 80, 2000), rng.choice(["f", "m"], 2000), rng.integers(2, size=2000)

@@ -23,6 +23,7 @@ class Contrast(NamedTuple):
     mean: float
     low: float
     high: float
+    no_effect: float  # the share of the draws in which the order of the columns rules an effect out
     ratios: dict[str, tuple[float, float, float]]  # for a chance, each ratio's median and interval
 
     @property
@@ -89,7 +90,8 @@ def contrasts(result: Result, cause: int, outcome: int, where: str | None, throu
                 name: tuple(np.quantile(result.effect(*pair, **asked, ratio=name), [0.5, *_ENDS])) for name in named
             }
             action, measure = _action(pair[0], of_cause, change), _measure(pair[1], of_outcome, level, where, through)
-            found.append(Contrast(change, level, through, action, measure, draws.mean(), low, high, ratios))
+            numbers = draws.mean(), low, high, np.mean(draws == 0)
+            found.append(Contrast(change, level, through, action, measure, *numbers, ratios))
     return found
 
 

@@ -14,13 +14,13 @@ from causal_ppl.report.contrasts import Contrast, contrasts
 from causal_ppl.results import graphs
 from causal_ppl.results.advice.adjustment import TOLERANCE, surely_before
 from causal_ppl.results.advice.sensitivity import Sensitivity
-from causal_ppl.results.effects.plans import has_order
 from causal_ppl.results.effects.question import RATIOS, ends, pair_of
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
 MOST_PATHS, LEAST_PATH = 5, 0.05
 MOST_SENTENCES = 6
+LEAST_SAID = 0.025  # the share of draws of 0 from which the interval reaches 0
 LEAST_VALID = 0.5  # the probability from which an adjustment set is advised
 COLUMNS = [
     *("cause", "outcome", "mean", "low", "high", "no_effect"),
@@ -35,8 +35,6 @@ class Effect:
     outcome: Name
     contrasts: list[Contrast]  # none if the data say nothing
     where: str | None
-    no_effect: float  # the probability that the order of the columns rules an effect out
-    reverse: float  # that a path leads from the outcome to the cause
     paths: list[tuple[list[Name], float]]
     unsettled: list[tuple[Name, Name]]  # edges that matter here, and whose direction is not identified
     undecided: list[Name]  # columns that may confound it, but may also come after the cause
@@ -53,8 +51,7 @@ class Effect:
         found = contrasts(result, first, second, where, None)
         if through is not None:
             found += contrasts(result, first, second, where, through)
-        weighed = inside.weighed("paths")
-        paths = weighed.likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
+        paths = inside.weighed("paths").likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
         try:
             sensitivity: Sensitivity | str = result.sensitivity(cause, outcome)
         except UnavailableError as error:
@@ -66,8 +63,6 @@ class Effect:
             outcome=outcome,
             contrasts=found,
             where=where,
-            no_effect=round(weighed.weights @ ~has_order(inside, first, second), 12),
-            reverse=inside.ancestors[second, first],
             paths=[([names[node] for node in path], chance) for path, chance in paths],
             unsettled=[(names[source], names[target]) for source, target in _unsettled(result, first, second)],
             undecided=[names[node] for node in _undecided(result, first, second)],
@@ -93,10 +88,10 @@ class Effect:
             said.append(
                 "An interval that holds 0 does not show that there is no effect, only that it is within the ends."
             )
-        if self.contrasts and self.reverse >= LEAST_PATH:
-            chance = words.percent(self.reverse)
+        if self.contrasts and not self.contrasts[0].ruled_out and self.contrasts[0].no_effect >= LEAST_SAID:
             said.append(
-                f"The chance that {self.outcome!r} affects {self.cause!r} instead is {chance}, which counts as 0."
+                f"{words.percent(self.contrasts[0].no_effect)} of the draws are 0, since {self.outcome!r} may affect"
+                f" {self.cause!r} instead. If you know that it does not, say so with tiers."
             )
         return " ".join(filter(None, said))
 
@@ -192,8 +187,6 @@ def table(effects: Iterable[Effect]) -> pd.DataFrame:
     rows = []
     for effect in effects:
         common: dict[str, Any] = {"cause": effect.cause, "outcome": effect.outcome, "where": effect.where}
-        if effect.contrasts:
-            common["no_effect"] = effect.no_effect
         if effect.contrasts and (names := advised(effect.adjustment)) is not None:
             common |= {"adjust_for": "; ".join(map(str, names)), "valid": effect.adjustment["probability"].iloc[0]}
         if isinstance(effect.sensitivity, Sensitivity):
@@ -205,7 +198,7 @@ def table(effects: Iterable[Effect]) -> pd.DataFrame:
                 own |= {f"{name}_ratio": median, f"{name}_ratio_low": low, f"{name}_ratio_high": high}
             own["notes"] = f"{one.limits} {effect.notes}".strip()
             if one.through is not None:  # These are of the whole effect.
-                own |= dict.fromkeys(("no_effect", "adjust_for", "valid", "robustness_value"))
+                own |= dict.fromkeys(("adjust_for", "valid", "robustness_value"))
             rows.append(common | one._asdict() | own)
         rows += [common] * (not effect.contrasts)
     return pd.DataFrame(rows, columns=COLUMNS, dtype=object)

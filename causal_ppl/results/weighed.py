@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from causal_ppl.evidence.batches import patterns
 from causal_ppl.results.draws import Draws
@@ -40,9 +40,13 @@ class WeighedGraphs:
         return graph
 
     @cached_property
-    def _matrix(self) -> csr_array:
+    def _matrix(self) -> csc_array:
         ends, side = self.arcs[:, :1] * self.size + self.arcs[:, 1:], len(self.weights) * self.size
-        return csr_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(side, side))
+        return csc_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(side, side))
+
+    def parents_of(self, index: int, node: int) -> tuple[int, ...]:
+        start, stop = self._matrix.indptr[index * self.size + node :][:2]
+        return tuple((self._matrix.indices[start:stop] % self.size).tolist())
 
     def everywhere(self, nodes: int | tuple[int, ...]) -> np.ndarray:
         return np.tile(np.isin(np.arange(self.size), nodes), (len(self.weights), 1))
@@ -75,6 +79,17 @@ class WeighedGraphs:
         """Without the arcs from one node into a set."""
         cut = (self.arcs[:, 1] == source) & targets[self.arcs[:, 0], self.arcs[:, 2]]
         return replace(self, arcs=self.arcs[~cut])
+
+    def turned(self, arcs: np.ndarray) -> "WeighedGraphs":
+        """With the arcs of this [arc] mask reversed."""
+        return replace(self, arcs=np.where(arcs[:, None], self.arcs[:, [0, 2, 1]], self.arcs))
+
+    def mixed(self, other: "WeighedGraphs", taken: np.ndarray) -> "WeighedGraphs":
+        """With the other's graph in the draws of this [draw] mask."""
+        count = len(self.weights)
+        drawn = np.where(taken, other.drawn + count, self.drawn)
+        weights = np.bincount(drawn, minlength=count + len(other.weights)) / len(drawn)
+        return WeighedGraphs(self.size, weights, np.vstack([self.arcs, other.arcs + np.array([count, 0, 0])]), drawn)
 
     def separated(self, first: int, second: int, given: np.ndarray) -> np.ndarray:
         """[graph] d-separation: whether `given` cuts the two apart in the moral graph of the ancestors of all three."""

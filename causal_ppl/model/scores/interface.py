@@ -112,7 +112,7 @@ class Score(ABC):
     @abstractmethod
     def row_model(self, table: Observations) -> RowModel: ...
 
-    def statistics(self, table: Table) -> Any:
+    def statistics(self, table: Observations) -> Any:
         """All that the score needs of the table, worked out once. Blank cells hold a first guess."""
         model = self.row_model(table)
         return model.statistics(model.values)

@@ -12,6 +12,7 @@ import numpy as np
 from causal_ppl.evidence.batches import patterns
 from causal_ppl.results import graphs
 from causal_ppl.results.effects import terms
+from causal_ppl.results.effects.order import doubted
 from causal_ppl.results.effects.question import Question
 from causal_ppl.results.effects.survey import Survey
 from causal_ppl.results.view import View
@@ -30,20 +31,13 @@ class Plan(NamedTuple):
     draws: np.ndarray  # that follow it
 
 
-def has_order(result: View, cause: int, outcome: int) -> np.ndarray:
-    """[graph] False where the graph or the user's knowledge rules an effect out. A missing edge alone does not."""
-    weighed = result.weighed("effects")
-    if result.precedes[outcome, cause]:
-        return weighed.descendants(weighed.everywhere(cause))[:, outcome]
-    return ~weighed.ancestors(weighed.everywhere(cause))[:, outcome]
-
-
 def plans(result: View, question: Question, survey: Survey, rng: np.random.Generator) -> list[Plan]:
     """Draws that are in no plan have an effect of exactly 0."""
-    weighed, cause, outcome, through = result.weighed("effects"), question.cause, question.outcome, question.through
-    possible = has_order(result, cause, outcome)
+    cause, outcome, through = question.cause, question.outcome, question.through
+    weighed = doubted(result, cause, outcome, rng)
+    possible = _has_order(result, weighed, cause, outcome)
     if through is not None:
-        possible &= has_order(result, cause, through) & has_order(result, through, outcome)
+        possible &= _has_order(result, weighed, cause, through) & _has_order(result, weighed, through, outcome)
     draws = np.flatnonzero(possible[weighed.drawn])
     if not len(draws):
         return []
@@ -51,7 +45,7 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
     links = result.edges + result.edges.T
     relevance = links[cause] + links[outcome] / 3 + 0.01
     widths = np.array([terms.width(column) for column in result.typed_columns])
-    after = _after(result, question, survey)
+    after = _after(result, weighed, question, survey)
     may_adjust = survey.varying & ~after
     surely_before = weighed.ancestors(weighed.everywhere(cause)) | result.precedes[:, cause]
     surely_before |= survey.always_set | survey.crossed
@@ -75,9 +69,15 @@ def plans(result: View, question: Question, survey: Survey, rng: np.random.Gener
     return found
 
 
-def _after(result: View, question: Question, survey: Survey) -> np.ndarray:
+def _has_order(result: View, weighed: WeighedGraphs, cause: int, outcome: int) -> np.ndarray:
+    """[graph] False where the graph or the user's knowledge rules an effect out. A missing edge alone does not."""
+    if result.precedes[outcome, cause]:
+        return weighed.descendants(weighed.everywhere(cause))[:, outcome]
+    return ~weighed.ancestors(weighed.everywhere(cause))[:, outcome]
+
+
+def _after(result: View, weighed: WeighedGraphs, question: Question, survey: Survey) -> np.ndarray:
     """[graph, d] the question's own columns, and those that the graph or the user's knowledge puts after them."""
-    weighed = result.weighed("effects")
     later = result.earlier[list(question.nodes)].any(axis=0) & ~survey.always_set
     earlier = weighed.ancestors(weighed.everywhere(question.cause))
     return weighed.descendants(weighed.everywhere(question.nodes) | (later & ~earlier))
