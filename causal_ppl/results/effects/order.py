@@ -11,11 +11,11 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from causal_ppl.model.scores import BDeu, BGe
+from causal_ppl.model.scores import BDeu, BGe, Score
 from causal_ppl.results.view import View
 from causal_ppl.results.weighed import WeighedGraphs
 
-_TEMPERATURE = 20  # divides the log Bayes factor. Much less, and intervals under weak confounders cover too seldom.
+_TEMPERATURE = 40  # divides the log Bayes factor. At 30, intervals under several weak confounders cover too seldom.
 
 
 def doubted(result: View, cause: int, outcome: int, rng: np.random.Generator) -> WeighedGraphs:
@@ -43,6 +43,6 @@ def doubted(result: View, cause: int, outcome: int, rng: np.random.Generator) ->
 
 def _family_score(result: View) -> Callable[[int, tuple[int, ...]], float]:
     """Under a score that is the same for graphs that state the same independences."""
-    score = (result.score if isinstance(result.score, BDeu) else BGe()).for_search()
+    score: Score = (result.score if isinstance(result.score, BDeu) else BGe()).for_search()
     statistics = result.moments or score.statistics(result.rows("An effect"))
     return cache(lambda node, parents: score.family_score(statistics, node, parents))
