@@ -50,7 +50,7 @@ def test_hyperparameters_and_leak_of_a_relation():
 @pytest.mark.slow
 def test_hyperparameters_scale_and_effects_of_a_table(monkeypatch):
     monkeypatch.setattr(moments, "_centre_and_spread", lambda table, share: (np.zeros(6), np.ones(6)))
-    rng, ranks, size, rows = np.random.default_rng(1), [], 6, 12
+    rng, ranks, effect_ranks, size, rows = np.random.default_rng(1), [], [], 6, 12
     while len(ranks) < 300:
         graph, z, truth = from_prior(rng, size, leaky=False)
         scale = truth["scale"] = np.exp(rng.uniform(*np.log(bge.SCALE_BOUNDS)))
@@ -68,7 +68,9 @@ def test_hyperparameters_scale_and_effects_of_a_table(monkeypatch):
         draws, truth["n_edges"] = result.to_arviz().posterior, graph.sum()
         effect = sum(np.linalg.matrix_power(weights, length) for length in range(1, size))[cause, outcome]
         ranks.append({name: rank(rng, value, draws[name].values) for name, value in truth.items()})
-        effects = result.effect(cause, outcome, seed=len(ranks))
-        # Signs are symmetric, so effects that are all too small would hardly show in the signed rank.
-        ranks[-1] |= {"effect": rank(rng, effect, effects), "size of effect": rank(rng, abs(effect), abs(effects))}
+        effect_ranks.append(rank(rng, effect, result.effect(cause, outcome, seed=len(ranks))))
     assert_uniform(ranks)
+    # An effect is a regression's, which does not take this prior's missing edges for zeros, so its ranks are not
+    # uniform. Its 95% interval must still cover in 90% of tables, though each pair was chosen for its correlation.
+    covered = np.abs(np.array(effect_ranks) - 0.5) < 0.475
+    assert stats.binomtest(covered.sum(), len(covered), 0.9, alternative="less").pvalue > 0.05
