@@ -91,7 +91,8 @@ class Effect:
         if self.contrasts and not self.contrasts[0].ruled_out and self.contrasts[0].no_effect >= LEAST_SAID:
             said.append(
                 f"{words.percent(self.contrasts[0].no_effect)} of the draws are 0, since {self.outcome!r} may affect"
-                f" {self.cause!r} instead. If you know that it does not, say so with tiers."
+                f" {self.cause!r} instead: an effect doubts a direction more than the graph does. If you know the"
+                " order, say so with tiers."
             )
         return " ".join(filter(None, said))
 
