@@ -180,7 +180,7 @@ def test_the_result_outlives_a_fault_in_a_later_file(home, monkeypatch, capsys, 
 
 
 def test_ctrl_c_while_the_result_is_saved_lets_it_finish(home, monkeypatch):
-    def interrupted_once(result, encoded=writer.encoded):
+    def interrupted_once(result, rows, encoded=writer.encoded):
         monkeypatch.setattr(writer, "encoded", encoded)
         raise KeyboardInterrupt
 
@@ -201,7 +201,7 @@ def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
 
 
 def test_a_closed_terminal_keeps_the_result(home, monkeypatch):
-    def hung_up_once(result, encoded=writer.encoded):
+    def hung_up_once(result, rows, encoded=writer.encoded):
         monkeypatch.setattr(writer, "encoded", encoded)
         signal.raise_signal(signal.SIGHUP)
 

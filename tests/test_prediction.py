@@ -74,11 +74,14 @@ def test_the_chances_of_all_rows_of_levels_sum_to_one(score):
 )
 def test_with_many_rows_every_method_nears_the_true_density(method, options, blanks, tmp_path):
     frame, new = chain_frame(0, 3000), chain_frame(1, 500)
-    result = cp.fit(frame.mask(np.random.default_rng(2).random(frame.shape) < blanks), method, **options)
+    frame = frame.mask(np.random.default_rng(2).random(frame.shape) < blanks)
+    result = cp.fit(frame, method, **options)
     truth = stats.norm.logpdf(np.diff(new, prepend=0)).sum(axis=1).mean()
     assert result.log_predictive(new) == pytest.approx(truth, abs=0.015)
     result.save(tmp_path / "result.nc")
-    assert cp.load(tmp_path / "result.nc").log_predictive(new) == result.log_predictive(new)
+    needs_rows = blanks or "score" in options
+    loaded = cp.load(tmp_path / "result.nc", data=frame if needs_rows else None)
+    assert loaded.log_predictive(new) == result.log_predictive(new)
 
 
 def test_logs_are_judged_in_the_recorded_units():
