@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.table.resampling import resampled
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, blamed, whole
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.resampling import resampled
-from causal_ppl.evidence.table import Table
 from causal_ppl.results import marks
 from causal_ppl.results.build import as_frequencies
 from causal_ppl.results.result import Result

@@ -14,14 +14,15 @@ import numpy as np
 
 from causal_ppl.baselines.families import PENALTY
 from causal_ppl.baselines.inputs import any_table
+from causal_ppl.causal import directions
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.table import blanks
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import positive, whole
-from causal_ppl.evidence import blanks
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.table import Table
-from causal_ppl.model.compiled import Kernel
+from causal_ppl.graphs import dags
+from causal_ppl.jit.kernels import Kernel
 from causal_ppl.model.scores import Score, score_for
 from causal_ppl.model.scores.interface import toggles
-from causal_ppl.results import directions, graphs
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -97,7 +98,7 @@ class _Orders:
 
 def _start(rng: np.random.Generator, knowledge: Knowledge) -> list[int]:
     """A random order in which the required edges run forward, and as far as those allow, the tiers too."""
-    depth, anywhere = graphs.closure(knowledge.needed()).sum(axis=0), rng.random(len(knowledge.tier))
+    depth, anywhere = dags.closure(knowledge.needed()).sum(axis=0), rng.random(len(knowledge.tier))
     place = np.where(knowledge.tier < 0, anywhere * (knowledge.tier.max() + 2) - 0.5, knowledge.tier + anywhere)
     return np.lexsort((place, depth)).tolist()
 
@@ -126,7 +127,7 @@ def boss(
     found = (orders.graph(orders.improved(rng, _start(rng, knowledge))) for _ in range(1 + restarts))
     best, dag = max(found, key=lambda one: one[0])
     if score.equivalent:
-        dag = graphs.to_cpdag(dag, directions.settled(table, knowledge)["settled"])
+        dag = dags.to_cpdag(dag, directions.settled(table, knowledge)["settled"])
     kind, details = "cpdag" if score.equivalent else "dag", {"log_score": float(best)}
     settings = {"score": {"type": type(score).__name__, **asdict(score)}, "penalty": penalty, "restarts": restarts}
     return replace(from_estimate(table, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)

@@ -6,11 +6,11 @@ import numpy as np
 
 from causal_ppl.baselines.families import PENALTY, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import DENSE, need_full_rank, relation_for, table_for
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.data.table.columns import standardised
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole, within_limit
-from causal_ppl.evidence.columns import standardised
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
-from causal_ppl.evidence.table import Table
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 

@@ -8,7 +8,7 @@ from jax import Array
 from causal_ppl.baselines.acyclicity import log_determinant
 from causal_ppl.baselines.descent import Point
 from causal_ppl.baselines.linear import LinearFit, least_squares
-from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.data.knowledge import Evidence
 from causal_ppl.results.result import Result
 
 LIMIT = (1_000, "each of its many steps inverts a matrix")

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from causal_ppl.model.hardware import computing
+from causal_ppl.jit.hardware import computing
 
 _MEMORY = 5
 _HALVINGS = 40

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array
 
 from causal_ppl.baselines.descent import Point
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
 from causal_ppl.errors import positive, whole
-from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
-from causal_ppl.model.hardware import computing
+from causal_ppl.jit.hardware import computing
 
 RANK, RIDGE = 8, 1.0
 

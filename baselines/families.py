@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from causal_ppl.data.table.columns import standardised
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import positive
-from causal_ppl.evidence.columns import standardised
-from causal_ppl.evidence.table import Table
-from causal_ppl.model.scores.bdeu import bdeu
+from causal_ppl.model.scores.bdeu.score import bdeu
 
 PENALTY = 2.0
 # Added to the correlations' diagonal, so that an exact fit has a finite score.

@@ -14,10 +14,10 @@ import numpy as np
 
 from causal_ppl.baselines.families import PENALTY, CategoricalBDeu, Families, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import refuse_options, table_for
+from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
+from causal_ppl.graphs import dags
 from causal_ppl.model.scores import BDeu
-from causal_ppl.results import graphs
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -111,7 +111,7 @@ def _climb(
         steps = applied(cpdag, heapq.merge(*operators))
         if (changed := next(_improving(steps, cpdag, families) if limits.known.any() else steps, None)) is None:
             return cpdag
-        before, cpdag = cpdag, graphs.to_cpdag(changed, limits.known)
+        before, cpdag = cpdag, dags.to_cpdag(changed, limits.known)
         # A node's operators depend on its own edges, and on who is adjacent to its neighbours.
         ends = ((before | before.T) != (cpdag | cpdag.T)).any(axis=0)
         stale = ((before != cpdag) | (before != cpdag).T).any(axis=0) | (cpdag & cpdag.T)[ends].any(axis=0)
@@ -125,8 +125,8 @@ def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, families: Familie
             return -np.inf
         return sum(families.score(node, frozenset(np.flatnonzero(own).tolist())) for node, own in enumerate(dag.T))
 
-    present = total(graphs.member(cpdag))
-    return (dag for dag in map(graphs.member, steps) if dag is not None and total(dag) > present + _LEAST_GAIN)
+    present = total(dags.member(cpdag))
+    return (dag for dag in map(dags.member, steps) if dag is not None and total(dag) > present + _LEAST_GAIN)
 
 
 def _around(cpdag: np.ndarray, node: int) -> tuple[Parents, list[int]]:

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.names import listing
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table import blanks
+from causal_ppl.data.table.table import Table, as_one_batch
 from causal_ppl.errors import InputError, within_limit
-from causal_ppl.evidence import blanks
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.evidence.table import Table, as_one_batch
 
 Limit = tuple[int, str]  # the most nodes, and why
 DENSE: Limit = (5_000, "it holds several matrices over all pairs")

@@ -10,11 +10,11 @@ from jax import Array
 
 from causal_ppl.baselines.descent import Minimum, Objective, Point, account, minimise
 from causal_ppl.baselines.inputs import Limit, table_for
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.names import listing
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, positive
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.table import Table
-from causal_ppl.results import graphs
+from causal_ppl.graphs import dags
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -61,7 +61,7 @@ class LinearFit:
         """The DAG of the last solve's large weights."""
         weights = solves[-1].x
         wanted = np.abs(weights) > self.threshold
-        dag = graphs.greedy_dag(np.abs(weights), wanted)
+        dag = dags.greedy_dag(np.abs(weights), wanted)
         details, notices = account(solves, status)
         details["removed"] = [[self.table.names[i] for i in edge] for edge in np.argwhere(wanted & ~dag)]
         if removed := [f"{source} -> {target}" for source, target in details["removed"]]:

@@ -14,11 +14,12 @@ import numpy as np
 
 from causal_ppl.baselines.families import PENALTY
 from causal_ppl.baselines.inputs import among_varying, need_full_rank, refuse_dependence, refuse_options, table_for
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.table.columns import standardised
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, positive, whole
-from causal_ppl.evidence.columns import standardised
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.table import Table
-from causal_ppl.results import graphs, marks
+from causal_ppl.graphs import dags
+from causal_ppl.results import marks
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -52,7 +53,7 @@ def _values(method: str, table: Table, least: int = 2) -> np.ndarray:
 def _answer(
     table: Table, pdag: np.ndarray, settings: dict[str, Any], *notices: str, knowledge: Knowledge | None = None
 ) -> Result:
-    if graphs.member(pdag) is None:
+    if dags.member(pdag) is None:
         notices += ("The orientations conflict, so this graph is not the equivalence class of any DAG.",)
     result = from_estimate(table, among_varying(table, pdag), kind="cpdag", knowledge=knowledge, notices=notices)
     return replace(result, settings=settings)
@@ -138,7 +139,7 @@ def pc(
     found = Meek.meek(UCSepset.uc_sepset(found, _KEEP_EARLIER_ARROWS))
     pdag = _from_marks(found.G)
     if one_way.any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
-        pdag = graphs.meek(pdag)
+        pdag = dags.meek(pdag)
     return _answer(
         table, pdag & allowed, {"alpha": alpha, "test": test}, *_conflicts(table, found.G), knowledge=knowledge
     )

@@ -16,20 +16,20 @@ _HOMES = {
     "Flexible": "model.scores",
     "InputError": "errors",
     "ModelWarning": "errors",
-    "Relation": "evidence.relation",
+    "Relation": "data.relation.relation",
     "Result": "results.result",
     "SparsePrior": "model.priors",
-    "Table": "evidence.table",
+    "Table": "data.table.table",
     "UnavailableError": "errors",
     "compare": "studies.runner.compare",
     "evaluate": "studies.metrics",
     "fit": "methods",
     "load": "results.result",
     "log_score": "model.joint",
-    "numpyro_model": "model.generative",
-    "read_edges": "evidence.readers",
-    "read_matrix": "evidence.readers",
-    "read_table": "evidence.readers",
+    "numpyro_model": "model.numpyro.generative",
+    "read_edges": "data.io.readers",
+    "read_matrix": "data.io.readers",
+    "read_table": "data.io.readers",
     "simulate": "studies.simulate.generators",
 }
 __all__ = sorted([*_HOMES, "plot"])
@@ -37,18 +37,18 @@ __all__ = sorted([*_HOMES, "plot"])
 # A type checker sees these imports and no `__getattr__`, under which it would accept any name.
 if TYPE_CHECKING:
     from causal_ppl import plot as plot
+    from causal_ppl.data.io.readers import read_edges as read_edges
+    from causal_ppl.data.io.readers import read_matrix as read_matrix
+    from causal_ppl.data.io.readers import read_table as read_table
+    from causal_ppl.data.relation.relation import Relation as Relation
+    from causal_ppl.data.table.table import Table as Table
     from causal_ppl.errors import ConvergenceWarning as ConvergenceWarning
     from causal_ppl.errors import InputError as InputError
     from causal_ppl.errors import ModelWarning as ModelWarning
     from causal_ppl.errors import UnavailableError as UnavailableError
-    from causal_ppl.evidence.readers import read_edges as read_edges
-    from causal_ppl.evidence.readers import read_matrix as read_matrix
-    from causal_ppl.evidence.readers import read_table as read_table
-    from causal_ppl.evidence.relation import Relation as Relation
-    from causal_ppl.evidence.table import Table as Table
     from causal_ppl.methods import fit as fit
-    from causal_ppl.model.generative import numpyro_model as numpyro_model
     from causal_ppl.model.joint import log_score as log_score
+    from causal_ppl.model.numpyro.generative import numpyro_model as numpyro_model
     from causal_ppl.model.priors import BlockPrior as BlockPrior
     from causal_ppl.model.priors import SparsePrior as SparsePrior
     from causal_ppl.model.scores import BDeu as BDeu

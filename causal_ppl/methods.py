@@ -12,16 +12,16 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.baselines.bootstrap import bootstrapped
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.io.sheets import Sheet
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.names import listing
+from causal_ppl.data.relation import pairs
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.roots import forbidden_with_roots
+from causal_ppl.data.screening.non_measurements import refuse_moments
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole
-from causal_ppl.evidence import pairs
-from causal_ppl.evidence.files.sheets import Sheet
-from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.evidence.roots import forbidden_with_roots
-from causal_ppl.evidence.suspects import refuse_moments
-from causal_ppl.evidence.table import Table
 from causal_ppl.results.build import checked, onto, rate_checked
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.paths import without_paths

@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,8 +14,9 @@ ROOT = Path(__file__).parent.parent
 # A module may import from its own layer and from earlier ones. "" is the package's `__init__`, which gathers the rest.
 LAYERS = [
     "errors",
-    "jax_cache",
-    "evidence",
+    "data",
+    "graphs",
+    "jit",
     "model",
     "results",
     "baselines",
@@ -38,7 +40,8 @@ MODULES = {module_name(path): path for folder in ("causal_ppl", "baselines") for
 
 
 def layer(module):
-    return LAYERS.index(f"{module}.".split(".")[1])
+    name = f"{module}.".split(".")[1]
+    return LAYERS.index("results" if name in ("checks", "causal") else name)
 
 
 def imported(source):
@@ -87,3 +90,10 @@ def test_only_results_reads_a_result_s_private_members():
     outside += [*ROOT.glob("benchmarks/*.py"), *ROOT.glob("causal_ppl/report/*.html")]
     assert "_draws" in private
     assert [(path.name, name) for path in outside for name in reading.findall(path.read_text("utf-8"))] == []
+
+
+def test_every_folder_is_small_and_is_installed():
+    folders = {module: path.parent for module, path in MODULES.items() if path.name == "__init__.py"}
+    installed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    assert sorted(folders) == installed
+    assert [module for module, folder in folders.items() if len(list(folder.glob("*.*"))) > 16] == []

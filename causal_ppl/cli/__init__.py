@@ -9,9 +9,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from causal_ppl import __version__, jax_cache
+from causal_ppl import __version__
 from causal_ppl.cli import compare, demo, fit, reproduce
 from causal_ppl.errors import InputError
+from causal_ppl.jit import jax_cache
 
 BAD_INPUT, INTERRUPTED = 2, 130
 _COMMANDS = {"demo": demo, "fit": fit, "reproduce": reproduce, "compare": compare}

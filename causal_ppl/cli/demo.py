@@ -30,7 +30,7 @@ def _demonstrate() -> "Result":
     import pandas as pd
 
     from causal_ppl.cli import output
-    from causal_ppl.evidence.relation import Relation
+    from causal_ppl.data.relation.relation import Relation
     from causal_ppl.methods import fit
     from causal_ppl.studies.activators import task
 

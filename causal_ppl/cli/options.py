@@ -7,17 +7,17 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
+from causal_ppl.causal.effects.question import ends, mediator
+from causal_ppl.causal.effects.subgroup import subgroup
+from causal_ppl.data.io import readers
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.names import listing
+from causal_ppl.data.table.table import Table
+from causal_ppl.data.table.transforms import TRANSFORMS
 from causal_ppl.errors import InputError
-from causal_ppl.evidence import readers
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.table import Table
-from causal_ppl.evidence.transforms import TRANSFORMS
 from causal_ppl.methods import TABLE_OPTIONS, check_options, find, is_ours
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores import BDeu, BGe, Flexible
-from causal_ppl.results.effects.question import ends, mediator
-from causal_ppl.results.effects.subgroup import subgroup
 
 FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
 READING = ("encoding", "sheet", "nodes", "unlisted", "bipartite", "directed", "decimal", *TABLE_OPTIONS)

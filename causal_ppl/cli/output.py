@@ -11,10 +11,10 @@ from uuid import uuid4
 
 import numpy as np
 
+from causal_ppl.data.io.text import write_csv
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.files.text import write_csv
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.relation import Relation
 from causal_ppl.report import effects, exports, findings, page, words
 from causal_ppl.results import verdict
 from causal_ppl.results.result import Result, load

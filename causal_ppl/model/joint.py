@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.names import listing, locate
+from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.adjacency import square
+from causal_ppl.data.relation.pairs import locate_pairs
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, Relation, assemble
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.evidence import alignment
-from causal_ppl.evidence.adjacency import square
-from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.names import listing, locate
-from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation, assemble
-from causal_ppl.evidence.table import Table
 from causal_ppl.model import priors
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_ppl.evidence.observed import ABSENT, PRESENT
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.model.compiled import Kernel
+from causal_ppl.data.relation.observed import ABSENT, PRESENT
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.jit.kernels import Kernel
 
 RANK = 16
 DENSITY_SD, RECIPROCITY_SD = 5.0, 3.0

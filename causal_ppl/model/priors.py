@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, xlog1py, xlogy
 
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, one_of, positive
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.relation import Relation
 
 # alpha ~ Exponential(1) and b1 ~ Exponential(1). b2 has the density m / (m + b2)^2, a log-logistic with this
 # median m: its heavy tail lets a large sparse graph have edge rates of 1e-5.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table import blanks
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.evidence import blanks
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.evidence.table import Table
 from causal_ppl.model import priors, scores
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.scores import Moments, Score

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import Column, Label
-from causal_ppl.results.effects.question import RATIOS
+from causal_ppl.causal.effects.question import RATIOS
+from causal_ppl.data.names import Name
+from causal_ppl.data.table.observations import Column, Label
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 

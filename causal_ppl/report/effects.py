@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from causal_ppl.causal.adjustment import TOLERANCE, surely_before
+from causal_ppl.causal.effects.question import RATIOS, ends, pair_of
+from causal_ppl.causal.sensitivity import Sensitivity
+from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import InputError, UnavailableError
-from causal_ppl.evidence.names import Name, listing
+from causal_ppl.graphs import dags
 from causal_ppl.report import findings, words
 from causal_ppl.report.contrasts import Contrast, contrasts
-from causal_ppl.results import graphs
-from causal_ppl.results.advice.adjustment import TOLERANCE, surely_before
-from causal_ppl.results.advice.sensitivity import Sensitivity
-from causal_ppl.results.effects.question import RATIOS, ends, pair_of
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -175,10 +175,10 @@ def _unsettled(result: Result, cause: int, outcome: int) -> list[tuple[int, int]
     possible = sure.copy()
     possible[tuple(pairs[open_].T)] = possible.T[tuple(pairs[open_].T)] = True
     possible[:, cause] = possible[outcome] = False
-    reach = graphs.closure(possible)
-    on_the_way = [cause, *graphs.between(reach, cause, outcome)]
+    reach = dags.closure(possible)
+    on_the_way = [cause, *dags.between(reach, cause, outcome)]
     matters = open_ & np.isin(pairs, on_the_way).all(axis=1)
-    if graphs.closure(sure)[cause, outcome]:
+    if dags.closure(sure)[cause, outcome]:
         matters &= (pairs == cause).any(axis=1)
     return list(map(tuple, pairs[matters].tolist()))
 

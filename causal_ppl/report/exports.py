@@ -9,10 +9,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import InputError, ModelWarning, file_name
-from causal_ppl.evidence.names import Name, listing
+from causal_ppl.graphs import dags
 from causal_ppl.report import findings
-from causal_ppl.results import graphs
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.view import view
@@ -89,7 +89,7 @@ def _as_class(result: Result, edges: pd.DataFrame) -> pd.DataFrame:
     dag, (source, target) = view(result).dag, edges[["source", "target"]].to_numpy().T
     identified = np.zeros_like(dag)
     identified[source, target] = edges["identified"]
-    open_ = graphs.to_cpdag(dag, identified)
+    open_ = dags.to_cpdag(dag, identified)
     forced = ~edges["identified"].to_numpy() & (open_[source, target] != open_[target, source])
     turned = forced & open_[target, source]
     source, target = np.where(turned, target, source), np.where(turned, source, target)

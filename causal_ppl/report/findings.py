@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl import __version__
-from causal_ppl.evidence.relation import UNKNOWN
-from causal_ppl.results.directions import PRIOR
+from causal_ppl.causal.directions import PRIOR
+from causal_ppl.data.relation.relation import UNKNOWN
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 

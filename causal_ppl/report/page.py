@@ -13,9 +13,10 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.relation.observed import UNKNOWN
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.observed import UNKNOWN
-from causal_ppl.report import effects, exports, findings, traits, words
+from causal_ppl.report import effects, exports, findings, words
+from causal_ppl.report.plots import traits
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
@@ -146,7 +147,7 @@ def _suggestions(result: Result) -> list[dict[str, Any]] | None:
 
 
 def _pictures(result: Result, asked: Sequence[effects.Effect]) -> dict[str, str]:
-    from causal_ppl.report import canvas, chains, dag, matrices, misfit, network, theory  # A notebook needs none.
+    from causal_ppl.report.plots import canvas, chains, dag, matrices, misfit, network, theory
 
     square = canvas.SQUARE if len(result.names) > 20 else (6.5, 6.0)
     wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from causal_ppl.evidence.column_types import compared_levels
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.observations import TYPES
-from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.causal import directions
+from causal_ppl.data.names import listing
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.table.column_types import compared_levels
+from causal_ppl.data.table.observations import TYPES
 from causal_ppl.report import findings
-from causal_ppl.results import diagnostics, directions, verdict
+from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 

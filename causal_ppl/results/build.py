@@ -10,19 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.causal import directions
+from causal_ppl.checks.examine import examine
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.names import locate
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.observations import CONTINUOUS, TYPES, Observations
+from causal_ppl.data.table.outline import Outline
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import ConvergenceWarning, ModelWarning
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.names import locate
-from causal_ppl.evidence.observations import CONTINUOUS, TYPES, Observations
-from causal_ppl.evidence.outline import Outline
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.evidence.table import Table
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Moments, score_for
-from causal_ppl.model.scores.moments import Embedding
-from causal_ppl.results import diagnostics, directions, verdict
-from causal_ppl.results.checks.examine import examine
+from causal_ppl.model.scores.bge.moments import Embedding
+from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.estimates import as_edges, without_directions

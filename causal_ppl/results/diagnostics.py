@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 from scipy.special import erfc
 
-from causal_ppl.evidence.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.relation import UNKNOWN, Relation
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.stack import Stack

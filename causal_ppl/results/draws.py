@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.model.priors import LEAK_SHAPE
 
 MOST_TRACE = 10**7  # scores that a search keeps; a longer trace is thinned

@@ -5,11 +5,11 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from causal_ppl.data.names import Name, as_names
+from causal_ppl.data.relation.adjacency import square
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.evidence.adjacency import square
-from causal_ppl.evidence.names import Name, as_names
-from causal_ppl.evidence.relation import Relation
-from causal_ppl.results import graphs
+from causal_ppl.graphs import dags
 
 _ESTIMATES = ("dag", "cpdag", "probabilities")
 
@@ -40,7 +40,7 @@ def from_outside(graph: Any, kind: str) -> tuple[tuple[Name, ...], np.ndarray]:
         raise InputError(f"A {kind} is a matrix of 0 and 1. For a matrix of weights, pass `weights != 0`.")
     if matrix.diagonal().any():
         raise InputError(f"The graph has a self-loop at {names[matrix.diagonal().argmax()]!r}.")
-    if kind == "dag" and not graphs.is_acyclic(matrix):
+    if kind == "dag" and not dags.is_acyclic(matrix):
         cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(matrix))]
         path = " -> ".join(map(repr, cycle + cycle[:1]))
         raise InputError(f'A "dag" has no cycle, and this has {path}. For undirected edges pass kind="cpdag".')

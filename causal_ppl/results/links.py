@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import UnavailableError, one_of
-from causal_ppl.evidence import alignment
-from causal_ppl.evidence.observed import ABSENT, PRESENT, UNKNOWN
-from causal_ppl.evidence.table import Table
 from causal_ppl.results.view import View
 
 _AMONG = {"unknown": UNKNOWN, "absent": ABSENT}

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.evidence.names import Name
+from causal_ppl.data.names import Name
 
 KEY, HIDDEN = "marks", "<->"
 _TURNED = str.maketrans("<>", "><")

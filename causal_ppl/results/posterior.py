@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from causal_ppl.evidence.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.relation import UNKNOWN, Relation
 from causal_ppl.results.draws import Draws, Spot
 from causal_ppl.results.view import View
 

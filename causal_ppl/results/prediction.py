@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.table import held_out
+from causal_ppl.data.table.held_out import Fitted, HeldOut
+from causal_ppl.data.table.observations import CONTINUOUS, Observations
 from causal_ppl.errors import InputError
-from causal_ppl.evidence import held_out
-from causal_ppl.evidence.held_out import Fitted, HeldOut
-from causal_ppl.evidence.observations import CONTINUOUS, Observations
 from causal_ppl.model.scores import BDeu, BGe, Moments, Score
-from causal_ppl.model.scores.moments import Means
-from causal_ppl.model.scores.student import Student
+from causal_ppl.model.scores.bge.moments import Means
+from causal_ppl.model.scores.bge.student import Student
 from causal_ppl.results.view import View
 
 MOST_GRAPHS = 200

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import Column, Label, Observations
-from causal_ppl.evidence.outline import Outline
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.causal.effects.question import Question
+from causal_ppl.causal.probe import Probe
+from causal_ppl.checks.finding import Finding
+from causal_ppl.data.names import Name
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.observations import Column, Label, Observations
+from causal_ppl.data.table.outline import Outline
 from causal_ppl.model.scores import Moments
-from causal_ppl.model.scores.moments import Means
-from causal_ppl.results.advice.probe import Probe
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.model.scores.bge.moments import Means
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.effects.question import Question
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

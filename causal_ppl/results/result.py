@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from causal_ppl.causal import answers
+from causal_ppl.causal.directions import PRIOR
+from causal_ppl.causal.effects import analysis
+from causal_ppl.causal.effects.question import Question
+from causal_ppl.causal.sensitivity import Sensitivity
+from causal_ppl.checks.finding import Finding
+from causal_ppl.data.names import Name
 from causal_ppl.errors import InputError, UnavailableError, whole
-from causal_ppl.evidence.names import Name
 from causal_ppl.results import display, estimates, links, prediction, reunion
-from causal_ppl.results.advice import answers
-from causal_ppl.results.advice.sensitivity import Sensitivity
-from causal_ppl.results.checks.finding import Finding
 from causal_ppl.results.diagnostics import arviz
-from causal_ppl.results.directions import PRIOR
-from causal_ppl.results.effects import analysis
-from causal_ppl.results.effects.question import Question
 from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import reader, writer

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.names import Name, as_names, listing
+from causal_ppl.data.table import outline
+from causal_ppl.data.table.column_types import level_of
+from causal_ppl.data.table.observations import CONTINUOUS, NOMINAL, Column, Observations, Withheld
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.evidence import outline
-from causal_ppl.evidence.column_types import level_of
-from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.names import Name, as_names, listing
-from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, Column, Observations, Withheld
-from causal_ppl.evidence.table import Table
-from causal_ppl.model.scores.moments import Embedding
+from causal_ppl.model.scores.bge.moments import Embedding
 from causal_ppl.results.record import Record
 from causal_ppl.results.view import View, view
 

@@ -7,9 +7,9 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.graphs.dags import closure
 from causal_ppl.results.draws import Draws, Stretch
-from causal_ppl.results.graphs import closure
 
 BlockValues = Callable[[Stretch], np.ndarray]  # [draw, K, K] a value for each pair of classes
 

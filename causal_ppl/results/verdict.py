@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.names import listing
-from causal_ppl.evidence.relation import ABSENT, PRESENT, UNKNOWN, Relation
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.checks.finding import Finding
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.names import listing
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
 from causal_ppl.results.diagnostics import MOST_CLASS_GAP, MOST_EDGE_GAP, Diagnosis, compared_pairs
 
 NO_ABSENCES = (

@@ -15,22 +15,24 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causal_ppl.causal import directions
+from causal_ppl.causal.effects.question import WITH_DATA, Question
+from causal_ppl.causal.probe import Probe
+from causal_ppl.checks.finding import Finding
+from causal_ppl.data.names import Name
+from causal_ppl.data.relation.pairs import locate_pairs
+from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.sides import Sides
+from causal_ppl.data.table.observations import CONTINUOUS, NOMINAL, Column, Label, Observations
+from causal_ppl.data.table.outline import Outline, shown_columns
 from causal_ppl.errors import InputError, UnavailableError, positive
-from causal_ppl.evidence.names import Name
-from causal_ppl.evidence.observations import CONTINUOUS, NOMINAL, Column, Label, Observations
-from causal_ppl.evidence.outline import Outline, shown_columns
-from causal_ppl.evidence.pairs import locate_pairs
-from causal_ppl.evidence.relation import UNKNOWN, Relation
-from causal_ppl.evidence.sides import Sides
+from causal_ppl.graphs import dags
 from causal_ppl.model.scores import Moments, Score, recorded
-from causal_ppl.model.scores.moments import Means
-from causal_ppl.results import directions, graphs, summaries
+from causal_ppl.model.scores.bge.moments import Means
 from causal_ppl.results import marks as pag
-from causal_ppl.results.advice.probe import Probe
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.results import summaries
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.effects.question import WITH_DATA, Question
 from causal_ppl.results.monte_carlo import standard_errors
 from causal_ppl.results.record import Record
 from causal_ppl.results.weighed import WeighedGraphs
@@ -279,9 +281,9 @@ class View:
             linked = self.edges + self.edges.T > threshold
             return np.argwhere(linked & (directions.LEAST_ODDS * self.edges > self.edges.T))
         if self.relation is None:
-            return np.argwhere(graphs.summary_dag(self.edges, threshold))
+            return np.argwhere(dags.summary_dag(self.edges, threshold))
         if self.details.get("acyclic"):
-            return np.argwhere(graphs.greedy_dag(self.edges + (self.relation.dense() == 1), self.edges > threshold))
+            return np.argwhere(dags.greedy_dag(self.edges + (self.relation.dense() == 1), self.edges > threshold))
         pairs = self._possible_pairs()
         return pairs[self.probabilities(pairs) > threshold]
 
@@ -296,8 +298,8 @@ class View:
     @cached_property
     def dag(self) -> np.ndarray:
         """[d, d] bool: a table's summary graph. Of a CPDAG it is one member, or failing that an acyclic part."""
-        member = graphs.member(self.cpdag(0.5)) if self.is_class else None
-        return graphs.summary_dag(self.edges, 0.5) if member is None else member
+        member = dags.member(self.cpdag(0.5)) if self.is_class else None
+        return dags.summary_dag(self.edges, 0.5) if member is None else member
 
     def weighed(self, what: str) -> WeighedGraphs:
         """A posterior's graphs, or the one graph of a point estimate. `what` needs them."""
@@ -318,7 +320,7 @@ class View:
         known = self.arrays.get("known", np.zeros((size, size), bool))
         tier_of = {name: at for at, members in enumerate(self.tiers) for name in members}
         tier = np.array([tier_of.get(name, tier_of.get(str(name), np.nan)) for name in self.names])
-        return (~graphs.closure(~known.T).T | (tier[:, None] < tier)) & ~np.eye(size, dtype=bool)
+        return (~dags.closure(~known.T).T | (tier[:, None] < tier)) & ~np.eye(size, dtype=bool)
 
     @cached_property
     def earlier(self) -> np.ndarray:
@@ -338,7 +340,7 @@ class View:
     def cpdag(self, threshold: float) -> np.ndarray:
         summary = np.zeros((len(self.names),) * 2, bool)
         summary[tuple(self.summary_pairs(threshold).T)] = True
-        return summary if self.is_class else graphs.to_cpdag(summary, self.settled)
+        return summary if self.is_class else dags.to_cpdag(summary, self.settled)
 
     def drawn_pairs(self, count: int, seed: int) -> list[np.ndarray]:
         """The edges of each of `count` graphs drawn from the posterior."""
@@ -363,7 +365,7 @@ class View:
         if "ancestors" in self.arrays:
             return self.arrays["ancestors"]
         if self.kind in ("dag", "search"):
-            return graphs.closure(self.edges > 0.5).astype(float)
+            return dags.closure(self.edges > 0.5).astype(float)
         draws = self.need(self.posterior, "ancestor probabilities, which need a DAG or a posterior")
         if self.relation is None:
             return summaries.ancestor_frequencies(draws)
@@ -372,7 +374,7 @@ class View:
         for pairs in self.drawn_pairs(count, 0):
             graph = np.zeros(total.shape, bool)
             graph[tuple(pairs.T)] = True
-            total += graphs.closure(graph | graph.T if self.undirected else graph)
+            total += dags.closure(graph | graph.T if self.undirected else graph)
         return total / count
 
 

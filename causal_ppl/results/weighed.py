@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array
 
-from causal_ppl.evidence.batches import patterns
+from causal_ppl.data.table.batches import patterns
 from causal_ppl.results.draws import Draws
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, positive, whole
-from causal_ppl.evidence.relation import Relation
 
 ACTIVATOR, REACTOR = 0, 1
 QUESTIONS = ("a activates x", "x activates a", "r activates x", "x activates r")

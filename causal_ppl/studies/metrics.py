@@ -9,16 +9,17 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causal_ppl.causal import directions
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.io.layouts import named_ends
+from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.names import Name, listing, locate
+from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.table.columns import standardised
+from causal_ppl.data.table.table import Table, as_one_batch
 from causal_ppl.errors import InputError, UnavailableError
-from causal_ppl.evidence import alignment
-from causal_ppl.evidence.columns import standardised
-from causal_ppl.evidence.files.layouts import named_ends
-from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.knowledge import Evidence, Knowledge
-from causal_ppl.evidence.names import Name, listing, locate
-from causal_ppl.evidence.relation import UNKNOWN, Relation
-from causal_ppl.evidence.table import Table, as_one_batch
-from causal_ppl.results import directions, graphs
+from causal_ppl.graphs import dags
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
 
@@ -69,7 +70,7 @@ def true_edges(truth: Any, names: tuple[Name, ...], relation: Relation | None) -
         return _adjacency(
             truth if relation.kind == "directed" else alignment.whole(relation, truth, "The truth"), names
         )
-    if not graphs.is_acyclic(true := _adjacency(truth, names)):
+    if not dags.is_acyclic(true := _adjacency(truth, names)):
         cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
         raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
     return true
@@ -141,8 +142,8 @@ def _marks(graph: np.ndarray) -> np.ndarray:
 
 
 def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.ndarray | None) -> dict[str, float]:
-    found_class = found if view(result).is_class else graphs.to_cpdag(found, settled)
-    true_class = graphs.to_cpdag(true, settled)
+    found_class = found if view(result).is_class else dags.to_cpdag(found, settled)
+    true_class = dags.to_cpdag(true, settled)
     ours, theirs = _marks(found_class), _marks(true_class)
     metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
     hits = ((ours == theirs) & (ours > 0)).sum()
@@ -152,7 +153,7 @@ def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.n
     if not view(result).is_class:
         metrics["shd"] = (_marks(found) != _marks(true)).sum()
         metrics["fdr"], metrics["tpr"], _ = _overlap(found, true)
-    return metrics | _adjustment_distances(graphs.member(found), true)
+    return metrics | _adjustment_distances(dags.member(found), true)
 
 
 def _adjustment_distances(dag: np.ndarray | None, true: np.ndarray) -> dict[str, float]:
@@ -167,7 +168,7 @@ def _adjustment_distances(dag: np.ndarray | None, true: np.ndarray) -> dict[str,
         return {}
     if dag is None:
         return {}
-    classes = [graphs.to_cpdag(graph) for graph in (true, dag)]
+    classes = [dags.to_cpdag(graph) for graph in (true, dag)]
     coded = [np.ascontiguousarray(cpdag * (1 + cpdag.T), np.int8) for cpdag in classes]
     return {name: getattr(gadjid, name)(*coded, edge_direction="from row to column")[0] for name in _ADJUSTMENT}
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from causal_ppl.inference.paper.compiled import Index, get, loop
+from causal_ppl.jit.xla import Index, get, loop
 
 ONE = np.uint64(1)
 

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from causal_ppl.inference.paper.compiled import fold, get, kernel, loop, put, sealed, uniform, when
 from causal_ppl.inference.paper.likelihood import Cache, Families, empty_cache, log_likelihood
 from causal_ppl.inference.paper.proposals import Proposal, reassign
 from causal_ppl.inference.paper.state import State, Target, build, make, ranks, take_back
+from causal_ppl.jit.xla import fold, get, kernel, loop, put, sealed, uniform, when
 
 CHUNK = 2048  # The most steps in one call.
 TIE = 1e-9  # Scores this close differ by rounding alone.

@@ -12,11 +12,11 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import gammaln
 
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.table import Table
 from causal_ppl.inference.paper import bitsets
-from causal_ppl.inference.paper.compiled import fold, get, loop, padded, put, sealed, when
 from causal_ppl.inference.paper.state import State
+from causal_ppl.jit.xla import fold, get, loop, padded, put, sealed, when
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import BDeu, BGe, Moments
 

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from causal_ppl.inference.paper import bitsets
-from causal_ppl.inference.paper.compiled import below, get, loop, uniform
 from causal_ppl.inference.paper.state import NEW, Move, State, Target, earlier, rewiring
+from causal_ppl.jit.xla import below, get, loop, uniform
 
 Proposal = Callable[[Target, State, Array], Move]
 

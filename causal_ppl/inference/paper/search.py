@@ -10,19 +10,19 @@ import networkx as nx
 import numpy as np
 from scipy.special import gammaln
 
+from causal_ppl.data.knowledge import Evidence, need_directed
+from causal_ppl.data.relation.relation import PRESENT, UNKNOWN
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole, within_limit
-from causal_ppl.evidence.knowledge import Evidence, need_directed
-from causal_ppl.evidence.relation import PRESENT, UNKNOWN
-from causal_ppl.evidence.table import Table
 from causal_ppl.inference.driver import Driver, Job, cores
 from causal_ppl.inference.paper import bitsets
 from causal_ppl.inference.paper.chain import CHUNK, Batch, Snapshot, advance
-from causal_ppl.inference.paper.compiled import chain_keys, padded
 from causal_ppl.inference.paper.likelihood import families_of
 from causal_ppl.inference.paper.proposals import Proposal, q1_edges, q2_edges
 from causal_ppl.inference.paper.state import Target
 from causal_ppl.inference.starts import scattered
-from causal_ppl.model.hardware import computing, on_chosen_device
+from causal_ppl.jit.hardware import computing, on_chosen_device
+from causal_ppl.jit.xla import chain_keys, padded
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score

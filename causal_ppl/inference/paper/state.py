@@ -13,7 +13,7 @@ from jax import Array
 from jax.scipy.special import gammaln
 
 from causal_ppl.inference.paper import bitsets
-from causal_ppl.inference.paper.compiled import Index, get, loop, put, sealed, when
+from causal_ppl.jit.xla import Index, get, loop, put, sealed, when
 
 NEW = -1  # In place of a slot: a class of the node's own.
 

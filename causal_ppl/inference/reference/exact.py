@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, Relation
 from causal_ppl.errors import InputError, whole, within_limit
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.relation import ABSENT, PRESENT, Relation
+from causal_ppl.graphs.dags import closure
 from causal_ppl.model import joint
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -17,7 +18,6 @@ from causal_ppl.model.scores import Score
 from causal_ppl.model.tabulated import family_scores, subsets
 from causal_ppl.results.build import from_draws
 from causal_ppl.results.draws import Draws, pack
-from causal_ppl.results.graphs import closure
 from causal_ppl.results.result import Result
 
 MOST_NODES = 8  # 545,835 ordered partitions

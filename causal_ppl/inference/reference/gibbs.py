@@ -14,8 +14,8 @@ from jax import Array, lax, random
 from jax.scipy.special import gammaln, logsumexp, xlog1py, xlogy
 from numpyro.infer.mcmc import MCMCKernel
 
-from causal_ppl.model.generative import generate, hyperpriors
-from causal_ppl.model.setting import Setting
+from causal_ppl.model.numpyro.generative import generate, hyperpriors
+from causal_ppl.model.numpyro.setting import Setting
 from causal_ppl.model.tabulated import subsets
 
 NEVER = -1e30  # log 0, kept finite so that a matrix product can multiply it by 0

@@ -8,17 +8,17 @@ import numpy as np
 from numpyro.infer import MCMC
 from scipy.special import gammaln
 
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import whole, within_limit
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.table import Table
 from causal_ppl.inference.driver import Driver, Job
 from causal_ppl.inference.reference.gibbs import Gibbs
 from causal_ppl.inference.starts import scattered
-from causal_ppl.model.hardware import on_chosen_device
+from causal_ppl.jit.hardware import on_chosen_device
+from causal_ppl.model.numpyro.setting import Setting
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
-from causal_ppl.model.setting import Setting
 from causal_ppl.model.tabulated import MOST_COLUMNS
 from causal_ppl.results.build import diagnosed, from_draws
 from causal_ppl.results.draws import Draws, pack

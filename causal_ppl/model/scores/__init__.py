@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from causal_ppl.data.table.observations import ORDINAL
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.observations import ORDINAL
-from causal_ppl.evidence.table import Table
-from causal_ppl.model.scores.bdeu import BDeu
-from causal_ppl.model.scores.bge import SCALE_BOUNDS, BGe
+from causal_ppl.model.scores.bdeu.score import BDeu
+from causal_ppl.model.scores.bge.moments import Moments
+from causal_ppl.model.scores.bge.score import SCALE_BOUNDS, BGe
 from causal_ppl.model.scores.flexible.score import Flexible
 from causal_ppl.model.scores.interface import Score
-from causal_ppl.model.scores.moments import Moments
 
 __all__ = ["SCALE_BOUNDS", "BDeu", "BGe", "Flexible", "Moments", "Score", "recorded", "score_for"]
 

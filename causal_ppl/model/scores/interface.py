@@ -11,9 +11,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from causal_ppl.evidence.observations import Observations
-from causal_ppl.evidence.table import Table
-from causal_ppl.model.compiled import by_type
+from causal_ppl.data.table.observations import Observations
+from causal_ppl.data.table.table import Table
+from causal_ppl.jit.kernels import by_type
 
 ROWS_PER_PARAMETER = 10
 _BURN_IN = 20  # redraws of the blank cells, under the score and then by type

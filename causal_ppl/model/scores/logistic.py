@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import cho_solve, solve_triangular
 
+from causal_ppl.data.names import Name
 from causal_ppl.errors import UnavailableError
-from causal_ppl.evidence.names import Name
 
 SLOPE_DEVIATION, INTERCEPT_DEVIATION = 2.5, 5.0  # of the normal priors, which keep perfect separation finite
 MOST_COEFFICIENTS = 2000

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from causal_ppl.evidence.outline import Outline
-from causal_ppl.evidence.relation import Relation
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.outline import Outline
 from causal_ppl.model.scores import Moments
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws

@@ -9,10 +9,10 @@ from typing import Any
 
 import xarray as xr
 
-from causal_ppl.evidence.observations import Column, Observations
-from causal_ppl.evidence.outline import Outline
-from causal_ppl.model.scores.moments import Means
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.checks.finding import Finding
+from causal_ppl.data.table.observations import Column, Observations
+from causal_ppl.data.table.outline import Outline
+from causal_ppl.model.scores.bge.moments import Means
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1
 from causal_ppl.results.storage.format_1 import referred

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import xarray as xr
 
-from causal_ppl.evidence.sides import Sides
+from causal_ppl.data.relation.sides import Sides
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1
 

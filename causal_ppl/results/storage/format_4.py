@@ -9,10 +9,10 @@ from typing import Any
 
 import xarray as xr
 
-from causal_ppl.evidence.observations import Column, Label, Withheld, WithheldNumber
-from causal_ppl.evidence.outline import Outline
-from causal_ppl.results.advice.probe import Probe
-from causal_ppl.results.effects.question import Question
+from causal_ppl.causal.effects.question import Question
+from causal_ppl.causal.probe import Probe
+from causal_ppl.data.table.observations import Column, Label, Withheld, WithheldNumber
+from causal_ppl.data.table.outline import Outline
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage import format_1, format_2, format_3
 from causal_ppl.results.storage.format_1 import referred

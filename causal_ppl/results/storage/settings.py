@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causal_ppl.evidence.column_types import level_of
-from causal_ppl.evidence.frames import as_frame
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.observations import Column
-from causal_ppl.evidence.outline import shown_columns
-from causal_ppl.evidence.table import Table
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.table.column_types import level_of
+from causal_ppl.data.table.observations import Column
+from causal_ppl.data.table.outline import shown_columns
+from causal_ppl.data.table.table import Table
 from causal_ppl.results.storage.plain import plain
 
 BY_ROW = "<values for each row>"

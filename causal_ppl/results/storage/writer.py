@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from causal_ppl.causal.effects.question import WITH_DATA, Question
+from causal_ppl.checks.finding import Finding
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.batches import patterns
+from causal_ppl.data.table.observations import RARE, Column, Label, Observations, Withheld, WithheldNumber
+from causal_ppl.data.table.outline import Outline
 from causal_ppl.errors import InputError, UnavailableError
-from causal_ppl.evidence.batches import patterns
-from causal_ppl.evidence.observations import RARE, Column, Label, Observations, Withheld, WithheldNumber
-from causal_ppl.evidence.outline import Outline
-from causal_ppl.evidence.relation import Relation
 from causal_ppl.model.scores import Moments
-from causal_ppl.model.scores.moments import Means
-from causal_ppl.results.checks.finding import Finding
+from causal_ppl.model.scores.bge.moments import Means
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.effects.question import WITH_DATA, Question
 from causal_ppl.results.posterior import posterior_group
 from causal_ppl.results.record import Record
 from causal_ppl.results.storage.atomic import atomic

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from causal_ppl.inference.paper.search import STARTS
-from causal_ppl.report.canvas import COLOURS, PaperFigure
+from causal_ppl.report.plots.canvas import COLOURS, PaperFigure
 from causal_ppl.studies.paper.experiment import ACCURACIES, ADDED, PHASES, SEARCHES
 from causal_ppl.studies.paper.published import F1
 

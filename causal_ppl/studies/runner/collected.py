@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from causal_ppl.data.knowledge import Evidence
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.results.result import Result, load
 from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.studies.metrics import METRICS

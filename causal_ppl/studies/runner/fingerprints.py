@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from causal_ppl import __version__, baselines, methods
-from causal_ppl.evidence.table import Table, particulars
+from causal_ppl.data.table.table import Table, particulars
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.runner import definitions
 from causal_ppl.studies.simulate.generators import Simulated
 
 _PACKAGE = Path(methods.__file__).parent
+_FITTING_FOLDERS = ("data", "graphs", "jit", "model", "results", "checks", "causal", "inference")
 _PEERS = ("causal-learn", "flopsearch")
 
 
@@ -33,7 +34,7 @@ def _of_sources(*patterns: str, folder: Path = _PACKAGE) -> str:
 
 # Read on import, so that an upgrade under a running process cannot mislabel its code.
 _FITTING = digest(
-    _of_sources("*.py", *(f"{part}/**/*.py" for part in ("evidence", "model", "results", "inference"))),
+    _of_sources("*.py", *(f"{part}/**/*.py" for part in _FITTING_FOLDERS)),
     _of_sources("*.py", folder=Path(baselines.__file__).parent),
 )
 OF_METRICS = digest(_FITTING, _of_sources("studies/metrics.py"))

@@ -15,7 +15,7 @@ import cloudpickle
 import networkx as nx
 import psutil
 
-from causal_ppl.evidence.knowledge import Evidence
+from causal_ppl.data.knowledge import Evidence
 from causal_ppl.methods import Method
 from causal_ppl.studies.runner.store import Record
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import networkx as nx
 
+from causal_ppl.data.names import listing
 from causal_ppl.errors import InputError, blamed, one_of, positive, whole
-from causal_ppl.evidence.names import listing
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.paths import FileNumbers
 from causal_ppl.studies.metrics import METRICS, OF_METHOD

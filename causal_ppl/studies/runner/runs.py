@@ -8,8 +8,8 @@ from itertools import groupby
 
 import cloudpickle
 
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.evidence.table import Table
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.runner import definitions, fingerprints
 from causal_ppl.studies.runner.isolation import Job

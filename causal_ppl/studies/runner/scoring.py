@@ -6,8 +6,8 @@ from numbers import Real
 import networkx as nx
 import numpy as np
 
+from causal_ppl.data.knowledge import Evidence
 from causal_ppl.errors import UnavailableError
-from causal_ppl.evidence.knowledge import Evidence
 from causal_ppl.results.result import Result
 from causal_ppl.studies import metrics
 from causal_ppl.studies.runner import fingerprints

@@ -19,8 +19,9 @@ import jax.monitoring
 import psutil
 from numba.core import event as numba_event
 
-from causal_ppl import jax_cache, methods
+from causal_ppl import methods
 from causal_ppl.errors import InputError
+from causal_ppl.jit import jax_cache
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.plain import plain

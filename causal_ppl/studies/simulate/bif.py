@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.io.text import opened
 from causal_ppl.errors import InputError, file_name
-from causal_ppl.evidence.files.text import opened
 from causal_ppl.studies.simulate.mechanisms import choose
 
 # Quoted text is matched first, so that a comment cannot start inside it.

@@ -11,13 +11,13 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.io.readers import read_edges, read_labels, read_matrix, read_table
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.names import Name, locate
+from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.table.table import Table, noted, part
 from causal_ppl.errors import InputError, one_of, whole
-from causal_ppl.evidence import alignment
-from causal_ppl.evidence.knowledge import Evidence
-from causal_ppl.evidence.names import Name, locate
-from causal_ppl.evidence.readers import read_edges, read_labels, read_matrix, read_table
-from causal_ppl.evidence.relation import UNKNOWN, Relation
-from causal_ppl.evidence.table import Table, noted, part
 from causal_ppl.methods import TABLE_OPTIONS, as_evidence
 from causal_ppl.studies.metrics import true_edges
 from causal_ppl.studies.simulate import mechanisms, topologies

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 from causal_ppl.errors import InputError, one_of, positive, whole
-from causal_ppl.evidence.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
-from causal_ppl.evidence.relation import UNKNOWN, Relation
 from causal_ppl.studies.simulate.topologies import probability
 
 # Each noise has scale 1. These are its mean and standard deviation.

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from causal_ppl.report.canvas import COLOURS, PaperFigure
+from causal_ppl.report.plots.canvas import COLOURS, PaperFigure
 from causal_ppl.studies.metrics import bounds
 from causal_ppl.studies.runner.plan import Dataset, Study
 from causal_ppl.studies.summary import estimates

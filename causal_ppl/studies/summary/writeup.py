@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from causal_ppl.evidence.files.text import write_csv
+from causal_ppl.data.io.text import write_csv
 from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.studies.metrics import HIGHER_IS_BETTER
 from causal_ppl.studies.runner.plan import REPORTABLE, Study

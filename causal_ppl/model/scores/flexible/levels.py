@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from causal_ppl.model.compiled import compiled
+from causal_ppl.jit.kernels import compiled
 from causal_ppl.model.scores.flexible.sweep import sweep
 from causal_ppl.model.scores.logistic import INTERCEPT_DEVIATION
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from causal_ppl.model.compiled import compiled
+from causal_ppl.jit.kernels import compiled
 
 BINS = 128
 _REACH = 3.0

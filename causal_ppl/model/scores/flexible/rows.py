@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from causal_ppl.evidence.observations import Observations
-from causal_ppl.model.scores.bge_rows import GaussianRows
+from causal_ppl.data.table.observations import Observations
+from causal_ppl.model.scores.bge.rows import GaussianRows
+from causal_ppl.model.scores.bge.student import Student
 from causal_ppl.model.scores.flexible.kernel import Shared
 from causal_ppl.model.scores.flexible.terms import Form, Terms
 from causal_ppl.model.scores.interface import Parents, spanned
-from causal_ppl.model.scores.student import Student
 
 
 class CurvedRows(GaussianRows):

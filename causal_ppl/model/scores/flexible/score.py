@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causal_ppl.evidence.observations import Observations
-from causal_ppl.evidence.table import Table
-from causal_ppl.model.scores.bge import USUAL_SCALE, BGe, ScaledScore, bge
+from causal_ppl.data.table.observations import Observations
+from causal_ppl.data.table.table import Table
+from causal_ppl.model.scores.bge.moments import Moments
+from causal_ppl.model.scores.bge.score import USUAL_SCALE, BGe, ScaledScore, bge
 from causal_ppl.model.scores.flexible.kernel import FlexibleScorer, Shared
 from causal_ppl.model.scores.flexible.rows import CurvedRows
 from causal_ppl.model.scores.flexible.terms import Terms
 from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Parents
-from causal_ppl.model.scores.moments import Moments
 
 MOST_COLUMNS = 200
 MOST_INTERCEPTS = 500  # of a discrete column: its levels times the batches

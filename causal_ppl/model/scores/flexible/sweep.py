@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from causal_ppl.model.compiled import compiled
+from causal_ppl.jit.kernels import compiled
 
 
 @compiled

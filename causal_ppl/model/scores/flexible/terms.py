@@ -8,12 +8,12 @@ from functools import cache
 
 import numpy as np
 
-from causal_ppl.evidence import batches
-from causal_ppl.model.scores.bge import SCALE_BOUNDS
+from causal_ppl.data.table import batches
+from causal_ppl.model.scores.bge.moments import Embedding
+from causal_ppl.model.scores.bge.score import SCALE_BOUNDS
 from causal_ppl.model.scores.flexible import levels, noise
 from causal_ppl.model.scores.flexible.curves import Curve
 from causal_ppl.model.scores.interface import spanned
-from causal_ppl.model.scores.moments import Embedding
 
 CURVE_LOG_ODDS = -2.0  # that an effect bends, before the data
 Form = tuple[int, ...]

@@ -1,0 +1,113 @@
+"""Sets of columns to adjust for, judged in every drawn graph.
+
+A set is valid by the criterion of Shpitser, VanderWeele and Robins (2010). Among valid sets, that of Henckel, Perković
+and Maathuis (2022) gives the most precise estimate.
+
+A weak effect of the cause on another column seldom earns an edge, and adjusting for that column then takes a part of
+the effect away. So a column is advised only if it is known to come before the cause.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_ppl.causal.directions import PRIOR
+from causal_ppl.data.names import Name
+from causal_ppl.graphs import dags as matrices
+from causal_ppl.results.view import View
+
+Nodes = tuple[int, ...]  # in rising order
+# A set that is at most this much less likely to be valid than the safest competes on efficiency. The edges that it
+# overlooks were too weak to find, so they bring little bias, while guarding against them all can double the variance.
+TOLERANCE = 0.1
+_LEAST_EFFECT = 0.05  # the probability of an effect from which validity is also judged given one
+_SEEDS = 4  # of each kind
+_LEAST_GAIN = 0.01  # of probability, for which a set takes one more column
+
+
+class Judged(NamedTuple):
+    nodes: Nodes
+    probability: float  # that it is valid
+    efficient: float  # the probability that it is the efficient set
+    given_effect: float  # that it is valid if the cause has an effect; NaN where that is too unlikely to say
+    distance: float  # the mean number of columns by which it differs from that
+
+
+def named(result: View, nodes: Sequence[int]) -> tuple[Name, ...]:
+    """The columns of a regression. The batch is no node, and a cause of all of them."""
+    names = tuple(result.names[node] for node in nodes)
+    return names if result.batch is None else (*names, result.batch)
+
+
+def surely_before(result: View, cause: int) -> np.ndarray:
+    """[d] bool: by the user's knowledge, or by a path whose directions are identified. A given graph is believed."""
+    if result.columns is None and result.moments is None:
+        return np.ones(len(result.names), bool)
+    pairs = np.argwhere(result.dag)
+    identified = np.zeros_like(result.dag)
+    identified[result.dag] = result.rests_on(pairs) != PRIOR
+    put_first = matrices.closure(identified)[:, cause] & (result.ancestors[cause] <= TOLERANCE)
+    return result.precedes[:, cause] | (put_first & ~result.earlier[cause])
+
+
+class Adjustment:
+    """For one cause and one outcome."""
+
+    def __init__(self, result: View, cause: int, outcome: int, what: str) -> None:
+        graphs, before = result.weighed(what), surely_before(result, cause)
+        self._weights, self._ends = graphs.weights, (cause, outcome)
+        at_cause, at_outcome = graphs.everywhere(cause), graphs.everywhere(outcome)
+        on_paths = graphs.descendants(at_cause) & graphs.ancestors(at_outcome) & ~at_cause
+        self._with_effect = graphs.weights * on_paths.any(axis=1)
+        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome | result.earlier[cause]
+        self._back_door = graphs.without(cause, on_paths)
+        self._of_cause = graphs.parents(at_cause) & ~at_outcome & before
+        # Where the outcome leads to the cause, its own parents would not block that path.
+        reverse = graphs.ancestors(at_cause)[:, [outcome]]
+        of_outcome = graphs.nearest_ancestors(on_paths | at_outcome, before & ~self._forbidden, cause)[0]
+        self._efficient = np.where(reverse, self._of_cause, of_outcome)
+        self.judged = cache(self._judged)
+
+    def _judged(self, nodes: Nodes) -> Judged:
+        given = self._back_door.everywhere(nodes)
+        valid = ~(given & self._forbidden).any(axis=1) & self._back_door.separated(*self._ends, given)
+        differences = (given != self._efficient).sum(axis=1)
+        probability, efficient = (np.array([valid, valid & (differences == 0)]) @ self._weights).round(10).tolist()
+        effect = self._with_effect.sum()
+        given_effect = round(valid @ self._with_effect / effect, 10) if effect >= _LEAST_EFFECT else np.nan
+        return Judged(nodes, probability, efficient, float(given_effect), float(self._weights @ differences))
+
+    def ranked(self) -> list[Judged]:
+        """The most efficient of the safe sets, and then the others that can be valid, the likeliest first."""
+        seeds = [*self._commonest(self._efficient), *self._commonest(self._of_cause)]
+        seeds.append(tuple(np.flatnonzero(self._weights @ self._efficient > 0.5).tolist()))
+        starts = {seeds[-1], max(seeds, key=lambda nodes: self.judged(nodes).probability)}
+        found = map(self.judged, {*seeds, *(nodes for start in starts for nodes in self._widened(start))})
+        sets = sorted(
+            (one for one in found if one.probability > 0),
+            key=lambda one: (-one.probability, one.distance, one.nodes),
+        )
+        safe = [one for one in sets if one.probability >= sets[0].probability - TOLERANCE]
+        first = sorted(safe, key=lambda one: one.distance)[:1]
+        return first + [one for one in sets if one not in first]
+
+    def _commonest(self, sets: np.ndarray) -> list[Nodes]:
+        chances: Counter[Nodes] = Counter()
+        for members, weight in zip(sets, self._weights, strict=True):
+            chances[tuple(np.flatnonzero(members).tolist())] += weight
+        return [nodes for nodes, _ in chances.most_common(_SEEDS)]
+
+    def _widened(self, nodes: Nodes) -> list[Nodes]:
+        """Each graph needs columns of its own, so a set that suits most graphs may be the efficient one of none."""
+        wanted, found = np.flatnonzero(self._weights @ (self._efficient | self._of_cause) >= _LEAST_GAIN).tolist(), []
+        while self.judged(nodes).probability <= 1 - _LEAST_GAIN:
+            wider = [self.judged(tuple(sorted({*nodes, node}))) for node in wanted]
+            best = max(wider, key=lambda one: one.probability, default=self.judged(nodes))
+            if best.probability < self.judged(nodes).probability + _LEAST_GAIN:
+                break
+            nodes = best.nodes
+            found.append(nodes)
+        return found

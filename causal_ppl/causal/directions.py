@@ -1,0 +1,116 @@
+"""What the direction of an edge in a table's summary graph rests on."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.data.knowledge import Knowledge
+from causal_ppl.data.table.table import Table
+from causal_ppl.graphs import dags
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import Score
+
+INTERVENTION, KNOWLEDGE, INDEPENDENCE, FORM, PRIOR = "intervention", "knowledge", "independence", "form", "prior"
+EITHER = f"{INTERVENTION} or {KNOWLEDGE}"  # Results of format 1 do not tell the two apart.
+LEAST_ODDS = 3  # of one direction against the other, for it to count as identified
+LEAST_BAYES_FACTOR = 10  # against the reversed edge, for an intervention or the model's form to count as the reason
+
+
+def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
+    """[d, d] bool: whether an edge i -> j has its direction from knowledge, and from that or an intervention.
+
+    An intervention has to set one end and not the other.
+    """
+    known = knowledge.one_way()
+    if knowledge.order_known:
+        known |= (knowledge.known[:, None] >= 0) & (knowledge.known[:, None] < knowledge.known)
+    telling = table.intervened.any(axis=1)
+    if table.batches is not None:
+        telling &= np.bincount(table.batches)[table.batches] > 1
+    experiments = np.unique(table.intervened[telling], axis=0).astype(float)
+    apart = experiments.T @ (1 - experiments) > 0
+    return {"known": known, "settled": known | apart | apart.T}
+
+
+def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """[d, d] bool: the edges whose direction the interventions bear out, and those that the score's form does.
+
+    That one end was set in a few rows settles a direction only in principle: the prior can still outweigh those rows.
+    """
+    assert problem.score is not None
+    score, found = problem.score.for_search(), {}
+    if problem.table.intervened.any():
+        touched = dag & arrays["settled"] & ~arrays["known"]
+        found["tested"] = _tested(*score.equivalent_part(problem.statistics), dag, touched)
+    if not score.equivalent:
+        found["formed"] = _formed(score, problem.statistics, dag, arrays["known"] | found.get("tested", False))
+    return found
+
+
+def _is_preferred(score: Score, statistics: Any, graph: np.ndarray, rival: np.ndarray) -> bool:
+    changed = np.flatnonzero((graph != rival).any(axis=0)).tolist()
+    own, other = (
+        sum(score.family_score(statistics, node, np.flatnonzero(each[:, node])) for node in changed)
+        for each in (graph, rival)
+    )
+    return own - other > math.log(LEAST_BAYES_FACTOR)
+
+
+def _tested(score: Score, statistics: Any, dag: np.ndarray, touched: np.ndarray) -> np.ndarray:
+    """Both ends get the parents of either. Then only interventions can tell the two directions apart."""
+    found = np.zeros(dag.shape, bool)
+    for source, target in np.argwhere(touched):
+        shared = dag.copy()
+        shared[:, [source, target]] = (dag[:, source] | dag[:, target])[:, None]
+        shared[source, source] = False
+        rival = shared.copy()
+        rival[source, target], rival[target, source] = False, True
+        found[source, target] = _is_preferred(score, statistics, shared, rival)
+    return found
+
+
+def _formed(score: Score, statistics: Any, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    """Of the edges that are open in the equivalence class."""
+    cpdag, found = dags.to_cpdag(dag, fixed), np.zeros(dag.shape, bool)
+    for source, target in np.argwhere(dag & cpdag.T):
+        found[source, target] = _is_preferred(score, statistics, dag, _reversed(dag, cpdag, source, target))
+    return found
+
+
+def _reversed(dag: np.ndarray, cpdag: np.ndarray, source: int, target: int) -> np.ndarray:
+    """A member of the class with that edge reversed, and each other edge as in `dag` for as long as it is open."""
+    member = cpdag.copy()
+    member[source, target] = False
+    member = dags.meek(member)
+    while len(still_open := np.argwhere(dag & member & member.T)):
+        member[still_open[0, 1], still_open[0, 0]] = False
+        member = dags.meek(member)
+    return member
+
+
+def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool) -> np.ndarray:
+    """For each of the summary graph's edges, the first reason that holds. "prior" means that it is not identified."""
+    source, target = pairs.T
+    summary, nothing = np.zeros(chances.shape, bool), np.zeros(chances.shape, bool)
+    summary[source, target] = True
+    known = arrays.get("known", nothing)
+    fixed = known | arrays.get("tested", arrays.get("settled", nothing))
+    by_experiment = INTERVENTION if "known" in arrays else EITHER
+
+    dag = dags.member(summary) if is_cpdag else summary
+
+    def follows(given: np.ndarray) -> np.ndarray:
+        return ~(summary if dag is None else dags.to_cpdag(dag, given))[target, source]
+
+    reasons = [
+        (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
+        (known[source, target], KNOWLEDGE),
+        (fixed[source, target], by_experiment),
+        (follows(nothing), INDEPENDENCE),
+        (follows(known), KNOWLEDGE),
+        (follows(fixed), by_experiment),
+        (arrays.get("formed", nothing)[source, target], FORM),
+        (~summary[target, source] & is_cpdag, INDEPENDENCE),  # as where a hidden cause makes a collider
+    ]
+    return np.select([holds for holds, _ in reasons], [reason for _, reason in reasons], PRIOR)

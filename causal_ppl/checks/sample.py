@@ -1,0 +1,104 @@
+"""The rows that the checks look at. What one check has explained is taken out before the next looks."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.data.names import Name
+from causal_ppl.data.table import batches
+from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
+from causal_ppl.data.table.table import Table
+
+LEVEL = 0.003  # The chance of a false alarm that one check may take over a whole table.
+_MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    table: Table
+    graph: np.ndarray  # [cause, effect]
+    score: str
+    method: str
+    values: np.ndarray  # [row, node] as modelled; NaN where blank, or set aside by an earlier check
+    rows: np.ndarray  # [row] its place in the table
+    groups: np.ndarray  # [row] a code for its batch and its targets. Rows are compared only within a group.
+    explained: frozenset[int] = frozenset()  # nodes whose shape an earlier finding accounts for
+
+    @classmethod
+    def of(cls, table: Table, graph: np.ndarray, score: str, method: str) -> Self:
+        groups = np.zeros(len(table.cells), int) if table.batches is None else table.batches
+        if table.intervened.any():
+            sets = batches.patterns(table.intervened)
+            groups = pd.factorize(groups * (sets.max() + 1) + sets)[0]
+        values = np.array(table.numbers(), order="F")
+        return cls(table, graph.astype(bool), score, method, values, np.arange(len(groups)), groups)
+
+    @cached_property
+    def moved(self) -> np.ndarray:
+        """[row] whether any node was set."""
+        return np.asarray(self.table.intervened[self.rows].any(axis=1))
+
+    def nodes(self, *types: str) -> list[int]:
+        """The varying nodes of these types, or of any, that are still to be explained."""
+        types = types or (CONTINUOUS, BINARY, ORDINAL, NOMINAL)
+        varying = np.flatnonzero(~self.table.constant).tolist()
+        return [node for node in varying if self.table.columns[node].type in types and node not in self.explained]
+
+    def parents(self, node: int) -> list[int]:
+        return np.flatnonzero(self.graph[:, node]).tolist()
+
+    def children(self, node: int) -> list[int]:
+        return np.flatnonzero(self.graph[node]).tolist()
+
+    def names(self, nodes: list[int]) -> tuple[Name, ...]:
+        return tuple(self.table.names[node] for node in nodes)
+
+    def label(self, node: int) -> str:
+        """What the node's values are, for an axis."""
+        return f"log {self.table.names[node]}" if self.table.columns[node].transform else str(self.table.names[node])
+
+    def own(self, node: int) -> np.ndarray:
+        """The node's values, blank where it was set: such a cell has no mechanism."""
+        return np.where(self.table.intervened[self.rows, node], np.nan, self.values[:, node])
+
+    def recorded(self, node: int, values: np.ndarray) -> np.ndarray:
+        """Values of a node of numbers as the user gave them."""
+        column = self.table.columns[node]
+        if column.transform:  # Twelve digits undo the error of taking a log and going back.
+            return np.array([float(f"{value:.12g}") for value in np.exp(values)])
+        if column.labels and not column.numeric:
+            return np.array(column.labels, float)[np.searchsorted(column.positions, values)]
+        return values
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self, values=np.asfortranarray(self.values[rows]), rows=self.rows[rows], groups=self.groups[rows]
+        )
+
+    def thinned(self) -> Self:
+        """Enough rows to see any fault that is large enough to matter."""
+        most = int(np.clip(_MOST_CELLS // self.values.shape[1], _LEAST_ROWS, _MOST_ROWS))
+        if len(self.rows) <= most:
+            return self
+        shuffled = np.random.default_rng(0).permutation(len(self.rows))
+        if np.bincount(self.groups).max() < most / 100:  # Small groups are taken whole, or no row would have company.
+            shuffled = np.argsort(shuffled[self.groups % len(shuffled)], kind="stable")
+        return self.take(np.sort(shuffled[:most]))
+
+    def changed(self, columns: dict[int, np.ndarray]) -> Self:
+        if not columns:
+            return self
+        values = self.values.copy(order="F")
+        for node, column in columns.items():
+            values[:, node] = column
+        return replace(self, values=values)
+
+    def blanked(self, cells: dict[int, np.ndarray]) -> Self:
+        """`cells` marks rows of each node."""
+        return self.changed({node: np.where(marked, np.nan, self.values[:, node]) for node, marked in cells.items()})
+
+    def without(self, nodes: list[int]) -> Self:
+        return replace(self, explained=self.explained | set(nodes))

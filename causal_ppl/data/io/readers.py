@@ -1,0 +1,239 @@
+"""Files to evidence and to background knowledge."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from causal_ppl.data import knowledge_weights
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.io import cells, declared, layouts, matrices
+from causal_ppl.data.io.sheets import Sheet, read_sheet
+from causal_ppl.data.io.text import ENCODING
+from causal_ppl.data.names import alike, as_names, listing, refuse_mapping
+from causal_ppl.data.relation.node_lists import NodeList, traits_in
+from causal_ppl.data.relation.pairs import EdgeColumns, as_marked, edge_columns, refuse_weights
+from causal_ppl.data.relation.relation import Relation, check_kind, from_listing
+from causal_ppl.data.table import column_types, missing_codes
+from causal_ppl.data.table.column_types import Stated
+from causal_ppl.data.table.columns import SPREADSHEET_ERROR
+from causal_ppl.data.table.observations import CONTINUOUS, NOMINAL
+from causal_ppl.data.table.table import Table, check_width, noted
+from causal_ppl.errors import InputError, one_of
+
+_NODE_HEADERS = ("node", "nodes", "name", "names", "id", "label", "variable", "vertex", "species", "gene")
+
+
+def read_table(
+    path: str | Path, *, encoding: str = ENCODING, sheet: str | None = None, decimal: str | None = None, **options: Any
+) -> Table:
+    """A table from separated text, a workbook, or a Stata, SPSS or Parquet file. Other options are those of `Table`.
+
+    sheet: which of a workbook's sheets to read, where it has several.
+    decimal: "." or ",", for a file whose numbers could be read either way.
+    """
+    if decimal is not None:
+        one_of("decimal", decimal, (".", ","))
+    found = read_sheet(path, "the table", encoding=encoding, sheet=sheet)
+    if decimal is not None and found.typed:
+        raise InputError(f"decimal (--decimal) is for numbers written as text, and {found.origin} stores their type.")
+    layouts.check_separated(found)
+    check_width(len(found.header) - found.labels)
+    layouts.refuse_matrix(found)
+    if all(options.get(name) is None for name in ("kind", "types", "targets")):
+        layouts.refuse_edges(found)
+    layouts.check_table_header(found)
+    names = as_names((name or f"Unnamed: {at}" for at, name in enumerate(found.header)), "column")
+    exclude, notices = options.pop("exclude", ()), list(found.notices)
+    if not isinstance(exclude, Iterable):
+        raise InputError(f"exclude must be a list of node names, not {exclude!r}.")
+    refuse_mapping(exclude, "exclude", "node names")
+    exclude = [exclude] if isinstance(exclude, str) else list(exclude)
+    targets, batch = (name if isinstance(name := options.get(key), str) else None for key in ("targets", "batch"))
+    labels = [name for name in (targets, batch) if name is not None]
+    if index := [name for name in names[: found.labels] if name not in exclude + labels]:
+        notices.append(f"{listing(index)} is stored in {found.name} as the index of its rows, and is not modelled.")
+        exclude += index
+    modelled = {at: name for at, name in enumerate(names) if name not in exclude + labels}
+    if options.get("missing", "keep") == "keep":
+        layouts.refuse_footnote(found, list(modelled))
+    if (na_values := options.pop("na_values", None)) is not None:
+        blank, said = missing_codes.marked(names, modelled.values(), na_values, found.cells, found.coded().cells)
+        found = found.without(blank)
+        notices += said
+    types = column_types.checked(names, options.get("types"))
+    rest = {"continuous": CONTINUOUS, "categorical": NOMINAL}.get(str(options.get("kind")))
+    stated = {at: types.get(name, rest) for at, name in modelled.items()}
+    if found.typed:
+        frame, scales, said = declared.columns(found, names, stated)
+        options["types"] = dict.fromkeys(scales, CONTINUOUS) | types
+        notices += said
+    else:
+        frame, said = _parsed(found, names, stated, decimal)
+        notices += said
+        if batch in names and batch != targets:
+            frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
+    if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
+        frame.index = found.cells.index.rename("row" if found.typed else "line")
+    table = Table(frame, exclude=exclude, **options)
+    table.reading["na_values"] = na_values
+    return noted(table, notices)
+
+
+def _parsed(
+    found: Sheet, names: tuple, stated: dict[int, Stated | None], decimal: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    if unnamed := [names[at] for at in stated if not found.header[at]]:
+        raise InputError(
+            f"{found.origin} has a column with no name on line {found.header_line}. Name it, or if it numbers the rows,"
+            f" leave it out with exclude={unnamed!r} (--exclude {unnamed[0]!r})."
+        )
+    parsed, notices = cells.measurements(found, stated, decimal)
+    columns = {name: parsed[at] if at in parsed else found.column(at) for at, name in enumerate(names)}
+    return pd.DataFrame(columns), notices
+
+
+def read_edges(
+    path: str | Path,
+    *,
+    nodes: str | Path | None = None,
+    unlisted: str | None = None,
+    bipartite: bool = False,
+    directed: bool | None = None,
+    encoding: str = ENCODING,
+    sheet: str | None = None,
+) -> Relation:
+    """A relation from a file with the columns source, target and perhaps value (1, 0, or blank for unknown).
+
+    nodes: a file that lists every node, isolated ones included. Its other columns are traits.
+    unlisted: "absent" or "unknown". By default other pairs are unknown if there is a value column.
+    bipartite: the sources and the targets are two kinds of thing.
+    directed: by default True, unless a column Type says that every edge is Undirected.
+    """
+    check_kind(bipartite, directed)
+    found, edges, columns = _edges(path, "the list of edges", encoding, sheet, bipartite)
+    edges, origin, directed, marked = as_marked(edges, columns.undirected, False if bipartite else directed)
+    listed, notices = None, columns.notices + marked
+    if nodes is not None:
+        listed, said = _nodes(nodes, encoding, {*edges["source"].tolist(), *edges["target"].tolist()})
+        notices += said
+    elif edges.empty:
+        raise InputError(f"{found.origin} has a header and no edges.")
+    titles = found.header[columns.source], found.header[columns.target]
+    relation = from_listing(edges, listed, unlisted, lambda row: found.place(origin[row]), bipartite, directed, titles)
+    if close := alike(relation.names):
+        notices.append(f"The names {listing(close)} differ only in case, spacing or form, and are separate nodes.")
+    return relation.noting(notices)
+
+
+def _edges(
+    path: str | Path, name: str, encoding: str, sheet: str | None, bipartite: bool = False
+) -> tuple[Sheet, pd.DataFrame, EdgeColumns]:
+    found = read_sheet(path, name, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
+    if 0 < found.labels <= len(found.header) - 2 and layouts.named_ends(found.header) is None:
+        said = (f"The index stored in {found.name} was not read.",)  # Nor is a DataFrame's.
+        found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said, name=name)
+    columns = edge_columns(found, bipartite=bipartite)
+    ends = {"source": cells.names(found, columns.source), "target": cells.names(found, columns.target)}
+    edges = pd.DataFrame(ends, dtype=object)
+    return found, edges if columns.values is None else edges.assign(value=columns.values), columns
+
+
+def _node_sheet(path: str | Path, name: str, encoding: str) -> tuple[Sheet, int]:
+    found = read_sheet(path, name, encoding=encoding, is_header=lambda header: "node" in map(str.lower, header))
+    folded = [title.lower() for title in found.header]
+    return found, folded.index("node") if "node" in folded else 0
+
+
+def _nodes(path: str | Path, encoding: str, linked: Collection[str]) -> tuple[NodeList, list[str]]:
+    found, at = _node_sheet(path, "the list of nodes", encoding)
+    first, names, notices = found.header[at], tuple(cells.names(found, at)), list(found.notices)
+    if first in linked and first not in names:
+        if len(found.header) > 1:
+            notices.append(f"Only the names were read from {found.name}, since its other columns have no header.")
+        return NodeList((first, *names), {}), notices
+    if first.lower() not in _NODE_HEADERS:
+        raise InputError(
+            f"{first!r} at the top of {found.origin} could be a header or a node without edges."
+            " Head the column of names with the word node."
+        )
+    return NodeList(names, traits_in(found, at)), notices
+
+
+def read_matrix(
+    path: str | Path,
+    *,
+    bipartite: bool = False,
+    directed: bool = True,
+    unlisted: str = "unknown",
+    encoding: str = ENCODING,
+    sheet: str | None = None,
+) -> Relation:
+    """A relation from a matrix of 1, 0 and blanks, with causes in rows. A square's rows are aligned by their labels.
+
+    bipartite: the rows and the columns are two kinds of thing.
+    unlisted: what a blank cell is, "unknown" or "absent".
+    """
+    found = read_sheet(path, "the matrix", encoding=encoding, sheet=sheet, corner=True)
+    values, notices = matrices.rectangle(found) if bipartite else matrices.square(found)
+    relation = Relation.from_matrix(values, bipartite=bipartite, directed=directed, unlisted=unlisted)
+    return relation.noting([*found.notices, *notices])
+
+
+def read_pairs(
+    path: str | Path, what: str = "listed", *, encoding: str = ENCODING
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """Forbidden or required edges, and notices on how the file was read."""
+    found, edges, columns = _edges(path, f"the {what} pairs", encoding, None)
+    if edges.empty:
+        raise InputError(f"{found.origin} has a header and no pairs. List them, or leave the file out.")
+    if columns.undirected is not None and columns.undirected.any():
+        where = found.place(int(columns.undirected.argmax()))
+        raise InputError(f"The edge on {where} is marked Undirected. List each direction that you mean instead.")
+    if "value" in edges and (other := edges["value"].to_numpy() != 1).any():
+        raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
+    refuse_weights(found)
+    return list(zip(edges["source"], edges["target"], strict=True)), columns.notices
+
+
+def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tuple[dict[str, str], list[str]]:
+    """Each node's label from the column `what`, or from the only other column, and notices. A blank is no label."""
+    found, at = _node_sheet(path, f"the {what} file", encoding)
+    folded = [name.lower() for name in found.header]
+    if folded[at] not in _NODE_HEADERS or (what not in folded and len(folded) != 2):
+        raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
+    names, column, notices = cells.names(found, at), folded.index(what) if what in folded else 1 - at, [*found.notices]
+    notices += _other_columns(found, what, at, column)
+    if "side" in folded:  # as in a bipartite relation's classes.csv
+        twice = pd.Series(names).duplicated(keep=False).to_numpy()
+        names[twice] += " (" + found.column(folded.index("side"))[twice] + ")"
+    as_names(names)
+    if what == "tier":
+        found = found.coded()
+    elif column in found.codes:
+        notices.append(f"Each {what} in {found.name} was read by its value label, which leaves their order open.")
+    labels = {name: label for name, label in zip(names, found.column(column), strict=True) if label}
+    doubtful = [name for name, label in labels.items() if cells.is_gap(label)]
+    numbered = {cells.is_number(label) for label in labels.values() if not cells.is_gap(label)} == {True}
+    if missing := [name for name in doubtful if numbered or SPREADSHEET_ERROR.fullmatch(labels[name])]:
+        notices.append(f"In {found.name}, the {what} of {listing(missing)} is marked as missing, and was left open.")
+    if len(missing) == len(labels):
+        raise InputError(f"{found.origin} has a header, and gives no node a {what}. Fill it in, or leave the file out.")
+    if kept := dict.fromkeys(labels[name] for name in doubtful if name not in missing):
+        notices.append(f"In {found.name}, {listing(kept)} was read as a {what}. Leave an unknown {what} blank.")
+    return {name: label for name, label in labels.items() if name not in missing}, notices
+
+
+def _other_columns(found: Sheet, what: str, names_at: int, labels_at: int) -> list[str]:
+    """Notices on what else a file of labels holds. A probability is refused, except as our classes.csv has it."""
+    if knowledge_weights.speaks_of_belief(found.header[labels_at]):
+        raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
+    unread = [at for at, name in enumerate(found.header) if at not in (names_at, labels_at) and name.lower() != "side"]
+    doubts = [at for at in unread if (what, found.header[at].lower()) != ("class", "confidence")]
+    knowledge_weights.refuse_in_columns(found, [at for at in doubts if knowledge_weights.is_probability(found, at)])
+    said = (
+        f"Each {what} was taken as certain, whatever it has in the column {listing(found.header[at] for at in unread)}."
+    )
+    return [said] if unread else []

@@ -1,0 +1,1 @@
+"""A partly observed relation, and the forms in which one is given."""

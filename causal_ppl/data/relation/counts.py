@@ -1,0 +1,65 @@
+"""A bipartite matrix of counts: its edges, and the numbers in it that are no counts of a pair."""
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.data.relation.sides import Sides
+from causal_ppl.data.screening.non_measurements import ID_NAME
+from causal_ppl.data.screening.summary_rows import SUMMARY
+from causal_ppl.errors import InputError
+
+_NEVER_TIED = 10  # rows; so many counts of one node would hold a tie
+_LEAST_SUMS = 4  # Fewer can add up by chance.
+
+
+def presences(sides: Sides, cells: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Counts or weights, such as of visits, as 1 and 0, with a notice. Any other cells are left as they are."""
+    try:
+        numbers = pd.to_numeric(cells.ravel()).reshape(cells.shape)
+    except (TypeError, ValueError):
+        return cells, ()
+    weights = numbers[~pd.isna(numbers) & (numbers != 0) & (numbers != 1)]
+    if not len(weights) or weights.dtype.kind not in "iuf":
+        return cells, ()
+    if len(odd := weights[(weights < 0) | np.isinf(weights)]):
+        raise InputError(
+            f"A bipartite matrix holds 1 and 0, or counts, and this holds {odd[0]:g}. Write 1 for an edge of either"
+            " sign, and leave an unknown pair blank."
+        )
+    _refuse_totals("column", sides.columns, numbers)
+    _refuse_totals("row", sides.rows, numbers.T)
+    if list(map(str, sides.rows)) == list(map(str, range(len(numbers)))):
+        _refuse_labels(str(sides.columns[0]), numbers)
+    return np.sign(numbers), (
+        "The matrix holds counts or weights. They were not modelled: every cell above 0 counts as one edge.",
+    )
+
+
+def are_labels(name: str, numbers: np.ndarray) -> bool:
+    """Whether a column's numbers plainly name the rows."""
+    if len(np.unique(numbers)) < len(numbers) or (numbers % 1 != 0).any():
+        return False
+    return bool(ID_NAME.fullmatch(name) or len(numbers) >= _NEVER_TIED or (np.diff(numbers) == 1).all())
+
+
+def _refuse_totals(what: str, labels: tuple, numbers: np.ndarray) -> None:
+    filled = np.nan_to_num(numbers)
+    for label, own in zip(labels, np.isclose(2 * filled.T, filled.sum(axis=1)).all(axis=1), strict=True):
+        telling = len(labels) > 2 and (filled.any(axis=1).sum() >= _LEAST_SUMS or label == "All")  # as pandas has it
+        if SUMMARY.fullmatch(str(label)) or (own and telling):
+            raise InputError(f"The {what} {label!r} of the matrix looks like a summary of the others. Delete it.")
+
+
+def _refuse_labels(first: str, numbers: np.ndarray) -> None:
+    """Where the rows have no labels, the first columns may hold them."""
+    rows, columns = numbers.shape
+    if rows > 2 and are_labels(first, numbers[:, 0]) and numbers[:, 0].max() > 1:
+        raise InputError(
+            f"The matrix's first column, {first!r}, looks like the labels of its rows. Make it the index (set_index)."
+            " If it holds counts, give the rows names."
+        )
+    if rows > 3 >= columns > 1 and (numbers[:, :2] % 1 == 0).all() and (numbers[:, :2].max(axis=0) > 1).all():
+        raise InputError(
+            "The matrix looks like a list of edges between numbered nodes. Give it with --edges (from_edges). If it"
+            " holds counts, give the rows names."
+        )

@@ -1,0 +1,1 @@
+"""A table of measurements: its columns, their types, blanks, batches and interventions."""

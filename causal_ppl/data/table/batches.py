@@ -1,0 +1,102 @@
+"""Rows measured in batches, such as plates or sites. Every column has a level of its own in each batch."""
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import pinvh
+
+from causal_ppl.data.names import Name, alike
+from causal_ppl.errors import InputError
+
+_ROUNDING = 1e-12  # Differences below this share of a column's largest value are the arithmetic's, not the data's.
+
+
+def patterns(rows: np.ndarray) -> np.ndarray:
+    """A code from 0 for each distinct row, such as a set of targets, in the order of their first appearance."""
+    return pd.Series([row.tobytes() for row in np.ascontiguousarray(rows)], dtype=object).factorize()[0]
+
+
+def _cells(batches: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    """A code for each row's cell: the rows that share its batch and its targets."""
+    return batches * (sets.max() + 1) + sets
+
+
+def numbered(name: Name, labels: pd.Series, intervened: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Each row's batch as a code from 0, and notices."""
+    batches, distinct = pd.factorize(labels)
+    if len(distinct) == 1:
+        return batches, [f"The batch column {name!r} has one value, so all rows share a level."]
+    sizes = np.unique(_cells(batches, patterns(intervened)), return_counts=True)[1]
+    shared = "batch" if len(sizes) == len(distinct) else "batch and targets"
+    if sizes.max() == 1:
+        raise InputError(
+            f"Under batch={name!r}, no two of these {len(labels):,} rows have the same {shared}, which leaves none"
+            " to compare. Use wider batches, or leave the column out with exclude (--exclude)."
+        )
+    notices = [
+        f"Every column has its own level in each batch of {name!r}. Edges and effects rest on the differences within"
+        " a batch, and on none between batches."
+    ]
+    if alone := int((sizes == 1).sum()):
+        notices.append(
+            f"Rows that share their {shared} with no other add little or nothing: {alone:,} of {len(labels):,}."
+        )
+    if close := alike(distinct):
+        notices.append(
+            f"In {name!r}, {len(close):,} labels differ only in case, spacing or form, and are separate batches."
+        )
+    return batches, notices
+
+
+def free_rows(batches: np.ndarray) -> int:
+    """The rows of a single batch that would tell as much. Each further batch spends one on its level."""
+    return len(batches) - len(np.unique(batches)) + 1
+
+
+def means(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    """In each row, the mean of its batch's cells that are not blank."""
+    return pd.DataFrame(values).groupby(batches).transform("mean").to_numpy()
+
+
+def centred(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    """The values less their batch's mean. A column that is constant within every batch is exactly 0, or blank."""
+    within = values - means(values, batches)
+    return within * (np.nanmax(np.abs(within), axis=0) > _ROUNDING * np.nanmax(np.abs(values), axis=0))
+
+
+class Contrasts:
+    """The differences between rows that are compared: those within cells, and those between sets of targets.
+
+    The latter are pooled over the batches. Were each batch to give its own contrast between sets, an intervened node
+    would lack one that its neighbours have. Over many small batches that adds up to sure evidence for an edge out of
+    the node, whichever way the edge runs.
+    """
+
+    def __init__(self, batches: np.ndarray, intervened: np.ndarray) -> None:
+        self._batches, self._sets = batches, patterns(intervened)
+        self._cells = _cells(batches, self._sets)
+        # Least squares on indicators of the sets, once the batches' means are taken out of both sides.
+        counts = pd.crosstab(batches, self._sets).to_numpy(float)
+        gram = np.diag(counts.sum(axis=0)) - counts.T @ (counts / counts.sum(axis=1, keepdims=True))
+        self._inverse, self._between = pinvh(gram, atol=1e-8, rtol=0, return_rank=True)
+        self.count = len(batches) - len(np.unique(self._cells)) + self._between
+
+    def project(self, values: np.ndarray) -> np.ndarray:
+        """The part of each column that lies along the contrasts."""
+        within = centred(values, self._cells)
+        if not self._between:
+            return within
+        totals = pd.DataFrame(centred(values, self._batches)).groupby(self._sets).sum().to_numpy()
+        return within + centred((self._inverse @ totals)[self._sets], self._batches)
+
+
+def as_one_batch(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    """`free_rows` rows of mean 0 whose cross-products are those within the batches.
+
+    A Householder reflection turns a batch of n centred rows into n - 1 independent contrasts. The reverse of that
+    reflection turns the contrasts of all the batches into one centred batch.
+    """
+    within = centred(values, batches)
+    members = (within[rows] for rows in pd.Series(batches).groupby(batches).indices.values() if len(rows) > 1)
+    contrasts = np.concatenate([rows[:-1] + rows[-1] / (np.sqrt(len(rows)) - 1) for rows in members])
+    total, root = contrasts.sum(axis=0), np.sqrt(len(contrasts) + 1)
+    return np.vstack([contrasts - total / (root * (root - 1)), total / root])

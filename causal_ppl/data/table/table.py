@@ -1,0 +1,364 @@
+"""A table of measurements, a row a case and a column a node."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.names import Name, as_names, listing, locate
+from causal_ppl.data.screening import collinearity, non_measurements, refusals, summary_rows, units
+from causal_ppl.data.table import (
+    batches,
+    blanks,
+    column_types,
+    columns,
+    interventions,
+    missing_codes,
+    ratings,
+    times,
+    transforms,
+)
+from causal_ppl.data.table.column_types import Stated
+from causal_ppl.data.table.missing_codes import NaValues
+from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Column, Label, Observations
+from causal_ppl.data.table.transforms import Transform
+from causal_ppl.errors import InputError, one_of
+
+MOST_COLUMNS = 10_000
+
+
+class Table(Observations):
+    """Measurements of several variables, perhaps under known interventions.
+
+    data: a pandas, polars or Arrow frame, or a 2-D array whose columns are then named 0, 1, ...
+    targets: the column that names each row's intervened nodes (a list, or separated by ";"; blank for none),
+        or a boolean DataFrame with a column for each node that was ever set.
+    exclude: columns to leave out.
+    types: a dict that gives columns the type "continuous", "binary", "ordinal" or "nominal", or a list of ordinal
+        levels from the lowest. Of the others, numbers with fractions or more than 10 values are continuous; any other
+        column of two values is binary; whole numbers and ordered categoricals are ordinal; and the rest are nominal.
+    kind: "continuous" or "categorical" (nominal) for every column that `types` does not name.
+    missing: "keep" blank cells, for the sampler to impute; "drop" their rows; or "refuse" them.
+    na_values: values that stand for a blank, such as [999, "don't know"], or a dict that gives them by column.
+    batch: the column that names each row's plate, site or condition. It is not a node: every column gets a level
+        of its own in each batch.
+    transform: "log" to model the natural log of every continuous column, or a dict such as {"dose": "log"}.
+    """
+
+    kind: str  # "continuous" for measurements and other numbers, "categorical" without measurements, or "mixed"
+    levels: np.ndarray  # [d] distinct values in each column
+    rows: pd.Index  # each kept row's label: its index in a frame, or its line in a file
+    positions: np.ndarray  # where each kept row stood among those that were given, from 0
+    given: int  # how many rows were given
+    reading: dict[str, Any]  # the options that it takes to read a frame alike, beside its types and its batch
+    excluded: tuple[Name, ...]
+    batch: Name | None = None
+    batch_labels: tuple[Label, ...] = ()  # by their codes
+    unvarying: pd.DataFrame  # the constant columns as they were recorded, since `cells` has 0 for them
+    coded: bool = False  # whether its ordinal columns are whole numbers of no stated type, which behave as codes do
+    _said: tuple[str, ...]  # the notices that are known once the cells are read
+
+    def __init__(
+        self,
+        data: Any,
+        *,
+        targets: Name | pd.DataFrame | None = None,
+        exclude: Iterable[Name] = (),
+        types: Mapping[Name, Stated] | None = None,
+        missing: str = "keep",
+        kind: str | None = None,
+        batch: Name | None = None,
+        transform: Transform | None = None,
+        na_values: NaValues | None = None,
+    ) -> None:
+        one_of("missing", missing, blanks.MISSING)
+        if kind is not None:
+            one_of("kind", kind, ("continuous", "categorical"))
+        frame = _frame(data)
+        check_width(frame.shape[1])
+        if (marked := as_frame(targets)) is not None:
+            targets = marked
+        elif isinstance(targets, pd.Series | np.ndarray | list):
+            raise InputError("targets is the name of a column. Add these to the table as one, and pass its name.")
+        header = as_names(frame.columns, "column")
+        left_out = set(locate(header, [exclude] if isinstance(exclude, str) else exclude, "exclude"))
+        self.excluded = tuple(header[i] for i in sorted(left_out))
+        if targets is not None and not isinstance(targets, pd.DataFrame):
+            left_out.add(locate(header, [targets], "targets")[0])
+        if batch is not None:
+            left_out.add(_batch_column(header, batch))
+        kept = [i for i in range(len(header)) if i not in left_out]
+        self.names = tuple(header[i] for i in kept)
+        if len(kept) < 2:
+            raise InputError(f"A table needs at least two columns to relate, and this has {len(kept)}.")
+        intervened = interventions.marks(frame, header, targets)
+        notices = []
+        if outside := [header[i] for i in sorted(left_out) if intervened[:, i].any()]:
+            notices.append(f"Interventions on the excluded {listing(outside)} are not modelled.")
+
+        if na_values is not None:
+            blank, said = missing_codes.marked(header, self.names, na_values, frame)
+            frame = frame.mask(blank)
+            notices += said
+
+        given, rows, self.given = frame, frame.index, len(frame)
+        self.reading = {"targets": targets if marked is None else None, "missing": missing, "na_values": na_values}
+        labels = _batch_labels(frame, header, batch, targets, intervened)
+        frame = frame.iloc[:, kept].set_axis(pd.Index(self.names, dtype=object), axis=1).reset_index(drop=True)
+        frame, converted = columns.plain_types(frame)
+        non_measurements.refuse_moments(frame)
+        counts = non_measurements.row_counts(frame)
+        logged = transforms.named(self.names, transform)
+        types = column_types.checked(self.names, types)
+        summary_rows.refuse(given, frame, [name for name, levels in types.items() if isinstance(levels, list)])
+        stated, settled = dict.fromkeys(logged, CONTINUOUS) | types, self.names if kind else types
+        try:
+            notices += converted + non_measurements.check_identifiers(frame, settled)
+            used, dropped = blanks.kept_rows(frame, labels, intervened[:, kept], missing)
+            notices += dropped + self._take_cells(frame[used], stated, kind, may_be_coded=batch is None) + counts
+            if targets is None:
+                notices += non_measurements.unmarked_targets(frame[used], settled)
+        except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
+            way_forward = refusals.way_forward(frame, labels, stated=settled, missing=missing)
+            raise InputError("\n".join([str(error), *counts]) + way_forward) from None
+        self.intervened, self.rows, self.positions = intervened[:, kept][used], rows[used], np.flatnonzero(used)
+        if isinstance(transform, str):
+            logged = dict.fromkeys(self._measurements(), transform)
+            if counted := [name for name in self.varying(ORDINAL) if self.columns[self.names.index(name)].numeric]:
+                notices.append(f"Ordinal, and so not logged: {listing(counted)}. To log one, name it in transform.")
+        notices += self._transform(logged)
+        if batch is not None:
+            notices += self._take_batches(batch, labels[batch][used])
+        self.unvarying = frame.loc[used, self.constant]
+        self._said = (*blanks.notices(self), *notices)
+
+    @property
+    def types(self) -> pd.Series:
+        return pd.Series([column.type for column in self.columns], pd.Index(self.names, name="node"), name="type")
+
+    @property
+    def labels(self) -> dict[Name, tuple[Label, ...]]:
+        """The levels of each column that is not continuous, in their order."""
+        return {name: column.labels for name, column in zip(self.names, self.columns, strict=True) if column.discrete}
+
+    @property
+    def transforms(self) -> dict[Name, str]:
+        return {name: own.transform for name, own in zip(self.names, self.columns, strict=True) if own.transform}
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """[rows, d] numbers, transformed and centred within any batches; for a categorical table, codes from 0."""
+        if self.kind != "categorical":
+            return self.numbers() if self.batches is None else batches.centred(self.numbers(), self.batches)
+        if self.blank.any():
+            return self.cells
+        return np.stack([pd.factorize(column)[0] for column in self.cells.T], 1).astype(np.int32)
+
+    @cached_property
+    def dependent(self) -> list[list[Name]]:
+        """Groups of columns with an exact linear relation. Found when first asked for, which takes time."""
+        if self.kind == "categorical":
+            return []
+        values, batch = self.numbers(), self.batches
+        skipped = self.constant | [column.type == NOMINAL for column in self.columns]
+        if not (whole := ~self.blank.any(axis=1)).all():
+            if whole.sum() < len(self.names) + blanks.THIN:
+                return []
+            # Among some of the rows, rare levels can coincide by chance.
+            values, batch = values[whole], None
+            skipped = skipped | (np.ptp(values, axis=0) == 0) | [column.discrete for column in self.columns]
+        values = values if batch is None else batches.as_one_batch(values, batch)
+        return [[self.names[i] for i in group] for group in collinearity.dependent_groups(values, skipped)]
+
+    @cached_property
+    def notices(self) -> tuple[str, ...]:
+        dependences = (
+            f"The columns {listing(group)} are exact linear functions of one another, so the edges among and"
+            " around them say little. Consider leaving one out with exclude."
+            for group in self.dependent
+        )
+        copies = (
+            f"The columns {listing(group)} hold the same categories under other labels, so the edges among and around"
+            " them say little. Consider leaving one out with exclude."
+            for group in (column_types.relabelled(self) if self.kind == "mixed" else ())
+        )
+        return tuple(dict.fromkeys((*self._said, *dependences, *copies)))
+
+    def _take_cells(
+        self, frame: pd.DataFrame, stated: dict[Name, Stated], kind: str | None, *, may_be_coded: bool
+    ) -> list[str]:
+        seen = ~np.stack([columns.gaps(column) for _, column in frame.items()], 1)
+        filled = {name: column[seen[:, at]].infer_objects() for at, (name, column) in enumerate(frame.items())}
+        unstated = {name: values for name, values in filled.items() if name not in stated}
+        types = {name: column_types.inferred(values, kind) for name, values in unstated.items()} | stated
+        if kind is None:
+            measured = any(columns.is_measured(values) for values in filled.values())
+            for name, values in unstated.items():
+                units.refuse_as_text(name, values, beside_measurements=measured)
+
+        self.levels = np.array([max(values.nunique(), 1) for values in filled.values()])
+        self.constant = self.levels == 1
+        self.cells, described, notices = np.where(seen | self.constant, 0.0, np.nan), [], []
+        for at, (name, values) in enumerate(filled.items()):
+            column, cells = column_types.encoded(name, values, types[name])
+            self.cells[seen[:, at], at] = cells
+            described.append(column._replace(unseen=bool(self.constant[at] and not seen[:, at].all())))
+            if column.discrete and not self.constant[at]:
+                notices += column_types.level_notices(name, column, cells)
+            if column.discrete and name in unstated:
+                notices += missing_codes.check_levels(name, column, cells)
+            if not seen[:, at].all():
+                notices += column_types.lost_level_notices(name, column, types[name])
+            if not column.discrete and not self.constant[at] and times.are_times(values):
+                notices.append(f"The column {name!r} was taken as numbers of {times.as_numbers(name, values)[1]}.")
+        self.columns = tuple(described)
+        self.kind = column_types.kind_of([described[at] for at in np.flatnonzero(~self.constant)] or described)
+
+        if kind is None:
+            guessed = {name: described[at] for at, name in enumerate(self.names) if name in unstated}
+            ordinal = self.varying(ORDINAL)
+            if may_be_coded and self.kind == "categorical" and ordinal:
+                open_ = all(name in unstated and columns.is_numeric(filled[name]) for name in ordinal)
+                self.coded = open_ and ratings.look_like_codes(self)
+            notices += column_types.order_notices(guessed, filled, coded=self.coded)
+            notices += units.notices({name: filled[name] for name in self.varying(NOMINAL) if name in unstated})
+        notices += column_types.sign_notices(dict(zip(self.names, described, strict=True)), filled)
+        if (flat := self.constant & seen.all(axis=0)).any():
+            notices.append(f"Constant, and so kept without any edge: {self._listed(flat)}.")
+        if (flat := self.constant & ~seen.all(axis=0)).any():
+            notices.append(
+                f"Blank but for at most one value, and so kept without any edge: {self._listed(flat)}. Where a blank"
+                " means no or zero, fill that in."
+            )
+        return notices
+
+    def _measurements(self) -> list[Name]:
+        if self.kind == "categorical":
+            raise InputError(
+                "transform (--transform) is for continuous columns, and this table is categorical. If its columns are"
+                ' measurements, pass kind="continuous" (--kind).'
+            )
+        return self.varying(CONTINUOUS)
+
+    def _transform(self, chosen: dict[Name, str]) -> list[str]:
+        described = list(self.columns)
+        for at, name in zip(locate(self.names, chosen.keys(), "transform"), chosen, strict=True):
+            if described[at].discrete:
+                raise InputError(f"transform is for continuous columns, and types makes {name!r} {described[at].type}.")
+            described[at] = described[at]._replace(transform=chosen[name])
+            if not self.constant[at]:
+                self.cells[:, at] = transforms.logs(name, self.cells[:, at], self.rows)
+        self.columns = tuple(described)
+        return transforms.units(chosen)
+
+    def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
+        self.batch, (numbers, notices) = batch, batches.numbered(batch, labels, self.intervened)
+        self.batch_labels = tuple(map(column_types.plain_label, labels.unique()))
+        if numbers.any():
+            self.batches = numbers
+            if (absorbed := ~(np.abs(batches.centred(self.cells, numbers)) > 0).any(axis=0) & ~self.constant).any():
+                self.constant = self.constant | absorbed
+                self.cells[:, absorbed] = 0
+                marked = zip(self.columns, absorbed, strict=True)
+                self.columns = tuple(column._replace(unseen=True) if gone else column for column, gone in marked)
+                notices.append(
+                    f"Constant within each batch, and so kept without any edge: {self._listed(absorbed)}. What such"
+                    f" a column does cannot be told from what {batch!r} does."
+                )
+        return notices
+
+    def _listed(self, chosen: np.ndarray) -> str:
+        return listing(self.names[i] for i in np.flatnonzero(chosen))
+
+    def __repr__(self) -> str:
+        set_rows = int(self.intervened.any(axis=1).sum())
+        grouped = "" if self.batches is None else f" in {self.batches.max() + 1:,} batches"
+        tail = f", {set_rows:,} under intervention" if set_rows else ""
+        kind = "mixed" if self.varying(CONTINUOUS) and self.varying(BINARY, ORDINAL) else self.kind
+        return f"Table({len(self.names):,} {kind} columns, {len(self.cells):,} rows{grouped}{tail})"
+
+
+def as_one_batch(table: Table) -> Table:
+    """A table of observations with its batches taken out, for whatever reads only covariances and a count of rows."""
+    if table.batches is None:
+        return table
+    rows = pd.DataFrame(batches.as_one_batch(table.values, table.batches), columns=pd.Index(table.names, dtype=object))
+    return Table(rows, kind=table.kind)
+
+
+def particulars(table: Table) -> tuple[Any, ...]:
+    """What tells two tables of the same values apart. Digests of it are stored, so a plain table must have nothing."""
+    typed = table.kind == "mixed" or (table.kind == "categorical" and table.varying(ORDINAL) and not table.coded)
+    return (*(() if table.batches is None else [table.batches]), *([table.columns] if typed else ()))
+
+
+def part(table: Table, rows: np.ndarray, order: np.ndarray) -> Table:
+    """Some of a table's rows, with its columns in this order."""
+    frame = pd.DataFrame(table.values, columns=pd.Index(table.names, dtype=object))
+    for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
+        if column.labels:
+            levels = np.nan_to_num(table.cells[:, at], nan=-1).astype(int)
+            frame[name] = pd.Categorical.from_codes(levels, pd.Index(column.labels, dtype=object))
+    targets = pd.DataFrame(table.intervened, columns=frame.columns).iloc[rows, order]
+    frame, batch = frame.iloc[rows, order], None
+    if table.batches is not None:
+        frame[table.batch], batch = table.batches[rows], table.batch
+    taken = Table(frame, targets=targets, types=table.types, batch=batch)
+    taken.coded = table.coded
+    taken.columns = tuple(_as_in(own, table.columns[at]) for own, at in zip(taken.columns, order, strict=True))
+    return taken
+
+
+def _as_in(column: Column, whole: Column) -> Column:
+    """A part's values have been through their transform, and its levels keep their ranks."""
+    ranks = tuple(rank for rank, label in zip(whole.ranks, whole.labels, strict=False) if label in column.labels)
+    return column._replace(transform=whole.transform, ranks=ranks, unseen=column.unseen or whole.unseen)
+
+
+def noted(table: Table, notices: Iterable[str]) -> Table:
+    """A table that has just been made, with these notices before its own."""
+    table._said = (*notices, *table._said)
+    return table
+
+
+def check_width(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(
+            f"A table has at most {MOST_COLUMNS:,} columns, since every method compares all pairs of them, and"
+            f" this has {count:,}. Are its variables in rows? If so, transpose it."
+        )
+
+
+def _frame(data: Any) -> pd.DataFrame:
+    if (frame := as_frame(data)) is not None:
+        return frame
+    if not isinstance(data, np.ndarray) or data.ndim != 2:
+        raise InputError(f"A table is a pandas, polars or Arrow frame or a 2-D array, not this {type(data).__name__}.")
+    return pd.DataFrame(data)
+
+
+def _batch_column(header: tuple[Name, ...], batch: object) -> int:
+    if not isinstance(batch, str | Integral):
+        raise InputError("batch is the name of one column. Add the batches to the table, and pass its name.")
+    if batch not in header:
+        raise InputError(
+            f"batch names {batch!r}, and the columns are {listing(header)}. If a frame's index holds the batches, make"
+            " it a column with reset_index()."
+        )
+    return header.index(batch)
+
+
+def _batch_labels(
+    frame: pd.DataFrame, header: tuple[Name, ...], batch: Name | None, targets: object, intervened: np.ndarray
+) -> dict[Name, pd.Series]:
+    """The batch column by its name, if there is one. Where it is also the targets, a blank is the batch of controls."""
+    if batch is None:
+        return {}
+    if not isinstance(targets, pd.DataFrame) and batch == targets:
+        return {batch: pd.Series(batches.patterns(intervened))}
+    column = frame.iloc[:, header.index(batch)].reset_index(drop=True)
+    return {batch: columns.plain_types(column.to_frame(batch))[0][batch]}

@@ -1,0 +1,1 @@
+"""DAGs, CPDAGs and paths, as plain functions on arrays."""

@@ -1,0 +1,122 @@
+"""From a random start to the bulk of the posterior, by any means. No chain knows of another's start."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causal_ppl.data.relation.relation import ABSENT, PRESENT, Relation
+from causal_ppl.inference.mcmc.initialisation.spectral_start import SpectralStart
+from causal_ppl.inference.mcmc.kernel.state import HYPER, HYPERPARAMETERS, LEAK, MOVES, Temperature
+from causal_ppl.inference.mcmc.run.chain import Chain, Slices, Sweeper, generator, stream_of
+from causal_ppl.inference.starts import scattered
+from causal_ppl.model.priors import B2_MEDIAN, BlockPrior, SparsePrior
+from causal_ppl.model.problem import Problem
+
+SPECTRAL_FROM = 500  # nodes; smaller relations start from random classes
+_ANNEALING_STAGES, _HYPER_STEPS = 10, 50
+_KICKS = 2  # rounds of the search over orders that cost about as much as a sweep
+
+
+def _first_hyper(problem: Problem) -> np.ndarray:
+    first = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.0}
+    if problem.score is None:  # A tenth of the density, so that it explains few of the edges.
+        present, absent = (problem.relation.count(value) for value in (PRESENT, ABSENT))
+        first["leak"] = (present + 1) / (present + absent + 2) / 10
+    given = {name: value for name, value in problem.hyperparameters.items() if value is not None}
+    return np.array([(first | given)[name] for name in HYPERPARAMETERS])
+
+
+def _is_strict(problem: Problem) -> bool:
+    return isinstance(problem.prior, BlockPrior) and problem.prior.ordered and problem.prior.leak == 0
+
+
+def _searches_orders(problem: Problem) -> bool:
+    """Classes hold a wrong order in place, so a table's chain goes without them at first, unless some are given."""
+    return not isinstance(problem.evidence, Relation) and not problem.knowledge.labels
+
+
+def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
+    """Random classes as far as the model allows; for a table, a random order with the required edges alone."""
+    rng, classes, free = np.random.Generator(np.random.SFC64(seed)), problem.start, problem.knowledge.known < 0
+    if problem.score is None:
+        if not _is_strict(problem):
+            count = max(classes.max() + 1, rng.integers(4, 13))
+            classes = problem.by_side(np.where(free, rng.integers(count, size=len(free)), classes))
+        elif len(free) <= SPECTRAL_FROM:
+            classes = scattered(problem, rng)
+        return Chain.at(stream_of(rng), classes, _first_hyper(problem), np.zeros((0, 0), bool), np.zeros(0))
+    if _searches_orders(problem):
+        classes = np.argsort(np.lexsort((rng.random(len(free)), classes)))
+    # Under a weak likelihood an inferred edge rate can run away to a complete graph, so annealing holds it near 2 / d.
+    held = np.array([1, 2e6, 1e6 * max(len(free), 8), 0])
+    required = np.ascontiguousarray(problem.knowledge.needed().T)
+    chain = Chain.at(stream_of(rng), classes, held, required, problem.score.typical_unknowns()[0])
+    return replace(chain, blanks=problem.row_model.values[problem.row_model.blank])
+
+
+def _classes_from(problem: Problem, sweeps: int) -> int:
+    """The sweep of a table's warm-up from which its chain is under the problem's own prior."""
+    return sweeps // 40 * _ANNEALING_STAGES + sweeps // 4 * _searches_orders(problem)
+
+
+def under_own_prior(problem: Problem, chain: Chain, sweeps: int) -> Chain:
+    """A chain at any point of a warm-up of this many sweeps, as a state of the problem's own model."""
+    if problem.score is None or chain.sweeps > _classes_from(problem, sweeps):
+        return chain
+    if _searches_orders(problem) and not isinstance(problem.prior, SparsePrior):
+        chain = replace(chain, classes=problem.knowledge.layering(np.argwhere(chain.parents[0].T), "")[None])
+    return replace(chain, hyper=_first_hyper(problem)[None])
+
+
+def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
+    """Anneal the likelihood in, and search over orders from there."""
+    problem, prior = sweeper.problem, sweeper.prior
+    held = prior._replace(
+        sparse=_searches_orders(problem), inferred=np.zeros_like(prior.inferred), shapes=np.zeros((0, 0, 2))
+    )
+    heats = np.geomspace(min(0.3, 5 / len(problem.table.cells)), 1, _ANNEALING_STAGES)
+    for stage, heat in enumerate(heats, 1):
+        temperature = Temperature(table=heat, toll=1 - heat)
+        chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)
+    first, end = sweeps // 40 * _ANNEALING_STAGES, _classes_from(problem, sweeps)
+    chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
+    return under_own_prior(problem, chain, sweeps)
+
+
+def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
+    """Start a large relation from spectral clusters. In a small one, form classes while an inferred leak is held low.
+
+    Left free among random classes, the leak takes over the edges of a dense hierarchy, which then settles upside
+    down: a mode of little mass that no move of one node or one class leads out of.
+    """
+    problem, prior = sweeper.problem, sweeper.prior
+    if len(prior.known) <= SPECTRAL_FROM or problem.knowledge.labels or _is_strict(problem):
+        held = prior._replace(inferred=prior.inferred & (np.arange(len(HYPERPARAMETERS)) != LEAK))
+        return (yield from sweeper.sweeps(chain, sweeps // 10, prior=held))
+    if chain.sweeps == 0:
+        rng = generator(chain.stream)
+        classes = problem.by_side(SpectralStart(problem.relation).classes(rng))
+        chain = replace(chain, classes=classes[None], stream=stream_of(rng))
+    return chain
+
+
+def fine_warm_up(sweeper: Sweeper, chain: Chain, first: int, end: int) -> Slices:
+    """For a relation's short chain: at sweep `first`, start from many small classes and the hyperparameters that suit
+    them. With known classes it goes on from where it is.
+    """
+    problem = sweeper.problem
+    if problem.knowledge.labels:
+        return (yield from warm_up(sweeper, chain, end))
+    if chain.sweeps == first:
+        rng, schedule = generator(chain.stream), _HYPER_STEPS * (np.arange(len(MOVES)) == HYPER)
+        classes = problem.by_side(SpectralStart(problem.relation).fine_classes(rng))
+        chain = replace(chain, classes=classes[None], stream=stream_of(rng))
+        chain = sweeper.sweep(chain, first + 1, [Temperature()], range(0), sweeper.prior, schedule)[0]
+    return (yield from sweeper.sweeps(chain, end))
+
+
+def warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
+    """Go on from wherever the chain is, and end with sweeps of the posterior itself."""
+    first_part = _relation_warm_up if sweeper.problem.score is None else _table_warm_up
+    chain = yield from first_part(sweeper, chain, sweeps)
+    return (yield from sweeper.sweeps(chain, sweeps))

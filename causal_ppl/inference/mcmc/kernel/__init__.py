@@ -1,0 +1,1 @@
+"""The compiled part of the sampler: its state, its density and its moves."""

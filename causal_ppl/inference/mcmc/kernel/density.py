@@ -1,0 +1,202 @@
+"""log P(z) and log P(G | z), with every edge rate integrated out; and how they change when a node takes a place."""
+
+import math
+
+import numpy as np
+
+from causal_ppl.inference.mcmc.kernel.state import (
+    ABSENT,
+    ALPHA,
+    B1,
+    B2,
+    CLASSES,
+    EDGES,
+    IN,
+    LEAK,
+    OUT,
+    PRESENT,
+    UNKNOWN,
+    Blocks,
+    ClassPrior,
+    Temperature,
+)
+from causal_ppl.jit.kernels import compiled, inlined, log_gamma
+
+Pairs = tuple[int, int, int]  # how many are present, absent and unknown
+NO_PAIRS = (0, 0, 0)
+
+
+@inlined
+def pairs_at(counts: np.ndarray, i: int, j: int) -> Pairs:
+    cell = counts[np.uintp(i), np.uintp(j)]  # Unsigned, so that Numba does not test for an index from the end.
+    return cell[PRESENT], cell[ABSENT], cell[UNKNOWN]
+
+
+@inlined
+def plus(first: Pairs, second: Pairs) -> Pairs:
+    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
+
+
+@inlined
+def undirected_pairs(counts: np.ndarray, a: int, b: int) -> Pairs:
+    """Inside a class, the two directions of a pair fall in the same block."""
+    pairs, shift = pairs_at(counts, a, b), int(a == b)
+    return pairs[0] >> shift, pairs[1] >> shift, pairs[2] >> shift
+
+
+@inlined
+def shape(prior: ClassPrior, blocks: Blocks, a: int, b: int) -> tuple[float, float]:
+    """Of the Beta prior on the rate from class a to class b."""
+    if len(prior.shapes):
+        first, second = blocks.labels[a], blocks.labels[b]
+        return prior.shapes[first, second, 0], prior.shapes[first, second, 1]
+    return blocks.hyper[B1], blocks.hyper[B2]
+
+
+@inlined
+def _log_beta(memo: np.ndarray, b1: float, b2: float, pairs: Pairs, maximise: bool) -> float:
+    """log B(b1 + present, b2 + absent).
+
+    It is convex in the number of edges, so a search does best by giving all unknown entries the commoner value.
+    """
+    present, absent, unknown = pairs
+    if maximise:
+        if b1 + present > b2 + absent:
+            present += unknown
+        else:
+            absent += unknown
+    together = log_gamma(memo, 2, b1 + b2, present + absent)
+    return log_gamma(memo, 0, b1, present) + log_gamma(memo, 1, b2, absent) - together
+
+
+@inlined
+def block_change(prior: ClassPrior, blocks: Blocks, a: int, b: int, before: Pairs, extra: Pairs) -> float:
+    """The log probability of `extra` pairs from class a to class b, given the pairs `before`."""
+    b1, b2 = shape(prior, blocks, a, b)
+    after = _log_beta(blocks.memo, b1, b2, plus(before, extra), prior.maximise)
+    return after - _log_beta(blocks.memo, b1, b2, before, prior.maximise)
+
+
+@compiled
+def block_score(prior: ClassPrior, blocks: Blocks, a: int, b: int, pairs: Pairs) -> float:
+    return block_change(prior, blocks, a, b, NO_PAIRS, pairs)
+
+
+@inlined
+def leak_logs(prior: ClassPrior, blocks: Blocks) -> tuple[float, float, float]:
+    """The log probability of a present, an absent and an unknown pair that lies inside a class or against the order."""
+    yes, no = math.log(blocks.hyper[LEAK]) if blocks.hyper[LEAK] > 0 else -math.inf, math.log1p(-blocks.hyper[LEAK])
+    return yes, no, max(yes, no) if prior.maximise else 0.0
+
+
+@inlined
+def leak_score(logs: tuple[float, float, float], pairs: Pairs) -> float:
+    return (pairs[0] * logs[0] if pairs[0] else 0.0) + pairs[1] * logs[1] + pairs[2] * logs[2]
+
+
+@compiled
+def leaked_pairs(prior: ClassPrior, blocks: Blocks) -> Pairs:
+    total = NO_PAIRS
+    for a in range(blocks.totals[CLASSES] if prior.ordered and not prior.sparse else 0):
+        for b in range(a + 1):
+            total = plus(total, pairs_at(blocks.counts, a, b))
+    return total
+
+
+@inlined
+def sparse_pairs(blocks: Blocks, edges: int) -> Pairs:
+    """The one block of a sparse prior."""
+    size = len(blocks.classes)
+    return edges, size * (size - 1) // 2 - edges, 0
+
+
+@compiled
+def log_edges(prior: ClassPrior, blocks: Blocks) -> float:
+    """log P(G | z), for the entries that are observed or drawn."""
+    if prior.sparse:
+        return block_score(prior, blocks, 0, 0, sparse_pairs(blocks, blocks.totals[EDGES]))
+    total = leak_score(leak_logs(prior, blocks), leaked_pairs(prior, blocks))
+    for a in range(blocks.totals[CLASSES]):
+        for b in range(a + 1 if prior.ordered else a if prior.undirected else 0, blocks.totals[CLASSES]):
+            pairs = undirected_pairs(blocks.counts, a, b) if prior.undirected else pairs_at(blocks.counts, a, b)
+            total += block_change(prior, blocks, a, b, NO_PAIRS, pairs)
+    return total
+
+
+@compiled
+def log_classes(prior: ClassPrior, blocks: Blocks) -> float:
+    """log P(z). Unordered classes carry an arbitrary order here, which is why they too are divided by K!."""
+    size, count, alpha = len(blocks.classes), blocks.totals[CLASSES], blocks.hyper[ALPHA]
+    if prior.sparse:
+        return -math.lgamma(size + 1.0)
+    total = count * math.log(alpha) + math.lgamma(alpha) - math.lgamma(alpha + prior.rows)
+    if prior.rows < size:  # Each side has a restaurant of its own.
+        total += math.lgamma(alpha) - math.lgamma(alpha + (size - prior.rows))
+    for members in blocks.sizes[:count]:
+        total += (1 + prior.paper) * log_gamma(blocks.memo, 3, 1.0 * prior.paper, members)
+    return total - math.lgamma(1.0 + (size if prior.paper else count))
+
+
+@compiled
+def log_density(prior: ClassPrior, temperature: Temperature, blocks: Blocks) -> float:
+    """The part of the target that changes with the classes while the edges stay."""
+    return temperature.classes * log_classes(prior, blocks) + temperature.edges * log_edges(prior, blocks)
+
+
+@inlined
+def seating_gain(prior: ClassPrior, blocks: Blocks, place: int) -> float:
+    """How log P(z) changes when a node takes a place, up to a term that is the same for all places."""
+    if prior.sparse:
+        return -math.inf if place % 2 else 0.0
+    if place % 2 == 0:
+        return math.log(blocks.hyper[ALPHA] / (1 if prior.paper else blocks.totals[CLASSES] + 1))
+    others = max(blocks.sizes[place // 2], 1)  # A given class is empty while its only node is lifted.
+    return 2 * math.log(others + 1) if prior.paper else math.log(others)
+
+
+@compiled
+def block_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int, floor: float) -> float:
+    """The log probability of a node's links at a place, without those that leak; or some number below `floor`.
+
+    Each block adds a log probability, so the sum only falls and can be given up early.
+    """
+    count, counts, total = blocks.totals[CLASSES], blocks.counts, 0.0
+    own = place // 2 if place % 2 else count
+    if prior.undirected:
+        for c in range(count):
+            total += block_change(prior, blocks, own, c, undirected_pairs(counts, own, c), pairs_at(links, c, OUT))
+            if total < floor:
+                break
+        return total
+    for c in range(place // 2 if prior.ordered else count):
+        total += block_change(prior, blocks, c, own, pairs_at(counts, c, own), pairs_at(links, c, IN))
+        if total < floor:
+            return total
+    for c in range((place + 1) // 2 if prior.ordered else 0, count):
+        before = pairs_at(counts, own, c)
+        if c == own:  # Inside an unordered class, the outward pairs come on top of the inward ones.
+            before = plus(before, pairs_at(links, c, IN))
+        total += block_change(prior, blocks, own, c, before, pairs_at(links, c, OUT))
+        if total < floor:
+            return total
+    return total
+
+
+@compiled
+def leak_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int) -> float:
+    """The log probability of a node's links that, at this place, lie inside its class or run against the order."""
+    total = NO_PAIRS
+    for c in range(blocks.totals[CLASSES] if prior.ordered else 0):
+        if 2 * c + 1 <= place:
+            total = plus(total, pairs_at(links, c, OUT))
+        if 2 * c + 1 >= place:
+            total = plus(total, pairs_at(links, c, IN))
+    return leak_score(leak_logs(prior, blocks), total)
+
+
+@inlined
+def edge_odds(prior: ClassPrior, blocks: Blocks, a: int, b: int, present: int, absent: int) -> float:
+    """The odds of one more edge from class a to class b, once these numbers of its pairs are left out."""
+    b1, b2 = shape(prior, blocks, a, b)
+    pairs = sparse_pairs(blocks, blocks.totals[EDGES]) if prior.sparse else pairs_at(blocks.counts, a, b)
+    return (b1 + (pairs[PRESENT] - present)) / (b2 + (pairs[ABSENT] - absent))

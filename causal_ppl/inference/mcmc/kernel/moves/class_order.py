@@ -1,0 +1,42 @@
+"""Redraw a class's position in the order from its conditional. The edges stay as they are."""
+
+import math
+
+from numpy.random import Generator
+
+from causal_ppl.inference.mcmc.kernel.blocks import move_class
+from causal_ppl.inference.mcmc.kernel.density import block_score, leak_logs, leak_score, pairs_at
+from causal_ppl.inference.mcmc.kernel.random_draws import below, choose, normalise, tally
+from causal_ppl.inference.mcmc.kernel.state import CLASS_ORDER, CLASSES, NO_CLASS, Blocks, ClassPrior, State, Target
+from causal_ppl.jit.kernels import compiled
+
+
+@compiled
+def _passing_gain(prior: ClassPrior, blocks: Blocks, logs: tuple[float, float, float], a: int, b: int) -> float:
+    """How log P(G | z) changes when class b, which comes after class a, comes before it."""
+    if prior.order_known and blocks.labels[a] != NO_CLASS and blocks.labels[b] != NO_CLASS:
+        return -math.inf
+    forward, backward = pairs_at(blocks.counts, a, b), pairs_at(blocks.counts, b, a)
+    after = block_score(prior, blocks, b, a, backward) + leak_score(logs, forward)
+    return after - block_score(prior, blocks, a, b, forward) - leak_score(logs, backward)
+
+
+@compiled
+def redraw_order(rng: Generator, target: Target, state: State) -> None:
+    """As many steps as there are classes, which may depend on the state only because no step changes that number."""
+    prior, blocks, heat = target.prior, state.blocks, target.temperature.edges
+    if prior.sparse or not prior.ordered:
+        return
+    count, logs = blocks.totals[CLASSES], leak_logs(prior, blocks)
+    weights = state.scratch.weights[0, :count]
+    for _ in range(count - 1):
+        moved = below(rng, count)
+        weights[moved] = 0
+        for c in range(moved + 1, count):
+            weights[c] = weights[c - 1] + heat * _passing_gain(prior, blocks, logs, moved, c)
+        for c in range(moved - 1, -1, -1):
+            weights[c] = weights[c + 1] + heat * _passing_gain(prior, blocks, logs, c, moved)
+        normalise(weights)
+        position = choose(rng, weights)
+        move_class(prior, blocks, moved, position)
+        tally(state.acceptance, CLASS_ORDER, position != moved)

@@ -1,0 +1,163 @@
+"""The kernel: sweeps of every move, at each rung of a ladder of temperatures, with swaps between the rungs."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from causal_ppl.inference.mcmc.kernel import state as names
+from causal_ppl.inference.mcmc.kernel.density import log_classes, log_edges
+from causal_ppl.inference.mcmc.kernel.moves.class_order import redraw_order
+from causal_ppl.inference.mcmc.kernel.moves.hyperparameters import update_hyperparameters
+from causal_ppl.inference.mcmc.kernel.moves.jump import jump_nodes
+from causal_ppl.inference.mcmc.kernel.moves.node_class import redraw_classes
+from causal_ppl.inference.mcmc.kernel.moves.parents import redraw_parents, swap_parents
+from causal_ppl.inference.mcmc.kernel.moves.reinsertion import reinsert_nodes
+from causal_ppl.inference.mcmc.kernel.moves.reversal import reverse_edges
+from causal_ppl.inference.mcmc.kernel.moves.split_merge import split_or_merge
+from causal_ppl.inference.mcmc.kernel.moves.unknowns import update_score
+from causal_ppl.inference.mcmc.kernel.moves.whole_graph import redraw_graph
+from causal_ppl.inference.mcmc.kernel.replicas import Replicas, recount, replica
+from causal_ppl.inference.mcmc.kernel.state import (
+    EDGES,
+    ClassPrior,
+    ListedPairs,
+    ScoredTable,
+    State,
+    Target,
+    Temperature,
+)
+from causal_ppl.jit.kernels import Kernel, compiled
+from causal_ppl.jit.references import by_reference
+
+
+class Ladder(NamedTuple):
+    """Rung 0 is the density that is wanted, and each later one is hotter."""
+
+    temperatures: np.ndarray  # [rung, 4] the fields of Temperature
+    replica: np.ndarray  # [rung] which replica is there
+    terms: np.ndarray  # [replica, 4] what those fields multiply in its log density
+    swap_chance: np.ndarray  # [rung] the summed probabilities of accepting a swap with the next
+    was_hottest: np.ndarray  # [replica] bool: it has been on the last rung since it was last on the first
+    round_trips: np.ndarray  # [1] how often such a replica has come down to the first
+
+
+class Recording(NamedTuple):
+    """Rung 0 after each of some sweeps."""
+
+    sweeps: np.ndarray  # [draw] their numbers, in increasing order
+    log_density: np.ndarray  # [draw] at temperature 1, without the hyperpriors
+    hyper: np.ndarray
+    unknowns: np.ndarray
+    classes: np.ndarray
+    graphs: np.ndarray  # [draw, source, byte] packed
+
+
+@compiled
+def _measure(prior: ClassPrior, state: State, terms: np.ndarray) -> None:
+    terms[0], terms[1] = log_classes(prior, state.blocks), log_edges(prior, state.blocks)
+    terms[2], terms[3] = 0.0, -state.blocks.totals[EDGES]
+    for score in state.graph.scores:
+        terms[2] += score
+
+
+@compiled
+def _swap_rungs(rng: Generator, ladder: Ladder, sweep: int) -> None:
+    """Even and odd pairs of rungs take turns, so a replica keeps its direction until refused (Syed et al. 2022)."""
+    temperatures, at = ladder.temperatures, ladder.replica
+    for rung in range(len(at) - 1):
+        log_ratio = 0.0
+        for i in range(4):
+            log_ratio += (temperatures[rung, i] - temperatures[rung + 1, i]) * (
+                ladder.terms[at[rung + 1], i] - ladder.terms[at[rung], i]
+            )
+        if rung % 2 == sweep % 2:
+            chance = math.exp(min(log_ratio, 0.0))
+            ladder.swap_chance[rung] += chance
+            if rng.random() < chance:
+                at[rung], at[rung + 1] = at[rung + 1], at[rung]
+    ladder.round_trips[0] += ladder.was_hottest[at[0]]
+    ladder.was_hottest[at[0]], ladder.was_hottest[at[-1]] = False, True
+
+
+@compiled
+def _record(state: State, terms: np.ndarray, recording: Recording, draw: int) -> None:
+    recording.log_density[draw] = terms[0] + terms[1] + terms[2]
+    for i, value in enumerate(state.blocks.hyper):
+        recording.hyper[draw, i] = value
+    for i, value in enumerate(state.graph.unknowns):
+        recording.unknowns[draw, i] = value
+    for node, own in enumerate(state.blocks.classes):
+        recording.classes[draw, node] = own
+    for node in range(len(state.graph.parents)):
+        for parent, present in enumerate(state.graph.parents[node]):
+            if present:
+                recording.graphs[draw, parent, node // 8] |= 1 << node % 8
+
+
+class Work(NamedTuple):
+    """What the kernel is handed."""
+
+    prior: ClassPrior
+    evidence: Any
+    schedule: np.ndarray  # [move] how often it is made in a sweep
+    replicas: Replicas
+    ladder: Ladder
+    recording: Recording
+    done: int  # The kernel makes the sweeps after this one,
+    end: int  # up to and with this one.
+
+
+def _run_sweeps(rng: Generator, given: Work, relation: ListedPairs | None, table: ScoredTable | None) -> None:
+    """The evidence comes once more as `relation` or `table`, because Numba leaves out the branches on a None.
+
+    The moves are called from here directly, since it compiles them anew for every level of calls above them.
+    """
+    work = by_reference(given)
+    schedule, ladder, recording = work.schedule, work.ladder, work.recording
+    rungs, draw = len(ladder.replica), 0
+    for index in range(rungs):
+        state = by_reference(replica(work.replicas, index, 0))
+        recount(work.prior, work.evidence, state.blocks, state.graph, state.scratch)
+
+    for sweep in range(work.done + 1, work.end + 1):
+        wanted = draw < len(recording.sweeps) and recording.sweeps[draw] == sweep
+        for rung, index in enumerate(ladder.replica):
+            state, row = by_reference(replica(work.replicas, index, rung)), ladder.temperatures[rung]
+            target = by_reference(Target(work.prior, work.evidence, Temperature(row[0], row[1], row[2], row[3])))
+            for _ in range(schedule[names.HYPER]):
+                update_hyperparameters(rng, target, state)
+            if relation is not None:
+                for _ in range(schedule[names.NODE_CLASS]):
+                    redraw_classes(rng, target, state)
+            if table is not None:
+                for _ in range(schedule[names.PARENTS]):
+                    redraw_parents(rng, target, state)
+                for _ in range(schedule[names.PARENT_SWAP]):
+                    swap_parents(rng, target, state)
+                for _ in range(schedule[names.REINSERTION]):
+                    reinsert_nodes(rng, target, state)
+                for _ in range(schedule[names.JUMP]):
+                    jump_nodes(rng, target, state)
+                for _ in range(schedule[names.REVERSAL]):
+                    reverse_edges(rng, target, state)
+                for _ in range(schedule[names.WHOLE_GRAPH]):
+                    redraw_graph(rng, target, state)
+                for _ in range(schedule[names.UNKNOWNS]):
+                    update_score(rng, target, state)
+            for _ in range(schedule[names.SPLIT_MERGE]):
+                split_or_merge(rng, target, state)
+            for _ in range(schedule[names.CLASS_ORDER]):
+                redraw_order(rng, target, state)
+            if rungs > 1 or wanted:
+                _measure(work.prior, state, ladder.terms[index])
+        if rungs > 1:
+            _swap_rungs(rng, ladder, sweep)
+        if wanted:
+            coldest = ladder.replica[0]
+            _record(by_reference(replica(work.replicas, coldest, 0)), ladder.terms[coldest], recording, draw)
+            draw += 1
+
+
+run_sweeps = Kernel(_run_sweeps, "its sampler")

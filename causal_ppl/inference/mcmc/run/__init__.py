@@ -1,0 +1,1 @@
+"""Chains as Python sees them: rounds, tempering and checkpoints."""

@@ -1,0 +1,174 @@
+"""A run on disk. The file is a stored result of the draws so far, with the run itself in one more group.
+
+That group, `checkpoint`, has a JSON header, and for chain i the arrays `i.<field>` and `i.draws.<quantity>`.
+They include the imputed cells, so the file is private to its owner.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causal_ppl.data.names import Name, listing
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.table import Table, particulars
+from causal_ppl.errors import InputError
+from causal_ppl.inference.mcmc.run.chain import Chain
+from causal_ppl.inference.mcmc.run.plan import DONE, Plan, Round, Run
+from causal_ppl.results.result import Result, load
+from causal_ppl.results.storage import writer
+from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.lock import locked
+from causal_ppl.results.storage.plain import plain
+from causal_ppl.results.view import view
+
+FORMAT_VERSION = 1
+INTERVAL_SECONDS = 15.0
+_GROUP = "checkpoint"
+_FIELDS = (
+    "stream",
+    "classes",
+    "hyper",
+    "parents",
+    "unknowns",
+    "was_hottest",
+    "swap_chance",
+    "round_trips",
+    "acceptance",
+)
+_ROUND = ("phase", "number", "start", "end", "warm_up", "recorded", "heats", "draws", "limit")
+
+
+def _digest(*parts: Any) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(repr(part.shape).encode() + part.astype("<f8").tobytes())
+        else:
+            digest.update(json.dumps(plain(part)).encode())
+    return digest.hexdigest()
+
+
+def _call(plan: Plan) -> dict[str, Any]:
+    """All that decides the run's draws, by the names that a user knows."""
+    evidence, known = plan.problem.evidence, plan.problem.knowledge
+    if isinstance(evidence, Relation):
+        data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted, *evidence.particulars)
+    else:
+        data = _digest(evidence.names, evidence.values, evidence.intervened, *particulars(evidence))
+    pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
+    call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
+    return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels)})
+
+
+class Checkpoint:
+    def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise InputError(f"checkpoint must be the path of a file, such as 'run.nc', not {path!r}.")
+        self._path, self._plan, self._call = Path(path).expanduser().absolute(), plan, _call(plan)
+        if self._path.is_dir():
+            raise InputError(f"The checkpoint {path} is a folder. Name a file, such as {Path(path) / 'run.nc'}.")
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._path.parent).close()
+        except OSError as error:
+            raise InputError(f"Cannot write the checkpoint {path}: {error.strerror}.") from error
+        self._due = time.monotonic() + INTERVAL_SECONDS
+
+    def held(self) -> AbstractContextManager[None]:
+        """A second run on this file is refused meanwhile."""
+        return locked(self._path.with_name(f".{self._path.name}.lock"), f"the checkpoint {self._path}")
+
+    def saved_run(self) -> Run | None:
+        """The run in the file, if there is one. Any other file is refused, and left as it is."""
+        if not self._path.exists():
+            return None
+        try:
+            stored = xr.load_dataset(self._path, engine="h5netcdf", group=_GROUP, decode_cf=False)
+            header = json.loads(stored["header"].to_numpy().tobytes())
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"{self._path} exists, and is damaged or not a checkpoint. Name another file, or delete this one."
+            ) from error
+        if header["format_version"] > FORMAT_VERSION:
+            raise InputError(f"The checkpoint {self._path} is from a later release. Upgrade causal-ppl.")
+        changed = [repr(name) for name, value in self._call.items() if header["call"].get(name) != value]
+        if retyped := self._retyped():
+            changed.append(f"'types', for {listing(retyped)}")
+        if changed:
+            raise InputError(
+                f"The checkpoint {self._path} is of another run: it differs in {', '.join(changed)}. Repeat that"
+                " run's call to go on with it, or name another file."
+            )
+        current = Round(**header["round"] | {"heats": tuple(header["round"]["heats"])})
+        state = "has ended" if current.phase == DONE else f"goes on from sweep {min(header['sweeps']):,}"
+        print(f"The run in {self._path} {state}.", file=sys.stderr, flush=True)
+        return Run(current, [_chain(stored, header, index) for index in range(len(header["sweeps"]))])
+
+    def _retyped(self) -> list[Name]:
+        """The columns that the saved run took to be of another type, or to have another scale of levels."""
+        table = self._plan.problem.evidence
+        if not isinstance(table, Table):
+            return []
+        saved = load(self._path)
+        earlier = dict(zip(saved.names, view(saved).columns or (), strict=False))
+        return [
+            name
+            for name, column in zip(table.names, table.columns, strict=True)
+            if name in earlier and (earlier[name].type, earlier[name].ranks) != (column.type, column.ranks)
+        ]
+
+    def save_if_due(self, run: Run) -> None:
+        if time.monotonic() >= self._due and any(chain.sweeps for chain in run.chains):
+            self.save(Run(run.round, list(run.chains)))
+
+    def save(self, run: Run, result: Result | None = None) -> None:
+        """A failure to write is no reason to lose the run, so it only warns."""
+        self._due = time.monotonic() + INTERVAL_SECONDS
+        result = result or self._plan.result(run, "this is its checkpoint", interim=True)
+        settings = plain({"seed": self._plan.seed} | result.settings)
+        content = writer.encoded(
+            replace(result, method=self._plan.method, settings=settings), {_GROUP: self._group(run)}
+        )
+        try:
+            with atomic(self._path, private=True) as scratch:
+                scratch.write_bytes(content)
+        except OSError as error:
+            said = f"The checkpoint {self._path} was not saved, and the run goes on: {error.strerror}."
+            warnings.warn(said, RuntimeWarning, stacklevel=2)
+
+    def _group(self, run: Run) -> xr.Dataset:
+        header = {
+            "format_version": FORMAT_VERSION,
+            "call": self._call,
+            "round": {name: getattr(run.round, name) for name in _ROUND},
+            "sweeps": [chain.sweeps for chain in run.chains],
+            "draws": [list(chain.draws) for chain in run.chains],
+        }
+        arrays = {"header": np.frombuffer(json.dumps(plain(header)).encode(), np.uint8)}
+        for index, chain in enumerate(run.chains):
+            arrays |= {f"{index}.{name}": getattr(chain, name) for name in _FIELDS}
+            arrays |= {f"{index}.blanks": chain.blanks} if len(chain.blanks) else {}
+            arrays |= {f"{index}.draws.{name}": values for name, values in chain.draws.items()}
+        # netCDF has no Booleans.
+        arrays = {name: array.view(np.uint8) if array.dtype == bool else array for name, array in arrays.items()}
+        return xr.Dataset({name: ([f"{name}.{i}" for i in range(array.ndim)], array) for name, array in arrays.items()})
+
+
+def _chain(stored: xr.Dataset, header: dict[str, Any], index: int) -> Chain:
+    fields = {name: stored[f"{index}.{name}"].to_numpy() for name in _FIELDS}
+    fields |= {name: fields[name].astype(bool) for name in ("parents", "was_hottest")}
+    if f"{index}.blanks" in stored:
+        fields["blanks"] = stored[f"{index}.blanks"].to_numpy()
+    draws = {name: stored[f"{index}.draws.{name}"].to_numpy() for name in header["draws"][index]}
+    return Chain(sweeps=header["sweeps"][index], records=(draws,) if draws else (), **fields)

@@ -1,0 +1,195 @@
+"""The plan of `mcmc`: warm up, then sample in rounds that double in length, and temper where that is called for.
+
+No chain is ever restarted or left out for how it fares. That would make chains agree on the highest mode, which need
+not be the heaviest.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
+from causal_ppl.inference.mcmc.notices import leak_notice, modes_notice, precision_notice
+from causal_ppl.inference.mcmc.run import budget, tempering
+from causal_ppl.inference.mcmc.run.chain import Chain, Record
+from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
+from causal_ppl.model.problem import Problem
+from causal_ppl.results import build
+from causal_ppl.results.diagnostics import PRECISE_ESS, UNCOMPARED, Diagnosis
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.result import Result
+
+RUNGS = 4  # of a default run that turns to tempering
+PLAIN_SHARE = 0.25  # of the step limit: for agreeing without tempering, and for more precision once the chains agree
+_TUNING_ROUNDS = 4
+
+
+def as_draws(records: list[Record], most: int) -> Draws:
+    """Up to `most` draws from each chain, evenly spaced and ending with its last."""
+    lengths = [len(record["log_joint"]) for record in records]
+    count = min(most, *lengths)
+    picks = [np.arange(1, count + 1) * length // count - 1 for length in lengths]
+    stacked = {name: np.stack([r[name][pick] for r, pick in zip(records, picks, strict=True)]) for name in records[0]}
+    classes, graphs = stacked.pop("classes", None), stacked.pop("graphs", None)
+    return Draws(stacked, classes, graphs)
+
+
+class Sampling(Plan):
+    method = "mcmc"
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int,
+        chains: int,
+        draws: int | None,
+        iterations: int | None,
+        temperatures: int | None,
+    ) -> None:
+        usual = budget.warm_up_length(problem)
+        length = usual if iterations is None else budget.warm_up_for(iterations, usual)
+        super().__init__(problem, seed, chains, length, maximise=False)
+        self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
+        self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
+
+    @property
+    def options(self) -> dict[str, Any]:
+        chains = len(self.sweepers)
+        return {
+            "chains": chains,
+            "draws": self._draws,
+            "iterations": self._iterations,
+            "temperatures": self._temperatures,
+        }
+
+    def advance(self, index: int, chain: Chain, current: Round) -> Iterator[Chain]:
+        sweeper = self.sweepers[index]
+        if current.phase == WARM_UP:
+            return warm_up(sweeper, chain, current.end)
+        temperatures = tempering.temperatures(self.problem, current.heats)
+        return sweeper.sweeps(chain, current.end, temperatures, current.recorded_sweeps)
+
+    def after(self, run: Run) -> Run:
+        if run.round.phase == WARM_UP:
+            return self._after_warm_up(run)
+        if run.round.phase == TUNING:
+            return self._after_tuning(run)
+        return self._until_agreed(run) if self._iterations is None else self._exactly(run)
+
+    def _after_warm_up(self, run: Run) -> Run:
+        classes = max(int(chain.classes[0].max()) + 1 for chain in run.chains)
+        limit, size = self._iterations or budget.step_limit(self.problem, classes), len(self.problem.start)
+        usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
+        draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
+        run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
+        heats = tempering.first_heats(self.problem, self._temperatures or 1)
+        return self._tuning(run, 0, heats) if len(heats) > 1 else self._first_round(run, heats)
+
+    def _tuning(self, run: Run, number: int, heats: tempering.Heats) -> Run:
+        start = run.round.end
+        end = start + 2 * max(self.warm_up // 16, 5)  # An even number, so that every pair of rungs has as many turns.
+        tuning = run.round._replace(
+            phase=TUNING, number=number, start=start, end=end, warm_up=end, recorded=0, heats=heats
+        )
+        return Run(tuning, [chain.with_rungs(len(heats)) for chain in run.chains])
+
+    def _after_tuning(self, run: Run) -> Run:
+        rates = tempering.swap_rates(run.chains, run.round.start)
+        heats = tempering.respaced(self.problem, run.round.heats, rates)
+        number = run.round.number + 1
+        return self._tuning(run, number, heats) if number < _TUNING_ROUNDS else self._first_round(run, heats)
+
+    def _first_round(self, run: Run, heats: tempering.Heats) -> Run:
+        start, draws = run.round.end, run.round.draws
+        length = draws if self._iterations is None else self._iterations >> self._halvings(draws)
+        first = run.round._replace(
+            phase=SAMPLING, number=0, start=start, end=start + length, warm_up=start, recorded=draws, heats=heats
+        )
+        return Run(first, [chain.with_rungs(len(heats)) for chain in run.chains])
+
+    def _halvings(self, draws: int) -> int:
+        assert self._iterations is not None
+        return max(1, (self._iterations // (8 * draws)).bit_length()) - 1
+
+    def _exactly(self, run: Run) -> Run:
+        """Spread the draws over all the sweeps, thinning them on the way, so that a stopped run has its full count."""
+        assert self._iterations is not None
+        current, chains, draws = run.round, run.chains, run.round.draws
+        if current.number:
+            chains = [
+                chain.keeping(np.r_[1 + draws % 2 : draws : 2, draws : draws + current.recorded]) for chain in chains
+            ]
+        halvings = self._halvings(draws) - current.number - 1
+        if halvings < 0:
+            return Run(current._replace(phase=DONE), chains)
+        end = current.warm_up + (self._iterations >> halvings)
+        return Run(
+            current._replace(number=current.number + 1, start=current.end, end=end, recorded=draws - draws // 2), chains
+        )
+
+    def _until_agreed(self, run: Run) -> Run:
+        """Judge the last two rounds. Go on while the chains disagree, and a little further for precision."""
+        current, draws, previous = run.round, run.round.draws, run.round.end - run.round.start
+        if current.number == 0:  # Draws from before tempering began were kept only in case the run was stopped.
+            run = Run(current, [chain.keeping(slice(-draws, None)) for chain in run.chains])
+        diagnosis, tempered = self._diagnosis(run), len(current.heats) > 1
+        # A second round adds to the first, while each later one takes the place of the last but one.
+        nearly = current.number == 0 and diagnosis.converged and diagnosis.worst[1] > 0.7 * PRECISE_ESS
+        wanted = previous if nearly else 2 * previous
+        in_all, in_plain_share = self._sweeps_left(current, 1), self._sweeps_left(current, PLAIN_SHARE)
+
+        may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
+        if may_temper and not self.problem.has_blanks and not diagnosis.converged and wanted > in_plain_share:
+            return self._tuning(run, 0, tempering.first_heats(self.problem, RUNGS))
+        length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws
+        if diagnosis.precise or length < previous:
+            return Run(current._replace(phase=DONE), run.chains)
+        # Keep the round just finished, thinned to the spacing of the next.
+        chains = [chain.keeping(slice(-draws, None, round(length / previous))) for chain in run.chains]
+        return Run(current._replace(number=current.number + 1, start=current.end, end=current.end + length), chains)
+
+    def _sweeps_left(self, current: Round, share: float) -> int:
+        """Within this share of the step limit, against which a sweep counts once for each rung."""
+        rungs = len(current.heats)
+        spent = current.warm_up - self.warm_up + rungs * (current.end - current.warm_up)
+        return (int(share * current.limit) - spent) // rungs
+
+    def _diagnosis(self, run: Run) -> Diagnosis:
+        """Of a run at the end of a round. The last one is kept, since the result needs it again."""
+        if self._last_diagnosis is None or self._last_diagnosis[0] != run.round.end:
+            found = as_draws([chain.draws for chain in run.chains], run.round.draws)
+            self._last_diagnosis = run.round.end, build.diagnosed(self.problem, found)
+        return self._last_diagnosis[1]
+
+    def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
+        current, chains, notices = run.round, run.chains, []
+        if all(chain.records for chain in chains):
+            found = as_draws([chain.draws for chain in chains], current.draws)
+        else:
+            found = as_draws([self.snapshot(chain) for chain in chains], 1)
+            notices.append("A chain was still warming up, so each chain's one draw is only where it then stood.")
+        if interim:
+            diagnosis = UNCOMPARED
+        else:
+            diagnosis = build.diagnosed(self.problem, found) if stopped else self._diagnosis(run)
+            notices += leak_notice(self.problem, found)
+        sweeps = max(min(chain.sweeps for chain in chains) - current.warm_up, 0)
+        details: dict[str, Any] = {"acceptance": acceptance_rates(chains), "tempering": None}
+        if len(current.heats) > 1 and sweeps:
+            details["tempering"] = tempering.account(self.problem, current.heats, chains, current.warm_up)
+        if not stopped and self._iterations is None:
+            notices += precision_notice(diagnosis)
+        settings = {"chains": len(chains), "draws": found.shape[1], "iterations": sweeps, "warm_up": current.warm_up}
+        return build.from_draws(
+            self.problem,
+            found,
+            kind="posterior",
+            settings=settings | {"temperatures": len(current.heats)},
+            diagnosis=diagnosis,
+            details=details,
+            blanks=[chain.blanks for chain in chains if self.problem.has_blanks],
+            stopped=stopped,
+            notices=notices + ([] if stopped else modes_notice(self.problem, chains, details["tempering"])),
+            warn=not interim,
+        )

@@ -1,0 +1,93 @@
+"""A problem as the kernels take it, and how often each move is made."""
+
+from typing import Any
+
+import numpy as np
+
+from causal_ppl.data.relation import relation as values
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.inference.mcmc.kernel.moves import whole_graph
+from causal_ppl.inference.mcmc.kernel.state import (
+    ABSENT,
+    HYPERPARAMETERS,
+    IN,
+    MOVES,
+    OUT,
+    PRESENT,
+    UNKNOWN,
+    ClassPrior,
+    ListedPairs,
+    ScoredTable,
+)
+from causal_ppl.model.priors import BlockPrior, SparsePrior
+from causal_ppl.model.problem import Problem
+
+_CODES = {values.PRESENT: PRESENT, values.ABSENT: ABSENT, values.UNKNOWN: UNKNOWN}
+
+
+def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
+    block = problem.prior if isinstance(problem.prior, BlockPrior) else BlockPrior()
+    return ClassPrior(
+        known=problem.knowledge.known.astype(np.int64),
+        order_known=problem.knowledge.order_known,
+        inferred=np.array([problem.hyperparameters.get(name, 1) is None for name in HYPERPARAMETERS]),
+        shapes=np.zeros((0, 0, 2)) if problem.shapes is None else problem.shapes,
+        ordered=block.ordered,
+        undirected=isinstance(problem.evidence, Relation) and problem.evidence.kind != "directed",
+        rows=int((problem.side == 0).sum()),
+        paper=block.form == "paper",
+        sparse=isinstance(problem.prior, SparsePrior),
+        maximise=maximise and isinstance(problem.evidence, Relation),
+    )
+
+
+def _listed_pairs(relation: Relation) -> ListedPairs:
+    listed = relation.values != relation.default
+    source, target = relation.pairs[listed].T
+    value = np.select([relation.values[listed] == key for key in _CODES], list(_CODES.values()))
+    if relation.kind != "directed":
+        source, target, value = np.concatenate([source, target]), np.concatenate([target, source]), np.tile(value, 2)
+    owner = np.concatenate([source, target])
+    by_owner = np.argsort(owner, kind="stable")
+    return ListedPairs(
+        start=np.concatenate([[0], np.bincount(owner, minlength=len(relation.names)).cumsum()]).astype(np.int64),
+        other=np.concatenate([target, source])[by_owner].astype(np.uint32),
+        way=np.repeat([OUT, IN], len(source))[by_owner].astype(np.uint8),
+        value=np.tile(value, 2)[by_owner].astype(np.uint8),
+        unlisted=_CODES[relation.default],
+        rows=int((relation.side == 0).sum()),
+    )
+
+
+def _schedule(problem: Problem) -> np.ndarray:
+    """[move] how often it is made in a sweep. Moves on the classes alone are cheap beside those on every node."""
+    size = len(problem.start)
+    if problem.score is None:
+        # In a large relation a split costs a good part of a sweep.
+        splits = max(1, min(size // 12, 20_000 // size, 6))
+        times = {"hyperparameters": 4 if size <= 40 else 2, "split_merge": splits, "class_order": 1, "node_class": 1}
+    else:
+        times = dict.fromkeys(
+            ("class_order", "parents", "parent_swap", "reinsertion", "jump", "reversal", "unknowns"), 1
+        )
+        times |= {"hyperparameters": min(1 + size // 8, 3), "split_merge": min(size // 2, 16)}
+        times |= {"whole_graph": int(whole_graph.applies(problem))}
+    return np.array([times.get(move, 0) for move in MOVES], np.int64)
+
+
+class Setup:
+    """What all the chains of a run share."""
+
+    def __init__(self, problem: Problem, *, maximise: bool) -> None:
+        self.problem, self.prior, self.schedule = problem, _class_prior(problem, maximise), _schedule(problem)
+        if problem.score is None:
+            self._pairs = _listed_pairs(problem.relation)
+        else:
+            status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
+            self._status, self._sums = np.ascontiguousarray(status.T), whole_graph.subset_sums(problem)
+
+    def evidence(self, statistics: Any = None) -> ListedPairs | ScoredTable:
+        """For one chain, since a table's scorer holds scratch space. `statistics` are those of its imputed table."""
+        if self.problem.score is None:
+            return self._pairs
+        return ScoredTable(self.problem.score.scorer(statistics or self.problem.statistics), self._status, self._sums)

@@ -1,0 +1,1 @@
+"""The method `robust`: bagging on a table, and stacking on a relation."""

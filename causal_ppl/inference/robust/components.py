@@ -1,0 +1,147 @@
+"""The models that `robust` stacks on a relation, and the course that each of their chains runs.
+
+A chain first sees the relation without one fold of its pairs, and predicts those. It then goes on with all the pairs.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.inference.mcmc.initialisation.warm_up import fine_warm_up, new_chain
+from causal_ppl.inference.mcmc.run.chain import Chain, Slices, Sweeper, generator, stream_of
+from causal_ppl.inference.mcmc.run.rounds import as_draws
+from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.robust import hamiltonian
+from causal_ppl.inference.robust.hamiltonian import FactorState
+from causal_ppl.model.latent_factors import LatentFactors
+from causal_ppl.model.priors import BlockPrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.results import build, summaries
+from causal_ppl.results.draws import Draws
+
+_MOST_STRIDE = 4  # sweeps that one trajectory stands for
+_TRAJECTORIES = 50  # with all the pairs, as far as the stride allows
+
+
+class Course(NamedTuple):
+    """The sweeps at which a chain's four stages end."""
+
+    warmed_up: int
+    predicted: int  # the held-out fold
+    settled: int  # with all the pairs
+    end: int
+    draws: int  # of a block model, in the second stage and again in the last
+
+    @classmethod
+    def of(cls, iterations: int, draws: int) -> "Course":
+        warm_up = max(iterations * 2 // 3, 1)
+        return cls._make([*accumulate((warm_up, max(iterations // 2, draws), warm_up, iterations)), draws])
+
+    def recorded(self, start: int, end: int) -> range:
+        thin = (end - start) // self.draws
+        return range(end - thin * (self.draws - 1), end + 1, thin)
+
+
+class Fold(NamedTuple):
+    pairs: np.ndarray  # that are held out
+    rest: Relation
+
+
+class Part(ABC):
+    name: str
+
+    @abstractmethod
+    def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain: ...
+
+    @abstractmethod
+    def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
+        """The chain after each slice, from wherever it is to the end of its course."""
+
+    @abstractmethod
+    def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
+        """Of a chain that has ended: its probabilities for the fold, and its [d, d] rates given all the pairs."""
+
+
+class BlockPart(Part):
+    def __init__(self, problem: Problem, course: Course) -> None:
+        assert isinstance(problem.prior, BlockPrior)
+        self.problem, self._course = problem, course
+        self.name = "ordered classes" if problem.prior.ordered else "unordered classes"
+
+    def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
+        return new_chain(replace(self.problem, evidence=fold.rest), seed)
+
+    def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
+        course = self._course
+        sweeper = Sweeper(Setup(replace(self.problem, evidence=fold.rest), maximise=False))
+        chain = yield from fine_warm_up(sweeper, chain, 0, course.warmed_up)
+        recorded = course.recorded(course.warmed_up, course.predicted)
+        chain = yield from sweeper.sweeps(chain, course.predicted, recorded=recorded)
+        # It starts afresh, because small classes that were lost for want of those pairs would be slow to return.
+        sweeper = Sweeper(Setup(self.problem, maximise=False))
+        chain = yield from fine_warm_up(sweeper, chain, course.predicted, course.settled)
+        yield from sweeper.sweeps(chain, course.end, recorded=course.recorded(course.settled, course.end))
+
+    def draws(self, chains: list[Chain], *, held_out: bool = False) -> Draws:
+        count = self._course.draws
+        kept = [chain.keeping(slice(count) if held_out else slice(count, None)).draws for chain in chains]
+        return build.described(self.problem, as_draws(kept, count))
+
+    def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
+        held_out = summaries.expected_rates(self.draws([chain], held_out=True), fold.rest)[tuple(fold.pairs.T)]
+        return held_out, summaries.expected_rates(self.draws([chain]), self.problem.relation)
+
+
+class FactorPart(Part):
+    """Its chain holds the position and the masses as `unknowns`, the variances and the step as `hyper`, and as its
+    one record the sums of its predictions.
+    """
+
+    name = "latent factors"
+
+    def __init__(self, relation: Relation, rank: int, course: Course) -> None:
+        self._relation, self._rank, self._course = relation, rank, course
+        self._stride = int(np.clip(round((course.end - course.settled) / _TRAJECTORIES), 1, _MOST_STRIDE))
+
+    def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
+        rng = np.random.Generator(np.random.SFC64(seed))
+        state = hamiltonian.first_state(rng, LatentFactors(fold.rest, self._rank))
+        empty = Chain.at(stream_of(rng), np.zeros(0, int), np.zeros(0), np.zeros((0, 0), bool), np.zeros(0))
+        return _holding(empty, state)
+
+    def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
+        course, without_fold = self._course, LatentFactors(fold.rest, self._rank)
+        chain = yield from self._stage(without_fold, chain, course.warmed_up)
+        chain = yield from self._stage(without_fold, chain, course.predicted, "held_out", tuple(fold.pairs.T))
+        with_fold = LatentFactors(self._relation, self._rank)
+        chain = yield from self._stage(with_fold, chain, course.settled)
+        yield from self._stage(with_fold, chain, course.end, "rates")
+
+    def _stage(self, model: LatentFactors, chain: Chain, end: int, summed: str = "", pairs: tuple = ()) -> Slices:
+        """Trajectories up to sweep `end`. They adapt, unless their rates at `pairs` are `summed` under that name."""
+        while chain.sweeps < end:
+            rng, hyper, sums = generator(chain.stream), chain.hyper[0], dict(chain.draws)
+            position, mass = np.split(chain.unknowns[0], 2)
+            adaptation = 0 if summed else 0.5 / (1 + chain.sweeps / self._stride / 20) ** 0.5
+            state = hamiltonian.transition(rng, model, FactorState(position, mass, hyper[:-1], hyper[-1]), adaptation)
+            sweeps = min(self._stride, end - chain.sweeps)
+            if summed:
+                sums[summed] = sums.get(summed, 0) + sweeps * model.rates()[pairs]
+            chain = replace(chain, sweeps=chain.sweeps + sweeps, stream=stream_of(rng), records=(sums,) if sums else ())
+            chain = _holding(chain, state)
+            yield chain
+        return chain
+
+    def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
+        course, sums = self._course, chain.draws
+        return sums["held_out"] / (course.predicted - course.warmed_up), sums["rates"] / (course.end - course.settled)
+
+
+def _holding(chain: Chain, state: FactorState) -> Chain:
+    hyper, unknowns = np.append(state.variances, state.step), np.concatenate([state.position, state.mass])
+    return replace(chain, hyper=hyper[None], unknowns=unknowns[None])

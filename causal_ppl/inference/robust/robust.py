@@ -1,0 +1,119 @@
+"""`robust`, for when the model is wrong: bagging on a table, and stacking on a relation."""
+
+from os import PathLike
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.names import listing
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.table import Table
+from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.inference.mcmc.run.execution import conduct
+from causal_ppl.inference.mcmc.sampling import check_size
+from causal_ppl.inference.robust.bagging import Bagging, usual_rows
+from causal_ppl.inference.robust.stacking import CHAINS, Stacking, usual_iterations
+from causal_ppl.model.latent_factors import RANK
+from causal_ppl.model.priors import BlockPrior, Prior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import Score
+from causal_ppl.results.result import Result
+
+MOST_NODES = 2000
+
+
+def robust(
+    evidence: Evidence,
+    *,
+    seed: int,
+    prior: Prior | None = None,
+    score: Score | None = None,
+    resamples: int | None = None,
+    rows: int | None = None,
+    rank: int | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    iterations: int | None = None,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+    classes: Any = None,
+    checkpoint: str | PathLike[str] | None = None,
+    max_seconds: float | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """On a table, the posterior of `mcmc` averaged over `resamples` (50) tables drawn with replacement from the rows.
+
+    rows: of each resample. By default N ** 0.75 of N rows, but no fewer than 500 and no more than N.
+    chains, draws, iterations: for each resample, as in `mcmc`. By default 2 chains keep 100 draws, from as many
+        sweeps as their warm-up has. In the result, one chain stands for each resample.
+
+    On a relation of up to 2,000 nodes, a weighted mean of ordered classes, unordered classes and latent factors of
+    the given `rank` (16). `details["weights"]` has the weights, which are learned on held-out pairs.
+
+    chains, draws, iterations: for each of those models. By default 16 chains keep up to 50 draws, from 40 to 300
+        sweeps with all the pairs. The result's classes, laws and draws are those of the model that `prior` names.
+    """
+    draws = None if draws is None else whole("draws", draws)
+    iterations = None if iterations is None else whole("iterations", iterations, draws or 1)
+    model = {"prior": prior, "score": score, "forbidden": forbidden, "required": required}
+    model |= {"tiers": tiers, "classes": classes}
+    if isinstance(evidence, Table):
+        _refuse("a table", rank=rank)
+        plan = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
+        return conduct(plan, checkpoint, max_seconds, progress)
+    _refuse("a relation, which has no rows", resamples=resamples, rows=rows)
+    with threadpool_limits(1, "blas"):  # The chains already take every core.
+        return conduct(
+            _stacking(evidence, seed, model, rank, chains, draws, iterations), checkpoint, max_seconds, progress
+        )
+
+
+def _refuse(evidence: str, **options: int | None) -> None:
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"On {evidence}, method 'robust' cannot honour {listing(given)}. Leave that out.")
+
+
+def _bagging(
+    table: Table,
+    seed: int,
+    model: dict[str, Any],
+    resamples: int | None,
+    rows: int | None,
+    chains: int | None,
+    draws: int | None,
+    iterations: int | None,
+) -> Bagging:
+    resamples = 50 if resamples is None else whole("resamples", resamples, 2)
+    chains, draws = 2 if chains is None else whole("chains", chains), draws or min(100, iterations or 100)
+    rows = usual_rows(table) if rows is None else whole("rows", rows, min(10, len(table.cells)))
+    if rows > len(table.cells):
+        raise InputError(f"rows is {rows:,}, and a resample of more than the table's {len(table.cells):,} is too sure.")
+    check_size("robust", table, resamples * chains, draws)
+    return Bagging(
+        Problem.pose(table, search=False, imputes=True, **model), seed, resamples, rows, chains, draws, iterations
+    )
+
+
+def _stacking(
+    relation: Relation,
+    seed: int,
+    model: dict[str, Any],
+    rank: int | None,
+    chains: int | None,
+    draws: int | None,
+    iterations: int | None,
+) -> Stacking:
+    within_limit("robust", len(relation.names), MOST_NODES, "its latent factors work on every pair. Use method mcmc")
+    prior = model["prior"]
+    if relation.kind == "directed" and isinstance(prior, BlockPrior) and prior.ordered and prior.leak == 0:
+        raise InputError(
+            "Method 'robust' stacks models that allow cycles, so it cannot honour leak=0. Leave it out, or use mcmc."
+        )
+    problem = Problem.pose(relation, search=False, **model)
+    chains = CHAINS if chains is None else whole("chains", chains)
+    iterations = iterations or max(usual_iterations(problem), draws or 1)
+    draws = draws or min(50, -(-iterations // 2))
+    check_size("robust", relation, 4 * chains, draws)
+    return Stacking(problem, seed, chains, draws, iterations, RANK if rank is None else whole("rank", rank))

@@ -1,0 +1,1 @@
+"""All that we know about Numba, JAX and their caches."""

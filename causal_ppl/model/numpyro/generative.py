@@ -1,0 +1,152 @@
+"""The generative model in NumPyro: CRP classes, a Beta block matrix and Bernoulli edges."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+from jax import Array
+from numpyro.primitives import _PYRO_STACK
+
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.table import Table
+from causal_ppl.errors import InputError, one_of, whole, within_limit
+from causal_ppl.model.numpyro import single_steps
+from causal_ppl.model.numpyro.block_rates import BlockRates
+from causal_ppl.model.numpyro.distributions import Edges, StrictBernoulli
+from causal_ppl.model.numpyro.setting import Setting
+from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import SCALE_BOUNDS, Score
+from causal_ppl.model.tabulated import MOST_COLUMNS
+
+MOST_NODES = 2000  # M and G are dense.
+
+
+def hyperpriors() -> dict[str, dist.Distribution]:
+    log_logistic = dist.TransformedDistribution(dist.Logistic(np.log(B2_MEDIAN), 1.0), dist.transforms.ExpTransform())
+    return {
+        "alpha": dist.Exponential(1.0),
+        "b1": dist.Exponential(1.0),
+        "b2": log_logistic,
+        "leak": dist.Beta(*LEAK_SHAPE),
+        "scale": dist.LogUniform(*SCALE_BOUNDS),
+    }
+
+
+def _block_rates(site: str, setting: Setting, z: Array, hyper: Mapping[str, Any], labels: int) -> Any:
+    typical = (hyper["b1"], hyper["b2"]) if setting.shapes is None else tuple(np.min(setting.shapes, axis=(0, 1)))
+    return numpyro.sample(site, BlockRates(*setting.rate_shapes(z, hyper, labels), typical).to_event())
+
+
+def _labels_and_rates(setting: Setting, hyper: Mapping[str, Any], *, wide: bool) -> tuple[Any, Any]:
+    """`z` and `M`."""
+    bound = np.max(setting.known) >= 0 or (setting.given.get("leak") == 0 and np.any(setting.present))
+    start = setting.start if bound else None
+    if bound and setting.form == "sparse":
+        start = np.argsort(np.argsort(setting.start))
+    if not wide:
+        z = single_steps.sample_from(start, "z", setting.class_prior(hyper["alpha"]))
+        return z, _block_rates("M", setting, z, hyper, setting.nodes)
+    prior, wider = single_steps.WideLabels(setting, hyper["alpha"]), single_steps.WIDER
+    drawn = single_steps.sample_from(None if start is None else wider * start[prior.first], "wide_z", prior)
+    z, of_nodes = numpyro.deterministic("z", prior.narrowed(drawn)), drawn[prior.unit]
+    rates = _block_rates("wide_M", setting, of_nodes, hyper, wider * setting.nodes)
+    source = jnp.zeros(setting.nodes, int).at[z].set(of_nodes)  # A label that no node has takes any rates.
+    return z, numpyro.deterministic("M", rates[source[:, None], source] if rates.ndim else rates)
+
+
+def _observe(setting: Setting, rates: Array) -> None:
+    """A relation's unknown pairs are summed out of the density. Where there is a random key, they are also drawn."""
+    edges, known, key = StrictBernoulli(rates), setting.present | setting.absent, numpyro.prng_key()
+    graph = jnp.where(known, setting.present, 0 if key is None else edges.sample(key)).astype(int)
+    numpyro.sample("G", edges.mask(known).to_event(2), obs=graph)
+
+
+def generate(setting: Setting, returns: str = "rates") -> Array:
+    """The model itself. Returns each pair's edge rate, or the "graph"."""
+    hyper = {
+        name: setting.given[name] if name in setting.given else numpyro.sample(name, hyperprior)
+        for name, hyperprior in hyperpriors().items()
+    }
+    fixed = setting.present | setting.absent
+    observed = setting.table is None and np.any(fixed) and returns == "rates"
+    # An observed relation without given classes needs no other coordinates, so a chain can be started from a `z`.
+    wide = not (observed and np.max(setting.known) < 0 and setting.form != "sparse") and single_steps.are_taken()
+    z, block_rates = _labels_and_rates(setting, hyper, wide=wide)
+    numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=setting.nodes) > 0)[z] - 1)
+    rates = setting.by_pair(jnp.where(setting.rated(), block_rates, hyper["leak"]))[z[:, None], z]
+    rates = jnp.asarray(numpyro.deterministic("rates", jnp.where(setting.possible(), rates, 0.0)))
+
+    once, conditions = rates if setting.directed else jnp.triu(rates), setting.log_knowledge(z)
+    if observed:
+        _observe(setting, once)
+    elif wide and setting.table is not None and returns == "rates" and not single_steps.is_given("G"):
+        single_steps.summed_graph(setting, rates, hyper["scale"])
+    else:
+        graph = single_steps.sample_from(setting.present if np.any(fixed) else None, "G", Edges(once))
+        conditions += jnp.where((fixed & (graph != setting.present)).any(), -jnp.inf, 0.0)
+        if setting.table is not None:
+            numpyro.factor("data", setting.table.log_likelihood(graph, hyper["scale"]))
+    if np.any(fixed) or np.any(setting.known >= 0):
+        numpyro.factor("knowledge", conditions)
+    if returns == "rates":
+        return rates
+    return graph if setting.directed else graph + graph.T
+
+
+def numpyro_model(
+    evidence: Evidence | pd.DataFrame | int,
+    *,
+    prior: Prior | None = None,
+    score: Score | None = None,
+    classes: Any = None,
+    forbidden: Any = None,
+    required: Any = None,
+    tiers: Any = None,
+    returns: str = "rates",
+) -> Any:
+    """A NumPyro model of a relation, of a table of up to 12 columns, or, given a number of nodes, of the prior alone.
+
+    Sample sites: whichever of `alpha`, `b1`, `b2`, `leak` and `scale` are left out of the prior and the score; `z`,
+    the class labels, which may have gaps; `M`, the rate from each label to each; and `G`, the graph. For a relation
+    `G` is observed, with its unknown entries masked; a table adds the factor `data`. `classes` (z without its gaps)
+    and `rates` (each pair's edge probability, which is also returned) are deterministic. An undirected relation uses
+    `M` and `G` on and above the diagonal. A bipartite one's row nodes come first, and take the low labels.
+
+    With returns="graph" it returns the graph instead, for a likelihood of your own, and a relation's `G` is sampled.
+
+    Pass it to NumPyro as any model, or call it inside your own. Called outside any NumPyro handler, where nothing
+    could be sampled, it returns the model with these arguments bound.
+    """
+    one_of("returns", returns, ("rates", "graph"))
+    knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
+    if isinstance(evidence, Integral):
+        setting = _prior_alone(whole("The number of nodes", evidence, 2), prior, score, knowledge)
+    else:
+        evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
+        if not isinstance(evidence, Relation | Table):
+            raise InputError(f"Give a Relation, a Table or a number of nodes, not a {type(evidence).__name__}.")
+        limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES
+        within_limit("numpyro_model", len(evidence.names), limit, "its arrays would be too large. Use fit")
+        setting = Setting.of(Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge))
+    return generate(setting, returns) if _PYRO_STACK else partial(generate, setting, returns)
+
+
+def _prior_alone(nodes: int, prior: Prior | None, score: Score | None, knowledge: dict[str, Any]) -> Setting:
+    within_limit("numpyro_model", nodes, MOST_NODES, "M and G are dense")
+    blank = Relation.from_matrix(np.full((nodes, nodes), np.nan))
+    if not isinstance(prior, SparsePrior):
+        return Setting.of(Problem.pose(blank, search=False, prior=prior, score=score, **knowledge))
+    if knowledge["classes"] is not None:
+        raise InputError("SparsePrior has no classes, so it cannot honour classes=. Use tiers, or BlockPrior.")
+    # No relation can be fitted under SparsePrior, but apart from its form it is the strict model.
+    return replace(_prior_alone(nodes, BlockPrior(alpha=1, beta=prior.beta, leak=0), score, knowledge), form="sparse")

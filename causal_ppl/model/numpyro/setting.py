@@ -1,0 +1,104 @@
+"""A problem as the arrays that the NumPyro model and its Gibbs sampler read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from jax import Array
+
+from causal_ppl.data.relation.relation import ABSENT, PRESENT
+from causal_ppl.data.table.table import Table
+from causal_ppl.model.numpyro.distributions import OrderedCRP, TwoSidedCRP, UniformOrder
+from causal_ppl.model.priors import BlockPrior
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.tabulated import Tabulated
+
+UNUSED = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.0, "scale": 1.0}  # stand in where a model lacks one
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Setting:
+    """A problem as arrays, with the parts of the model that depend on it."""
+
+    given: dict[str, Any]  # every hyperparameter that is not inferred
+    present: Any  # [d, d] bool: observed or required
+    absent: Any  # [d, d] bool: observed or forbidden
+    known: Any  # [d] given classes, -1 where free
+    start: Any  # [d] labels that keep the knowledge and the observed edges
+    order_known: Any
+    ordered: Any
+    shapes: Any  # [label, label, 2] or None
+    table: Tabulated | None
+    form: str = field(metadata={"static": True})  # "crp", "paper", or "sparse" for SparsePrior
+    directed: bool = field(default=True, metadata={"static": True})
+    rows: int | None = field(default=None, metadata={"static": True})  # nodes on a bipartite relation's first side
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Setting":
+        evidence, knowledge, prior = problem.evidence, problem.knowledge, problem.prior
+        if isinstance(evidence, Table):
+            present, absent, table = knowledge.needed(), ~knowledge.allowed(), Tabulated.of(problem)
+            directed, rows = True, None
+        else:
+            seen, counted = evidence.dense(), evidence.counted()
+            present, absent, table = (seen == PRESENT) & counted, (seen == ABSENT) & counted, None
+            directed, rows = evidence.directed, len(evidence.sides.rows) if evidence.sides else None
+        np.fill_diagonal(absent, False)
+        given = {name: value for name, value in (UNUSED | problem.hyperparameters).items() if value is not None}
+        form, ordered = (prior.form, prior.ordered) if isinstance(prior, BlockPrior) else ("sparse", True)
+        known, order_known = knowledge.known, knowledge.order_known and ordered
+        sides = np.split(problem.start, [rows or len(known)])
+        start = np.concatenate(
+            [side * len(sides[0]) + np.unique(own, return_inverse=True)[1] for side, own in enumerate(sides)]
+        )
+        return cls(
+            given, present, absent, known, start, order_known, ordered, problem.shapes, table, form, directed, rows
+        )
+
+    @property
+    def nodes(self) -> int:
+        return len(self.known)
+
+    def class_prior(self, alpha: Any) -> dist.Distribution:
+        if self.rows is not None:
+            return TwoSidedCRP(alpha, self.nodes, self.rows)
+        return UniformOrder(self.nodes) if self.form == "sparse" else OrderedCRP(alpha, self.nodes, self.form)
+
+    def side(self, positions: Any) -> Any:
+        """Of nodes, or of labels: whether they are on a bipartite relation's second side."""
+        return positions >= (self.rows or self.nodes)
+
+    def possible(self) -> np.ndarray:
+        """[d, d] bool: the pairs that can have an edge."""
+        side = self.side(np.arange(self.nodes))
+        return ~np.eye(self.nodes, dtype=bool) if self.rows is None else side[:, None] < side
+
+    def by_pair(self, blocks: Array) -> Array:
+        """[..., label, label]. Without directions, two labels take the value above the diagonal in either order."""
+        return blocks if self.directed else jnp.where(np.tri(self.nodes, dtype=bool), blocks.mT, blocks)
+
+    def log_knowledge(self, z: Array) -> Array:
+        """0 if the labels keep the given classes, and otherwise minus infinity."""
+        same = (z[:, None] == z) == (self.known[:, None] == self.known)
+        in_order = ((z[:, None] < z) == (self.known[:, None] < self.known)) | jnp.logical_not(self.order_known)
+        free = self.known < 0
+        return jnp.where(((same & in_order) | free | free[:, None]).all(), 0.0, -jnp.inf)
+
+    def rate_shapes(self, z: Array, hyper: Mapping[str, Any], labels: int | None = None) -> tuple[Array, Array]:
+        """The Beta shapes of M: [label, label] each, or scalars for SparsePrior's one rate."""
+        labels = labels or self.nodes
+        if self.shapes is None:
+            ones = jnp.ones(() if self.form == "sparse" else (labels, labels))
+            return hyper["b1"] * ones, hyper["b2"] * ones
+        given = jnp.zeros(labels, int).at[z].set(self.known)
+        shapes = jnp.asarray(self.shapes)[given[:, None], given]
+        return shapes[..., 0], shapes[..., 1]
+
+    def rated(self) -> Array:
+        """[label, label] bool: the pairs of labels that M governs. The leak governs the rest."""
+        return ~jnp.tri(self.nodes, dtype=bool) | jnp.logical_not(self.ordered)

@@ -1,0 +1,1 @@
+"""BDeu, the score of categorical columns."""

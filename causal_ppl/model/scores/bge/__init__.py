@@ -1,0 +1,1 @@
+"""BGe, the linear Gaussian score."""

@@ -1,0 +1,186 @@
+"""A table as BGe sees it: every column as standardised numbers, and their sums of products.
+
+A node spans one such column, or k - 1 if it is nominal with k levels.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import helmert
+
+from causal_ppl.data.table import batches
+from causal_ppl.data.table.columns import standardised
+from causal_ppl.data.table.observations import NOMINAL, Column, Observations
+from causal_ppl.errors import InputError
+from causal_ppl.model.scores.interface import Parents, spanned
+
+MOST_LEVELS = 100  # of a nominal column
+MOST_PRODUCTS = 2**27  # numbers in all the groups' sums of products, which then take 1 GiB
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """All that BGe needs of a table. Nodes that keep the same rows share a group."""
+
+    scatter: np.ndarray  # [groups, column, column] S + N / (N + 1) x x' of the standardised rows; R is this plus T
+    group: np.ndarray  # [d]
+    rows: np.ndarray  # [d] N, the rows in which the node was not set; 0 for a constant column, which has no term
+    spread: np.ndarray  # [d] standard deviations, to return to the data's units
+    start: np.ndarray  # [d + 1] each node's first column
+
+    def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
+        """R over the parents' columns followed by the node's."""
+        members = spanned(self.start, [*parents, node])
+        return self.scatter[self.group[node]][np.ix_(members, members)] + scale * np.eye(len(members))
+
+
+class Means(NamedTuple):
+    """What a prediction needs beside the moments."""
+
+    centre: np.ndarray  # [d] in the data's units
+    values: np.ndarray  # [group, batch, column] standardised
+    counts: np.ndarray  # [group, batch] the rows that they rest on
+
+
+class Embedding:
+    """values: [row, column], with a blank cell at its column's mean in its batch.
+    points: for each node [level, its column], where its levels lie; empty if it is continuous or constant.
+    centre, spread: [node] what standardised a continuous one.
+    noise: [column] the share of its variance that is added to guard against rare levels.
+    """
+
+    def __init__(self, table: Observations) -> None:
+        self.table = table
+        # The variance within batches has the free rows as its divisor.
+        self._share = 1 if table.batches is None else batches.free_rows(table.batches) / len(table.cells)
+        self.centre, self.spread = _centre_and_spread(table, self._share)
+        self.points, parts, noises = [], [], []
+        for at, (cells, column) in enumerate(zip(table.cells.T, table.columns, strict=True)):
+            if column.discrete and not table.constant[at]:
+                _check_levels(table, at)
+                points, noise = self._placed(column, cells)
+                parts.append(_at_points(points, cells))
+            else:
+                points, noise = np.zeros((0, 1)), np.zeros(1)
+                parts.append((cells[:, None] - self.centre[at]) / self.spread[at])
+            self.points.append(points)
+            noises.append(noise)
+        self.start, self.noise = np.cumsum([0, *map(len, noises)]), np.concatenate(noises)
+        self.values = np.hstack(parts)
+        self.blank = np.isnan(self.values)
+        if self.blank.any():
+            self.values[self.blank] = self._batch_means()[self.blank]
+
+        self.group = batches.patterns(table.intervened.T)
+        self.kept = [~table.intervened[:, node] for node in np.unique(self.group, return_index=True)[1]]
+        self.contrasts = [
+            batches.Contrasts(table.batches[kept], table.intervened[kept])
+            if table.batches is not None and kept.any()
+            else None
+            for kept in self.kept
+        ]
+        self._added = [self.noise * (~self.blank[kept]).sum(axis=0) * self._share for kept in self.kept]
+
+    def _batch_means(self) -> np.ndarray:
+        if self.table.batches is None:
+            return np.zeros_like(self.values)
+        return np.nan_to_num(batches.means(self.values, self.table.batches))
+
+    def _placed(self, column: Column, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Points of unit variance for the levels, and the part of that variance which is noise.
+
+        Two levels that occur once each, in the same row, would be perfectly correlated. So a level of fewer than
+        sqrt(N) rows gets the variance of one that has so many, with the shortfall made up by independent noise.
+        """
+        levels, seen = len(column.labels), ~np.isnan(cells)
+        if column.type == NOMINAL:
+            points, step = helmert(levels).T, levels / (levels - 1)
+        else:
+            points = (column.positions / np.abs(column.positions).max())[:, None]
+            step = np.diff(points[:, 0]).min() ** 2
+        points = points - points[cells[seen].astype(int)].mean(axis=0)
+        within = _within(self.table, _at_points(points, cells))[seen]
+        variances, axes = np.linalg.eigh(within.T @ within / (len(within) * self._share))
+        rare = min(len(within) ** -0.5, 0.5 / levels)
+        raised = np.maximum(variances, rare * (1 - rare) * step)
+        return points @ axes / np.sqrt(raised), 1 - np.maximum(variances, 0) / raised
+
+    def scatter(self, values: np.ndarray, group: int) -> tuple[np.ndarray, int]:
+        """Of some columns in a group's rows, and its N. Contrasts count as a centred table of one more row."""
+        kept, contrasts = self.kept[group], self.contrasts[group]
+        values = values if kept.all() else values[kept]
+        if contrasts is None:
+            total = values.sum(axis=0)
+            return values.T @ values - np.outer(total, total) / (len(values) + 1), len(values)
+        values = contrasts.project(values)
+        return values.T @ values, contrasts.count + 1 if contrasts.count else 0
+
+    def empty_scatter(self, width: int) -> np.ndarray:
+        """[group, column, column] room for the sums of products of so many columns."""
+        groups = len(self.kept)
+        if (count := groups * width**2) > MOST_PRODUCTS:
+            raise InputError(
+                f"This table's sums of products would take {8 * count / 2**30:,.1f} GiB, and the limit is"
+                f" {8 * MOST_PRODUCTS / 2**30:g}. They cover {width:,} columns, counting each level of a nominal one,"
+                f" once for each column that was set in rows of its own ({groups:,} in all). Leave columns out with"
+                " exclude (--exclude), or merge levels."
+            )
+        return np.empty((groups, width, width))
+
+    def group_means(self, values: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of some columns [batch, column], and their counts. Without batches, the prior is one more row at 0."""
+        kept, batch = self.kept[group], self.table.batches
+        if batch is None:
+            return values[kept].sum(axis=0, keepdims=True) / (kept.sum() + 1), np.array([kept.sum() + 1.0])
+        counts = np.bincount(batch, kept)
+        sums = np.column_stack([np.bincount(batch, kept * column) for column in values.T])
+        return sums / np.maximum(counts, 1)[:, None], counts
+
+    def means(self) -> Means:
+        parts = (self.group_means(self.values, group) for group in range(len(self.kept)))
+        return Means(self.centre, *map(np.array, zip(*parts, strict=True)))
+
+    def moments(self, values: np.ndarray, *, noisy: bool = True) -> Moments:
+        """Of `values`, which differ from the table's own in the blank cells alone."""
+        if self.blank.any() or (self.noise.any() and not noisy):
+            return self._moments(values, noisy=noisy)
+        return self._own_moments
+
+    @cached_property
+    def _own_moments(self) -> Moments:
+        """Held once, since with many targets they are far larger than the table."""
+        return self._moments(self.values, noisy=True)
+
+    def _moments(self, values: np.ndarray, *, noisy: bool) -> Moments:
+        scatter = self.empty_scatter(values.shape[1])
+        rows = np.zeros(len(scatter), int)
+        for group in range(len(scatter)):
+            scatter[group], rows[group] = self.scatter(values, group)
+        if noisy:
+            diagonal = np.arange(len(self.noise))
+            scatter[:, diagonal, diagonal] += self._added
+        return Moments(scatter, self.group, np.where(self.table.constant, 0, rows[self.group]), self.spread, self.start)
+
+
+def _within(table: Observations, values: np.ndarray) -> np.ndarray:
+    return values if table.batches is None else batches.centred(values, table.batches)
+
+
+def _centre_and_spread(table: Observations, share: float) -> tuple[np.ndarray, np.ndarray]:
+    return np.nanmean(table.cells, axis=0), standardised(_within(table, table.cells))[1] / np.sqrt(share)
+
+
+def _at_points(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(cells)[:, None], np.nan, points[np.nan_to_num(cells).astype(int)])
+
+
+def _check_levels(table: Observations, node: int) -> None:
+    column = table.columns[node]
+    if column.type == NOMINAL and len(column.labels) > MOST_LEVELS:
+        raise InputError(
+            f"The nominal column {table.names[node]!r} has {len(column.labels):,} levels, and BGe takes at most"
+            f" {MOST_LEVELS}. Merge levels, leave it out with exclude (--exclude), or if it names sites or groups,"
+            " make it the batch (--batch)."
+        )

@@ -1,0 +1,189 @@
+"""BGe's model of a row: each column is a regression on its parents' columns, with a normal-inverse-gamma posterior."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from causal_ppl.data.table import batches
+from causal_ppl.data.table.observations import Observations
+from causal_ppl.model.scores import logistic
+from causal_ppl.model.scores.bge import mixed_blanks
+from causal_ppl.model.scores.bge.gaussian_blanks import BlankRows
+from causal_ppl.model.scores.bge.moments import Embedding, Moments
+from causal_ppl.model.scores.bge.student import Student
+from causal_ppl.model.scores.interface import Parents, RowModel, spanned
+
+_RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of one another
+
+
+def _weights_and_sigma(rng: np.random.Generator, factor: np.ndarray, rows: int) -> tuple[np.ndarray, float]:
+    """One draw of the last column's regression on the others, from R's Cholesky factor."""
+    count = len(factor) - 1
+    sigma = factor[-1, -1] / np.sqrt(rng.chisquare(rows + count + 3))
+    centre = factor[-1, :-1] + sigma * rng.standard_normal(count)
+    return solve_triangular(factor[:-1, :-1].T, centre, check_finite=False) if count else centre, sigma
+
+
+class GaussianRows(RowModel):
+    """For the graph, a blank cell of any type is imputed as a number. Rounding it would bias its correlations."""
+
+    def __init__(self, table: Observations) -> None:
+        self._table, self._embedding = table, Embedding(table)
+        self.start, self.points = self._embedding.start, self._embedding.points
+        self.centre, self.spread = self._embedding.centre, self._embedding.spread
+        self.values, self.blank = self._embedding.values, self._embedding.blank
+        self._owner = np.repeat(np.arange(len(table.names)), np.diff(self.start))
+        self._blank_rows = BlankRows(self.blank, table.intervened[:, self._owner])
+        self._batch = np.zeros(len(self.values), int) if table.batches is None else table.batches
+        # [batch, column] No score sees the level of a column that is blank throughout a batch, so it is held.
+        self._adrift = np.stack([np.bincount(self._batch, ~blank) == 0 for blank in self.blank.T], axis=1)
+
+    def statistics(self, values: np.ndarray) -> Moments:
+        return self._embedding.moments(values)
+
+    @property
+    def redraw_seconds(self) -> float:
+        rows, width = self.values.shape
+        sums = len(self._embedding.kept) * (1e-10 * rows * width**2 + 2e-3 * (self._table.batches is not None))
+        return 1e-3 + width * (1e-5 + 4e-8 * rows) + sums + self._blank_rows.seconds
+
+    def redraw(
+        self,
+        rng: np.random.Generator,
+        values: np.ndarray,
+        statistics: Moments,
+        parents: np.ndarray,
+        unknowns: np.ndarray,
+    ) -> np.ndarray:
+        weights, sigmas = self._regressions(rng, statistics, parents, unknowns[0])
+        residuals = values - values @ weights
+        levels = self._levels(rng, residuals, sigmas, statistics.rows[self._owner] > 0)
+        drawn = self._blank_rows.redraw(rng, values, weights, sigmas, residuals - levels)
+        if self._adrift.any():
+            drawn -= self._adrift[self._batch] * batches.means(drawn, self._batch)
+        return drawn
+
+    def _regressions(
+        self, rng: np.random.Generator, moments: Moments, parents: np.ndarray, scale: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `_weights_and_sigma`, for all the columns at once: weights [input, output] and deviations.
+
+        A node's later columns are regressed on its earlier ones too. Smaller families are padded with idle inputs.
+        """
+        owner, columns, rows = self._owner, np.arange(len(self._owner)), moments.rows[self._owner]
+        inputs = parents[np.ix_(owner, owner)] | np.tril(owner[:, None] == owner, -1)
+        inputs[rows == 0] = False
+        counts = inputs.sum(axis=1)
+        members = np.column_stack([np.argsort(~inputs, kind="stable")[:, : counts.max()], columns])
+        real = np.column_stack([np.arange(counts.max()) < counts[:, None], rows > 0])
+        scatter = moments.scatter[moments.group[owner, None, None], members[:, :, None], members[:, None]]
+        factor = np.linalg.cholesky(scatter * real[:, :, None] * real[:, None] + scale * np.eye(real.shape[1]))
+        sigmas = np.where(rows > 0, factor[:, -1, -1] / np.sqrt(rng.chisquare(rows + counts + 3)), 1)
+        centres = rng.normal(factor[:, -1, :-1], sigmas[:, None])
+        drawn, weights = np.linalg.solve(factor[:, :-1, :-1].mT, centres[..., None])[..., 0], np.zeros(inputs.shape)
+        weights[inputs] = drawn[real[:, :-1]]
+        return weights.T, sigmas
+
+    def _levels(
+        self, rng: np.random.Generator, residuals: np.ndarray, sigmas: np.ndarray, modelled: np.ndarray
+    ) -> np.ndarray:
+        """[row, column] a draw of the intercepts. One without a term stays at its mean."""
+        embedding, levels = self._embedding, self.values.copy()
+        for group, (kept, contrasts) in enumerate(zip(embedding.kept, embedding.contrasts, strict=True)):
+            columns = modelled & (embedding.group[self._owner] == group)
+            if not columns.any():
+                continue
+            block = np.ix_(kept, columns)
+            own = residuals[block]
+            if contrasts is None:  # The prior counts as one more row, at 0.
+                count = len(own) + 1
+                levels[block] = rng.normal(own.sum(axis=0) / count, sigmas[columns] / np.sqrt(count))
+            else:  # The prior is flat on all that the contrasts leave out.
+                own = rng.normal(own, sigmas[columns])
+                levels[block] = own - contrasts.project(own)
+        return levels
+
+    def redraw_by_type(
+        self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
+    ) -> np.ndarray:
+        if not any(map(len, self.points)):
+            return super().redraw_by_type(rng, values, parents, unknowns)
+        values, blank = values.copy(), self._table.blank
+        for node, points in enumerate(self.points):
+            if len(points):  # `redraw` leaves numbers between the levels.
+                cells = np.ix_(blank[:, node], spanned(self.start, [node]))
+                values[cells] = points[mixed_blanks.nearest(points, values[cells])]
+        family = cache(lambda node: self._family(rng, values, node, np.flatnonzero(parents[node]), unknowns[0]))
+        return mixed_blanks.redraw(rng, values, blank, self._batch, parents, family)
+
+    def _family(
+        self, rng: np.random.Generator, values: np.ndarray, node: int, parents: np.ndarray, scale: float
+    ) -> mixed_blanks.Family:
+        """With one draw of its parameters."""
+        columns, own, kept = spanned(self.start, parents), spanned(self.start, [node]), ~self._table.intervened[:, node]
+        drawn: mixed_blanks.Linear | mixed_blanks.Logistic
+        if len(self.points[node]):
+            (intercepts,), (slopes,) = self._logistic(values, node, parents).draws(rng, 1)
+            drawn = mixed_blanks.Logistic(intercepts, slopes @ self.points[node].T, self.points[node])
+        else:
+            slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, parents, scale))
+            counts = np.maximum(np.bincount(self._batch, kept), 1)
+            means = np.bincount(self._batch, kept * (values[:, own[0]] - values[:, columns] @ slopes)) / counts
+            drawn = mixed_blanks.Linear(rng.normal(means, sigma / np.sqrt(counts)), slopes, sigma)
+        adrift = self._adrift[:, own[0]]
+        drawn.intercepts[adrift] = drawn.intercepts[~adrift].mean(axis=0)
+        return mixed_blanks.Family(columns, own, kept, drawn)
+
+    def _expansion(self, node: int, parents: Parents) -> Callable[[np.ndarray], np.ndarray]:
+        """From the parents' columns to the node's predictors: those columns, then any with standard normal weights."""
+        return lambda inputs: inputs
+
+    def _predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
+        return self._expansion(node, parents)(values[:, spanned(self.start, parents)])
+
+    def _with_predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
+        return np.column_stack([self._predictors(values, node, parents), values[:, self.start[node]]])
+
+    def log_predictive(
+        self, values: np.ndarray, unknowns: np.ndarray, new: np.ndarray, batch: np.ndarray, node: int, parents: Parents
+    ) -> np.ndarray:
+        if len(self.points[node]):
+            logs = self._logistic(values, node, parents).log_chances(self._predictors(new, node, parents), batch)
+            return logs[
+                np.arange(len(new)), mixed_blanks.nearest(self.points[node], new[:, spanned(self.start, [node])])
+            ]
+        group = self._embedding.group[node]
+        means, counts = self._embedding.group_means(self._with_predictors(values, node, parents), group)
+        deviations = self._with_predictors(new, node, parents) - means[batch]
+        factor, rows = self._factor(values, node, parents, unknowns[0])
+        return self._log_density(node, parents, Student.of(factor, rows, deviations, counts[batch]))
+
+    def _log_density(self, node: int, parents: Parents, predicted: Student) -> np.ndarray:
+        return predicted.log_density
+
+    def _factor(self, values: np.ndarray, node: int, parents: Parents, scale: float) -> tuple[np.ndarray, int]:
+        """For the regression of a continuous node on its predictors."""
+        columns, group = self._with_predictors(values, node, parents), self._embedding.group[node]
+        (scatter, count), ridge = self._embedding.scatter(columns, group), np.full(columns.shape[1], scale)
+        ridge[len(spanned(self.start, parents)) : -1] = 1
+        return np.linalg.cholesky(scatter + np.diag(ridge)), count
+
+    def _logistic(self, values: np.ndarray, node: int, parents: Parents) -> logistic.Fitted:
+        points, kept, count = self.points[node], ~self._table.intervened[:, node], len(self._adrift)
+        predictors = self._predictors(values[kept], node, parents)
+        logistic.check_size(self._table.names[node], len(points), predictors.shape[1], count)
+        levels = mixed_blanks.nearest(points, values[np.ix_(kept, spanned(self.start, [node]))])
+        return logistic.fit(predictors, self._batch[kept], count, levels, points)
+
+    def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
+        moments, found = self._embedding.moments(values, noisy=False), []
+        for source, node in pairs:
+            others = np.setdiff1d(np.flatnonzero(parents[node]), source)
+            factor = np.linalg.cholesky(moments.family(node, [*others, source], _RIDGE * len(values)))
+            width, added = np.diff(self.start)[[node, source]]
+            last = factor[-width:, -width - added :]  # the node's loadings on what is new in the source, and on itself
+            left = np.prod(last[:, added:].diagonal() ** 2) / np.linalg.det(last @ last.T)
+            found.append(np.copysign(np.sqrt(max(1 - left, 0)), last[0, 0] if width == added == 1 else 1))
+        return np.array(found)
