@@ -6,7 +6,7 @@ place in the order, until none can gain.
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,12 +17,11 @@ from causal_ppl.baselines.inputs import any_table
 from causal_ppl.causal import directions
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.table import blanks
-from causal_ppl.data.table.table import Table
 from causal_ppl.errors import positive, whole
 from causal_ppl.graphs import dags
 from causal_ppl.jit.kernels import Kernel
-from causal_ppl.model.scores import Score, score_for
-from causal_ppl.model.scores.interface import toggles
+from causal_ppl.model.scores.interface import BoundScore, Score, toggles
+from causal_ppl.model.scores.registry import score_for
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -41,11 +40,11 @@ _TOGGLES = Kernel(_toggles, "the score")
 class _Orders:
     """Scores of orders. Sets of nodes are [d] bool, and `cost` is taken off for each parent."""
 
-    def __init__(self, table: Table, score: Score, cost: float, knowledge: Knowledge) -> None:
-        self._scorer, self._unknowns = score.scorer(score.statistics(table)), score.typical_unknowns()[0]
+    def __init__(self, score: BoundScore, cost: float, knowledge: Knowledge) -> None:
+        self._scorer, self._unknowns = score.scorer(), score.settings.typical_unknowns()[0]
         self._cost, self._needed = cost, knowledge.needed()
         self._free = knowledge.allowed() & ~self._needed
-        self._family = lru_cache(_MOST_KEPT // len(table.names))(self._scored)
+        self._family = lru_cache(_MOST_KEPT // len(self._free))(self._scored)
 
     def _scored(self, node: int, packed: bytes) -> tuple[float, np.ndarray]:
         """A family's score, and what each free parent adds to it."""
@@ -123,11 +122,11 @@ def boss(
     penalty, restarts = positive("penalty", penalty), whole("restarts", restarts, 0)
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
     score, rng = score_for(table, score).for_search(), np.random.default_rng(seed)
-    orders = _Orders(table, score, (penalty - 1) * math.log(len(table.cells)) / 2, knowledge)
+    orders = _Orders(score.bind(table), (penalty - 1) * math.log(len(table.cells)) / 2, knowledge)
     found = (orders.graph(orders.improved(rng, _start(rng, knowledge))) for _ in range(1 + restarts))
     best, dag = max(found, key=lambda one: one[0])
     if score.equivalent:
         dag = dags.to_cpdag(dag, directions.settled(table, knowledge)["settled"])
     kind, details = "cpdag" if score.equivalent else "dag", {"log_score": float(best)}
-    settings = {"score": {"type": type(score).__name__, **asdict(score)}, "penalty": penalty, "restarts": restarts}
+    settings = {"score": score.to_dict(), "penalty": penalty, "restarts": restarts}
     return replace(from_estimate(table, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)

@@ -7,7 +7,8 @@ import numpy as np
 from causal_ppl.baselines.families import PENALTY, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import DENSE, need_full_rank, relation_for, table_for
 from causal_ppl.data.knowledge import Evidence
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole, within_limit

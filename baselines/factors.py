@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 
 from causal_ppl.baselines.descent import Point
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import positive, whole
 from causal_ppl.jit.hardware import computing
 

@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import positive
-from causal_ppl.model.scores.bdeu.score import bdeu
+from causal_ppl.model.scores.interface import BoundScore
 
 PENALTY = 2.0
 # Added to the correlations' diagonal, so that an exact fit has a finite score.
@@ -56,10 +56,10 @@ class GaussianBIC:
         return self.rows / 2 * np.log(variance[node] / left) - self.cost
 
 
-class CategoricalBDeu:
-    def __init__(self, table: Table, sample_size: float) -> None:
-        self.nodes = range(len(table.names))
-        self.score = cache(lambda node, parents: bdeu(table, node, sorted(parents), sample_size))
+class MarginalLikelihoods:
+    def __init__(self, score: BoundScore, nodes: int) -> None:
+        self.nodes = range(nodes)
+        self.score = cache(lambda node, parents: score.family_score(node, sorted(parents)))
 
     def gains(self, node: int, parents: Parents) -> np.ndarray:
         wider = [self.score(node, (parents | {other}) - {node}) for other in self.nodes]

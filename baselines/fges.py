@@ -6,18 +6,18 @@ no degree: every step takes the best valid operator, as plain GES does.
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY, CategoricalBDeu, Families, GaussianBIC, Parents
+from causal_ppl.baselines.families import PENALTY, Families, GaussianBIC, MarginalLikelihoods, Parents
 from causal_ppl.baselines.inputs import refuse_options, table_for
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
-from causal_ppl.model.scores import BDeu
+from causal_ppl.model.scores.bdeu.score import BDeu
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -80,8 +80,9 @@ def fges(
         refuse_options("fges", "categorical columns", penalty=penalty)
         if not isinstance(score, BDeu | None):
             raise InputError(f"Method 'fges' scores a categorical table by BDeu, not {score!r}.")
-        prior = asdict(score or BDeu())
-        families, settings = CategoricalBDeu(table, **prior), {"score": {"type": "BDeu", **prior}}
+        score = score or BDeu()
+        settings = {"score": score.to_dict()}
+        families = MarginalLikelihoods(score.bind(table), len(table.names))
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
     limits = _Limits.of(knowledge)
     cpdag = _climb(limits.needed, families, limits, _insertions, _inserted)

@@ -19,7 +19,7 @@ from common import header, row, run_parts
 
 import causal_ppl as cp
 from causal_ppl.checks.examine import examine
-from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.registry import score_for
 from causal_ppl.results.view import view
 
 SMALL = list(itertools.product((20, 50, 200, 1000), (2, 3, 10, 30)))

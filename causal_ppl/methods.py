@@ -4,7 +4,6 @@ import difflib
 import inspect
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -30,9 +29,8 @@ from causal_ppl.results.storage.settings import recorded
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
-# A method of the user's own gets such an option only if it has a parameter of that name.
-_SHARED_NAMES = ("batch", "transform", "types")
-TABLE_OPTIONS = ("targets", "exclude", "missing", "na_values", "kind", *_SHARED_NAMES)
+TABLE_OPTIONS = ("targets", "exclude", "missing", "na_values", "kind", "batch", "transform", "types")
+_FIT_OPTIONS = (*TABLE_OPTIONS, "bootstrap", "roots")  # `fit` applies these itself.
 
 
 def registered() -> dict[str, EntryPoint]:
@@ -64,22 +62,15 @@ def _takes(function: Method, option: str) -> bool:
 
 
 def _can_bootstrap(function: Method) -> bool:
-    """A baseline, or a user's method that has no option of that name. Our samplers have `robust`."""
-    if is_ours(function):
-        return function.__module__.startswith("causal_ppl.baselines.")
-    return not _takes(function, "bootstrap")
-
-
-def _can_forbid_for_roots(function: Method) -> bool:
-    """A method is told of roots as forbidden edges, unless it has an option of that name."""
-    return _takes(function, "forbidden") and "roots" not in inspect.signature(function).parameters
+    """A baseline, or a user's method. Our samplers have `robust`."""
+    return not is_ours(function) or function.__module__.startswith("causal_ppl.baselines.")
 
 
 def check_options(name: str, function: Method, options: dict[str, Any]) -> None:
     """Refuse any option that the method does not take."""
-    provided = {"bootstrap": _can_bootstrap(function), "roots": _can_forbid_for_roots(function)}
+    provided = {"bootstrap": _can_bootstrap(function), "roots": _takes(function, "forbidden")}
     for option in options:
-        if not _takes(function, option) and not provided.get(option):
+        if not provided.get(option, _takes(function, option)):
             taken = [parameter.name for parameter in _parameters(function) if parameter.name != "seed"]
             close = difflib.get_close_matches(option, taken, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"Its options are: {', '.join(taken) or 'none'}."
@@ -107,16 +98,10 @@ def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     listed, notices = {}, []
     for name in ("forbidden", "required"):
         if (frame := as_frame(options.get(name))) is not None and not frame.empty:
-            with suppress(InputError):  # A method of the user's own may take such an option in another form.
-                listed[name] = pairs.in_order(Sheet.of(frame, name))
-                notices += pairs.knowledge_notices(Sheet.of(frame, name))
+            sheet = Sheet.of(frame, name)
+            listed[name] = pairs.in_order(sheet)
+            notices += pairs.knowledge_notices(sheet)
     return listed, notices
-
-
-def _evidence(given: Any, function: Method, options: dict[str, Any]) -> Evidence:
-    own = [name for name in _SHARED_NAMES if name in inspect.signature(function).parameters]
-    reading = {name: options.pop(name) for name in TABLE_OPTIONS if name in options and name not in own}
-    return as_evidence(given, **reading)
 
 
 def as_evidence(given: Any, **reading: Any) -> Evidence:
@@ -162,18 +147,13 @@ def unchecked_fit(
     asked = {key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")}
     function, seed = find(method), whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
-    evidence = _evidence(evidence, function, options)
+    if shared := [each.name for each in _parameters(function) if each.name in options and each.name in _FIT_OPTIONS]:
+        raise InputError(f"fit applies {listing(shared)} itself, so method {name!r} needs another name for its own.")
+    evidence = as_evidence(evidence, **{option: options.pop(option) for option in TABLE_OPTIONS if option in options})
     check_options(name, function, options)
-    resamples = options.pop("bootstrap", None) if _can_bootstrap(function) else None
-    if _can_forbid_for_roots(function) and (roots := options.pop("roots", None)) is not None:
+    resamples = options.pop("bootstrap", None)
+    if (roots := options.pop("roots", None)) is not None:
         options["forbidden"] = forbidden_with_roots(evidence, roots, options.get("forbidden"), options.get("required"))
-
-    if isinstance(evidence, Table) and (own := [option for option in _SHARED_NAMES if option in options]):
-        notices.append(f"Method {name!r} took {listing(own)} as its own option, so the table was read without it.")
-    if "bootstrap" in options and "bootstrap" not in inspect.signature(function).parameters:
-        notices.append(
-            f"Method {name!r} takes any option, so it was handed bootstrap, and no bootstrap went around it."
-        )
 
     def answer(given: Evidence, own_seed: int) -> Result:
         if not isinstance(found := function(given, seed=own_seed, **options), Result):

@@ -42,9 +42,11 @@ def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) 
     score, found = problem.score.for_search(), {}
     if problem.table.intervened.any():
         touched = dag & arrays["settled"] & ~arrays["known"]
-        found["tested"] = _tested(*score.equivalent_part(problem.statistics), dag, touched)
+        found["tested"] = _tested(*score.equivalent_part(problem.bound_score.statistics), dag, touched)
     if not score.equivalent:
-        found["formed"] = _formed(score, problem.statistics, dag, arrays["known"] | found.get("tested", False))
+        found["formed"] = _formed(
+            score, problem.bound_score.statistics, dag, arrays["known"] | found.get("tested", False)
+        )
     return found
 
 

@@ -6,7 +6,6 @@ import gc
 import io
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 
 from causal_ppl import __version__
@@ -42,9 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a letter of a node's name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            jax_cache.heal_damaged_entries()
-            return _COMMANDS[args.command].run(args) or 0
+        jax_cache.delete_damaged_entries()
+        return _COMMANDS[args.command].run(args) or 0
     except (InputError, OSError, MemoryError) as error:
         print(f"causal-ppl: {str(error) or 'There is not enough memory.'}", file=sys.stderr)
         return BAD_INPUT

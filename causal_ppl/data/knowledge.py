@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.data.names import Name, listing, locate, refuse_mapping
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_meant
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 

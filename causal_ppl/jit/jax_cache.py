@@ -1,17 +1,12 @@
 """JAX's compilation cache, in the processes that are ours to configure: the command and a study's workers."""
 
-import glob
 import os
-import re
-import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 
 _FOLDER = "JAX_COMPILATION_CACHE_DIR"
-_UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([^']+)'")
 
 
 def keep_compiled_code() -> None:
@@ -23,20 +18,25 @@ def keep_compiled_code() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 
-def heal_damaged_entries() -> None:
+def delete_damaged_entries() -> None:
     """JAX warns of an entry that it cannot read, and never overwrites one. Deleted, it is written afresh."""
-    show = warnings.showwarning
+    if not (folder := os.environ.get(_FOLDER)):
+        return
+    marker = Path(folder, ".checked")
+    with suppress(OSError):
+        checked = marker.stat().st_mtime if marker.exists() else 0
+        marker.touch()
+        for entry in Path(folder).glob("*-cache"):
+            if entry.stat().st_mtime >= checked and not _is_readable(entry.read_bytes()):
+                entry.unlink()
 
-    def heal_or_show(message: Warning | str, *where: Any, **more: Any) -> None:
-        damaged, folder = _UNREADABLE.match(str(message)), os.environ.get(_FOLDER)
-        if damaged and folder:
-            with suppress(OSError):
-                entries = list(Path(folder).glob(f"{glob.escape(damaged[1])}-*"))
-                for entry in entries:
-                    entry.unlink(missing_ok=True)
-                if entries:
-                    return
-            message = f"{message}. Delete the folder {folder} to mend this."
-        show(message, *where, **more)
 
-    warnings.showwarning = heal_or_show
+def _is_readable(content: bytes) -> bool:
+    # JAX has no public reader of its cache, and which compression it uses depends on what is installed.
+    from jax._src.compilation_cache import decompress_executable
+
+    try:
+        decompress_executable(content)
+    except Exception:  # zlib and each zstd library have errors of their own.
+        return False
+    return True

@@ -29,7 +29,8 @@ _OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True
 _PART_OPTIONS = _OPTIONS | {"pipeline_class": PartCompiler}
 _MEMO_SLOTS = 1024
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("jit/*.py", "model/**/*.py", "inference/mcmc/**/*.py", "inference/robust/*.py")
+# All that a kernel can call, or take a constant from. A test holds the kernels to it.
+SOURCES = ("jit/*.py", "model/**/*.py", "inference/mcmc/**/*.py", "data/relation/pair_codes.py")
 
 
 def compiled(function: Function) -> Function:
@@ -54,7 +55,7 @@ def by_type(interface: Callable[..., Any]) -> Any:
 
 
 def _source_digest() -> str:
-    paths = sorted(path for pattern in _SOURCES for path in _PACKAGE.glob(pattern))
+    paths = sorted(path for pattern in SOURCES for path in _PACKAGE.glob(pattern))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -16,14 +16,15 @@ from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import listing, locate
 from causal_ppl.data.relation import alignment
 from causal_ppl.data.relation.adjacency import square
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.pairs import locate_pairs
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, Relation, assemble
+from causal_ppl.data.relation.relation import Relation, assemble
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 from causal_ppl.model import priors
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 
 
 def log_classes(sizes: np.ndarray, prior: BlockPrior) -> np.ndarray:
@@ -116,7 +117,7 @@ def _log_likelihood(table: Table, graph: Relation, score: Score | None) -> float
     if table.constant[graph.pairs].any():
         return -np.inf
     source, target = graph.pairs.T
-    return sum(problem.family_score(node, source[target == node]) for node in range(len(table.names)))
+    return sum(problem.bound_score.family_score(node, source[target == node]) for node in range(len(table.names)))
 
 
 def _log_pair(evidence: Evidence, graph: Relation, classes: Any, prior: BlockPrior) -> np.ndarray:

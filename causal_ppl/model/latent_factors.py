@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_ppl.data.relation.observed import ABSENT, PRESENT
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.jit.kernels import Kernel
 

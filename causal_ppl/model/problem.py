@@ -12,10 +12,10 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table import blanks
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.model import priors, scores
+from causal_ppl.model import priors
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
-from causal_ppl.model.scores import Moments, Score
-from causal_ppl.model.scores.interface import RowModel
+from causal_ppl.model.scores.interface import BoundScore, Score
+from causal_ppl.model.scores.registry import score_for
 
 _ALLOW_CYCLES = (
     "The strict model (leak=0) allows none. Use method mcmc with the leak left out or above 0 (--leak),"
@@ -57,7 +57,7 @@ class Problem:
         if isinstance(evidence, Table):
             if not imputes:
                 blanks.refuse(evidence, "This method")
-            score = scores.score_for(evidence, score)
+            score = score_for(evidence, score)
             score = score.for_search() if search else score
             edges = known.required
         else:
@@ -100,19 +100,9 @@ class Problem:
         return isinstance(self.evidence, Table) and bool(self.evidence.blank.any())
 
     @cached_property
-    def row_model(self) -> RowModel:
+    def bound_score(self) -> BoundScore:
         assert self.score is not None
-        return self.score.row_model(self.table)
-
-    @cached_property
-    def statistics(self) -> Any:
-        """What the score needs of the table. Blank cells hold a first guess."""
-        return self.row_model.statistics(self.row_model.values)
-
-    @property
-    def moments(self) -> Moments:
-        assert isinstance(self.statistics, Moments)
-        return self.statistics
+        return self.score.bind(self.table)
 
     @property
     def hyperparameters(self) -> dict[str, float | None]:
@@ -124,12 +114,7 @@ class Problem:
             found["b1"], found["b2"] = self.prior.beta or (None, None)
         return found if self.score is None else found | self.score.hyperparameters
 
-    def family_score(self, node: int, parents: np.ndarray) -> float:
-        """log p(a table's column | its parents), under a score that infers nothing."""
-        assert self.score is not None
-        return self.score.family_score(self.statistics, node, parents)
-
     def settings(self) -> dict[str, Any]:
         """The prior and the score as they were used."""
-        parts = {"prior": self.prior, "score": self.score}
-        return {key: {"type": type(part).__name__, **asdict(part)} for key, part in parts.items() if part is not None}
+        prior = {"prior": {"type": type(self.prior).__name__, **asdict(self.prior)}}
+        return prior if self.score is None else prior | {"score": self.score.to_dict()}

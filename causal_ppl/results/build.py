@@ -162,7 +162,7 @@ def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
 def _associations(problem: Problem, edges: np.ndarray, dag: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
     """[d, d] given the target's other parents in the summary graph, averaged over the imputations."""
     assert problem.score is not None
-    model, parents = problem.row_model, dag.T
+    model, parents = problem.bound_score.rows, dag.T
     wanted, found = edges + edges.T > LEAST_LINK, np.full(edges.shape, np.nan)
     tables = [model.completed(own) for own in blanks] or [
         model.imputed(np.random.default_rng(0), model.values, parents, problem.score.typical_unknowns()[0], first=True)
@@ -224,4 +224,4 @@ def from_draws(
     inside = view(result)
     arrays = arrays | {"associations": _associations(problem, inside.edges, inside.dag, blanks)}
     arrays |= directions.supported(problem, inside.dag, arrays)
-    return replace(result, _arrays=arrays, **_of_table(evidence, problem.statistics))
+    return replace(result, _arrays=arrays, **_of_table(evidence, problem.bound_score.statistics))

@@ -1,6 +1,5 @@
 """What every registered method owes its caller."""
 
-import inspect
 from functools import cache
 
 import jax
@@ -18,6 +17,8 @@ ONLY_TABLES = ["boss", "dagma", "fci", "fges", "flop", "ges", "lingam", "pc", "s
 CONTROLS = ["empty", "random", "sort_r2", "sort_variance", *ONLY_RELATIONS]
 ON_TABLES = [name for name in EVERY if name not in ONLY_RELATIONS]
 ON_RELATIONS = [name for name in EVERY if name not in ONLY_TABLES]
+_TAKE_ALL = ["boss", "exact", "fges", "map", "mcmc", "numpyro", "pc", "q1", "q2", "robust"]
+TAKE_KNOWLEDGE = {"required": _TAKE_ALL} | dict.fromkeys(["forbidden", "tiers"], [*_TAKE_ALL, "dagma", "notears"])
 # Neither the order of the columns nor that of the names gives the direction away.
 NAMES = EFFECT, LEFT, ALONE, RIGHT = "NA", "β/x", "=1+1", "02"
 QUICK = {
@@ -130,6 +131,11 @@ def test_an_unknown_option_is_refused(method):
         fit(collider(), method, no_such_option=1)
 
 
+@cache
+def unaided(method):
+    return fit(collider(), method).edges
+
+
 @pytest.mark.parametrize("method", ON_TABLES)
 @pytest.mark.parametrize(
     ("option", "value", "pair", "probability"),
@@ -140,8 +146,9 @@ def test_an_unknown_option_is_refused(method):
     ],
 )
 def test_knowledge_is_honoured_or_refused(method, option, value, pair, probability):
-    if option in inspect.signature(methods.find(method)).parameters:
+    if method in TAKE_KNOWLEDGE[option]:
         assert fit(collider(), method, **{option: value}).edges.loc[pair] == pytest.approx(probability, abs=1e-12)
+        assert abs(unaided(method).loc[pair] - probability) > 0.25
     else:
         with pytest.raises(cp.InputError, match=option):
             fit(collider(), method, **{option: value})

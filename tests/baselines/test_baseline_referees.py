@@ -16,7 +16,7 @@ from scipy import stats
 
 import causal_ppl as cp
 from causal_ppl.graphs import dags
-from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.registry import score_for
 from causal_ppl.report import findings
 from causal_ppl.results.view import view
 
@@ -24,7 +24,7 @@ from causal_ppl.results.view import view
 def best_score(table, cost):
     """Over every order, and every set of earlier parents."""
     score, nodes = score_for(table, None).for_search(), range(len(table.names))
-    statistics, best = score.statistics(table), {}
+    statistics, best = score.bind(table).statistics, {}
     for node, bits in product(nodes, product((False, True), repeat=len(nodes))):
         if not bits[node]:
             parents = np.flatnonzero(bits)
@@ -180,7 +180,7 @@ def test_a_bootstrap_goes_around_any_baseline_and_repeats(method, confounded, tm
     assert result.edges.loc["c", "e"] + result.edges.loc["e", "c"] * (method == "lingam") == 1
 
 
-def test_a_bootstrap_is_refused_where_it_means_nothing_and_left_to_a_method_that_has_one(confounded):
+def test_a_bootstrap_is_refused_where_it_means_nothing_or_the_method_has_its_own(confounded):
     for evidence, method, count in [
         (confounded, "mcmc", 5),
         (confounded, "pc", 1),
@@ -188,8 +188,8 @@ def test_a_bootstrap_is_refused_where_it_means_nothing_and_left_to_a_method_that
     ]:
         with pytest.raises(cp.InputError, match="bootstrap"):
             cp.fit(evidence, method, bootstrap=count)
-    own = cp.fit(confounded, lambda _, seed, bootstrap: cp.Result.from_graph(np.eye(6, k=bootstrap)), bootstrap=5)
-    assert own.kind == "dag" and own.edges.sum(axis=None) == 1
+    with pytest.raises(cp.InputError, match="needs another name"):
+        cp.fit(confounded, lambda _, seed, bootstrap: None, bootstrap=5)
 
 
 def test_a_bootstrap_of_classes_invents_no_collider(tmp_path):

@@ -60,7 +60,7 @@ def test_fges_returns_the_cpdag_of_causal_learns_ges(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_fges_on_categories_is_ges_by_its_definition(seed):
     table, _ = cp.simulate("erdos_renyi", seed=seed, nodes=5, edges_per_node=1.4, data="categorical", rows=800)
-    expected = plain_ges(5, lambda node, parents: bdeu(table, node, parents, 4))
+    expected = plain_ges(5, lambda node, parents: bdeu(cp.BDeu().bind(table).statistics, node, parents, 4))
     assert arcs(cp.fit(table, "fges", score=cp.BDeu(sample_size=4))) == expected
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import causal_ppl as cp
 from causal_ppl import cli
-from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.registry import score_for
 
 DOSES = ["none", "low", "high"]
 

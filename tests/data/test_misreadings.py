@@ -404,7 +404,7 @@ def test_sums_of_products_are_held_once_and_too_many_are_refused(monkeypatch):
     monkeypatch.setattr(moments, "MOST_PRODUCTS", 26)
     for score in (cp.BGe(), cp.Flexible()):
         with pytest.raises(cp.InputError, match=r"sums of products.*\(3 in all\).*--exclude"):
-            score.statistics(table)
+            score.bind(table)
 
 
 def test_imputing_many_levels_takes_memory_for_each_level_and_not_for_each_pair_of_them():

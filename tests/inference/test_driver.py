@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import causal_ppl as cp
 from causal_ppl.inference.driver import Driver
 from causal_ppl.inference.mcmc.initialisation.spectral_start import SpectralStart
-from causal_ppl.inference.mcmc.run import budget, chain
+from causal_ppl.inference.mcmc.run import budget, sweeper
 from causal_ppl.studies import activators
 
 RELATION = activators.task(2).relation
@@ -23,22 +23,22 @@ def test_a_seed_gives_one_result_however_the_run_is_sliced(evidence, monkeypatch
         return cp.fit(evidence, seed=seed, draws=300, iterations=1000).to_arviz().posterior
 
     first = draws(5)
-    monkeypatch.setattr(chain, "_MOST_SLICE", 13)
-    monkeypatch.setattr(chain, "SPARE_CLASSES", 1)
+    monkeypatch.setattr(sweeper, "_MOST_SLICE", 13)
+    monkeypatch.setattr(sweeper, "SPARE_CLASSES", 1)
     assert first.equals(draws(5))
     assert not first.equals(draws(6))
 
 
 def interrupt_after(sweeps, monkeypatch):
-    sweep, fired = chain.Sweeper.sweep, []
+    sweep, fired = sweeper.Sweeper.sweep, []
 
     def interrupting(self, before, *rest):
         if before.sweeps > sweeps and not fired:
             fired.append(_thread.interrupt_main())
         return sweep(self, before, *rest)
 
-    monkeypatch.setattr(chain.Sweeper, "sweep", interrupting)
-    monkeypatch.setattr(chain, "SLICE_SECONDS", 0.01)
+    monkeypatch.setattr(sweeper.Sweeper, "sweep", interrupting)
+    monkeypatch.setattr(sweeper, "SLICE_SECONDS", 0.01)
     monkeypatch.setattr(budget, "warm_up_length", lambda problem: 100)
 
 
@@ -60,8 +60,8 @@ def test_a_very_long_run_has_draws_soon_after_it_starts(monkeypatch):
 @pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 @pytest.mark.parametrize("draws, iterations", [(1, 100), (7, 7), (7, 1000), (50, 3210), (50, 799)])
 def test_draws_are_spread_evenly_over_the_iterations(draws, iterations, monkeypatch):
-    named = chain.Sweeper._named
-    monkeypatch.setattr(chain.Sweeper, "_named", lambda self, found: named(self, found) | {"sweep": found.sweeps})
+    named = sweeper.Sweeper._named
+    monkeypatch.setattr(sweeper.Sweeper, "_named", lambda self, found: named(self, found) | {"sweep": found.sweeps})
     result = cp.fit(RELATION, chains=1, draws=draws, iterations=iterations)
     sweeps = result._draws.scalars["sweep"][0] - result.settings["warm_up"]
     assert sweeps[-1] == result.settings["iterations"] == iterations

@@ -16,14 +16,13 @@ from scipy.special import betaln, gammaln, softmax
 import causal_ppl as cp
 from causal_ppl.inference.mcmc.initialisation.warm_up import new_chain, under_own_prior
 from causal_ppl.inference.mcmc.kernel.state import MOVES, Temperature
-from causal_ppl.inference.mcmc.run.chain import Sweeper
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.reference.exact import enumerate_states
 from causal_ppl.model import joint, priors
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import SCALE_BOUNDS
-from causal_ppl.model.scores.bge.score import bge
-from causal_ppl.model.tabulated import family_scores
+from causal_ppl.model.scores.bge.score import SCALE_BOUNDS, bge
+from causal_ppl.model.scores.enumeration import family_scores
 
 BATCHES, COPIES, REPEATS = 8, 1000, 12
 ALONE = {
@@ -60,13 +59,13 @@ def tempered_weights(problem, states, temperature):
     table, edges, seating = 0, 0, 0
     if states.graphs is not None:
         nodes = np.arange(states.classes.shape[1])
-        table = family_scores(problem)[nodes, (1 << nodes) @ states.graphs].sum(axis=1)
+        table = family_scores(problem.bound_score, len(problem.start))[nodes, (1 << nodes) @ states.graphs].sum(axis=1)
         edges = states.graphs.sum(axis=(1, 2))
     if isinstance(problem.prior, cp.BlockPrior):
         sizes = (states.classes[..., None] == np.arange(states.classes.shape[1])).sum(axis=1)
         seating = joint.log_classes(sizes, problem.prior)
     rest = states.log_joint - table - seating
-    return softmax(seating + temperature.edges * rest + temperature.table * table - temperature.toll * edges)
+    return softmax(seating + temperature.edges * rest + temperature.table * table - temperature.edge_penalty * edges)
 
 
 def features(problem, classes, graphs):
@@ -92,7 +91,9 @@ def test_a_move_alone_keeps_the_enumerated_posterior(move, case, hot):
     problem = posed(*(TABLES[case.removeprefix("table: ")] if case.startswith("table") else RELATIONS[case]))
     temperature = Temperature()
     if hot:
-        temperature = Temperature(edges=0.6) if problem.score is None else Temperature(edges=1.4, table=0.6, toll=0.3)
+        temperature = (
+            Temperature(edges=0.6) if problem.score is None else Temperature(edges=1.4, table=0.6, edge_penalty=0.3)
+        )
     states, rng = enumerate_states(problem), np.random.default_rng(0)
     weights, before, after = tempered_weights(problem, states, temperature), [], []
     for seed in range(BATCHES):
@@ -109,37 +110,42 @@ def test_a_move_alone_keeps_the_enumerated_posterior(move, case, hot):
     assert_same_mean(np.concatenate(after), features(problem, states.classes, states.graphs), weights)
 
 
-@pytest.mark.parametrize("heat", [1, 0.5])
-def test_the_hyperparameters_alone_match_quadrature(heat):
+@pytest.mark.parametrize("inverse_temperature", [1, 0.5])
+def test_the_hyperparameters_alone_match_quadrature(inverse_temperature):
     problem, classes = posed(random_relation(3, 9, cyclic=True, hidden=0.2), {}), np.arange(9) % 4
     start = {"classes": np.tile(classes, (COPIES, 1))}
-    chains = [after_move("hyperparameters", problem, Temperature(edges=heat), seed, 60, **start) for seed in range(4)]
+    chains = [
+        after_move("hyperparameters", problem, Temperature(edges=inverse_temperature), seed, 60, **start)
+        for seed in range(4)
+    ]
     drawn = np.log(np.concatenate([chain.hyper for chain in chains]))
 
     logs, forward = np.linspace(-12, 14, 521), ~np.tri(4, dtype=bool)
     x, (present, absent) = np.exp(logs), problem.relation.block_counts(classes)
     alpha = 4 * logs + gammaln(x) - gammaln(x + 9) - x + logs
     b1, b2 = x[:, None, None], x[:, None]
-    shapes = heat * (betaln(b1 + present[forward], b2 + absent[forward]) - betaln(b1, b2)).sum(axis=-1)
+    shapes = inverse_temperature * (betaln(b1 + present[forward], b2 + absent[forward]) - betaln(b1, b2)).sum(axis=-1)
     shapes += (logs - x)[:, None] + logs - 2 * np.log(priors.B2_MEDIAN + x)
-    leak = (1 + heat * present[~forward].sum()) * logs[x < 1] + (98 + heat * absent[~forward].sum()) * np.log1p(
-        -x[x < 1]
-    )
+    leak = (1 + inverse_temperature * present[~forward].sum()) * logs[x < 1] + (
+        98 + inverse_temperature * absent[~forward].sum()
+    ) * np.log1p(-x[x < 1])
     weights = softmax(alpha), softmax(shapes).sum(axis=1), softmax(shapes).sum(axis=0), softmax(leak)
     for column, weight in zip(drawn.T, weights, strict=True):
         assert_same_mean(column[:, None], logs[: len(weight), None], weight)
 
 
-@pytest.mark.parametrize("heat", [1, 0.3])
-def test_the_scale_alone_matches_quadrature(heat):
+@pytest.mark.parametrize("inverse_temperature", [1, 0.3])
+def test_the_scale_alone_matches_quadrature(inverse_temperature):
     problem, parents = posed(random_table(1, 5, "continuous"), {}), np.tri(5, k=-1, dtype=bool)
     start = {"classes": np.tile(np.arange(5), (COPIES, 1)), "parents": np.tile(parents, (COPIES, 1, 1))}
-    chains = [after_move("unknowns", problem, Temperature(table=heat), seed, 30, **start) for seed in range(4)]
+    chains = [
+        after_move("unknowns", problem, Temperature(table=inverse_temperature), seed, 30, **start) for seed in range(4)
+    ]
     ends = np.linspace(*np.log(SCALE_BOUNDS), 601)
     logs = (ends[1:] + ends[:-1]) / 2
     fit = [sum(bge(problem.moments, node, np.arange(node), scale) for node in range(5)) for scale in np.exp(logs)]
     drawn = np.log(np.concatenate([chain.unknowns for chain in chains]))
-    assert_same_mean(drawn, logs[:, None], softmax(heat * np.array(fit)))
+    assert_same_mean(drawn, logs[:, None], softmax(inverse_temperature * np.array(fit)))
 
 
 def test_every_move_has_a_test_of_its_own():
@@ -159,12 +165,11 @@ def assert_recount(problem, sweeps, seed):
             parents, unknowns = kept.graph.parents[index], kept.graph.unknowns[index]
             relation = cp.Relation.from_matrix(parents.T)
             assert (classes[:, None] < classes)[parents.T].all()
-            score = replace(problem.score, **dict(zip(problem.score.hyperparameters, unknowns, strict=True)))
+            score = problem.bound_score.at(unknowns)
             for node, other in enumerate(np.roll(np.arange(len(classes)), 1)):
                 held = set(np.flatnonzero(parents[node]))
                 now, more, fewer = (
-                    score.family_score(problem.statistics, node, sorted(chosen))
-                    for chosen in (held, held | {other}, held - {other})
+                    score.family_score(node, sorted(chosen)) for chosen in (held, held | {other}, held - {other})
                 )
                 assert kept.graph.scores[index, node] == pytest.approx(now)
                 assert kept.graph.gains[index, node, other] == pytest.approx(more - fewer, abs=1e-6)
@@ -174,7 +179,7 @@ def assert_recount(problem, sweeps, seed):
         assert (labels >= 0).sum() == len(problem.knowledge.labels)
         if isinstance(problem.prior, cp.BlockPrior):
             members, seen = np.eye(count, dtype=int)[classes], relation.dense()
-            plain = np.array([members.T @ ((seen == value) & relation.counted()) @ members for value in (1, 0, -1)])
+            plain = np.array([members.T @ ((seen == value) & relation.counted()) @ members for value in (0, 1, -1)])
             plain = plain if relation.kind == "directed" else plain + plain.mT
             np.testing.assert_array_equal(counts[:count, :count], np.dstack(plain))
             assert (kept.blocks.sides[index][classes] == relation.side).all()

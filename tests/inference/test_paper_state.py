@@ -89,7 +89,7 @@ def test_the_running_state_equals_a_recount_after_every_step(propose, evidence, 
 
     @cache
     def family_score(node, parents):
-        return problem.family_score(node, [other for other in range(nodes) if parents >> other & 1])
+        return problem.bound_score.family_score(node, [other for other in range(nodes) if parents >> other & 1])
 
     for chain in walk(problem, propose):
         graph, classes = recount(chain.state, nodes)
@@ -129,7 +129,9 @@ def test_a_familys_score_equals_the_plain_one(kind, score):
         scored, scratch = jax.jit(type(families).score), families.scratch()
         for node in reversed(range(70)):
             found, scratch = scored(families, scratch, node, bitsets.pack(masks, room)[node])
-            assert float(found) == pytest.approx(problem.family_score(node, np.flatnonzero(masks[node])), abs=1e-7)
+            assert float(found) == pytest.approx(
+                problem.bound_score.family_score(node, np.flatnonzero(masks[node])), abs=1e-7
+            )
 
 
 def test_a_job_sets_float64_and_the_callers_device_for_each_piece_alone():

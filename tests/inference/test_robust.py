@@ -10,7 +10,7 @@ from sampler_cases import block, curved_frame, mixed_frame, random_relation, ran
 import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.data.table.resampling import drawn_rows, resampled
-from causal_ppl.inference.robust.robust import usual_rows
+from causal_ppl.inference.robust.bagging import usual_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 MODEL = {"prior": block(), "score": cp.BGe(scale=0.5)}

@@ -1,5 +1,6 @@
 """Kernels are compiled once for an installation, wherever it can keep them, and never come back stale."""
 
+import ast
 import os
 import pickle
 import shutil
@@ -13,7 +14,7 @@ import pytest
 from sampler_cases import random_relation, random_table
 
 import causal_ppl as cp
-from causal_ppl.jit.kernels import Kernel, compiled
+from causal_ppl.jit.kernels import SOURCES, Kernel, compiled
 
 TOY = """
 from causal_ppl.jit.kernels import Kernel
@@ -115,3 +116,57 @@ def calls_past_the_end(values):
 def test_bounds_are_checked_inside_a_kernels_parts():
     with pytest.raises(IndexError):
         Kernel(calls_past_the_end, "a test")(np.zeros(3))
+
+
+def test_the_key_of_the_cache_covers_all_that_kernels_read():
+    """A name that a compiled function uses is defined in its own file, or imported from one that is in the key."""
+    package = Path(cp.__file__).parent
+    keyed = {path for pattern in SOURCES for path in package.glob(pattern)}
+    checked = set()
+    for path in package.rglob("*.py"):
+        tree = ast.parse(path.read_text("utf-8"))
+        homes = {
+            alias.asname or alias.name: package.parent / f"{line.module}.{alias.name}".replace(".", "/")
+            for line in tree.body
+            if isinstance(line, ast.ImportFrom) and line.module.startswith("causal_ppl")
+            for alias in line.names
+        }
+        for function in compiled_functions(tree):
+            used = {node.id for line in function.body for node in ast.walk(line) if isinstance(node, ast.Name)}
+            files = {path, *(file_of(homes[name]) for name in used & homes.keys())}
+            assert files <= keyed, function.name
+            checked |= files
+    assert package / "data" / "relation" / "pair_codes.py" in checked
+
+
+def compiled_functions(tree):
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and ast.unparse(node.func) == "Kernel")
+    kernels = {ast.unparse(call.args[0]) for call in calls}
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef):
+            marks = {ast.unparse(mark).rsplit(".")[-1] for mark in node.decorator_list}
+            if node.name in kernels or marks & {"compiled", "inlined", "register"}:
+                yield node
+
+
+def file_of(name):
+    """Of a module, or of a name in one."""
+    return name.with_suffix(".py") if name.with_suffix(".py").exists() else name.parent.with_suffix(".py")
+
+
+def test_every_kernel_also_runs_as_python():
+    program = """
+import causal_ppl as cp
+for data in ("linear", "mixed", "categorical", "curved", "relation"):
+    score = {"score": cp.Flexible()} if data == "curved" else {}
+    evidence = cp.simulate("layered", nodes=4, data=data, **({} if data == "relation" else {"rows": 40}))[0]
+    print(cp.fit(evidence, iterations=4, chains=1, temperatures=2, **score).edges.to_numpy().round(6).tolist())
+"""
+    plain, jitted = (
+        subprocess.run(
+            [sys.executable, "-c", program], env=os.environ | {"NUMBA_DISABLE_JIT": off}, capture_output=True, text=True
+        )
+        for off in "10"
+    )
+    assert plain.returncode == 0, plain.stderr
+    assert plain.stdout == jitted.stdout

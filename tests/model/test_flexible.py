@@ -33,14 +33,17 @@ def test_toggles_match_the_plain_score_whether_or_not_it_is_remembered(grouped):
     options = {"batch": "plate", "targets": pd.DataFrame(rng.random((150, 2)) < 0.3, columns=[1, 4])} if grouped else {}
     frame = frame.assign(plate=np.arange(150) % 3) if grouped else frame
     problem = posed(cp.Table(frame, types={5: "ordinal"}, **options))
-    scorer, gains = SCORE.scorer(problem.statistics), np.zeros(7)
+    scorer, gains = problem.bound_score.scorer(), np.zeros(7)
     for _ in range(60):
         node = int(rng.integers(7))
         parents = (rng.random(7) < rng.random()) & (np.arange(7) != node)
         found, members = TOGGLES(scorer, np.array([0.5]), node, parents, gains), set(np.flatnonzero(parents))
-        assert found == pytest.approx(problem.family_score(node, sorted(members)), abs=1e-3)
+        assert found == pytest.approx(problem.bound_score.family_score(node, sorted(members)), abs=1e-3)
         for other in set(range(7)) - {node}:
-            scores = [problem.family_score(node, sorted(chosen)) for chosen in (members | {other}, members - {other})]
+            scores = [
+                problem.bound_score.family_score(node, sorted(chosen))
+                for chosen in (members | {other}, members - {other})
+            ]
             assert gains[other] == pytest.approx(scores[0] - scores[1], abs=1e-3)
 
 

@@ -38,7 +38,7 @@ def test_a_family_scores_as_its_whitened_indicators_do(node, parents):
         for members in ([node, *parents], parents)
     )
     problem = Problem.pose(cp.Table(frame), search=False, **MODEL)
-    assert problem.family_score(node, parents) == pytest.approx(with_node - without)
+    assert problem.bound_score.family_score(node, parents) == pytest.approx(with_node - without)
 
 
 @settings(max_examples=8)

@@ -39,22 +39,25 @@ def test_toggles_match_the_plain_score_for_any_number_of_parents(kind):
     targets = pd.DataFrame(rng.random((90, 2)) < 0.3, columns=[1, 4])
     score = cp.BDeu(sample_size=3) if kind == "categorical" else cp.BGe(scale=0.2)
     problem = Problem.pose(cp.Table(values, targets=targets, types=types), search=False, prior=None, score=score)
-    scorer, unknowns, gains = score.scorer(problem.statistics), score.typical_unknowns()[0], np.zeros(7)
+    scorer, unknowns, gains = problem.bound_score.scorer(), score.typical_unknowns()[0], np.zeros(7)
     for _ in range(150):
         node = int(rng.integers(7))
         parents = (rng.random(7) < rng.random()) & (np.arange(7) != node)
         found, members = TOGGLES(scorer, unknowns, node, parents, gains), set(np.flatnonzero(parents))
-        assert found == pytest.approx(problem.family_score(node, sorted(members)), abs=1e-7)
+        assert found == pytest.approx(problem.bound_score.family_score(node, sorted(members)), abs=1e-7)
         for other in set(range(7)) - {node}:
-            scores = [problem.family_score(node, sorted(chosen)) for chosen in (members | {other}, members - {other})]
+            scores = [
+                problem.bound_score.family_score(node, sorted(chosen))
+                for chosen in (members | {other}, members - {other})
+            ]
             assert gains[other] == pytest.approx(scores[0] - scores[1], abs=1e-7)
 
 
 def test_duplicated_columns_and_more_parents_than_rows_keep_the_gains_right():
     values = np.random.default_rng(1).normal(size=(4, 5))[:, [0, 0, 1, 2, 3, 4, 4]]
     problem = Problem.pose(cp.Table(values), search=False, prior=None, score=cp.BGe(scale=1e-3))
-    gains, scorer = np.zeros(7), problem.score.scorer(problem.statistics)
+    gains, scorer = np.zeros(7), problem.bound_score.scorer()
     found = TOGGLES(scorer, np.array([1e-3]), 6, np.arange(7) < 5, gains)
-    assert found == pytest.approx(problem.family_score(6, np.arange(5)))
-    assert gains[5] == pytest.approx(problem.family_score(6, np.arange(6)) - found)
-    assert gains[0] == pytest.approx(found - problem.family_score(6, np.arange(1, 5)))
+    assert found == pytest.approx(problem.bound_score.family_score(6, np.arange(5)))
+    assert gains[5] == pytest.approx(problem.bound_score.family_score(6, np.arange(6)) - found)
+    assert gains[0] == pytest.approx(found - problem.bound_score.family_score(6, np.arange(1, 5)))

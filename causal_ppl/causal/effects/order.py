@@ -44,5 +44,5 @@ def doubted(result: View, cause: int, outcome: int, rng: np.random.Generator) ->
 def _family_score(result: View) -> Callable[[int, tuple[int, ...]], float]:
     """Under a score that is the same for graphs that state the same independences."""
     score: Score = (result.score if isinstance(result.score, BDeu) else BGe()).for_search()
-    statistics = result.moments or score.statistics(result.rows("An effect"))
+    statistics = result.moments or score.bind(result.rows("An effect")).statistics
     return cache(lambda node, parents: score.family_score(statistics, node, parents))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from causal_ppl.data.frames import as_frame
 from causal_ppl.data.names import locate
-from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
 

@@ -6,9 +6,8 @@ import numpy as np
 
 from causal_ppl.data.names import Name
 from causal_ppl.data.relation.node_lists import Traits
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.sides import Sides
-
-PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 
 
 @dataclass(frozen=True, eq=False, repr=False)

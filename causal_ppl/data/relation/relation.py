@@ -15,7 +15,8 @@ from causal_ppl.data.io.sheets import Sheet
 from causal_ppl.data.names import Name, as_names, listing, locate
 from causal_ppl.data.relation import adjacency, counts, networks
 from causal_ppl.data.relation.node_lists import NodeList
-from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN, Observed
+from causal_ppl.data.relation.observed import Observed
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import as_marked, edge_columns, ends_first, numbering_notice
 from causal_ppl.data.relation.sides import Sides
 from causal_ppl.errors import InputError, one_of

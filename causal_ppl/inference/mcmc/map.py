@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.data.knowledge import Evidence
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import whole, within_limit
 from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
 from causal_ppl.inference.mcmc.kernel.state import Temperature
 from causal_ppl.inference.mcmc.run import budget
-from causal_ppl.inference.mcmc.run.chain import Chain, Record
-from causal_ppl.inference.mcmc.run.execution import conduct
+from causal_ppl.inference.mcmc.run.chain import Chain, Samples
+from causal_ppl.inference.mcmc.run.execution import execute
 from causal_ppl.inference.mcmc.run.plan import COOLING, DONE, WARM_UP, Plan, Round, Run
 from causal_ppl.inference.mcmc.sampling import MOST_COLUMNS
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results import build
 from causal_ppl.results.draws import MOST_TRACE, Draws, pack
 from causal_ppl.results.result import Result
@@ -61,7 +62,7 @@ class Cooling(Plan):
                 chain = replace(chain, records=(self._best(chain),))
                 yield chain
 
-    def _best(self, chain: Chain) -> Record:
+    def _best(self, chain: Chain) -> Samples:
         *earlier, latest = chain.records
         scores = latest["log_joint"]
         best = {name: values[[scores.argmax()]] for name, values in latest.items()}
@@ -126,4 +127,4 @@ def map_search(
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes}
     problem = Problem.pose(evidence, search=True, prior=prior, score=score, **known)
     iterations = None if iterations is None else whole("iterations", iterations)
-    return conduct(Cooling(problem, seed, whole("chains", chains), iterations), checkpoint, max_seconds, progress)
+    return execute(Cooling(problem, seed, whole("chains", chains), iterations), checkpoint, max_seconds, progress)

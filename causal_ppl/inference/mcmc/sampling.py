@@ -6,11 +6,11 @@ from typing import Any
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
-from causal_ppl.inference.mcmc.run.execution import conduct
+from causal_ppl.inference.mcmc.run.execution import execute
 from causal_ppl.inference.mcmc.run.rounds import Sampling
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results.result import Result
 
 MOST_NODES, MOST_COLUMNS = 1_000_000, 1000
@@ -76,4 +76,4 @@ def mcmc(
             "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
             ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
         )
-    return conduct(Sampling(problem, seed, chains, draws, iterations, temperatures), checkpoint, max_seconds, progress)
+    return execute(Sampling(problem, seed, chains, draws, iterations, temperatures), checkpoint, max_seconds, progress)

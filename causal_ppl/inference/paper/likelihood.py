@@ -18,7 +18,9 @@ from causal_ppl.inference.paper import bitsets
 from causal_ppl.inference.paper.state import State
 from causal_ppl.jit.xla import fold, get, loop, padded, put, sealed, when
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import BDeu, BGe, Moments
+from causal_ppl.model.scores.bdeu.score import BDeu
+from causal_ppl.model.scores.bge.moments import Moments
+from causal_ppl.model.scores.bge.score import BGe
 
 CACHED = 64  # parent sets for each node
 
@@ -149,7 +151,7 @@ def families_of(problem: Problem, room: int) -> Families | None:
         return BDeuFamilies.of(problem.table, problem.score.sample_size, room)
     if isinstance(problem.score, BGe):
         assert problem.score.scale is not None
-        return BGeFamilies.of(problem.moments, problem.score.scale, room)
+        return BGeFamilies.of(problem.bound_score.statistics, problem.score.scale, room)
     if problem.score is not None:
         raise InputError(f"Methods q1 and q2 take BGe or BDeu, not {type(problem.score).__name__}. Use map or mcmc.")
     return None

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from causal_ppl.data.knowledge import Evidence, need_directed
-from causal_ppl.data.relation.relation import PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole, within_limit
 from causal_ppl.inference.driver import Driver, Job, cores
@@ -25,7 +25,7 @@ from causal_ppl.jit.hardware import computing, on_chosen_device
 from causal_ppl.jit.xla import chain_keys, padded
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results.build import from_draws
 from causal_ppl.results.draws import MOST_TRACE, Draws, pack
 from causal_ppl.results.result import Result

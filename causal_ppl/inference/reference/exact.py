@@ -8,14 +8,15 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from causal_ppl.data.knowledge import Evidence
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, Relation
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
 from causal_ppl.graphs.dags import closure
 from causal_ppl.model import joint
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
-from causal_ppl.model.tabulated import family_scores, subsets
+from causal_ppl.model.scores.enumeration import family_scores, subsets
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results.build import from_draws
 from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.result import Result
@@ -173,7 +174,7 @@ def _likelihood(problem: Problem) -> Callable[[np.ndarray], np.ndarray]:
     """From graphs [..., d, d] to log p(table, the score's unknowns | graph), as [..., case of its quadrature]."""
     assert problem.score is not None
     unknowns, weights = problem.score.quadrature()
-    families = np.stack([family_scores(problem, problem.score.at(case)) for case in unknowns], axis=-1)
+    families = np.stack([family_scores(problem.bound_score.at(case), len(problem.start)) for case in unknowns], axis=-1)
     nodes = np.arange(len(families))
     return lambda graphs: families[nodes, (1 << nodes) @ graphs].sum(axis=-2) + np.log(weights)
 

@@ -16,7 +16,7 @@ from numpyro.infer.mcmc import MCMCKernel
 
 from causal_ppl.model.numpyro.generative import generate, hyperpriors
 from causal_ppl.model.numpyro.setting import Setting
-from causal_ppl.model.tabulated import subsets
+from causal_ppl.model.scores.enumeration import subsets
 
 NEVER = -1e30  # log 0, kept finite so that a matrix product can multiply it by 0
 

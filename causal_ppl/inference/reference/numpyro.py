@@ -16,10 +16,10 @@ from causal_ppl.inference.reference.gibbs import Gibbs
 from causal_ppl.inference.starts import scattered
 from causal_ppl.jit.hardware import on_chosen_device
 from causal_ppl.model.numpyro.setting import Setting
+from causal_ppl.model.numpyro.tabulated import MOST_COLUMNS
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
-from causal_ppl.model.tabulated import MOST_COLUMNS
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results.build import diagnosed, from_draws
 from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.result import Result

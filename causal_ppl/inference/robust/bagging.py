@@ -14,10 +14,11 @@ from causal_ppl.data.table.resampling import resampled
 from causal_ppl.data.table.table import Table
 from causal_ppl.inference.mcmc.initialisation.warm_up import new_chain, under_own_prior, warm_up
 from causal_ppl.inference.mcmc.run import budget
-from causal_ppl.inference.mcmc.run.chain import Chain, Sweeper
+from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, Plan, Round, Run, acceptance_rates
 from causal_ppl.inference.mcmc.run.rounds import as_draws
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build, diagnostics
 from causal_ppl.results.draws import Draws

@@ -13,9 +13,10 @@ import numpy as np
 
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.initialisation.warm_up import fine_warm_up, new_chain
-from causal_ppl.inference.mcmc.run.chain import Chain, Slices, Sweeper, generator, stream_of
+from causal_ppl.inference.mcmc.run.chain import Chain, Slices, generator, stream_of
 from causal_ppl.inference.mcmc.run.rounds import as_draws
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.robust import hamiltonian
 from causal_ppl.inference.robust.hamiltonian import FactorState
 from causal_ppl.model.latent_factors import LatentFactors
@@ -111,7 +112,7 @@ class FactorPart(Part):
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.Generator(np.random.SFC64(seed))
         state = hamiltonian.first_state(rng, LatentFactors(fold.rest, self._rank))
-        empty = Chain.at(stream_of(rng), np.zeros(0, int), np.zeros(0), np.zeros((0, 0), bool), np.zeros(0))
+        empty = Chain.at(stream_of(rng), np.zeros(0, int), np.zeros(0))
         return _holding(empty, state)
 
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_ppl.data.relation.observed import ABSENT, PRESENT
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.model.latent_factors import LatentFactors
 
 LEAPS = 16  # of a trajectory

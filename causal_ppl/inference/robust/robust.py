@@ -10,14 +10,14 @@ from causal_ppl.data.names import listing
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole, within_limit
-from causal_ppl.inference.mcmc.run.execution import conduct
+from causal_ppl.inference.mcmc.run.execution import execute
 from causal_ppl.inference.mcmc.sampling import check_size
 from causal_ppl.inference.robust.bagging import Bagging, usual_rows
 from causal_ppl.inference.robust.stacking import CHAINS, Stacking, usual_iterations
 from causal_ppl.model.latent_factors import RANK
 from causal_ppl.model.priors import BlockPrior, Prior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results.result import Result
 
 MOST_NODES = 2000
@@ -62,10 +62,10 @@ def robust(
     if isinstance(evidence, Table):
         _refuse("a table", rank=rank)
         plan = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
-        return conduct(plan, checkpoint, max_seconds, progress)
+        return execute(plan, checkpoint, max_seconds, progress)
     _refuse("a relation, which has no rows", resamples=resamples, rows=rows)
     with threadpool_limits(1, "blas"):  # The chains already take every core.
-        return conduct(
+        return execute(
             _stacking(evidence, seed, model, rank, chains, draws, iterations), checkpoint, max_seconds, progress
         )
 

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.notices import leak_notice, stack_notices
 from causal_ppl.inference.mcmc.run import budget
-from causal_ppl.inference.mcmc.run.chain import Chain, Sweeper
+from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, Plan, Round, Run, acceptance_rates
 from causal_ppl.inference.mcmc.run.rounds import as_draws
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.robust.components import BlockPart, Course, FactorPart, Fold, Part
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem

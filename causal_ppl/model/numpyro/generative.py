@@ -23,10 +23,11 @@ from causal_ppl.model.numpyro import single_steps
 from causal_ppl.model.numpyro.block_rates import BlockRates
 from causal_ppl.model.numpyro.distributions import Edges, StrictBernoulli
 from causal_ppl.model.numpyro.setting import Setting
+from causal_ppl.model.numpyro.tabulated import MOST_COLUMNS
 from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import SCALE_BOUNDS, Score
-from causal_ppl.model.tabulated import MOST_COLUMNS
+from causal_ppl.model.scores.bge.score import SCALE_BOUNDS
+from causal_ppl.model.scores.interface import Score
 
 MOST_NODES = 2000  # M and G are dense.
 

@@ -10,12 +10,12 @@ import numpy as np
 import numpyro.distributions as dist
 from jax import Array
 
-from causal_ppl.data.relation.relation import ABSENT, PRESENT
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.table.table import Table
 from causal_ppl.model.numpyro.distributions import OrderedCRP, TwoSidedCRP, UniformOrder
+from causal_ppl.model.numpyro.tabulated import Tabulated
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.tabulated import Tabulated
 
 UNUSED = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.0, "scale": 1.0}  # stand in where a model lacks one
 

@@ -5,7 +5,6 @@ edges pin its labels down. So under that kernel there are twice as many labels, 
 class, and a table's graph is summed out. `z`, `M` and `G` follow from those sites.
 """
 
-import traceback
 from typing import Any
 
 import jax.numpy as jnp
@@ -17,11 +16,11 @@ from jax.nn import logsumexp, softmax
 from jax.scipy.special import gammaln, ndtr
 from numpyro.distributions import constraints
 from numpyro.handlers import substitute
-from numpyro.infer import DiscreteHMCGibbs, init_to_sample
+from numpyro.infer import init_to_sample
 from numpyro.primitives import _PYRO_STACK
 
 from causal_ppl.model.numpyro.setting import Setting
-from causal_ppl.model.tabulated import subsets
+from causal_ppl.model.scores.enumeration import subsets
 
 WIDER = 2
 
@@ -32,18 +31,19 @@ def is_given(site: str) -> bool:
     return any(name.rsplit("/", 1)[-1] == site for name in names)
 
 
+def _is_starting() -> bool:
+    """Whether a Gibbs kernel is drawing from the prior, to find the model's sites and its first state."""
+    return any(getattr(handler, "substitute_fn", None) is init_to_sample for handler in _PYRO_STACK)
+
+
 def are_taken() -> bool:
-    """A model is not told its kernel. It is on the call stack at the start, and later holds the sites that it found."""
-    if is_given("wide_z"):
-        return True
-    callers = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "init")
-    return any(isinstance(caller, DiscreteHMCGibbs) for caller in callers) and not (is_given("z") or is_given("M"))
+    """A model is not told its kernel. A Gibbs one shows by how it starts, and later holds the sites that it found."""
+    return is_given("wide_z") or (_is_starting() and not is_given("z") and not is_given("M"))
 
 
 def sample_from(start: Any, site: str, distribution: dist.Distribution) -> Any:
     """Any Gibbs kernel begins from a draw of the prior, which ignores knowledge. This gives it `start`, unless None."""
-    starting = any(getattr(handler, "substitute_fn", None) is init_to_sample for handler in _PYRO_STACK)
-    with substitute(data={site: jnp.asarray(start, int)} if starting and start is not None else {}):
+    with substitute(data={site: jnp.asarray(start, int)} if _is_starting() and start is not None else {}):
         return numpyro.sample(site, distribution)
 
 

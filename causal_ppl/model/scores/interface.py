@@ -6,7 +6,7 @@ BGe's scale.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,7 +52,7 @@ class RowModel(ABC):
 
     @abstractmethod
     def statistics(self, values: np.ndarray) -> Any:
-        """As `Score.statistics`."""
+        """All that the score needs of the table, such as its sums of products."""
 
     @abstractmethod
     def redraw(
@@ -112,10 +112,14 @@ class Score(ABC):
     @abstractmethod
     def row_model(self, table: Observations) -> RowModel: ...
 
-    def statistics(self, table: Observations) -> Any:
-        """All that the score needs of the table, worked out once. Blank cells hold a first guess."""
-        model = self.row_model(table)
-        return model.statistics(model.values)
+    def bind(self, table: Observations) -> "BoundScore":
+        """Blank cells hold a first guess."""
+        rows = self.row_model(table)
+        return BoundScore(self, rows.statistics(rows.values), rows)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a result's settings show it. `registry.from_dict` reads it back."""
+        return {"type": type(self).__name__, **asdict(self)}
 
     @abstractmethod
     def family_score(self, statistics: Any, node: int, parents: Parents) -> float:
@@ -158,6 +162,52 @@ class Score(ABC):
         return self, statistics
 
 
+@dataclass(frozen=True, eq=False)
+class BoundScore:
+    """A score bound to one table: what samplers, searches, effects and predictions take.
+
+    A table's latent state is what a chain draws beside the graph: so far, the values of its blank cells.
+    """
+
+    settings: Score
+    statistics: Any
+    _rows: RowModel | None = None  # A stored result may have the statistics alone.
+
+    @property
+    def rows(self) -> RowModel:
+        assert self._rows is not None
+        return self._rows
+
+    def family_score(self, node: int, parents: Parents) -> float:
+        return self.settings.family_score(self.statistics, node, parents)
+
+    def scorer(self) -> Any:
+        return self.settings.scorer(self.statistics)
+
+    @property
+    def toggles_seconds(self) -> float:
+        return self.settings.toggles_seconds(self.statistics)
+
+    def at(self, unknowns: np.ndarray) -> Self:
+        return replace(self, settings=self.settings.at(unknowns))
+
+    def equivalent_part(self) -> "BoundScore":
+        return BoundScore(*self.settings.equivalent_part(self.statistics))
+
+    def first_latent(self) -> np.ndarray:
+        return self.rows.values[self.rows.blank]
+
+    def given(self, latent: np.ndarray) -> Self:
+        """The score of the table as this latent state completes it."""
+        return replace(self, statistics=self.rows.statistics(self.rows.completed(latent)))
+
+    def redraw_latent(
+        self, rng: np.random.Generator, latent: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
+    ) -> np.ndarray:
+        """A step from the state that this score was `given`, which keeps its posterior under the graph."""
+        return self.rows.redraw(rng, self.rows.completed(latent), self.statistics, parents, unknowns)[self.rows.blank]
+
+
 @by_type
 def toggles(scorer: Any, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
     """The score of `node` given the mask `parents`. Sets gains[i] to its score with parent i less its score without.
@@ -169,7 +219,7 @@ def toggles(scorer: Any, unknowns: np.ndarray, node: int, parents: np.ndarray, g
 
 @by_type
 def update_unknowns(
-    scorer: Any, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, heat: float
+    scorer: Any, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, inverse_temperature: float
 ) -> tuple[int, int]:
-    """Steps that keep p(unknowns) * likelihood ^ heat for the graph `parents`. Returns the numbers tried and taken."""
+    """Steps that keep p(unknowns) * the tempered likelihood of `parents`. Returns the numbers tried and taken."""
     raise NotImplementedError

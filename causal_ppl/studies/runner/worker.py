@@ -131,7 +131,7 @@ def main() -> None:
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(source, jobs), daemon=True).start()
     compilations, checked = Compilations(), set[str]()
-    jax_cache.heal_damaged_entries()
+    jax_cache.delete_damaged_entries()
     while True:
         try:
             record = _run(jobs.get(), compilations, checked, send)

@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.cluster.vq import vq
 from scipy.special import betaln, gammaln, softmax
 
-from causal_ppl.data.relation.relation import PRESENT, Relation
+from causal_ppl.data.relation.pair_codes import PRESENT
+from causal_ppl.data.relation.relation import Relation
 
 _DIMENSIONS, _CLUSTERS, _STEPS = 10, 24, 3
 _MOST_FINE = 60

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, Relation
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.initialisation.spectral_start import SpectralStart
 from causal_ppl.inference.mcmc.kernel.state import HYPER, HYPERPARAMETERS, LEAK, MOVES, Temperature
-from causal_ppl.inference.mcmc.run.chain import Chain, Slices, Sweeper, generator, stream_of
+from causal_ppl.inference.mcmc.run.chain import Chain, Slices, generator, stream_of
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.starts import scattered
 from causal_ppl.model.priors import B2_MEDIAN, BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -44,14 +46,14 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
             classes = problem.by_side(np.where(free, rng.integers(count, size=len(free)), classes))
         elif len(free) <= SPECTRAL_FROM:
             classes = scattered(problem, rng)
-        return Chain.at(stream_of(rng), classes, _first_hyper(problem), np.zeros((0, 0), bool), np.zeros(0))
+        return Chain.at(stream_of(rng), classes, _first_hyper(problem))
     if _searches_orders(problem):
         classes = np.argsort(np.lexsort((rng.random(len(free)), classes)))
     # Under a weak likelihood an inferred edge rate can run away to a complete graph, so annealing holds it near 2 / d.
     held = np.array([1, 2e6, 1e6 * max(len(free), 8), 0])
     required = np.ascontiguousarray(problem.knowledge.needed().T)
-    chain = Chain.at(stream_of(rng), classes, held, required, problem.score.typical_unknowns()[0])
-    return replace(chain, blanks=problem.row_model.values[problem.row_model.blank])
+    unknowns = problem.score.typical_unknowns()[0]
+    return Chain.at(stream_of(rng), classes, held, required, unknowns, problem.bound_score.first_latent())
 
 
 def _classes_from(problem: Problem, sweeps: int) -> int:
@@ -74,9 +76,9 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     held = prior._replace(
         sparse=_searches_orders(problem), inferred=np.zeros_like(prior.inferred), shapes=np.zeros((0, 0, 2))
     )
-    heats = np.geomspace(min(0.3, 5 / len(problem.table.cells)), 1, _ANNEALING_STAGES)
-    for stage, heat in enumerate(heats, 1):
-        temperature = Temperature(table=heat, toll=1 - heat)
+    inverse_temperatures = np.geomspace(min(0.3, 5 / len(problem.table.cells)), 1, _ANNEALING_STAGES)
+    for stage, inverse_temperature in enumerate(inverse_temperatures, 1):
+        temperature = Temperature(table=inverse_temperature, edge_penalty=1 - inverse_temperature)
         chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)
     first, end = sweeps // 40 * _ANNEALING_STAGES, _classes_from(problem, sweeps)
     chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.inference.mcmc.kernel.state import (
-    ABSENT,
     CLASSES,
     EDGES,
     IN,
     NO_CLASS,
     OUT,
-    PRESENT,
+    STATISTICS,
     Blocks,
     ClassPrior,
     ListedPairs,
@@ -30,7 +30,7 @@ class OutOfRoom(Exception):
 @inlined
 def _as_unlisted(blocks: Blocks, links: np.ndarray, unlisted: int) -> None:
     for c in range(blocks.totals[CLASSES]):
-        for value in range(3):
+        for value in range(STATISTICS):
             links[c, OUT, value] = links[c, IN, value] = blocks.sizes[c] * (value == unlisted)
 
 
@@ -76,7 +76,7 @@ def add_links(prior: ClassPrior, blocks: Blocks, own: int, links: np.ndarray, si
     for c in range(blocks.totals[CLASSES]):
         edges += links[c, OUT, PRESENT] + links[c, IN, PRESENT]
         if not prior.sparse:
-            for value in range(3):
+            for value in range(STATISTICS):
                 counts[own, c, value] += sign * links[c, OUT, value]
                 counts[c, own, value] += sign * links[c, IN, value]
     blocks.totals[EDGES] += sign * edges
@@ -105,13 +105,13 @@ def move_class(prior: ClassPrior, blocks: Blocks, source: int, target: int) -> N
     _rotate(blocks.labels, source, target, step)
     _rotate(blocks.sides, source, target, step)
     if not prior.sparse:
-        rows = blocks.counts.reshape(len(blocks.counts), 3 * len(blocks.counts))
+        rows = blocks.counts.reshape(len(blocks.counts), STATISTICS * len(blocks.counts))
         for a in range(count):
-            for value in range(3):
-                _rotate(rows[a], 3 * source + value, 3 * target + value, 3 * step)
+            for value in range(STATISTICS):
+                _rotate(rows[a], STATISTICS * source + value, STATISTICS * target + value, STATISTICS * step)
         for a in range(source, target, step):
             this, following = rows[a], rows[a + step]
-            for i in range(3 * count):
+            for i in range(STATISTICS * count):
                 this[i], following[i] = following[i], this[i]
 
 
@@ -153,7 +153,7 @@ def leave(prior: ClassPrior, blocks: Blocks, own: int, links: np.ndarray) -> int
         return 2 * own + 1
     close_class(prior, blocks, own)
     for c in range(own, blocks.totals[CLASSES]):
-        for value in range(3):
+        for value in range(STATISTICS):
             links[c, OUT, value], links[c, IN, value] = links[c + 1, OUT, value], links[c + 1, IN, value]
     return 2 * own
 
@@ -164,9 +164,9 @@ def join(prior: ClassPrior, blocks: Blocks, node: int, place: int, links: np.nda
     own = place // 2
     if place % 2 == 0:
         for c in range(blocks.totals[CLASSES], own, -1):
-            for value in range(3):
+            for value in range(STATISTICS):
                 links[c, OUT, value], links[c, IN, value] = links[c - 1, OUT, value], links[c - 1, IN, value]
-        for value in range(3):
+        for value in range(STATISTICS):
             links[own, OUT, value] = links[own, IN, value] = 0
         open_class(prior, blocks, own)
     add_links(prior, blocks, own, links, 1)
@@ -185,5 +185,5 @@ def copy_blocks(prior: ClassPrior, source: Blocks, target: Blocks) -> None:
     for a in range(count):
         target.sizes[a], target.labels[a], target.sides[a] = source.sizes[a], source.labels[a], source.sides[a]
         for b in range(0 if prior.sparse else count):
-            for value in range(3):
+            for value in range(STATISTICS):
                 target.counts[a, b, value] = source.counts[a, b, value]

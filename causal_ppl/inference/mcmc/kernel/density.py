@@ -4,8 +4,18 @@ import math
 
 import numpy as np
 
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
+from causal_ppl.inference.mcmc.kernel.block_likelihood import (
+    NO_PAIRS,
+    Pairs,
+    log_likelihood,
+    log_marginal,
+    logs_at_rate,
+    pairs_at,
+    plus,
+    undirected_pairs,
+)
 from causal_ppl.inference.mcmc.kernel.state import (
-    ABSENT,
     ALPHA,
     B1,
     B2,
@@ -14,34 +24,11 @@ from causal_ppl.inference.mcmc.kernel.state import (
     IN,
     LEAK,
     OUT,
-    PRESENT,
-    UNKNOWN,
     Blocks,
     ClassPrior,
     Temperature,
 )
 from causal_ppl.jit.kernels import compiled, inlined, log_gamma
-
-Pairs = tuple[int, int, int]  # how many are present, absent and unknown
-NO_PAIRS = (0, 0, 0)
-
-
-@inlined
-def pairs_at(counts: np.ndarray, i: int, j: int) -> Pairs:
-    cell = counts[np.uintp(i), np.uintp(j)]  # Unsigned, so that Numba does not test for an index from the end.
-    return cell[PRESENT], cell[ABSENT], cell[UNKNOWN]
-
-
-@inlined
-def plus(first: Pairs, second: Pairs) -> Pairs:
-    return first[0] + second[0], first[1] + second[1], first[2] + second[2]
-
-
-@inlined
-def undirected_pairs(counts: np.ndarray, a: int, b: int) -> Pairs:
-    """Inside a class, the two directions of a pair fall in the same block."""
-    pairs, shift = pairs_at(counts, a, b), int(a == b)
-    return pairs[0] >> shift, pairs[1] >> shift, pairs[2] >> shift
 
 
 @inlined
@@ -54,27 +41,11 @@ def shape(prior: ClassPrior, blocks: Blocks, a: int, b: int) -> tuple[float, flo
 
 
 @inlined
-def _log_beta(memo: np.ndarray, b1: float, b2: float, pairs: Pairs, maximise: bool) -> float:
-    """log B(b1 + present, b2 + absent).
-
-    It is convex in the number of edges, so a search does best by giving all unknown entries the commoner value.
-    """
-    present, absent, unknown = pairs
-    if maximise:
-        if b1 + present > b2 + absent:
-            present += unknown
-        else:
-            absent += unknown
-    together = log_gamma(memo, 2, b1 + b2, present + absent)
-    return log_gamma(memo, 0, b1, present) + log_gamma(memo, 1, b2, absent) - together
-
-
-@inlined
 def block_change(prior: ClassPrior, blocks: Blocks, a: int, b: int, before: Pairs, extra: Pairs) -> float:
     """The log probability of `extra` pairs from class a to class b, given the pairs `before`."""
     b1, b2 = shape(prior, blocks, a, b)
-    after = _log_beta(blocks.memo, b1, b2, plus(before, extra), prior.maximise)
-    return after - _log_beta(blocks.memo, b1, b2, before, prior.maximise)
+    after = log_marginal(blocks.memo, b1, b2, plus(before, extra), prior.maximise)
+    return after - log_marginal(blocks.memo, b1, b2, before, prior.maximise)
 
 
 @compiled
@@ -84,14 +55,8 @@ def block_score(prior: ClassPrior, blocks: Blocks, a: int, b: int, pairs: Pairs)
 
 @inlined
 def leak_logs(prior: ClassPrior, blocks: Blocks) -> tuple[float, float, float]:
-    """The log probability of a present, an absent and an unknown pair that lies inside a class or against the order."""
-    yes, no = math.log(blocks.hyper[LEAK]) if blocks.hyper[LEAK] > 0 else -math.inf, math.log1p(-blocks.hyper[LEAK])
-    return yes, no, max(yes, no) if prior.maximise else 0.0
-
-
-@inlined
-def leak_score(logs: tuple[float, float, float], pairs: Pairs) -> float:
-    return (pairs[0] * logs[0] if pairs[0] else 0.0) + pairs[1] * logs[1] + pairs[2] * logs[2]
+    """For the pairs that lie inside a class or against the order."""
+    return logs_at_rate(blocks.hyper[LEAK], prior.maximise)
 
 
 @compiled
@@ -107,7 +72,7 @@ def leaked_pairs(prior: ClassPrior, blocks: Blocks) -> Pairs:
 def sparse_pairs(blocks: Blocks, edges: int) -> Pairs:
     """The one block of a sparse prior."""
     size = len(blocks.classes)
-    return edges, size * (size - 1) // 2 - edges, 0
+    return size * (size - 1) // 2 - edges, edges, 0
 
 
 @compiled
@@ -115,7 +80,7 @@ def log_edges(prior: ClassPrior, blocks: Blocks) -> float:
     """log P(G | z), for the entries that are observed or drawn."""
     if prior.sparse:
         return block_score(prior, blocks, 0, 0, sparse_pairs(blocks, blocks.totals[EDGES]))
-    total = leak_score(leak_logs(prior, blocks), leaked_pairs(prior, blocks))
+    total = log_likelihood(leak_logs(prior, blocks), leaked_pairs(prior, blocks))
     for a in range(blocks.totals[CLASSES]):
         for b in range(a + 1 if prior.ordered else a if prior.undirected else 0, blocks.totals[CLASSES]):
             pairs = undirected_pairs(blocks.counts, a, b) if prior.undirected else pairs_at(blocks.counts, a, b)
@@ -191,7 +156,7 @@ def leak_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int) 
             total = plus(total, pairs_at(links, c, OUT))
         if 2 * c + 1 >= place:
             total = plus(total, pairs_at(links, c, IN))
-    return leak_score(leak_logs(prior, blocks), total)
+    return log_likelihood(leak_logs(prior, blocks), total)
 
 
 @inlined

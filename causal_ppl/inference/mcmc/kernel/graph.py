@@ -35,8 +35,8 @@ def differ(first: np.ndarray, second: np.ndarray) -> bool:
 
 @inlined
 def bayes_factor(temperature: Temperature, gain: float) -> float:
-    """What the table and the toll multiply an edge's prior odds by, before `powered`."""
-    return math.exp(min((temperature.table * gain - temperature.toll) / temperature.edges, _MOST_LOG_ODDS))
+    """What the table and the edge penalty multiply an edge's prior odds by, before `powered`."""
+    return math.exp(min((temperature.table * gain - temperature.edge_penalty) / temperature.edges, _MOST_LOG_ODDS))
 
 
 @inlined

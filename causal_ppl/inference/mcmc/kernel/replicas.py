@@ -11,6 +11,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
     EDGES,
     MOVES,
     NO_CLASS,
+    STATISTICS,
     Blocks,
     ClassPrior,
     Graph,
@@ -55,7 +56,7 @@ class Replicas(NamedTuple):
             zeros(size + 2),
             zeros(size + 2) + NO_CLASS,
             zeros(size + 2, dtype=bool),
-            zeros(room, room, 3),
+            zeros(room, room, STATISTICS),
             memo,
         )
         graph = Graph(
@@ -64,7 +65,7 @@ class Replicas(NamedTuple):
         return cls(
             blocks,
             graph,
-            np.zeros((size + 2, 2, 3), np.int64),
+            np.zeros((size + 2, 2, STATISTICS), np.int64),
             np.zeros((2, 2 * size + 3)),
             np.zeros((3, size), np.int64),
             np.zeros((4, columns + 1)),
@@ -122,7 +123,7 @@ def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scra
     for c in range(blocks.totals[CLASSES]):
         blocks.sizes[c], blocks.labels[c] = 0, NO_CLASS
         for other in range(0 if prior.sparse else blocks.totals[CLASSES]):
-            for value in range(3):
+            for value in range(STATISTICS):
                 blocks.counts[c, other, value] = 0
     blocks.totals[CLASSES] = blocks.totals[EDGES] = 0
     for node, own in enumerate(blocks.classes):

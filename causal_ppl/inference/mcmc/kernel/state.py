@@ -6,7 +6,7 @@ import numpy as np
 
 HYPERPARAMETERS = ("alpha", "b1", "b2", "leak")
 ALPHA, B1, B2, LEAK = range(4)
-PRESENT, ABSENT, UNKNOWN = range(3)  # the last axis of counts
+STATISTICS = 3  # the last axis of counts, which `block_likelihood` reads
 OUT, IN = range(2)
 CLASSES, EDGES = range(2)
 FORBIDDEN, FREE, REQUIRED = range(3)
@@ -51,8 +51,8 @@ class ListedPairs(NamedTuple):
     start: np.ndarray  # [node + 1]
     other: np.ndarray  # [entry] the node at the other end
     way: np.ndarray  # [entry] OUT or IN
-    value: np.ndarray  # [entry] PRESENT, ABSENT or UNKNOWN
-    unlisted: int  # the value of every other possible pair
+    value: np.ndarray  # [entry] the statistic that the pair counts towards
+    unlisted: int  # the same for every other possible pair
     rows: int  # as in ClassPrior
 
 
@@ -71,12 +71,12 @@ class ScoredTable(NamedTuple):
 
 
 class Temperature(NamedTuple):
-    """The density P(z) ^ classes * P(G | z) ^ edges * P(table | G) ^ table * exp(-toll * edge count)."""
+    """The density P(z) ^ classes * P(G | z) ^ edges * P(table | G) ^ table * exp(-edge_penalty * edge count)."""
 
     classes: float = 1.0
     edges: float = 1.0
     table: float = 1.0
-    toll: float = 0.0
+    edge_penalty: float = 0.0
 
 
 class Target(NamedTuple):

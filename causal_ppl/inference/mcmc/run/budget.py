@@ -12,21 +12,20 @@ MOST_PERIOD = 20
 
 
 def _moves_seconds(problem: Problem) -> float:
-    assert problem.score is not None
     size = len(problem.start)
-    return size * (2e-6 + 0.3e-6 * size + 16 * problem.score.toggles_seconds(problem.statistics))
+    return size * (2e-6 + 0.3e-6 * size + 16 * problem.bound_score.toggles_seconds)
 
 
 def redraw_period(problem: Problem) -> int:
     """The sweeps from one redraw of the blank cells to the next, so that both take about as long. 0 without blanks."""
     if not problem.has_blanks:
         return 0
-    return int(np.clip(problem.row_model.redraw_seconds / _moves_seconds(problem), 1, MOST_PERIOD))
+    return int(np.clip(problem.bound_score.rows.redraw_seconds / _moves_seconds(problem), 1, MOST_PERIOD))
 
 
 def _table_sweep_seconds(problem: Problem) -> float:
     period = redraw_period(problem)
-    return _moves_seconds(problem) + (problem.row_model.redraw_seconds / period if period else 0)
+    return _moves_seconds(problem) + (problem.bound_score.rows.redraw_seconds / period if period else 0)
 
 
 def _table_seconds(problem: Problem) -> float:

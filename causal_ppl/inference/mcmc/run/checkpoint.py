@@ -46,7 +46,7 @@ _FIELDS = (
     "round_trips",
     "acceptance",
 )
-_ROUND = ("phase", "number", "start", "end", "warm_up", "recorded", "heats", "draws", "limit")
+_ROUND = ("phase", "number", "start", "end", "warm_up", "recorded", "heats", "draws", "limit")  # Round's fields
 
 
 def _digest(*parts: Any) -> str:
@@ -110,7 +110,8 @@ class Checkpoint:
                 f"The checkpoint {self._path} is of another run: it differs in {', '.join(changed)}. Repeat that"
                 " run's call to go on with it, or name another file."
             )
-        current = Round(**header["round"] | {"heats": tuple(header["round"]["heats"])})
+        current = Round._make(header["round"][name] for name in _ROUND)
+        current = current._replace(inverse_temperatures=tuple(current.inverse_temperatures))
         state = "has ended" if current.phase == DONE else f"goes on from sweep {min(header['sweeps']):,}"
         print(f"The run in {self._path} {state}.", file=sys.stderr, flush=True)
         return Run(current, [_chain(stored, header, index) for index in range(len(header["sweeps"]))])
@@ -151,14 +152,14 @@ class Checkpoint:
         header = {
             "format_version": FORMAT_VERSION,
             "call": self._call,
-            "round": {name: getattr(run.round, name) for name in _ROUND},
+            "round": dict(zip(_ROUND, run.round, strict=True)),
             "sweeps": [chain.sweeps for chain in run.chains],
             "draws": [list(chain.draws) for chain in run.chains],
         }
         arrays = {"header": np.frombuffer(json.dumps(plain(header)).encode(), np.uint8)}
         for index, chain in enumerate(run.chains):
             arrays |= {f"{index}.{name}": getattr(chain, name) for name in _FIELDS}
-            arrays |= {f"{index}.blanks": chain.blanks} if len(chain.blanks) else {}
+            arrays |= {f"{index}.blanks": chain.latent[0]} if chain.latent.size else {}
             arrays |= {f"{index}.draws.{name}": values for name, values in chain.draws.items()}
         # netCDF has no Booleans.
         arrays = {name: array.view(np.uint8) if array.dtype == bool else array for name, array in arrays.items()}
@@ -168,7 +169,7 @@ class Checkpoint:
 def _chain(stored: xr.Dataset, header: dict[str, Any], index: int) -> Chain:
     fields = {name: stored[f"{index}.{name}"].to_numpy() for name in _FIELDS}
     fields |= {name: fields[name].astype(bool) for name in ("parents", "was_hottest")}
-    if f"{index}.blanks" in stored:
-        fields["blanks"] = stored[f"{index}.blanks"].to_numpy()
+    blanks = stored[f"{index}.blanks"].to_numpy() if f"{index}.blanks" in stored else np.zeros(0)
+    fields["latent"] = np.tile(blanks, (len(fields["classes"]), 1))
     draws = {name: stored[f"{index}.draws.{name}"].to_numpy() for name in header["draws"][index]}
     return Chain(sweeps=header["sweeps"][index], records=(draws,) if draws else (), **fields)

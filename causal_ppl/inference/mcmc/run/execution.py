@@ -24,18 +24,18 @@ def _round(plan: Plan, run: Run, driver: Driver, checkpoint: Checkpoint | None) 
     save_if_due()
 
 
-def conduct(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | None, progress: bool | None) -> Result:
+def execute(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | None, progress: bool | None) -> Result:
     """`path` names the checkpoint. Without one, SIGTERM ends the program as it always does."""
     if path is None:
-        return _conduct(plan, plan.start(), None, max_seconds, progress)
+        return _execute(plan, plan.start(), None, max_seconds, progress)
     checkpoint = Checkpoint(path, plan)
     with checkpoint.held():
         run = checkpoint.saved_run() or plan.start()
         with as_ctrl_c("SIGTERM"):
-            return _conduct(plan, run, checkpoint, max_seconds, progress)
+            return _execute(plan, run, checkpoint, max_seconds, progress)
 
 
-def _conduct(
+def _execute(
     plan: Plan, run: Run, checkpoint: Checkpoint | None, max_seconds: float | None, progress: bool | None
 ) -> Result:
     with Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver:

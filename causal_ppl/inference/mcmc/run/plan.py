@@ -8,8 +8,9 @@ import numpy as np
 
 from causal_ppl.inference.mcmc.initialisation.warm_up import new_chain, under_own_prior
 from causal_ppl.inference.mcmc.kernel.state import MOVES
-from causal_ppl.inference.mcmc.run.chain import Chain, Record, Sweeper
+from causal_ppl.inference.mcmc.run.chain import Chain, Samples
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.model.problem import Problem
 from causal_ppl.results.result import Result
 
@@ -25,7 +26,7 @@ class Round(NamedTuple):
     end: int
     warm_up: int  # the sweeps that yield no draws, as far as they are known
     recorded: int = 0  # how many draws each chain adds, evenly spaced and ending with the last sweep
-    heats: tuple[float, ...] = (1.0,)
+    inverse_temperatures: tuple[float, ...] = (1.0,)
     draws: int = 0  # how many draws of each chain the result will hold; settled after the warm-up, as is the next
     limit: int = 0  # the most sweeps of a chain, counting every rung's
 
@@ -73,7 +74,7 @@ class Plan(ABC):
         seeds = np.random.SeedSequence(self.seed).spawn(len(self.sweepers))
         return Run(Round(WARM_UP, 0, 0, self.warm_up, self.warm_up), [new_chain(self.problem, seed) for seed in seeds])
 
-    def snapshot(self, chain: Chain) -> Record:
+    def snapshot(self, chain: Chain) -> Samples:
         """A chain's present state as one draw, even in the middle of its warm-up."""
         return self._observer.snapshot(under_own_prior(self.problem, chain, self.warm_up))
 

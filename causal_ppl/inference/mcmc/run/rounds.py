@@ -12,7 +12,7 @@ import numpy as np
 from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
 from causal_ppl.inference.mcmc.notices import leak_notice, modes_notice, precision_notice
 from causal_ppl.inference.mcmc.run import budget, tempering
-from causal_ppl.inference.mcmc.run.chain import Chain, Record
+from causal_ppl.inference.mcmc.run.chain import Chain, Samples
 from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
@@ -25,7 +25,7 @@ PLAIN_SHARE = 0.25  # of the step limit: for agreeing without tempering, and for
 _TUNING_ROUNDS = 4
 
 
-def as_draws(records: list[Record], most: int) -> Draws:
+def as_draws(records: list[Samples], most: int) -> Draws:
     """Up to `most` draws from each chain, evenly spaced and ending with its last."""
     lengths = [len(record["log_joint"]) for record in records]
     count = min(most, *lengths)
@@ -67,7 +67,7 @@ class Sampling(Plan):
         sweeper = self.sweepers[index]
         if current.phase == WARM_UP:
             return warm_up(sweeper, chain, current.end)
-        temperatures = tempering.temperatures(self.problem, current.heats)
+        temperatures = tempering.temperatures(self.problem, current.inverse_temperatures)
         return sweeper.sweeps(chain, current.end, temperatures, current.recorded_sweeps)
 
     def after(self, run: Run) -> Run:
@@ -83,30 +83,50 @@ class Sampling(Plan):
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
         run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
-        heats = tempering.first_heats(self.problem, self._temperatures or 1)
-        return self._tuning(run, 0, heats) if len(heats) > 1 else self._first_round(run, heats)
+        inverse_temperatures = tempering.first_ladder(self.problem, self._temperatures or 1)
+        return (
+            self._tuning(run, 0, inverse_temperatures)
+            if len(inverse_temperatures) > 1
+            else self._first_round(run, inverse_temperatures)
+        )
 
-    def _tuning(self, run: Run, number: int, heats: tempering.Heats) -> Run:
+    def _tuning(self, run: Run, number: int, inverse_temperatures: tempering.InverseTemperatures) -> Run:
         start = run.round.end
         end = start + 2 * max(self.warm_up // 16, 5)  # An even number, so that every pair of rungs has as many turns.
         tuning = run.round._replace(
-            phase=TUNING, number=number, start=start, end=end, warm_up=end, recorded=0, heats=heats
+            phase=TUNING,
+            number=number,
+            start=start,
+            end=end,
+            warm_up=end,
+            recorded=0,
+            inverse_temperatures=inverse_temperatures,
         )
-        return Run(tuning, [chain.with_rungs(len(heats)) for chain in run.chains])
+        return Run(tuning, [chain.with_rungs(len(inverse_temperatures)) for chain in run.chains])
 
     def _after_tuning(self, run: Run) -> Run:
         rates = tempering.swap_rates(run.chains, run.round.start)
-        heats = tempering.respaced(self.problem, run.round.heats, rates)
+        inverse_temperatures = tempering.respaced(self.problem, run.round.inverse_temperatures, rates)
         number = run.round.number + 1
-        return self._tuning(run, number, heats) if number < _TUNING_ROUNDS else self._first_round(run, heats)
+        return (
+            self._tuning(run, number, inverse_temperatures)
+            if number < _TUNING_ROUNDS
+            else self._first_round(run, inverse_temperatures)
+        )
 
-    def _first_round(self, run: Run, heats: tempering.Heats) -> Run:
+    def _first_round(self, run: Run, inverse_temperatures: tempering.InverseTemperatures) -> Run:
         start, draws = run.round.end, run.round.draws
         length = draws if self._iterations is None else self._iterations >> self._halvings(draws)
         first = run.round._replace(
-            phase=SAMPLING, number=0, start=start, end=start + length, warm_up=start, recorded=draws, heats=heats
+            phase=SAMPLING,
+            number=0,
+            start=start,
+            end=start + length,
+            warm_up=start,
+            recorded=draws,
+            inverse_temperatures=inverse_temperatures,
         )
-        return Run(first, [chain.with_rungs(len(heats)) for chain in run.chains])
+        return Run(first, [chain.with_rungs(len(inverse_temperatures)) for chain in run.chains])
 
     def _halvings(self, draws: int) -> int:
         assert self._iterations is not None
@@ -133,7 +153,7 @@ class Sampling(Plan):
         current, draws, previous = run.round, run.round.draws, run.round.end - run.round.start
         if current.number == 0:  # Draws from before tempering began were kept only in case the run was stopped.
             run = Run(current, [chain.keeping(slice(-draws, None)) for chain in run.chains])
-        diagnosis, tempered = self._diagnosis(run), len(current.heats) > 1
+        diagnosis, tempered = self._diagnosis(run), len(current.inverse_temperatures) > 1
         # A second round adds to the first, while each later one takes the place of the last but one.
         nearly = current.number == 0 and diagnosis.converged and diagnosis.worst[1] > 0.7 * PRECISE_ESS
         wanted = previous if nearly else 2 * previous
@@ -141,7 +161,7 @@ class Sampling(Plan):
 
         may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
         if may_temper and not self.problem.has_blanks and not diagnosis.converged and wanted > in_plain_share:
-            return self._tuning(run, 0, tempering.first_heats(self.problem, RUNGS))
+            return self._tuning(run, 0, tempering.first_ladder(self.problem, RUNGS))
         length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws
         if diagnosis.precise or length < previous:
             return Run(current._replace(phase=DONE), run.chains)
@@ -151,7 +171,7 @@ class Sampling(Plan):
 
     def _sweeps_left(self, current: Round, share: float) -> int:
         """Within this share of the step limit, against which a sweep counts once for each rung."""
-        rungs = len(current.heats)
+        rungs = len(current.inverse_temperatures)
         spent = current.warm_up - self.warm_up + rungs * (current.end - current.warm_up)
         return (int(share * current.limit) - spent) // rungs
 
@@ -176,8 +196,10 @@ class Sampling(Plan):
             notices += leak_notice(self.problem, found)
         sweeps = max(min(chain.sweeps for chain in chains) - current.warm_up, 0)
         details: dict[str, Any] = {"acceptance": acceptance_rates(chains), "tempering": None}
-        if len(current.heats) > 1 and sweeps:
-            details["tempering"] = tempering.account(self.problem, current.heats, chains, current.warm_up)
+        if len(current.inverse_temperatures) > 1 and sweeps:
+            details["tempering"] = tempering.account(
+                self.problem, current.inverse_temperatures, chains, current.warm_up
+            )
         if not stopped and self._iterations is None:
             notices += precision_notice(diagnosis)
         settings = {"chains": len(chains), "draws": found.shape[1], "iterations": sweeps, "warm_up": current.warm_up}
@@ -185,10 +207,10 @@ class Sampling(Plan):
             self.problem,
             found,
             kind="posterior",
-            settings=settings | {"temperatures": len(current.heats)},
+            settings=settings | {"temperatures": len(current.inverse_temperatures)},
             diagnosis=diagnosis,
             details=details,
-            blanks=[chain.blanks for chain in chains if self.problem.has_blanks],
+            blanks=[chain.latent[0] for chain in chains if self.problem.has_blanks],
             stopped=stopped,
             notices=notices + ([] if stopped else modes_notice(self.problem, chains, details["tempering"])),
             warn=not interim,

@@ -1,28 +1,22 @@
 """A problem as the kernels take it, and how often each move is made."""
 
-from typing import Any
-
 import numpy as np
 
-from causal_ppl.data.relation import relation as values
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.kernel.moves import whole_graph
 from causal_ppl.inference.mcmc.kernel.state import (
-    ABSENT,
     HYPERPARAMETERS,
     IN,
     MOVES,
     OUT,
-    PRESENT,
-    UNKNOWN,
+    STATISTICS,
     ClassPrior,
     ListedPairs,
     ScoredTable,
 )
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
-
-_CODES = {values.PRESENT: PRESENT, values.ABSENT: ABSENT, values.UNKNOWN: UNKNOWN}
+from causal_ppl.model.scores.interface import BoundScore
 
 
 def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
@@ -44,7 +38,7 @@ def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
 def _listed_pairs(relation: Relation) -> ListedPairs:
     listed = relation.values != relation.default
     source, target = relation.pairs[listed].T
-    value = np.select([relation.values[listed] == key for key in _CODES], list(_CODES.values()))
+    value = relation.values[listed] % STATISTICS
     if relation.kind != "directed":
         source, target, value = np.concatenate([source, target]), np.concatenate([target, source]), np.tile(value, 2)
     owner = np.concatenate([source, target])
@@ -54,7 +48,7 @@ def _listed_pairs(relation: Relation) -> ListedPairs:
         other=np.concatenate([target, source])[by_owner].astype(np.uint32),
         way=np.repeat([OUT, IN], len(source))[by_owner].astype(np.uint8),
         value=np.tile(value, 2)[by_owner].astype(np.uint8),
-        unlisted=_CODES[relation.default],
+        unlisted=relation.default % STATISTICS,
         rows=int((relation.side == 0).sum()),
     )
 
@@ -86,8 +80,8 @@ class Setup:
             status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
             self._status, self._sums = np.ascontiguousarray(status.T), whole_graph.subset_sums(problem)
 
-    def evidence(self, statistics: Any = None) -> ListedPairs | ScoredTable:
-        """For one chain, since a table's scorer holds scratch space. `statistics` are those of its imputed table."""
+    def evidence(self, score: BoundScore | None = None) -> ListedPairs | ScoredTable:
+        """For one replica, whose latent state `score` has been given. A table's scorer holds scratch space."""
         if self.problem.score is None:
             return self._pairs
-        return ScoredTable(self.problem.score.scorer(statistics or self.problem.statistics), self._status, self._sums)
+        return ScoredTable((score or self.problem.bound_score).scorer(), self._status, self._sums)

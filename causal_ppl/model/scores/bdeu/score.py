@@ -19,7 +19,7 @@ from causal_ppl.model.scores.interface import Parents, Score, toggles, update_un
 _MEMO_ROWS = 16
 
 
-def bdeu(table: Table | Cases, node: int, parents: Parents, sample_size: float) -> float:
+def bdeu(table: Cases, node: int, parents: Parents, sample_size: float) -> float:
     """log p(column | its parents' columns). Only the parents' configurations that occur contribute."""
     values = table.values[~table.intervened[:, node]]
     setting = settings_of(values, table.levels, parents)[0]
@@ -223,6 +223,6 @@ def _toggles(scorer: BDeuScorer, unknowns: np.ndarray, node: int, parents: np.nd
 
 @update_unknowns.register
 def _no_unknowns(
-    scorer: BDeuScorer, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, heat: float
+    scorer: BDeuScorer, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, inverse_temperature: float
 ) -> tuple[int, int]:
     return 0, 0

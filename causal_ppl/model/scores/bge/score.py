@@ -260,7 +260,7 @@ def _graph_score(scorer: BGeScorer, scale: float, parents: np.ndarray) -> tuple[
 
 @update_unknowns.register
 def _update_scale(
-    scorer: BGeScorer, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, heat: float
+    scorer: BGeScorer, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, inverse_temperature: float
 ) -> tuple[int, int]:
     """A random walk in depth = sqrt(log(upper bound / scale)), whose prior density is proportional to the depth.
 
@@ -269,13 +269,14 @@ def _update_scale(
     if not scorer.infers_scale:
         return 0, 0
     weights, score = _graph_score(scorer, unknowns[0], parents)
-    reach, taken = 1.8 / math.sqrt(1 + heat * (weights + 1.5 * len(scorer.owner))), 0
+    reach, taken = 1.8 / math.sqrt(1 + inverse_temperature * (weights + 1.5 * len(scorer.owner))), 0
     for step in _SCALE_STEPS:
         depth = math.sqrt(math.log(SCALE_BOUNDS[1] / unknowns[0]))
         new_depth = abs(depth + step * reach * (2 * rng.random() - 1))
         scale = SCALE_BOUNDS[1] * math.exp(-(new_depth**2))
         if scale > SCALE_BOUNDS[0]:
             new_score = _graph_score(scorer, scale, parents)[1]
-            if math.log(rng.random() * depth / new_depth) < heat * (new_score - score):
+            needed = rng.random() * depth / new_depth  # 0 at the upper bound, where a chain starts
+            if needed == 0 or math.log(needed) < inverse_temperature * (new_score - score):
                 unknowns[0], score, taken = scale, new_score, taken + 1
     return len(_SCALE_STEPS), taken

@@ -276,6 +276,10 @@ def _toggles(scorer: FlexibleScorer, unknowns: np.ndarray, node: int, parents: n
 
 @update_unknowns.register
 def _update_scale(
-    scorer: FlexibleScorer, rng: np.random.Generator, unknowns: np.ndarray, parents: np.ndarray, heat: float
+    scorer: FlexibleScorer,
+    rng: np.random.Generator,
+    unknowns: np.ndarray,
+    parents: np.ndarray,
+    inverse_temperature: float,
 ) -> tuple[int, int]:
-    return update_unknowns(scorer.linear, rng, unknowns, parents, heat)
+    return update_unknowns(scorer.linear, rng, unknowns, parents, inverse_temperature)

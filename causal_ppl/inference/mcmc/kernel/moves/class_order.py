@@ -4,8 +4,9 @@ import math
 
 from numpy.random import Generator
 
+from causal_ppl.inference.mcmc.kernel.block_likelihood import log_likelihood, pairs_at
 from causal_ppl.inference.mcmc.kernel.blocks import move_class
-from causal_ppl.inference.mcmc.kernel.density import block_score, leak_logs, leak_score, pairs_at
+from causal_ppl.inference.mcmc.kernel.density import block_score, leak_logs
 from causal_ppl.inference.mcmc.kernel.random_draws import below, choose, normalise, tally
 from causal_ppl.inference.mcmc.kernel.state import CLASS_ORDER, CLASSES, NO_CLASS, Blocks, ClassPrior, State, Target
 from causal_ppl.jit.kernels import compiled
@@ -17,14 +18,14 @@ def _passing_gain(prior: ClassPrior, blocks: Blocks, logs: tuple[float, float, f
     if prior.order_known and blocks.labels[a] != NO_CLASS and blocks.labels[b] != NO_CLASS:
         return -math.inf
     forward, backward = pairs_at(blocks.counts, a, b), pairs_at(blocks.counts, b, a)
-    after = block_score(prior, blocks, b, a, backward) + leak_score(logs, forward)
-    return after - block_score(prior, blocks, a, b, forward) - leak_score(logs, backward)
+    after = block_score(prior, blocks, b, a, backward) + log_likelihood(logs, forward)
+    return after - block_score(prior, blocks, a, b, forward) - log_likelihood(logs, backward)
 
 
 @compiled
 def redraw_order(rng: Generator, target: Target, state: State) -> None:
     """As many steps as there are classes, which may depend on the state only because no step changes that number."""
-    prior, blocks, heat = target.prior, state.blocks, target.temperature.edges
+    prior, blocks, inverse_temperature = target.prior, state.blocks, target.temperature.edges
     if prior.sparse or not prior.ordered:
         return
     count, logs = blocks.totals[CLASSES], leak_logs(prior, blocks)
@@ -33,9 +34,9 @@ def redraw_order(rng: Generator, target: Target, state: State) -> None:
         moved = below(rng, count)
         weights[moved] = 0
         for c in range(moved + 1, count):
-            weights[c] = weights[c - 1] + heat * _passing_gain(prior, blocks, logs, moved, c)
+            weights[c] = weights[c - 1] + inverse_temperature * _passing_gain(prior, blocks, logs, moved, c)
         for c in range(moved - 1, -1, -1):
-            weights[c] = weights[c + 1] + heat * _passing_gain(prior, blocks, logs, c, moved)
+            weights[c] = weights[c + 1] + inverse_temperature * _passing_gain(prior, blocks, logs, c, moved)
         normalise(weights)
         position = choose(rng, weights)
         move_class(prior, blocks, moved, position)

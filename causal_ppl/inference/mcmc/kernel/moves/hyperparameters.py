@@ -54,5 +54,5 @@ def update_hyperparameters(rng: Generator, target: Target, state: State) -> None
             tally(state.acceptance, HYPER, accepted)
 
     if prior.inferred[LEAK]:
-        present, absent, _ = leaked_pairs(prior, blocks)
+        absent, present, _ = leaked_pairs(prior, blocks)
         hyper[LEAK] = rng.beta(LEAK_SHAPE[0] + temperature.edges * present, LEAK_SHAPE[1] + temperature.edges * absent)

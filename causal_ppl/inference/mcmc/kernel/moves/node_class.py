@@ -5,16 +5,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from causal_ppl.inference.mcmc.kernel.block_likelihood import NO_PAIRS, log_likelihood, pairs_at
 from causal_ppl.inference.mcmc.kernel.blocks import count_links, join, leave, lift
-from causal_ppl.inference.mcmc.kernel.density import (
-    NO_PAIRS,
-    block_change,
-    block_gain,
-    leak_logs,
-    leak_score,
-    pairs_at,
-    seating_gain,
-)
+from causal_ppl.inference.mcmc.kernel.density import block_change, block_gain, leak_logs, seating_gain
 from causal_ppl.inference.mcmc.kernel.random_draws import NEGLIGIBLE, choose, normalise, tally
 from causal_ppl.inference.mcmc.kernel.state import (
     CLASSES,
@@ -39,12 +32,12 @@ def _weigh_order(prior: ClassPrior, blocks: Blocks, links: np.ndarray, gaps: np.
     count, logs = blocks.totals[CLASSES], leak_logs(prior, blocks)
     gaps[0] = leaked = opened = 0.0
     for c in range(count):
-        leaked += leak_score(logs, pairs_at(links, c, OUT))
+        leaked += log_likelihood(logs, pairs_at(links, c, OUT))
         opened += block_change(prior, blocks, c, count, NO_PAIRS, pairs_at(links, c, IN))
         leaks[c], gaps[c + 1] = leaked, leaked + opened
     leaked = opened = 0.0
     for c in range(count - 1, -1, -1):
-        leaked += leak_score(logs, pairs_at(links, c, IN))
+        leaked += log_likelihood(logs, pairs_at(links, c, IN))
         opened += block_change(prior, blocks, count, c, NO_PAIRS, pairs_at(links, c, OUT))
         leaks[c] += leaked
         gaps[c] += leaked + opened

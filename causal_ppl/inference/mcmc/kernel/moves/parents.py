@@ -4,10 +4,11 @@ import math
 
 from numpy.random import Generator
 
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.inference.mcmc.kernel.density import edge_odds
 from causal_ppl.inference.mcmc.kernel.graph import bayes_factor, powered, rescore
 from causal_ppl.inference.mcmc.kernel.random_draws import below, choose, normalise, tally
-from causal_ppl.inference.mcmc.kernel.state import ABSENT, EDGES, FREE, PARENT_SWAP, PARENTS, PRESENT, State, Target
+from causal_ppl.inference.mcmc.kernel.state import EDGES, FREE, PARENT_SWAP, PARENTS, State, Target
 from causal_ppl.jit.kernels import compiled, inlined
 
 

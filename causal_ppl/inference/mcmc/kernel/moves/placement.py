@@ -118,5 +118,8 @@ def log_target(target: Target, state: State, node: int, placement: Placement) ->
         links = block_gain(prior, blocks, state.scratch.links, placement.place, -math.inf)
     seating = seating_gain(prior, blocks, placement.place)
     return (
-        temperature.classes * seating + temperature.edges * links + temperature.table * fit - temperature.toll * edges
+        temperature.classes * seating
+        + temperature.edges * links
+        + temperature.table * fit
+        - temperature.edge_penalty * edges
     )

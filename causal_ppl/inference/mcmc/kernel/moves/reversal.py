@@ -2,16 +2,15 @@
 
 from numpy.random import Generator
 
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.inference.mcmc.kernel.blocks import copy_blocks, move_class
 from causal_ppl.inference.mcmc.kernel.density import log_edges
 from causal_ppl.inference.mcmc.kernel.graph import copy_family, differ
 from causal_ppl.inference.mcmc.kernel.random_draws import below, tally, threshold
 from causal_ppl.inference.mcmc.kernel.state import (
-    ABSENT,
     CLASSES,
     FORBIDDEN,
     NO_CLASS,
-    PRESENT,
     REQUIRED,
     REVERSAL,
     Blocks,

@@ -13,6 +13,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
     EDGES,
     NO_CLASS,
     SPLIT_MERGE,
+    STATISTICS,
     Blocks,
     ClassPrior,
     State,
@@ -30,7 +31,7 @@ def _merge(prior: ClassPrior, blocks: Blocks, kept: int, dropped: int) -> None:
         if blocks.classes[node] == dropped:
             blocks.classes[node] = kept
     blocks.sizes[kept], blocks.sizes[dropped] = blocks.sizes[kept] + blocks.sizes[dropped], 0
-    for value in range(3):
+    for value in range(STATISTICS):
         for c in range(blocks.totals[CLASSES]):
             counts[kept, c, value], counts[dropped, c, value] = counts[kept, c, value] + counts[dropped, c, value], 0
         for c in range(blocks.totals[CLASSES]):
@@ -53,7 +54,7 @@ def _empty_class(rng: Generator, blocks: Blocks, first: int, second: int, member
                 count += 1
     blocks.sizes[own] = 0
     for c in range(blocks.totals[CLASSES]):
-        for value in range(3):
+        for value in range(STATISTICS):
             blocks.counts[own, c, value] = blocks.counts[c, own, value] = 0
     return count
 

@@ -18,6 +18,7 @@ from causal_ppl.inference.mcmc.kernel.replicas import recount
 from causal_ppl.inference.mcmc.kernel.state import CLASSES, EDGES, WHOLE_GRAPH, Blocks, Graph, State, SubsetSums, Target
 from causal_ppl.jit.kernels import compiled
 from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores import enumeration
 
 MOST_COLUMNS = 8  # With more, the sums take long and few proposals suit the classes.
 _EDGE_ODDS = 0.5
@@ -33,17 +34,15 @@ def subset_sums(problem: Problem) -> SubsetSums:
     if not applies(problem):
         return SubsetSums(np.zeros((0, 0, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0)))
     assert problem.score is not None
-    size, allowed, needed = len(problem.start), problem.knowledge.allowed().T, problem.knowledge.needed().T
-    subsets, typical = np.arange(2**size), problem.score.typical_unknowns()
-    members = (subsets[:, None] >> np.arange(size) & 1).astype(bool)
-    families = np.full((len(typical), size, 2**size), -np.inf)
-    for table, unknowns in zip(families, typical, strict=True):
-        score = problem.score.at(unknowns)
-        for node, subset in np.argwhere(((members <= allowed[:, None]) & (members >= needed[:, None])).all(axis=2)):
-            parents = np.flatnonzero(members[subset])
-            table[node, subset] = score.family_score(problem.statistics, node, parents) + len(parents) * np.log(
-                _EDGE_ODDS
-            )
+    size = len(problem.start)
+    members = enumeration.subsets(size)
+    subsets = np.arange(len(members))
+    allowed = members <= problem.knowledge.allowed().T[:, None]
+    complete = members >= problem.knowledge.needed().T[:, None]
+    possible = (allowed & complete).all(axis=2)
+    typical = problem.score.typical_unknowns()
+    families = np.stack([enumeration.family_scores(problem.bound_score.at(case), size, possible) for case in typical])
+    families += members.sum(axis=1) * np.log(_EDGE_ODDS)
 
     within, orders = families.copy(), np.zeros((len(typical), 2**size))
     for node in range(size):
@@ -113,7 +112,7 @@ def _cut(
 def _log_importance(target: Target, table: int, blocks: Blocks, graph: Graph) -> float:
     """The log target of a state with one of its orders, less the log weight that the proposal gives its graph."""
     temperature = target.temperature
-    total = log_density(target.prior, temperature, blocks) - temperature.toll * blocks.totals[EDGES]
+    total = log_density(target.prior, temperature, blocks) - temperature.edge_penalty * blocks.totals[EDGES]
     for members in blocks.sizes[: blocks.totals[CLASSES]]:
         total -= math.lgamma(members + 1.0)
     for node, score in enumerate(graph.scores):

@@ -9,27 +9,10 @@ from scipy.special import multigammaln
 
 from causal_ppl.errors import InputError
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import BGe, Score
+from causal_ppl.model.scores.bge.score import BGe
+from causal_ppl.model.scores.enumeration import family_scores, subsets
 
 MOST_COLUMNS = 12
-
-
-def subsets(count: int) -> np.ndarray:
-    """[2^count, count] bool: row n holds the bits of n."""
-    return (np.arange(2**count)[:, None] >> np.arange(count) & 1).astype(bool)
-
-
-def family_scores(problem: Problem, score: Score | None = None) -> np.ndarray:
-    """[node, subset] log p(column | parents); minus infinity where the subset holds the node.
-
-    `score` is the problem's own unless given, and has nothing left to infer.
-    """
-    score, sets = score or problem.score, subsets(len(problem.table.names))
-    assert score is not None
-    found = np.full(sets.T.shape, -np.inf)
-    for node, subset in np.argwhere(~sets.T):
-        found[node, subset] = score.family_score(problem.statistics, node, np.flatnonzero(sets[subset]))
-    return found
 
 
 class Tabulated(NamedTuple):
@@ -46,8 +29,8 @@ class Tabulated(NamedTuple):
             if problem.score is not None and None in problem.score.hyperparameters.values():
                 name = type(problem.score).__name__
                 raise InputError(f"The NumPyro model infers no scale for {name}. Give one, as in {name}(scale=0.5).")
-            return cls(family_scores(problem))
-        moments = problem.moments
+            return cls(family_scores(problem.bound_score, len(problem.start)))
+        moments = problem.bound_score.statistics
         sets = np.repeat(subsets(len(moments.rows)), np.diff(moments.start), axis=1)
         spectra = np.array(
             [[np.linalg.eigvalsh(scatter * np.outer(chosen, chosen)) for chosen in sets] for scatter in moments.scatter]

@@ -1,0 +1,184 @@
+"""Advancing a chain by calls of the kernel, a slice at a time."""
+
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaln
+
+from causal_ppl.inference.mcmc.initialisation.order_search import search_orders
+from causal_ppl.inference.mcmc.kernel.blocks import OutOfRoom
+from causal_ppl.inference.mcmc.kernel.replicas import Replicas
+from causal_ppl.inference.mcmc.kernel.state import (
+    HYPERPARAMETERS,
+    ClassPrior,
+    ListedPairs,
+    ScoredTable,
+    Temperature,
+)
+from causal_ppl.inference.mcmc.kernel.sweeps import Ladder, Recording, Work, run_sweeps
+from causal_ppl.inference.mcmc.run import budget
+from causal_ppl.inference.mcmc.run.chain import Chain, Samples, Slices, generator, joined, stream_of
+from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.model.priors import log_hyperprior
+from causal_ppl.model.scores.interface import BoundScore
+
+SLICE_SECONDS = 0.25
+SPARE_CLASSES = 8  # A slice that needs more room than this is repeated with twice as much.
+_MOST_SLICE = 2**16  # sweeps
+
+
+class Sweeper:
+    """Advances one chain. It holds scratch space and a pace, and neither has any effect on the draws."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.problem, self.prior, self.schedule = setup.problem, setup.prior, setup.schedule
+        self._evidence, self._spare, self._pace = setup.evidence(), SPARE_CLASSES, 1
+        self._setup, self._period = setup, budget.redraw_period(setup.problem)
+        self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores
+
+    def sweeps(
+        self,
+        chain: Chain,
+        end: int,
+        temperatures: Sequence[Temperature] = (Temperature(),),
+        recorded: range = range(0),
+        prior: ClassPrior | None = None,
+    ) -> Slices:
+        """The chain after each slice, up to sweep `end`, with a draw after each of the `recorded` sweeps."""
+
+        def one_slice(chain: Chain, last: int) -> Chain:
+            earlier = len(chain.records)
+            while chain.sweeps < last:
+                until = last
+                if self._period:
+                    chain = chain if chain.sweeps % self._period else self._redraw_latent(chain)
+                    until = min(last, (chain.sweeps // self._period + 1) * self._period)
+                wanted = recorded[bisect_right(recorded, chain.sweeps) : bisect_right(recorded, until)]
+                chain = self.sweep(chain, until, temperatures, wanted, prior or self.prior, self.schedule)[0]
+            if len(chain.records) > earlier + 1:
+                chain = replace(chain, records=(*chain.records[:earlier], joined(chain.records[earlier:])))
+            return chain
+
+        return self._slices(chain, end, one_slice)
+
+    def order_search(self, chain: Chain, first: int, end: int, rounds: int) -> Slices:
+        """`rounds` of the search over orders, counted as the sweeps from `first` to `end`."""
+
+        def one_slice(chain: Chain, last: int) -> Chain:
+            rng, replicas = generator(chain.stream), chain.replicas(1)
+            done, until = ((sweep - first) * rounds // (end - first) for sweep in (chain.sweeps, last))
+            search_orders(rng, self._evidence_for(chain), replicas, done, until, rounds)
+            order, parents = replicas.blocks.classes[:1], replicas.graph.parents[:1]
+            return replace(chain, sweeps=last, stream=stream_of(rng), classes=order, parents=parents)
+
+        self._pace = 1
+        return self._slices(chain, end, one_slice)
+
+    def _redraw_latent(self, chain: Chain) -> Chain:
+        rng = generator(chain.stream)
+        latent = self._score(chain).redraw_latent(rng, chain.latent[0], chain.parents[0], chain.unknowns[0])
+        return replace(chain, stream=stream_of(rng), latent=latent[None])
+
+    def _score(self, chain: Chain) -> BoundScore:
+        """Given the chain's latent state. A call of the kernel has one scorer, so there can be only one such state."""
+        (latent,) = chain.latent
+        if self._given is None or not np.array_equal(self._given[0], latent):
+            self._given = latent, self.problem.bound_score.given(latent)
+            self._evidence = self._setup.evidence(self._given[1])
+        return self._given[1]
+
+    def _evidence_for(self, chain: Chain) -> ListedPairs | ScoredTable:
+        if chain.latent.size:
+            self._score(chain)
+        return self._evidence
+
+    def snapshot(self, chain: Chain) -> Samples:
+        """The present state as one draw."""
+        last, still = chain.sweeps + 1, np.zeros_like(self.schedule)
+        alone = replace(chain.with_rungs(1), records=())
+        return self.sweep(alone, last, [Temperature()], range(last, last + 1), self.prior, still)[0].draws
+
+    def _slices(self, chain: Chain, end: int, one_slice: Callable[[Chain, int], Chain]) -> Slices:
+        while chain.sweeps < end:
+            started, count = time.perf_counter(), min(self._pace, end - chain.sweeps)
+            chain = one_slice(chain, chain.sweeps + count)
+            possible = count * SLICE_SECONDS / (time.perf_counter() - started)
+            self._pace = int(np.clip(possible, 1, min(16 * self._pace, _MOST_SLICE)))
+            yield chain
+        return chain
+
+    def sweep(
+        self,
+        chain: Chain,
+        end: int,
+        temperatures: Sequence[Temperature],
+        recorded: range,
+        prior: ClassPrior,
+        schedule: np.ndarray,
+    ) -> tuple[Chain, Replicas]:
+        """One call of the kernel: the chain at sweep `end`, and the counts and scores that were kept on the way."""
+        rungs, columns, draws = len(temperatures), chain.parents.shape[1], len(recorded)
+        room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
+        rng, replicas = generator(chain.stream), chain.replicas(room)
+        counts = chain.swap_chance.copy(), chain.was_hottest.copy(), chain.round_trips.copy()
+        ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, 4)), *counts)
+        recording = Recording(
+            np.array(recorded, np.int64),
+            np.zeros(draws),
+            np.zeros((draws, len(HYPERPARAMETERS))),
+            np.zeros((draws, chain.unknowns.shape[1])),
+            np.zeros((draws, chain.classes.shape[1]), np.int16),
+            np.zeros((draws, columns, -(-columns // 8)), np.uint8),
+        )
+        evidence = self._evidence_for(chain)
+        work = Work(prior, evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
+        try:
+            run_sweeps(rng, work, None if columns else evidence, evidence if columns else None)
+        except OutOfRoom:
+            self._spare *= 2
+            return self.sweep(chain, end, temperatures, recorded, prior, schedule)
+        after = Chain(
+            sweeps=end,
+            stream=stream_of(rng),
+            classes=replicas.blocks.classes[ladder.replica],
+            hyper=replicas.blocks.hyper[ladder.replica],
+            parents=replicas.graph.parents[ladder.replica],
+            unknowns=replicas.graph.unknowns[ladder.replica],
+            latent=chain.latent[ladder.replica],
+            was_hottest=ladder.was_hottest[ladder.replica],
+            swap_chance=ladder.swap_chance,
+            round_trips=ladder.round_trips,
+            acceptance=chain.acceptance + replicas.acceptance[0],
+            records=(*chain.records, self._named(recording)) if draws else chain.records,
+        )
+        return after, replicas
+
+    def _named(self, recording: Recording) -> Samples:
+        score = self.problem.score
+        values = dict(zip(HYPERPARAMETERS, recording.hyper.T, strict=True))
+        inferred = {name: values[name] for name, asked in zip(values, self.prior.inferred, strict=True) if asked}
+        log_joint = recording.log_density + sum(log_hyperprior(*item) for item in inferred.items())
+        record = {"log_joint": log_joint}
+        if score is not None:
+            log_joint += score.log_prior(recording.unknowns)
+            record |= {
+                "graphs": recording.graphs,
+                "n_edges": np.bitwise_count(recording.graphs).sum(axis=(1, 2), dtype=int),
+            }
+            inferred |= {
+                name: recording.unknowns[:, i]
+                for i, (name, given) in enumerate(score.hyperparameters.items())
+                if given is None
+            }
+        if not self.prior.sparse:
+            count = recording.classes.max(axis=1) + np.float64(1)
+            record |= {
+                "classes": recording.classes.astype(np.int8 if count.max() < 128 else np.int16),
+                "n_classes": count,
+            }
+            if not self.prior.ordered:  # The kernel's classes carry one of K! orders, which mean nothing.
+                log_joint += gammaln(count + 1)
+        return record | inferred
