@@ -95,7 +95,8 @@ def _refuse_relation(frame: pd.DataFrame) -> None:
 
 def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """Knowledge that came as a DataFrame, as (source, target) pairs to record, and which way it was read."""
-    listed, notices = {}, []
+    listed = {}
+    notices = []
     for name in ("forbidden", "required"):
         if (frame := as_frame(options.get(name))) is not None and not frame.empty:
             sheet = Sheet.of(frame, name)
@@ -145,7 +146,8 @@ def unchecked_fit(
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
     listed, notices = _listed_pairs(options)
     asked = {key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")}
-    function, seed = find(method), whole("seed", seed, 0)
+    function = find(method)
+    seed = whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
     if shared := [each.name for each in _parameters(function) if each.name in options and each.name in _FIT_OPTIONS]:
         raise InputError(f"fit applies {listing(shared)} itself, so method {name!r} needs another name for its own.")

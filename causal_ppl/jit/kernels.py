@@ -139,7 +139,8 @@ def log_gamma_memo(rows: int) -> np.ndarray:
 @inlined
 def log_gamma(memo: np.ndarray, row: int, shape: float, count: int) -> float:
     """log Gamma(shape + count). The same few counts recur, so each row of `memo` remembers those of one shape."""
-    at, argument = 2 * (row * _MEMO_SLOTS + (count & (_MEMO_SLOTS - 1))), shape + count
+    at = 2 * (row * _MEMO_SLOTS + (count & (_MEMO_SLOTS - 1)))
+    argument = shape + count
     if memo[at] != argument:
         memo[at], memo[at + 1] = argument, math.lgamma(argument)
     return memo[at + 1]

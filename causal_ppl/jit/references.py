@@ -22,7 +22,8 @@ def by_reference(fields: Fields) -> Fields:
 class _Reference(types.Type):
     def __init__(self, fields: types.NamedTuple) -> None:
         super().__init__(f"Reference({fields})")
-        self.fields, self.instance_class = fields, fields.instance_class
+        self.fields = fields
+        self.instance_class = fields.instance_class
 
 
 @register_model(_Reference)

@@ -30,7 +30,8 @@ from causal_ppl.model.scores.interface import Score
 def log_classes(sizes: np.ndarray, prior: BlockPrior) -> np.ndarray:
     """log P(z) from the classes' sizes [..., k]. Sizes of 0 are padding."""
     assert prior.alpha is not None
-    count, nodes = (sizes > 0).sum(-1), sizes.sum(-1)
+    count = (sizes > 0).sum(-1)
+    nodes = sizes.sum(-1)
     seating = count * np.log(prior.alpha) + gammaln(prior.alpha) - gammaln(prior.alpha + nodes)
     if prior.form == "paper":
         return seating + 2 * gammaln(sizes + 1).sum(-1) - gammaln(nodes + 1)

@@ -47,7 +47,8 @@ def _weigh_dyads(
             share = one / (one + own + back + both)
             # The same sums, over only the states that agree with what is seen.
             back_no, back_yes = zero if back_seen[i, j] == PRESENT else one, zero if back_seen[i, j] == ABSENT else back
-            without, with_edge = back_no + back_yes, own * (back_no + back_yes * boost)
+            without = back_no + back_yes
+            with_edge = own * (back_no + back_yes * boost)
             no, yes = zero if seen[i, j] == PRESENT else one, zero if seen[i, j] == ABSENT else one
             agreeing = no * without + yes * with_edge
             found.chances[i, j] = agreeing * share
@@ -65,7 +66,8 @@ class LatentFactors:
     def __init__(self, relation: Relation, rank: int) -> None:
         self.relation, self.rank = relation, rank
         rows = len(relation.sides.rows) if relation.sides else None
-        self._sources, self._targets = slice(rows), slice(rows, None)
+        self._sources = slice(rows)
+        self._targets = slice(rows, None)
         self._cells = self._sources, self._targets
         self._counted = relation.counted()[self._cells].astype(np.float32)
         self._seen = np.where(self._counted, relation.dense()[self._cells], ABSENT).astype(np.int8)
@@ -74,7 +76,9 @@ class LatentFactors:
         self._odds, self._back_odds, *matrices = np.zeros((5, *self._seen.shape), np.float32)
         self._dyads = Dyads(*matrices, mutual=np.zeros(self._seen.shape[1], np.float32))  # type: ignore[misc]
         group = np.full((rank + 1, rank + 1), 2)
-        group[:, 0], group[0, :], group[0, 0] = 0, 1, -1
+        group[:, 0] = 0
+        group[0, :] = 1
+        group[0, 0] = -1
         self._groups = group.ravel()  # of W's entries, as in VARIANCE_SCALES
 
     def parts(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -89,7 +93,8 @@ class LatentFactors:
 
     def drawn_variances(self, rng: np.random.Generator, position: np.ndarray) -> np.ndarray:
         """A draw from their conditional."""
-        entries, groups = self.parts(position)[1].ravel()[1:], self._groups[1:]
+        entries = self.parts(position)[1].ravel()[1:]
+        groups = self._groups[1:]
         return (VARIANCE_SCALES + np.bincount(groups, entries**2) / 2) / rng.gamma(1 + np.bincount(groups) / 2)
 
     def _symmetric(self, matrix: np.ndarray) -> np.ndarray:
@@ -103,7 +108,8 @@ class LatentFactors:
 
     def move_to(self, position: np.ndarray) -> np.ndarray:
         """Returns the log likelihood's gradient there. The methods below then answer for that position."""
-        (sources, w, targets), odds = self._factors(position), self._odds
+        sources, w, targets = self._factors(position)
+        odds = self._odds
         np.matmul(sources @ w, targets.T, out=odds)
         np.exp(odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS, out=odds), out=odds)
         odds *= self._counted
@@ -112,8 +118,10 @@ class LatentFactors:
         boost = np.float32(math.exp(max(-_MOST_RECIPROCITY, min(position[-1], _MOST_RECIPROCITY))))
         weigh_dyads(odds, self._back_odds, self._seen, self._back_seen, boost, self._dyads)
 
-        gradient, slopes = np.zeros(len(position)), self._dyads.slopes
-        (of_hidden, of_w, of_rho), towards_targets = self.parts(gradient), slopes @ targets
+        gradient = np.zeros(len(position))
+        slopes = self._dyads.slopes
+        of_hidden, of_w, of_rho = self.parts(gradient)
+        towards_targets = slopes @ targets
         of_hidden[self._sources] += towards_targets @ w[1:].T
         of_hidden[self._targets] += slopes.T @ sources @ w[:, 1:]
         of_w[:], of_rho[:] = self._symmetric(sources.T @ towards_targets), self._dyads.mutual.sum() / 2
@@ -130,8 +138,10 @@ class LatentFactors:
 
     def curvature(self, position: np.ndarray) -> np.ndarray:
         """Roughly the log likelihood's, in each number. A node's numbers share one, since they can rotate."""
-        (sources, w, targets), rates = self._factors(position), self._dyads.rates
-        information, curvature = rates * (1 - rates) * (self._seen >= ABSENT), np.zeros(len(position))
+        sources, w, targets = self._factors(position)
+        rates = self._dyads.rates
+        information = rates * (1 - rates) * (self._seen >= ABSENT)
+        curvature = np.zeros(len(position))
         of_hidden, of_w, of_rho = self.parts(curvature)
         of_hidden[self._sources] += information @ ((targets @ w[1:].T) ** 2).mean(axis=1, keepdims=True)
         of_hidden[self._targets] += information.T @ ((sources @ w[:, 1:]) ** 2).mean(axis=1, keepdims=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table import blanks
 from causal_ppl.data.table.table import Table
@@ -94,6 +95,17 @@ class Problem:
     def by_side(self, classes: np.ndarray) -> np.ndarray:
         """The classes numbered in their order without gaps, and any that holds nodes of both sides cut in two."""
         return np.unique(2 * classes + self.side, return_inverse=True)[1]
+
+    def fixed_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """[d, d] bool: the edges that are observed or required, and those that are ruled out.
+
+        An undirected pair is marked once, and a node has no pair with itself.
+        """
+        if isinstance(self.evidence, Table):
+            return self.knowledge.needed(), ~self.knowledge.allowed() & ~np.eye(len(self.start), dtype=bool)
+        seen = self.evidence.dense()
+        counted = self.evidence.counted()
+        return (seen == PRESENT) & counted, (seen == ABSENT) & counted
 
     @cached_property
     def has_blanks(self) -> bool:

@@ -143,7 +143,10 @@ def test_the_scale_alone_matches_quadrature(inverse_temperature):
     ]
     ends = np.linspace(*np.log(SCALE_BOUNDS), 601)
     logs = (ends[1:] + ends[:-1]) / 2
-    fit = [sum(bge(problem.moments, node, np.arange(node), scale) for node in range(5)) for scale in np.exp(logs)]
+    fit = [
+        sum(bge(problem.bound_score.statistics, node, np.arange(node), scale) for node in range(5))
+        for scale in np.exp(logs)
+    ]
     drawn = np.log(np.concatenate([chain.unknowns for chain in chains]))
     assert_same_mean(drawn, logs[:, None], softmax(inverse_temperature * np.array(fit)))
 

@@ -43,7 +43,7 @@ def recorded(target, families, now, key, *, propose):
 def walk(problem, propose):
     """The chain after each step. As in a search, only a snapshot passes from one call to the next."""
     keys = chain_keys(0, CALLS)
-    run = search._Run(problem, propose, 0.5, 1, keys)
+    run = search._Search(problem, propose, 0.5, 1, keys)
     now = Snapshot(np.float64(-np.inf), *run._start(keys[0]))
     for key in keys:
         with computing():

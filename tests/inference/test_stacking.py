@@ -112,7 +112,9 @@ def test_a_block_chain_predicts_its_fold_and_then_all_pairs_as_enumeration_does(
     relation = random_relation(3, 6, cyclic=True, hidden=0.2)
     pairs = relation.present[:3]
     fold = components.Fold(pairs, relation.hiding(pairs))
-    part = components.BlockPart(Problem.pose(relation, search=False, prior=prior), components.Course.of(24_000, 6000))
+    part = components.BlockComponent(
+        Problem.pose(relation, search=False, prior=prior), components.Stages.of(24_000, 6000)
+    )
     *_, chain = part.advance(fold, part.new_chain(fold, np.random.SeedSequence(0)))
     held_out, rates = part.predictions(fold, chain)
     np.testing.assert_allclose(held_out, cp.fit(fold.rest, "exact", prior=prior).predict(pairs), atol=0.02)

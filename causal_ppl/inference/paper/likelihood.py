@@ -15,7 +15,7 @@ from jax.scipy.special import gammaln
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 from causal_ppl.inference.paper import bitsets
-from causal_ppl.inference.paper.state import State
+from causal_ppl.inference.paper.state import SearchState
 from causal_ppl.jit.xla import fold, get, loop, padded, put, sealed, when
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bdeu.score import BDeu
@@ -40,7 +40,8 @@ class BGeFamilies(NamedTuple):
 
     @classmethod
     def of(cls, moments: Moments, scale: float, room: int) -> "BGeFamilies":
-        groups, columns = len(moments.scatter), max(room, padded(int(moments.start[-1])))
+        groups = len(moments.scatter)
+        columns = max(room, padded(int(moments.start[-1])))
         # Padding the groups lets a table with a few interventions share the compilation of one with none.
         matrix = _padded_to(moments.scatter, padded(groups) if room <= 32 or groups > 1 else 1, columns, columns)
         matrix += scale * np.eye(columns)
@@ -66,7 +67,9 @@ class BGeFamilies(NamedTuple):
 
         factor, given, of_parents = bitsets.for_each(parents, span, (factor, jnp.int32(0), jnp.zeros(())))
         factor, done, of_node = span(node, (factor, given, jnp.zeros(())))
-        rows, count, width = get(self.rows, node).astype(float), given.astype(float), (done - given).astype(float)
+        rows = get(self.rows, node).astype(float)
+        count = given.astype(float)
+        width = (done - given).astype(float)
 
         def add_gammas(own: Array, total: Array) -> Array:
             return total + gammaln((rows + count + own + 3) / 2) - gammaln((count + own + 3) / 2)
@@ -133,7 +136,8 @@ class BDeuFamilies(NamedTuple):
         def count(row: Array, counts: Array) -> Array:
             return put(counts, get(groups, row), get(counts, get(groups, row)) + get(self.repeats, node, row))
 
-        counts, empty = loop(self.rows, count, jnp.zeros_like(groups)), gammaln(start)
+        counts = loop(self.rows, count, jnp.zeros_like(groups))
+        empty = gammaln(start)
 
         def add(group: Array, total: Array) -> Array:
             size = get(counts, group)
@@ -142,10 +146,10 @@ class BDeuFamilies(NamedTuple):
         return loop(self.rows, add, jnp.zeros(()))
 
 
-Families = BGeFamilies | BDeuFamilies
+FamilyScores = BGeFamilies | BDeuFamilies
 
 
-def families_of(problem: Problem, room: int) -> Families | None:
+def families_of(problem: Problem, room: int) -> FamilyScores | None:
     """A table's score, padded to `room` nodes; None for a relation."""
     if isinstance(problem.score, BDeu):
         return BDeuFamilies.of(problem.table, problem.score.sample_size, room)
@@ -165,7 +169,7 @@ class Cache(NamedTuple):
     scratch: Any
 
 
-def empty_cache(families: Families | None, state: State) -> Cache | None:
+def empty_cache(families: FamilyScores | None, state: SearchState) -> Cache | None:
     if families is None:
         return None
     room, words = state.skeleton.shape
@@ -173,7 +177,7 @@ def empty_cache(families: Families | None, state: State) -> Cache | None:
     return Cache(~jnp.zeros((room, CACHED, words), jnp.uint64), jnp.zeros((room, CACHED)), families.scratch())
 
 
-def _family_score(families: Families, cache: Cache, node: Array, parents: Array) -> tuple[Array, Cache]:
+def _family_score(families: FamilyScores, cache: Cache, node: Array, parents: Array) -> tuple[Array, Cache]:
     entry = (fold(parents.sum(), 0) % np.uint64(CACHED)).astype(jnp.int32)
 
     def fill(cache: Cache) -> Cache:
@@ -184,13 +188,16 @@ def _family_score(families: Families, cache: Cache, node: Array, parents: Array)
     return get(cache.scores, node, entry), cache
 
 
-def log_likelihood(families: Families | None, state: State, cache: Cache | None) -> tuple[Array, Cache | None]:
+def log_likelihood(
+    families: FamilyScores | None, state: SearchState, cache: Cache | None
+) -> tuple[Array, Cache | None]:
     """log p(table | G). It is 0 for a relation, which no state of a search contradicts."""
     if families is None:
         return jnp.zeros(()), None
 
     def add_class(rank: Array, carry: tuple[Array, tuple[Array, Cache]]) -> tuple[Array, tuple[Array, Cache]]:
-        before, members = carry[0], get(state.members, get(state.order, rank))
+        before = carry[0]
+        members = get(state.members, get(state.order, rank))
 
         def add_node(node: Array, carry: tuple[Array, Cache]) -> tuple[Array, Cache]:
             score, cache = _family_score(families, carry[1], node, get(state.skeleton, node) & before)

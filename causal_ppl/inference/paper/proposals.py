@@ -6,13 +6,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from causal_ppl.inference.paper import bitsets
-from causal_ppl.inference.paper.state import NEW, Move, State, Target, earlier, rewiring
+from causal_ppl.inference.paper.state import NEW, Move, SearchSpace, SearchState, earlier, rewiring
 from causal_ppl.jit.xla import below, get, loop, uniform
 
-Proposal = Callable[[Target, State, Array], Move]
+Proposal = Callable[[SearchSpace, SearchState, Array], Move]
 
 
-def reassign(target: Target, state: State, key: Array) -> tuple[Move, Array]:
+def reassign(target: SearchSpace, state: SearchState, key: Array) -> tuple[Move, Array]:
     """Algorithm 1: reseat one node by the CRP. Also says whether the evidence allows it."""
     node = get(target.movable, below(key, 0, target.movable_count))
     own = get(state.slot, node)
@@ -32,7 +32,7 @@ def reassign(target: Target, state: State, key: Array) -> tuple[Move, Array]:
     return Move(node, slot, rank, row, moves), agrees | ~moves
 
 
-def q1_edges(target: Target, state: State, key: Array) -> Move:
+def q1_edges(target: SearchSpace, state: SearchState, key: Array) -> Move:
     """Algorithm 2: pick two classes and a node of each, and toss a coin for their edge if it is unknown."""
     first = below(key, 0, state.classes)
     second = (first + 1 + below(key, 1, state.classes - 1)) % state.classes
@@ -47,7 +47,7 @@ def q1_edges(target: Target, state: State, key: Array) -> Move:
     return rewiring(state, cause, jnp.where((uniform(key, 4) < 0.5) & (first != second), row | edge, row))
 
 
-def q2_edges(target: Target, state: State, key: Array) -> Move:
+def q2_edges(target: SearchSpace, state: SearchState, key: Array) -> Move:
     """Algorithm 3: pick a node, and redraw its unknown edges to each other class at a rate drawn from the Beta."""
     node = below(key, 0, target.nodes)
     own = get(state.slot, node)

@@ -11,15 +11,14 @@ import numpy as np
 from scipy.special import gammaln
 
 from causal_ppl.data.knowledge import Evidence, need_directed
-from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole, within_limit
 from causal_ppl.inference.driver import Driver, Job, cores
 from causal_ppl.inference.paper import bitsets
-from causal_ppl.inference.paper.chain import CHUNK, Batch, Snapshot, advance
+from causal_ppl.inference.paper.chain import CHUNK, ChainGroup, Snapshot, advance
 from causal_ppl.inference.paper.likelihood import families_of
 from causal_ppl.inference.paper.proposals import Proposal, q1_edges, q2_edges
-from causal_ppl.inference.paper.state import Target
+from causal_ppl.inference.paper.state import SearchSpace
 from causal_ppl.inference.starts import scattered
 from causal_ppl.jit.hardware import computing, on_chosen_device
 from causal_ppl.jit.xla import chain_keys, padded
@@ -67,7 +66,7 @@ def _method(name: str, propose: Proposal, edges: str) -> Callable[..., Result]:
         knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
         problem = _pose(name, evidence, prior, score, knowledge)
         chains, iterations = whole("chains", chains), whole("iterations", iterations)
-        run = _Run(problem, propose, STARTS[one_of("start", start, STARTS)], iterations, chain_keys(seed, chains))
+        run = _Search(problem, propose, STARTS[one_of("start", start, STARTS)], iterations, chain_keys(seed, chains))
         with Driver(name, max_seconds=max_seconds, progress=progress) as driver:
             driver.run([on_chosen_device(job) for job in run.jobs()], chains * iterations)
         draws, trace = run.found()
@@ -124,15 +123,14 @@ def _edges_settle_order(problem: Problem) -> bool:
 
 def _entries(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """[d, d] bool: the edges that must be there, and those that are open."""
-    if isinstance(problem.evidence, Table):
-        needed = problem.knowledge.needed()
-        return needed, problem.knowledge.allowed() & ~needed
-    seen = problem.evidence.dense()
-    return seen == PRESENT, seen == UNKNOWN
+    present, absent = problem.fixed_pairs()
+    return present, ~(present | absent | np.eye(len(present), dtype=bool))
 
 
-def _target(problem: Problem, room: int) -> Target:
-    prior, known, nodes = problem.prior, problem.knowledge.known, len(problem.start)
+def _target(problem: Problem, room: int) -> SearchSpace:
+    prior = problem.prior
+    known = problem.knowledge.known
+    nodes = len(problem.start)
     assert isinstance(prior, BlockPrior) and prior.alpha is not None
     if problem.shapes is None:
         shapes = np.array([[prior.beta]])
@@ -144,19 +142,21 @@ def _target(problem: Problem, room: int) -> Target:
 
     counts = np.arange(room + 1)
     if prior.form == "paper":
-        size_score, count_score = 2 * gammaln(counts + 1), np.full(room + 1, -gammaln(nodes + 1))
+        size_score = 2 * gammaln(counts + 1)
+        count_score = np.full(room + 1, -gammaln(nodes + 1))
     else:
-        size_score, count_score = gammaln(np.maximum(counts, 1)), -gammaln(counts + 1)
+        size_score = gammaln(np.maximum(counts, 1))
+        count_score = -gammaln(counts + 1)
     count_score += counts * np.log(prior.alpha) + gammaln(prior.alpha) - gammaln(prior.alpha + nodes)
 
     present, unknown = (np.stack([bitsets.pack(m.T, room), bitsets.pack(m, room)], axis=1) for m in _entries(problem))
     movable = np.resize(np.argsort(known >= 0, kind="stable"), room).astype(np.int32)
     seating = np.int32(nodes), movable, np.int32((known < 0).sum())
-    return Target(*seating, unknown, present, prior.alpha, shapes, rising, size_score, count_score)
+    return SearchSpace(*seating, unknown, present, prior.alpha, shapes, rising, size_score, count_score)
 
 
 @dataclass
-class _Run:
+class _Search:
     """The chains of one search, and what they have found so far."""
 
     problem: Problem
@@ -167,7 +167,8 @@ class _Run:
     reached: dict[int, tuple[int, Snapshot]] = field(default_factory=dict)  # first chain -> steps done, best pairs
 
     def __post_init__(self) -> None:
-        self.is_table, self.room = isinstance(self.problem.evidence, Table), padded(len(self.problem.start), 32)
+        self.is_table = isinstance(self.problem.evidence, Table)
+        self.room = padded(len(self.problem.start), 32)
         self.present, self.unknown = _entries(self.problem)
         self.thinning = -(-self.iterations // max(1, MOST_TRACE // len(self.keys)))
         self.trace = np.empty((len(self.keys), self.iterations // self.thinning))
@@ -183,7 +184,8 @@ class _Run:
     def _start(self, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(key)
         classes = scattered(self.problem, rng) if self.is_table else self.problem.start
-        graph, open_forward = self.present.copy(), self.unknown & (classes[:, None] < classes)
+        graph = self.present.copy()
+        open_forward = self.unknown & (classes[:, None] < classes)
         graph[open_forward] = rng.random(open_forward.sum()) < self.density
         room = np.zeros(self.room, np.int32)
         room[: len(classes)] = classes
@@ -191,8 +193,9 @@ class _Run:
 
     def _job(self, first: int, keys: np.ndarray, width: int) -> Job:
         classes, skeletons = map(np.array, zip(*map(self._start, keys), strict=True))
-        start, count = Snapshot(np.full(len(keys), -np.inf), classes, skeletons), len(keys)
-        batch = jax.tree.map(lambda array: array[np.arange(width) % count], Batch(keys, start, start))
+        start = Snapshot(np.full(len(keys), -np.inf), classes, skeletons)
+        count = len(keys)
+        batch = jax.tree.map(lambda array: array[np.arange(width) % count], ChainGroup(keys, start, start))
         stride = 256 if self.is_table else CHUNK  # A table's step can take a millisecond.
         for done in range(0, self.iterations, stride):
             steps = min(stride, self.iterations - done)
@@ -208,7 +211,8 @@ class _Run:
         """The best pair of every chain that has begun, and their traces as far as all of them go."""
         if not self.reached:
             raise KeyboardInterrupt
-        firsts, nodes = sorted(self.reached), len(self.problem.start)
+        firsts = sorted(self.reached)
+        nodes = len(self.problem.start)
         steps, bests = zip(*(self.reached[first] for first in firsts), strict=True)
         rows = np.concatenate([first + np.arange(len(best.score)) for first, best in zip(firsts, bests, strict=True)])
         scores, classes, skeletons = map(np.concatenate, zip(*bests, strict=True))

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from causal_ppl.data.knowledge import Evidence
-from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
 from causal_ppl.graphs.dags import closure
@@ -104,14 +103,16 @@ def partitions(nodes: int, *, ordered: bool = True) -> np.ndarray:
 
 
 def _allowed_partitions(problem: Problem) -> np.ndarray:
-    known, nodes = problem.knowledge.known, len(problem.evidence.names)
+    known = problem.knowledge.known
+    nodes = len(problem.evidence.names)
     if isinstance(problem.prior, SparsePrior):
         found = partitions(nodes)
         return found[found.max(axis=1) == nodes - 1]
     found = partitions(nodes, ordered=problem.prior.ordered)
     on_rows, on_columns = (found[:, problem.side == side] for side in (0, 1))
     found = found[(on_rows[:, :, None] != on_columns[:, None, :]).all(axis=(1, 2))]
-    labels, given = known[known >= 0], found[:, known >= 0]
+    labels = known[known >= 0]
+    given = found[:, known >= 0]
     compare = np.less if problem.knowledge.order_known and problem.prior.ordered else np.equal
     agrees = compare(given[:, :, None], given[:, None, :]) == compare(labels[:, None], labels)
     return found[agrees.all(axis=(1, 2))]
@@ -151,11 +152,6 @@ def _log_prior(problem: Problem, classes: np.ndarray, present: np.ndarray, absen
     return sum(joint.log_classes(own, problem.prior) for own in sizes) + blocks
 
 
-def _observed(relation: Relation) -> tuple[np.ndarray, np.ndarray]:
-    seen, counted = relation.dense(), relation.counted()
-    return (seen == PRESENT) & counted, (seen == ABSENT) & counted
-
-
 def _batches(count: int) -> Iterator[slice]:
     return (slice(start, start + _BATCH) for start in range(0, count, _BATCH))
 
@@ -180,14 +176,17 @@ def _likelihood(problem: Problem) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def enumerate_states(problem: Problem) -> States:
-    found, nodes = _allowed_partitions(problem), len(problem.evidence.names)
+    found = _allowed_partitions(problem)
+    nodes = len(problem.evidence.names)
     if isinstance(problem.evidence, Relation):
-        seen = _observed(problem.evidence)
+        seen = problem.fixed_pairs()
         log_joint = np.concatenate([_log_prior(problem, found[rows], *seen) for rows in _batches(len(found))])
         return States(log_joint[log_joint > -np.inf], found[log_joint > -np.inf])
 
     likelihood_of = _likelihood(problem)
-    allowed, needed, parts = problem.knowledge.allowed(), problem.knowledge.needed(), []
+    allowed = problem.knowledge.allowed()
+    needed = problem.knowledge.needed()
+    parts = []
     for classes in found:
         graphs = _graphs_for(classes, allowed, needed)
         likelihood = np.logaddexp.reduce(likelihood_of(graphs), axis=-1)
@@ -200,7 +199,7 @@ def _rates(problem: Problem, classes: np.ndarray) -> np.ndarray:
     """[state, d, d]: each pair's posterior mean rate given the classes."""
     assert isinstance(problem.prior, BlockPrior)
     members = _members(classes)
-    present, absent = (_counts(problem, members, marked) for marked in _observed(problem.relation))
+    present, absent = (_counts(problem, members, marked) for marked in problem.fixed_pairs())
     shapes = _shapes(problem, members)
     rates = (shapes[..., 0] + present) / (shapes.sum(axis=-1) + present + absent)
     if problem.prior.ordered:
@@ -227,7 +226,9 @@ def _marginals(problem: Problem, states: States, weights: np.ndarray) -> dict[st
 
 
 def _drawn(problem: Problem, states: States, chosen: np.ndarray, rng: np.random.Generator) -> Draws:
-    scalars, classes, graphs = {"log_joint": states.log_joint[chosen]}, None, None
+    scalars = {"log_joint": states.log_joint[chosen]}
+    classes = None
+    graphs = None
     if isinstance(problem.prior, BlockPrior):
         classes = states.classes[chosen]
         scalars["n_classes"] = classes.max(axis=-1) + 1

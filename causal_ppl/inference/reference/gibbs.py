@@ -14,8 +14,8 @@ from jax import Array, lax, random
 from jax.scipy.special import gammaln, logsumexp, xlog1py, xlogy
 from numpyro.infer.mcmc import MCMCKernel
 
+from causal_ppl.model.numpyro.arrays import ModelArrays
 from causal_ppl.model.numpyro.generative import generate, hyperpriors
-from causal_ppl.model.numpyro.setting import Setting
 from causal_ppl.model.scores.enumeration import subsets
 
 NEVER = -1e30  # log 0, kept finite so that a matrix product can multiply it by 0
@@ -29,38 +29,38 @@ class GibbsState(NamedTuple):
     rng_key: Array
 
 
-def _counts(setting: Setting, sites: Sites) -> Array:
+def _counts(arrays: ModelArrays, sites: Sites) -> Array:
     """[2, label, label]: present and absent entries between labels."""
-    absent = setting.absent if setting.table is None else ~sites["G"] & ~jnp.eye(setting.nodes, dtype=bool)
-    members = jax.nn.one_hot(sites["z"], setting.nodes)
+    absent = arrays.absent if arrays.table is None else ~sites["G"] & ~jnp.eye(arrays.nodes, dtype=bool)
+    members = jax.nn.one_hot(sites["z"], arrays.nodes)
     counts = members.T @ jnp.stack([sites["G"], absent]).astype(float) @ members
-    return counts if setting.directed else jnp.triu(counts) + jnp.tril(counts, -1).mT
+    return counts if arrays.directed else jnp.triu(counts) + jnp.tril(counts, -1).mT
 
 
-def _rate_posterior(setting: Setting, sites: Sites) -> tuple[Array, Array]:
+def _rate_posterior(arrays: ModelArrays, sites: Sites) -> tuple[Array, Array]:
     """The Beta shapes of M before and after the graph, each stacked as [2, ...]."""
-    shapes = jnp.stack(setting.rate_shapes(sites["z"], setting.given | sites))
-    counts = _counts(setting, sites) * setting.rated()
-    return shapes, shapes + (counts.sum(axis=(1, 2)) if setting.form == "sparse" else counts)
+    shapes = jnp.stack(arrays.rate_shapes(sites["z"], arrays.given | sites))
+    counts = _counts(arrays, sites) * arrays.rated()
+    return shapes, shapes + (counts.sum(axis=(1, 2)) if arrays.form == "sparse" else counts)
 
 
-def log_joint(setting: Setting, sites: Sites) -> Array:
+def log_joint(arrays: ModelArrays, sites: Sites) -> Array:
     """The model's log density with M integrated out."""
-    hyper = setting.given | sites
-    before, after = _rate_posterior(setting, sites)
+    hyper = arrays.given | sites
+    before, after = _rate_posterior(arrays, sites)
     blocks = (gammaln(after) - gammaln(before)).sum() - (gammaln(after.sum(0)) - gammaln(before.sum(0))).sum()
-    leaked, kept_out = (_counts(setting, sites) * ~setting.rated()).sum(axis=(1, 2))
-    total = setting.class_prior(hyper["alpha"]).log_prob(sites["z"]) + blocks
+    leaked, kept_out = (_counts(arrays, sites) * ~arrays.rated()).sum(axis=(1, 2))
+    total = arrays.class_prior(hyper["alpha"]).log_prob(sites["z"]) + blocks
     total += xlogy(leaked, hyper["leak"]) + xlog1py(kept_out, -hyper["leak"])
-    if setting.table is not None:
-        total += setting.table.log_likelihood(sites["G"], hyper["scale"])
+    if arrays.table is not None:
+        total += arrays.table.log_likelihood(sites["G"], hyper["scale"])
     for name, hyperprior in hyperpriors().items():
         if name in sites:
             total += jnp.where(hyperprior.support(sites[name]), hyperprior.log_prob(sites[name]), -jnp.inf)
     return total
 
 
-def _update_hyperparameters(setting: Setting, sites: Sites, key: Array) -> tuple[Sites, Array]:
+def _update_hyperparameters(arrays: ModelArrays, sites: Sites, key: Array) -> tuple[Sites, Array]:
     """Three Metropolis steps on the logarithm of each, of random size since the posterior's width is not known.
 
     Also returns the log joint. A first step of size 0 finds it at the current values.
@@ -70,7 +70,7 @@ def _update_hyperparameters(setting: Setting, sites: Sites, key: Array) -> tuple
     def step(carry: tuple[Array, Array], turn: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
         (values, now), (jump, threshold) = carry, turn
         moved = values * jnp.exp(jump)
-        proposed = log_joint(setting, sites | dict(zip(names, moved, strict=True)))
+        proposed = log_joint(arrays, sites | dict(zip(names, moved, strict=True)))
         accept = proposed - now + jump.sum() > threshold
         return (jnp.where(accept, moved, values), jnp.where(accept, proposed, now)), None
 
@@ -82,28 +82,28 @@ def _update_hyperparameters(setting: Setting, sites: Sites, key: Array) -> tuple
     return sites | dict(zip(names, values, strict=True)), now
 
 
-def _draw_rates(setting: Setting, sites: Sites, key: Array) -> Array:
+def _draw_rates(arrays: ModelArrays, sites: Sites, key: Array) -> Array:
     """[2, label, label]: log M and log(1 - M), as a ratio of Gamma draws in log space, where neither rounds to 0."""
-    gammas = random.loggamma(key, _rate_posterior(setting, sites)[1])
+    gammas = random.loggamma(key, _rate_posterior(arrays, sites)[1])
     logs = gammas - jnp.logaddexp(*gammas)
     return (
-        logs[:, None, None] * jnp.ones((setting.nodes, setting.nodes))
-        if setting.form == "sparse"
-        else setting.by_pair(logs)
+        logs[:, None, None] * jnp.ones((arrays.nodes, arrays.nodes))
+        if arrays.form == "sparse"
+        else arrays.by_pair(logs)
     )
 
 
 class _Likelihood:
     """log p(evidence | z, M), with the unobserved part of the graph summed out."""
 
-    def __init__(self, setting: Setting, hyper: dict[str, Any]) -> None:
-        self.setting = setting
+    def __init__(self, arrays: ModelArrays, hyper: dict[str, Any]) -> None:
+        self.arrays = arrays
         self.leak = jnp.maximum(jnp.stack([jnp.log(hyper["leak"]), jnp.log1p(-hyper["leak"])]), NEVER)
-        self.seen = jnp.stack([setting.present, setting.absent])
-        self.families = None if setting.table is None else setting.table.at(hyper["scale"])
+        self.seen = jnp.stack([arrays.present, arrays.absent])
+        self.families = None if arrays.table is None else arrays.table.at(hyper["scale"])
 
     def _with_leak(self, rates: Array) -> Array:
-        return jnp.where(self.setting.rated(), rates, self.leak[:, None, None])
+        return jnp.where(self.arrays.rated(), rates, self.leak[:, None, None])
 
     def parent_sets(self, z: Array, rates: Array) -> Array:
         """[node, subset]: log p(parents, column | z, M) for a table."""
@@ -126,24 +126,26 @@ class _Likelihood:
 
 
 def _update_labels(
-    setting: Setting, likelihood: _Likelihood, alpha: Array, z: Array, rates: Array, key: Array
+    arrays: ModelArrays, likelihood: _Likelihood, alpha: Array, z: Array, rates: Array, key: Array
 ) -> Array:
     """Draw each node's label in turn from its full conditional. Nodes of a given class move only with it."""
-    labels = jnp.arange(setting.nodes)
+    labels = jnp.arange(arrays.nodes)
 
     def step(z: Array, turn: tuple[Array, Array]) -> tuple[Array, None]:
         node, noise = turn
         others = jnp.bincount(z, length=len(z)).at[z[node]].add(-1)
-        prior = setting.class_prior(alpha).log_prob_of_sizes(others + jnp.eye(len(z), dtype=int))
+        prior = arrays.class_prior(alpha).log_prob_of_sizes(others + jnp.eye(len(z), dtype=int))
         weights = prior + likelihood.by_label(z, rates, node)
-        return z.at[node].set(jnp.where(setting.known[node] < 0, jnp.argmax(weights + noise), z[node])), None
+        return z.at[node].set(jnp.where(arrays.known[node] < 0, jnp.argmax(weights + noise), z[node])), None
 
     return lax.scan(step, z, (labels, random.gumbel(key, (len(z), len(z)))))[0]
 
 
-def _swap_labels(setting: Setting, likelihood: _Likelihood, z: Array, rates: Array, key: Array) -> tuple[Array, Array]:
+def _swap_labels(
+    arrays: ModelArrays, likelihood: _Likelihood, z: Array, rates: Array, key: Array
+) -> tuple[Array, Array]:
     """Metropolis steps that exchange two labels, each with its rates. That moves whole classes through the order."""
-    labels = jnp.arange(setting.nodes)
+    labels = jnp.arange(arrays.nodes)
 
     def step(carry: tuple[Array, Array, Array], draws: Array) -> tuple[tuple[Array, Array, Array], None]:
         z, rates, now = carry
@@ -151,24 +153,28 @@ def _swap_labels(setting: Setting, likelihood: _Likelihood, z: Array, rates: Arr
         a = z[node]  # The reverse step picks the same node, so the proposal is symmetric.
         swap = jnp.where(labels == a, b, jnp.where(labels == b, a, labels))
         moved = swap[z], rates[:, swap[:, None], swap]
-        proposed = likelihood.total(*moved) + setting.log_knowledge(moved[0])
-        accept = (jnp.log(draws[2]) < proposed - now) & (setting.side(a) == setting.side(b))
+        proposed = likelihood.total(*moved) + arrays.log_knowledge(moved[0])
+        accept = (jnp.log(draws[2]) < proposed - now) & (arrays.side(a) == arrays.side(b))
         return jax.tree.map(lambda new, old: jnp.where(accept, new, old), (*moved, proposed), carry), None
 
     turns = random.uniform(key, (min(len(z), 8), 3))
     return lax.scan(step, (z, rates, likelihood.total(z, rates)), turns)[0][:2]
 
 
-def sweep(setting: Setting, state: GibbsState) -> GibbsState:
-    sites, keys = state.sites, random.split(state.rng_key, 6)
-    hyper, z, graph = setting.given | sites, sites["z"], sites["G"]
-    rates, likelihood = _draw_rates(setting, sites, keys[0]), _Likelihood(setting, hyper)
-    if setting.form != "sparse":
-        z = _update_labels(setting, likelihood, hyper["alpha"], z, rates, keys[1])
-    z, rates = _swap_labels(setting, likelihood, z, rates, keys[2])
-    if setting.table is not None:
+def sweep(arrays: ModelArrays, state: GibbsState) -> GibbsState:
+    sites = state.sites
+    keys = random.split(state.rng_key, 6)
+    hyper = arrays.given | sites
+    z = sites["z"]
+    graph = sites["G"]
+    rates = _draw_rates(arrays, sites, keys[0])
+    likelihood = _Likelihood(arrays, hyper)
+    if arrays.form != "sparse":
+        z = _update_labels(arrays, likelihood, hyper["alpha"], z, rates, keys[1])
+    z, rates = _swap_labels(arrays, likelihood, z, rates, keys[2])
+    if arrays.table is not None:
         graph = jnp.asarray(subsets(len(z)))[random.categorical(keys[3], likelihood.parent_sets(z, rates))].T
-    return GibbsState(*_update_hyperparameters(setting, sites | {"z": z, "G": graph}, keys[4]), keys[5])
+    return GibbsState(*_update_hyperparameters(arrays, sites | {"z": z, "G": graph}, keys[4]), keys[5])
 
 
 class Gibbs(MCMCKernel):
@@ -182,5 +188,5 @@ class Gibbs(MCMCKernel):
         return GibbsState(init_params, jnp.asarray(np.nan, float), rng_key)
 
     def sample(self, state: Any, model_args: Any, model_kwargs: Any) -> GibbsState:
-        setting, sweeps = model_args
-        return lax.fori_loop(0, sweeps, lambda _, state: sweep(setting, state), state)
+        arrays, sweeps = model_args
+        return lax.fori_loop(0, sweeps, lambda _, state: sweep(arrays, state), state)

@@ -15,7 +15,7 @@ from causal_ppl.inference.driver import Driver, Job
 from causal_ppl.inference.reference.gibbs import Gibbs
 from causal_ppl.inference.starts import scattered
 from causal_ppl.jit.hardware import on_chosen_device
-from causal_ppl.model.numpyro.setting import Setting
+from causal_ppl.model.numpyro.arrays import ModelArrays
 from causal_ppl.model.numpyro.tabulated import MOST_COLUMNS
 from causal_ppl.model.priors import Prior
 from causal_ppl.model.problem import Problem
@@ -27,7 +27,7 @@ from causal_ppl.results.result import Result
 MOST_NODES = 200  # A sweep costs d^3.
 _FIRST_VALUES = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.01, "scale": 0.15}
 
-Batch = dict[str, np.ndarray]  # each site, and log_joint, over consecutive draws
+SiteDraws = dict[str, np.ndarray]  # each site, and log_joint, over consecutive draws
 
 
 def numpyro(
@@ -59,51 +59,52 @@ def numpyro(
     chains, draws = whole("chains", chains), whole("draws", draws)
     sweeps = 4 if iterations is None else -(-whole("iterations", iterations) // draws)
 
-    setting, warmup = Setting.of(problem), draws // 4
-    runs: list[list[Batch]] = [[] for _ in range(chains)]
+    arrays = ModelArrays.of(problem)
+    warmup = draws // 4
+    runs: list[list[SiteDraws]] = [[] for _ in range(chains)]
     with Driver("numpyro", max_seconds=max_seconds, progress=progress) as driver:
         jobs = [
-            on_chosen_device(_chain(problem, setting, rng, warmup + draws, sweeps, run))
+            on_chosen_device(_chain(problem, arrays, rng, warmup + draws, sweeps, run))
             for rng, run in zip(np.random.default_rng(seed).spawn(chains), runs, strict=True)
         ]
         driver.run(jobs, chains * (warmup + draws) * sweeps)
-    kept = _draws(setting, [run for run in runs if run], warmup, draws)
+    kept = _draws(arrays, [run for run in runs if run], warmup, draws)
     settings = {"chains": kept.shape[0], "draws": kept.shape[1], "iterations": kept.shape[1] * sweeps}
     diagnosis = diagnosed(problem, kept)
     return from_draws(problem, kept, kind="posterior", settings=settings, diagnosis=diagnosis, stopped=driver.stopped)
 
 
 @partial(jax.jit, static_argnames="length")
-def _sample(key: Any, setting: Setting, sweeps: int, sites: dict[str, Any], length: int) -> dict[str, Any]:
+def _sample(key: Any, arrays: ModelArrays, sweeps: int, sites: dict[str, Any], length: int) -> dict[str, Any]:
     """`length` more draws of one chain. Outside `jit`, every call of `MCMC.run` would compile its loop again."""
     sampler = MCMC(Gibbs(), num_warmup=0, num_samples=length, progress_bar=False)
-    sampler.run(key, setting, sweeps, init_params=sites)
+    sampler.run(key, arrays, sweeps, init_params=sites)
     return sampler.get_samples() | sampler.get_extra_fields()
 
 
 def _chain(
-    problem: Problem, setting: Setting, rng: np.random.Generator, draws: int, sweeps: int, run: list[Batch]
+    problem: Problem, arrays: ModelArrays, rng: np.random.Generator, draws: int, sweeps: int, run: list[SiteDraws]
 ) -> Job:
     z = scattered(problem, rng)
-    if setting.rows is not None:
-        on_rows, on_columns = (np.unique(own, return_inverse=True)[1] for own in np.split(z, [setting.rows]))
-        z = np.concatenate([on_rows, setting.rows + on_columns])
-    if setting.form == "sparse":
+    if arrays.rows is not None:
+        on_rows, on_columns = (np.unique(own, return_inverse=True)[1] for own in np.split(z, [arrays.rows]))
+        z = np.concatenate([on_rows, arrays.rows + on_columns])
+    if arrays.form == "sparse":
         z = (z + rng.random(len(z))).argsort().argsort()
     sites = {
-        name: value * np.exp(rng.uniform(-1, 1)) for name, value in _FIRST_VALUES.items() if name not in setting.given
+        name: value * np.exp(rng.uniform(-1, 1)) for name, value in _FIRST_VALUES.items() if name not in arrays.given
     }
-    sites |= {"z": z, "G": setting.present}
+    sites |= {"z": z, "G": arrays.present}
 
-    length = 50 if setting.nodes <= (40 if setting.table is None else 8) else 5
+    length = 50 if arrays.nodes <= (40 if arrays.table is None else 8) else 5
     for done in range(0, draws, length):
-        found = jax.device_get(_sample(jax.random.key(rng.integers(2**63)), setting, sweeps, sites, length))
+        found = jax.device_get(_sample(jax.random.key(rng.integers(2**63)), arrays, sweeps, sites, length))
         sites = {name: found[name][-1] for name in sites}
-        run.append({name: values for name, values in found.items() if name != "G" or setting.table is not None})
+        run.append({name: values for name, values in found.items() if name != "G" or arrays.table is not None})
         yield min(length, draws - done) * sweeps
 
 
-def _draws(setting: Setting, runs: list[list[Batch]], warmup: int, draws: int) -> Draws:
+def _draws(arrays: ModelArrays, runs: list[list[SiteDraws]], warmup: int, draws: int) -> Draws:
     if not runs:
         raise KeyboardInterrupt
     batches = min(map(len, runs))
@@ -113,16 +114,18 @@ def _draws(setting: Setting, runs: list[list[Batch]], warmup: int, draws: int) -
         name: np.array([np.concatenate([batch[name] for batch in run])[kept] for run in runs]) for name in runs[0][0]
     }
 
-    z, graphs, classes = found.pop("z"), found.pop("G", None), None
-    if setting.form != "sparse":
+    z = found.pop("z")
+    graphs = found.pop("G", None)
+    classes = None
+    if arrays.form != "sparse":
         used = np.zeros(z.shape, bool)
         np.put_along_axis(used, z, True, axis=-1)
         classes = np.take_along_axis(used.cumsum(axis=-1) - 1, z, axis=-1)
         count = found["n_classes"] = used.sum(axis=-1)
         # The labels' gaps mean nothing, nor does their order in the unordered model: add up the ways to choose them.
-        sides = np.split(used, [setting.rows or setting.nodes], axis=-1)
+        sides = np.split(used, [arrays.rows or arrays.nodes], axis=-1)
         labellings = sum(gammaln(own.shape[-1] + 1) - gammaln((~own).sum(axis=-1) + 1) for own in sides)
-        found["log_joint"] += labellings - setting.ordered * gammaln(count + 1)
+        found["log_joint"] += labellings - arrays.ordered * gammaln(count + 1)
     if graphs is not None:
         found["n_edges"] = graphs.sum(axis=(-2, -1))
     return Draws(found, classes, None if graphs is None else pack(graphs))

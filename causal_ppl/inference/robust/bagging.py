@@ -43,7 +43,8 @@ class Bagging(Plan):
     ) -> None:
         self.problem, self.seed, self._rows, self._chains, self._draws = problem, seed, rows, chains, draws
         assert problem.score is not None
-        self._resamples, self._copies = resamples, problem.score.takes_copies
+        self._resamples = resamples
+        self._copies = problem.score.takes_copies
         usual = budget.warm_up_length(self._resample(0))
         self.warm_up = usual if iterations is None else budget.warm_up_for(iterations, usual)
         self._iterations = iterations or max(usual, draws)
@@ -68,7 +69,8 @@ class Bagging(Plan):
     def start(self) -> Run:
         chains: list[Chain] = []
         for number in range(self._resamples):
-            problem, seeds = self._resample(number), np.random.SeedSequence(self.seed, spawn_key=(number,))
+            problem = self._resample(number)
+            seeds = np.random.SeedSequence(self.seed, spawn_key=(number,))
             chains += (new_chain(problem, seed) for seed in seeds.spawn(self._chains))
         return Run(Round(SAMPLING, 0, 0, self.warm_up + self._iterations, self.warm_up, self._draws), chains)
 

@@ -1,4 +1,4 @@
-"""The models that `robust` stacks on a relation, and the course that each of their chains runs.
+"""The models that `robust` stacks on a relation, and the stages of each of their chains.
 
 A chain first sees the relation without one fold of its pairs, and predicts those. It then goes on with all the pairs.
 """
@@ -29,7 +29,7 @@ _MOST_STRIDE = 4  # sweeps that one trajectory stands for
 _TRAJECTORIES = 50  # with all the pairs, as far as the stride allows
 
 
-class Course(NamedTuple):
+class Stages(NamedTuple):
     """The sweeps at which a chain's four stages end."""
 
     warmed_up: int
@@ -39,7 +39,7 @@ class Course(NamedTuple):
     draws: int  # of a block model, in the second stage and again in the last
 
     @classmethod
-    def of(cls, iterations: int, draws: int) -> "Course":
+    def of(cls, iterations: int, draws: int) -> "Stages":
         warm_up = max(iterations * 2 // 3, 1)
         return cls._make([*accumulate((warm_up, max(iterations // 2, draws), warm_up, iterations)), draws])
 
@@ -53,7 +53,7 @@ class Fold(NamedTuple):
     rest: Relation
 
 
-class Part(ABC):
+class Component(ABC):
     name: str
 
     @abstractmethod
@@ -61,35 +61,35 @@ class Part(ABC):
 
     @abstractmethod
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
-        """The chain after each slice, from wherever it is to the end of its course."""
+        """The chain after each slice, from wherever it is to the end of its last stage."""
 
     @abstractmethod
     def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
         """Of a chain that has ended: its probabilities for the fold, and its [d, d] rates given all the pairs."""
 
 
-class BlockPart(Part):
-    def __init__(self, problem: Problem, course: Course) -> None:
+class BlockComponent(Component):
+    def __init__(self, problem: Problem, stages: Stages) -> None:
         assert isinstance(problem.prior, BlockPrior)
-        self.problem, self._course = problem, course
+        self.problem, self._stages = problem, stages
         self.name = "ordered classes" if problem.prior.ordered else "unordered classes"
 
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
         return new_chain(replace(self.problem, evidence=fold.rest), seed)
 
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
-        course = self._course
+        stages = self._stages
         sweeper = Sweeper(Setup(replace(self.problem, evidence=fold.rest), maximise=False))
-        chain = yield from fine_warm_up(sweeper, chain, 0, course.warmed_up)
-        recorded = course.recorded(course.warmed_up, course.predicted)
-        chain = yield from sweeper.sweeps(chain, course.predicted, recorded=recorded)
+        chain = yield from fine_warm_up(sweeper, chain, 0, stages.warmed_up)
+        recorded = stages.recorded(stages.warmed_up, stages.predicted)
+        chain = yield from sweeper.sweeps(chain, stages.predicted, recorded=recorded)
         # It starts afresh, because small classes that were lost for want of those pairs would be slow to return.
         sweeper = Sweeper(Setup(self.problem, maximise=False))
-        chain = yield from fine_warm_up(sweeper, chain, course.predicted, course.settled)
-        yield from sweeper.sweeps(chain, course.end, recorded=course.recorded(course.settled, course.end))
+        chain = yield from fine_warm_up(sweeper, chain, stages.predicted, stages.settled)
+        yield from sweeper.sweeps(chain, stages.end, recorded=stages.recorded(stages.settled, stages.end))
 
     def draws(self, chains: list[Chain], *, held_out: bool = False) -> Draws:
-        count = self._course.draws
+        count = self._stages.draws
         kept = [chain.keeping(slice(count) if held_out else slice(count, None)).draws for chain in chains]
         return build.described(self.problem, as_draws(kept, count))
 
@@ -98,16 +98,16 @@ class BlockPart(Part):
         return held_out, summaries.expected_rates(self.draws([chain]), self.problem.relation)
 
 
-class FactorPart(Part):
+class FactorComponent(Component):
     """Its chain holds the position and the masses as `unknowns`, the variances and the step as `hyper`, and as its
     one record the sums of its predictions.
     """
 
     name = "latent factors"
 
-    def __init__(self, relation: Relation, rank: int, course: Course) -> None:
-        self._relation, self._rank, self._course = relation, rank, course
-        self._stride = int(np.clip(round((course.end - course.settled) / _TRAJECTORIES), 1, _MOST_STRIDE))
+    def __init__(self, relation: Relation, rank: int, stages: Stages) -> None:
+        self._relation, self._rank, self._stages = relation, rank, stages
+        self._stride = int(np.clip(round((stages.end - stages.settled) / _TRAJECTORIES), 1, _MOST_STRIDE))
 
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.Generator(np.random.SFC64(seed))
@@ -116,17 +116,20 @@ class FactorPart(Part):
         return _holding(empty, state)
 
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
-        course, without_fold = self._course, LatentFactors(fold.rest, self._rank)
-        chain = yield from self._stage(without_fold, chain, course.warmed_up)
-        chain = yield from self._stage(without_fold, chain, course.predicted, "held_out", tuple(fold.pairs.T))
+        stages = self._stages
+        without_fold = LatentFactors(fold.rest, self._rank)
+        chain = yield from self._stage(without_fold, chain, stages.warmed_up)
+        chain = yield from self._stage(without_fold, chain, stages.predicted, "held_out", tuple(fold.pairs.T))
         with_fold = LatentFactors(self._relation, self._rank)
-        chain = yield from self._stage(with_fold, chain, course.settled)
-        yield from self._stage(with_fold, chain, course.end, "rates")
+        chain = yield from self._stage(with_fold, chain, stages.settled)
+        yield from self._stage(with_fold, chain, stages.end, "rates")
 
     def _stage(self, model: LatentFactors, chain: Chain, end: int, summed: str = "", pairs: tuple = ()) -> Slices:
         """Trajectories up to sweep `end`. They adapt, unless their rates at `pairs` are `summed` under that name."""
         while chain.sweeps < end:
-            rng, hyper, sums = generator(chain.stream), chain.hyper[0], dict(chain.draws)
+            rng = generator(chain.stream)
+            hyper = chain.hyper[0]
+            sums = dict(chain.draws)
             position, mass = np.split(chain.unknowns[0], 2)
             adaptation = 0 if summed else 0.5 / (1 + chain.sweeps / self._stride / 20) ** 0.5
             state = hamiltonian.transition(rng, model, FactorState(position, mass, hyper[:-1], hyper[-1]), adaptation)
@@ -139,10 +142,11 @@ class FactorPart(Part):
         return chain
 
     def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
-        course, sums = self._course, chain.draws
-        return sums["held_out"] / (course.predicted - course.warmed_up), sums["rates"] / (course.end - course.settled)
+        stages, sums = self._stages, chain.draws
+        return sums["held_out"] / (stages.predicted - stages.warmed_up), sums["rates"] / (stages.end - stages.settled)
 
 
 def _holding(chain: Chain, state: FactorState) -> Chain:
-    hyper, unknowns = np.append(state.variances, state.step), np.concatenate([state.position, state.mass])
+    hyper = np.append(state.variances, state.step)
+    unknowns = np.concatenate([state.position, state.mass])
     return replace(chain, hyper=hyper[None], unknowns=unknowns[None])

@@ -24,7 +24,8 @@ def first_state(rng: np.random.Generator, model: LatentFactors) -> FactorState:
     """Weak random factors at the relation's own density."""
     variances = np.array([0.25, 0.25, 0.09])
     position = np.zeros_like(model.prior_variances(variances))
-    (hidden, w, _), relation = model.parts(position), model.relation
+    hidden, w, _ = model.parts(position)
+    relation = model.relation
     hidden[:], w[:] = rng.normal(0, 0.5, hidden.shape), rng.normal(0, 0.1, w.shape)
     w[0, 0] = math.log((relation.count(PRESENT) + 1) / (relation.count(ABSENT) + 1))
     w[0, 0] /= 1 if relation.directed else math.sqrt(2)
@@ -49,7 +50,9 @@ def transition(
         return (position**2 / prior + momentum**2 / mass).sum() / 2 - model.log_likelihood()
 
     momentum = rng.normal(size=len(position)) * np.sqrt(mass)
-    before, moved, size = energy(position, momentum), position, step * rng.uniform(0.6, 1.2)
+    before = energy(position, momentum)
+    moved = position
+    size = step * rng.uniform(0.6, 1.2)
     with np.errstate(all="ignore"):  # A trajectory that diverges ends in NaN, and is refused.
         for _ in range(LEAPS):
             momentum += size / 2 * force

@@ -86,7 +86,8 @@ def _bagging(
     iterations: int | None,
 ) -> Bagging:
     resamples = 50 if resamples is None else whole("resamples", resamples, 2)
-    chains, draws = 2 if chains is None else whole("chains", chains), draws or min(100, iterations or 100)
+    chains = 2 if chains is None else whole("chains", chains)
+    draws = draws or min(100, iterations or 100)
     rows = usual_rows(table) if rows is None else whole("rows", rows, min(10, len(table.cells)))
     if rows > len(table.cells):
         raise InputError(f"rows is {rows:,}, and a resample of more than the table's {len(table.cells):,} is too sure.")

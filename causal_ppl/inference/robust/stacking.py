@@ -18,7 +18,7 @@ from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, Plan, Round, Run,
 from causal_ppl.inference.mcmc.run.rounds import as_draws
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
-from causal_ppl.inference.robust.components import BlockPart, Course, FactorPart, Fold, Part
+from causal_ppl.inference.robust.components import BlockComponent, Component, FactorComponent, Fold, Stages
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build, diagnostics, stack
@@ -65,16 +65,17 @@ class Stacking(Plan):
     def __init__(self, problem: Problem, seed: int, chains: int, draws: int, iterations: int, rank: int) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, iterations
         self._options = {"chains": chains, "draws": draws, "iterations": iterations, "rank": rank}
-        self._course, rng = Course.of(iterations, draws), np.random.default_rng(seed)
+        self._stages = Stages.of(iterations, draws)
+        rng = np.random.default_rng(seed)
         self._folds = [fold for _ in range(0, chains, CHAINS) for fold in _folds(problem.relation, rng)]
-        self._blocks = [BlockPart(own, self._course) for own in _block_problems(problem)]
-        self._parts: list[Part] = [*self._blocks, FactorPart(problem.relation, rank, self._course)]
+        self._blocks = [BlockComponent(own, self._stages) for own in _block_problems(problem)]
+        self._parts: list[Component] = [*self._blocks, FactorComponent(problem.relation, rank, self._stages)]
 
     @property
     def options(self) -> dict[str, Any]:
         return self._options
 
-    def _task(self, index: int) -> tuple[Part, Fold]:
+    def _task(self, index: int) -> tuple[Component, Fold]:
         group, part = divmod(index, len(self._parts))
         return self._parts[part], self._folds[_fold_of(group)]
 
@@ -82,7 +83,7 @@ class Stacking(Plan):
         seeds = np.random.SeedSequence(self.seed).spawn(self._options["chains"] * len(self._parts))
         tasks = map(self._task, range(len(seeds)))
         chains = [part.new_chain(fold, seed) for (part, fold), seed in zip(tasks, seeds, strict=True)]
-        return Run(Round(SAMPLING, 0, 0, self._course.end, self._course.settled, self._course.draws), chains)
+        return Run(Round(SAMPLING, 0, 0, self._stages.end, self._stages.settled, self._stages.draws), chains)
 
     def advance(self, index: int, chain: Chain, current: Round) -> Iterator[Chain]:
         part, fold = self._task(index)
@@ -98,7 +99,7 @@ class Stacking(Plan):
         groups = next(running, len(run.chains)) // count
         return [run.chains[part : groups * count : count] for part in range(count)]
 
-    def _summary(self, part: Part, chains: list[Chain]) -> stack.Part:
+    def _summary(self, part: Component, chains: list[Chain]) -> stack.Part:
         present = [self.problem.relation.lookup(fold.pairs) == PRESENT for fold in self._folds]
         folds = list(map(_fold_of, range(len(chains))))
         found = (part.predictions(self._folds[fold], chain) for fold, chain in zip(folds, chains, strict=True))
@@ -109,7 +110,8 @@ class Stacking(Plan):
         if interim or not ended[0]:
             return self._unstacked(run, ended[0], stopped, interim)
         parts = [self._summary(part, chains) for part, chains in zip(self._parts, ended, strict=True)]
-        found, draws = stack.Stack.of(parts), self._blocks[0].draws(ended[0])
+        found = stack.Stack.of(parts)
+        draws = self._blocks[0].draws(ended[0])
         names = [part.name for part in self._parts]
         diagnosis, unsteady = diagnostics.diagnose_stack(found, parts[0].gap, draws, self.problem.relation)
         weights = dict(zip(names, found.weights.tolist(), strict=True))

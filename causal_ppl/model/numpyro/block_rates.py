@@ -56,7 +56,8 @@ class _ToRates(_Shaped, transforms.Transform):
     def _log_odds(self, x: Array) -> tuple[Array, Array]:
         """And their slope. A Beta's log odds have exponential tails, of scale 1 / b1 below and 1 / b2 above."""
         b1, b2 = self.typical
-        centre, width = jnp.log((b1 + 1) / (b2 + 1)), jnp.sqrt(1 / (b1 + 1) + 1 / (b2 + 1)) / 2
+        centre = jnp.log((b1 + 1) / (b2 + 1))
+        width = jnp.sqrt(1 / (b1 + 1) + 1 / (b2 + 1)) / 2
         return centre + width * x + softplus(x) / b2 - softplus(-x) / b1, width + sigmoid(x) / b2 + sigmoid(-x) / b1
 
     def __call__(self, x: Any) -> Any:
@@ -75,7 +76,8 @@ class _ToRates(_Shaped, transforms.Transform):
 
     def log_abs_det_jacobian(self, x: Any, y: Any, intermediates: Any = None) -> Any:
         """NumPyro adds the density of the rounded y to this, so the sum is the exact density of x."""
-        (b1, b2), (log_odds, slope) = self.shapes, self._log_odds(x)
+        b1, b2 = self.shapes
+        log_odds, slope = self._log_odds(x)
         exact = b1 * log_sigmoid(log_odds) + b2 * log_sigmoid(-log_odds) - betaln(b1, b2) + jnp.log(slope)
         return exact - dist.Beta(b1, b2).log_prob(y)
 

@@ -37,7 +37,8 @@ class OrderedCRP(dist.Distribution):
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
         if self.form == "paper":
             raise InputError('form="paper" is a score, not a distribution, so it cannot be simulated. Use form="crp".')
-        nodes, shape = jnp.arange(self.event_shape[0]), self.shape(sample_shape)
+        nodes = jnp.arange(self.event_shape[0])
+        shape = self.shape(sample_shape)
         seat_key, label_key = jax.random.split(key)
         # Node i follows a uniformly drawn earlier node, or with probability alpha / (alpha + i) opens a table.
         seat = jax.random.uniform(seat_key, shape) * (nodes + jnp.asarray(self.alpha)[..., None])
@@ -52,7 +53,8 @@ class OrderedCRP(dist.Distribution):
     def log_prob_of_sizes(self, sizes: Array) -> Array:
         """`log_prob` of any labels that put `sizes[..., k]` nodes at label k."""
         nodes = self.event_shape[0]
-        count, log_factorial = (sizes > 0).sum(axis=-1), gammaln(jnp.arange(nodes + 1) + 1.0)
+        count = (sizes > 0).sum(axis=-1)
+        log_factorial = gammaln(jnp.arange(nodes + 1) + 1.0)
         seating = count * jnp.log(self.alpha) + gammaln(self.alpha) - gammaln(self.alpha + nodes)
         if self.form == "paper":
             ordering = 2 * log_factorial[sizes].sum(axis=-1) - log_factorial[nodes]
@@ -75,7 +77,8 @@ class TwoSidedCRP(OrderedCRP):
         return OrderedCRP(self.alpha, self.rows), OrderedCRP(self.alpha, self.event_shape[0] - self.rows)
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
-        (first, second), keys = self._each_side(), jax.random.split(key)
+        first, second = self._each_side()
+        keys = jax.random.split(key)
         return jnp.concatenate(
             [first.sample(keys[0], sample_shape), self.rows + second.sample(keys[1], sample_shape)], -1
         )

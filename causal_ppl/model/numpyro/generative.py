@@ -19,10 +19,10 @@ from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole, within_limit
-from causal_ppl.model.numpyro import single_steps
+from causal_ppl.model.numpyro import wide_labels
+from causal_ppl.model.numpyro.arrays import ModelArrays
 from causal_ppl.model.numpyro.block_rates import BlockRates
 from causal_ppl.model.numpyro.distributions import Edges, StrictBernoulli
-from causal_ppl.model.numpyro.setting import Setting
 from causal_ppl.model.numpyro.tabulated import MOST_COLUMNS
 from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -43,65 +43,70 @@ def hyperpriors() -> dict[str, dist.Distribution]:
     }
 
 
-def _block_rates(site: str, setting: Setting, z: Array, hyper: Mapping[str, Any], labels: int) -> Any:
-    typical = (hyper["b1"], hyper["b2"]) if setting.shapes is None else tuple(np.min(setting.shapes, axis=(0, 1)))
-    return numpyro.sample(site, BlockRates(*setting.rate_shapes(z, hyper, labels), typical).to_event())
+def _block_rates(site: str, arrays: ModelArrays, z: Array, hyper: Mapping[str, Any], labels: int) -> Any:
+    typical = (hyper["b1"], hyper["b2"]) if arrays.shapes is None else tuple(np.min(arrays.shapes, axis=(0, 1)))
+    return numpyro.sample(site, BlockRates(*arrays.rate_shapes(z, hyper, labels), typical).to_event())
 
 
-def _labels_and_rates(setting: Setting, hyper: Mapping[str, Any], *, wide: bool) -> tuple[Any, Any]:
+def _labels_and_rates(arrays: ModelArrays, hyper: Mapping[str, Any], *, wide: bool) -> tuple[Any, Any]:
     """`z` and `M`."""
-    bound = np.max(setting.known) >= 0 or (setting.given.get("leak") == 0 and np.any(setting.present))
-    start = setting.start if bound else None
-    if bound and setting.form == "sparse":
-        start = np.argsort(np.argsort(setting.start))
+    bound = np.max(arrays.known) >= 0 or (arrays.given.get("leak") == 0 and np.any(arrays.present))
+    start = arrays.start if bound else None
+    if bound and arrays.form == "sparse":
+        start = np.argsort(np.argsort(arrays.start))
     if not wide:
-        z = single_steps.sample_from(start, "z", setting.class_prior(hyper["alpha"]))
-        return z, _block_rates("M", setting, z, hyper, setting.nodes)
-    prior, wider = single_steps.WideLabels(setting, hyper["alpha"]), single_steps.WIDER
-    drawn = single_steps.sample_from(None if start is None else wider * start[prior.first], "wide_z", prior)
-    z, of_nodes = numpyro.deterministic("z", prior.narrowed(drawn)), drawn[prior.unit]
-    rates = _block_rates("wide_M", setting, of_nodes, hyper, wider * setting.nodes)
-    source = jnp.zeros(setting.nodes, int).at[z].set(of_nodes)  # A label that no node has takes any rates.
+        z = wide_labels.sample_from(start, "z", arrays.class_prior(hyper["alpha"]))
+        return z, _block_rates("M", arrays, z, hyper, arrays.nodes)
+    prior = wide_labels.WideLabels(arrays, hyper["alpha"])
+    wider = wide_labels.WIDER
+    drawn = wide_labels.sample_from(None if start is None else wider * start[prior.first], "wide_z", prior)
+    z = numpyro.deterministic("z", prior.narrowed(drawn))
+    of_nodes = drawn[prior.unit]
+    rates = _block_rates("wide_M", arrays, of_nodes, hyper, wider * arrays.nodes)
+    source = jnp.zeros(arrays.nodes, int).at[z].set(of_nodes)  # A label that no node has takes any rates.
     return z, numpyro.deterministic("M", rates[source[:, None], source] if rates.ndim else rates)
 
 
-def _observe(setting: Setting, rates: Array) -> None:
+def _observe(arrays: ModelArrays, rates: Array) -> None:
     """A relation's unknown pairs are summed out of the density. Where there is a random key, they are also drawn."""
-    edges, known, key = StrictBernoulli(rates), setting.present | setting.absent, numpyro.prng_key()
-    graph = jnp.where(known, setting.present, 0 if key is None else edges.sample(key)).astype(int)
+    edges = StrictBernoulli(rates)
+    known = arrays.present | arrays.absent
+    key = numpyro.prng_key()
+    graph = jnp.where(known, arrays.present, 0 if key is None else edges.sample(key)).astype(int)
     numpyro.sample("G", edges.mask(known).to_event(2), obs=graph)
 
 
-def generate(setting: Setting, returns: str = "rates") -> Array:
+def generate(arrays: ModelArrays, returns: str = "rates") -> Array:
     """The model itself. Returns each pair's edge rate, or the "graph"."""
     hyper = {
-        name: setting.given[name] if name in setting.given else numpyro.sample(name, hyperprior)
+        name: arrays.given[name] if name in arrays.given else numpyro.sample(name, hyperprior)
         for name, hyperprior in hyperpriors().items()
     }
-    fixed = setting.present | setting.absent
-    observed = setting.table is None and np.any(fixed) and returns == "rates"
+    fixed = arrays.present | arrays.absent
+    observed = arrays.table is None and np.any(fixed) and returns == "rates"
     # An observed relation without given classes needs no other coordinates, so a chain can be started from a `z`.
-    wide = not (observed and np.max(setting.known) < 0 and setting.form != "sparse") and single_steps.are_taken()
-    z, block_rates = _labels_and_rates(setting, hyper, wide=wide)
-    numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=setting.nodes) > 0)[z] - 1)
-    rates = setting.by_pair(jnp.where(setting.rated(), block_rates, hyper["leak"]))[z[:, None], z]
-    rates = jnp.asarray(numpyro.deterministic("rates", jnp.where(setting.possible(), rates, 0.0)))
+    wide = not (observed and np.max(arrays.known) < 0 and arrays.form != "sparse") and wide_labels.are_wanted()
+    z, block_rates = _labels_and_rates(arrays, hyper, wide=wide)
+    numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=arrays.nodes) > 0)[z] - 1)
+    rates = arrays.by_pair(jnp.where(arrays.rated(), block_rates, hyper["leak"]))[z[:, None], z]
+    rates = jnp.asarray(numpyro.deterministic("rates", jnp.where(arrays.possible(), rates, 0.0)))
 
-    once, conditions = rates if setting.directed else jnp.triu(rates), setting.log_knowledge(z)
+    once = rates if arrays.directed else jnp.triu(rates)
+    conditions = arrays.log_knowledge(z)
     if observed:
-        _observe(setting, once)
-    elif wide and setting.table is not None and returns == "rates" and not single_steps.is_given("G"):
-        single_steps.summed_graph(setting, rates, hyper["scale"])
+        _observe(arrays, once)
+    elif wide and arrays.table is not None and returns == "rates" and not wide_labels.is_given("G"):
+        wide_labels.summed_graph(arrays, rates, hyper["scale"])
     else:
-        graph = single_steps.sample_from(setting.present if np.any(fixed) else None, "G", Edges(once))
-        conditions += jnp.where((fixed & (graph != setting.present)).any(), -jnp.inf, 0.0)
-        if setting.table is not None:
-            numpyro.factor("data", setting.table.log_likelihood(graph, hyper["scale"]))
-    if np.any(fixed) or np.any(setting.known >= 0):
+        graph = wide_labels.sample_from(arrays.present if np.any(fixed) else None, "G", Edges(once))
+        conditions += jnp.where((fixed & (graph != arrays.present)).any(), -jnp.inf, 0.0)
+        if arrays.table is not None:
+            numpyro.factor("data", arrays.table.log_likelihood(graph, hyper["scale"]))
+    if np.any(fixed) or np.any(arrays.known >= 0):
         numpyro.factor("knowledge", conditions)
     if returns == "rates":
         return rates
-    return graph if setting.directed else graph + graph.T
+    return graph if arrays.directed else graph + graph.T
 
 
 def numpyro_model(
@@ -131,22 +136,22 @@ def numpyro_model(
     one_of("returns", returns, ("rates", "graph"))
     knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
     if isinstance(evidence, Integral):
-        setting = _prior_alone(whole("The number of nodes", evidence, 2), prior, score, knowledge)
+        arrays = _prior_alone(whole("The number of nodes", evidence, 2), prior, score, knowledge)
     else:
         evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
         if not isinstance(evidence, Relation | Table):
             raise InputError(f"Give a Relation, a Table or a number of nodes, not a {type(evidence).__name__}.")
         limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES
         within_limit("numpyro_model", len(evidence.names), limit, "its arrays would be too large. Use fit")
-        setting = Setting.of(Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge))
-    return generate(setting, returns) if _PYRO_STACK else partial(generate, setting, returns)
+        arrays = ModelArrays.of(Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge))
+    return generate(arrays, returns) if _PYRO_STACK else partial(generate, arrays, returns)
 
 
-def _prior_alone(nodes: int, prior: Prior | None, score: Score | None, knowledge: dict[str, Any]) -> Setting:
+def _prior_alone(nodes: int, prior: Prior | None, score: Score | None, knowledge: dict[str, Any]) -> ModelArrays:
     within_limit("numpyro_model", nodes, MOST_NODES, "M and G are dense")
     blank = Relation.from_matrix(np.full((nodes, nodes), np.nan))
     if not isinstance(prior, SparsePrior):
-        return Setting.of(Problem.pose(blank, search=False, prior=prior, score=score, **knowledge))
+        return ModelArrays.of(Problem.pose(blank, search=False, prior=prior, score=score, **knowledge))
     if knowledge["classes"] is not None:
         raise InputError("SparsePrior has no classes, so it cannot honour classes=. Use tiers, or BlockPrior.")
     # No relation can be fitted under SparsePrior, but apart from its form it is the strict model.

@@ -52,7 +52,8 @@ class Tabulated(NamedTuple):
         if self.spectrum is None:
             return jnp.asarray(self.constant)
         nodes = np.arange(len(self.constant))[:, None]
-        sets, size = subsets(len(nodes)), self.size
+        sets = subsets(len(nodes))
+        size = self.size
         log_det = jnp.log1p(self.spectrum / scale).sum(axis=-1) + size * jnp.log(scale)
         marginal = self.constant + ((2 + size) * size * jnp.log(scale) - (self.rows[:, None] + 2 + size) * log_det) / 2
         return jnp.where(sets.T, -jnp.inf, marginal[nodes, np.arange(len(sets)) | 1 << nodes] - marginal)

@@ -48,7 +48,8 @@ def _refit(table: ScoredTable, penalty: float, found: Ordered, node: int) -> flo
                 if worth > most and table.status[node, other] == FREE:
                     best, most = other, worth
             elif parents[other]:
-                best, most = other, math.inf
+                best = other
+                most = math.inf
         if best < 0:
             break
         total += penalty if parents[best] else -penalty
@@ -66,20 +67,27 @@ def _walk(
     Returns the gain at the end, and the best gain on the way with its position.
     """
     position, order, graph = found.position, found.order, found.graph
-    total, best, best_position = 0.0, -math.inf, goal
+    total = 0.0
+    best = -math.inf
+    best_position = goal
     while position[node] != goal:
         at = position[node] - (goal < position[node])
-        first, second = order[at], order[at + 1]
+        first = order[at]
+        second = order[at + 1]
         if table.status[second, first] == REQUIRED:
             break
-        order[at], order[at + 1], position[second], position[first] = second, first, at, at + 1
+        order[at] = second
+        order[at + 1] = first
+        position[second] = at
+        position[first] = at + 1
         if graph.parents[second, first]:
             total += _refit(table, penalty, found, second)
         if graph.gains[first, second] > penalty:
             total += _refit(table, penalty, found, first)
         jittered = total + _NOISE * rng.random()
         if jittered > best:
-            best, best_position = jittered, position[node]
+            best = jittered
+            best_position = position[node]
     return total, best, best_position
 
 
@@ -88,7 +96,8 @@ def _best_position(
     rng: Generator, table: ScoredTable, penalty: float, found: Ordered, trial: Ordered, node: int
 ) -> int:
     """`trial` is a copy of `found`, before and after."""
-    best, best_position = _NOISE / 2, found.position[node]
+    best = _NOISE / 2
+    best_position = found.position[node]
     for end in (0, len(found.order) - 1):
         _, gain, position = _walk(rng, table, penalty, trial, node, end)
         if gain > best:
@@ -109,7 +118,9 @@ def _descend(
     kick: bool,
 ) -> float:
     """Move `first` to its best position, or as a kick anywhere; then likewise the nodes whose edges have changed."""
-    size, total, node = len(waiting), 0.0, first
+    size = len(waiting)
+    total = 0.0
+    node = first
     for other in range(size):
         waiting[other] = False
     for _ in range(2 * size):
@@ -122,7 +133,8 @@ def _descend(
                 for other in range(size):
                     waiting[other] |= found.graph.parents[child, other] != trial.graph.parents[child, other]
         _copy(found, trial)
-        waiting[node], kick = kick, False
+        waiting[node] = kick
+        kick = False
 
         # The kicked node goes last, or it would only be put straight back.
         node, count = first, 0
@@ -145,7 +157,8 @@ def _search_orders(rng: Generator, given: ScoredTable, replicas: Replicas, done:
     kept = by_reference(Ordered(replicas.blocks.classes[0], replicas.nodes[0], graph_at(replicas.graph, 0)))
     found = by_reference(Ordered(replicas.blocks.classes[1], replicas.nodes[1], graph_at(replicas.graph, 1)))
     trial = by_reference(Ordered(replicas.blocks.classes[2], replicas.nodes[2], graph_at(replicas.graph, 2)))
-    table, size = by_reference(given), len(kept.order)
+    table = by_reference(given)
+    size = len(kept.order)
     for copy in (kept, found, trial):
         for node in range(size):
             copy.order[copy.position[node]] = node

@@ -37,7 +37,8 @@ def _spread_centres(rng: np.random.Generator, points: np.ndarray, most: int) -> 
 
 class SpectralStart:
     def __init__(self, relation: Relation) -> None:
-        self._relation, size = relation, len(relation.names)
+        self._relation = relation
+        size = len(relation.names)
 
         def matrix(chosen: np.ndarray) -> sparse.csr_array:
             once = sparse.csr_array((np.ones(chosen.sum(), np.float32), tuple(relation.pairs[chosen].T)), (size, size))
@@ -58,7 +59,8 @@ class SpectralStart:
         best = (-np.inf, labels)
         while True:
             labels = self._refined(labels)
-            sizes, (present, absent) = np.bincount(labels), self._counts(labels)
+            sizes = np.bincount(labels)
+            present, absent = self._counts(labels)
             best = max(best, (self._score(sizes, present, absent), labels), key=lambda found: found[0])
             if len(sizes) == 1:
                 return self._ordered(best[1])
@@ -87,7 +89,8 @@ class SpectralStart:
 
     def _embedding(self, rng: np.random.Generator) -> np.ndarray:
         """Leading singular vectors of the degree-regularised adjacency matrix, by subspace iteration."""
-        matrix, mean = self._present, self._present.mean(axis=1).sum() + 1e-3
+        matrix = self._present
+        mean = self._present.mean(axis=1).sum() + 1e-3
         left, right = (sparse.diags_array((matrix.sum(axis=axis) + mean) ** -0.5) for axis in (1, 0))
         matrix = left @ matrix @ right
         basis = rng.normal(size=(matrix.shape[0], _DIMENSIONS))
@@ -98,7 +101,8 @@ class SpectralStart:
 
     def _refined(self, labels: np.ndarray) -> np.ndarray:
         labels = np.unique(labels, return_inverse=True)[1]
-        member, relation = np.eye(labels.max() + 1, dtype=np.float32)[labels], self._relation
+        member = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        relation = self._relation
         for _ in range(_STEPS):
             edges = self._present @ member, self._present.T @ member
             seen = [self._listed @ member, self._listed.T @ member]
@@ -106,7 +110,8 @@ class SpectralStart:
                 seen = [others - unknown for others, unknown in zip(self._partners(member), seen, strict=True)]
             rates = (1 + (member.T @ edges[0]).astype(float)) / (1 + self._b2 + member.T @ seen[0])
             rates = np.minimum(rates, 1 - 1e-6)
-            odds, none = np.float32(np.log(rates / (1 - rates))), np.float32(np.log1p(-rates))
+            odds = np.float32(np.log(rates / (1 - rates)))
+            none = np.float32(np.log1p(-rates))
             logits = (edges[0] @ odds.T + edges[1] @ odds + seen[0] @ none.T + seen[1] @ none) * self._share
             member = softmax(logits + np.log(member.sum(axis=0) + 1), axis=1)
         return np.unique(member.argmax(axis=1), return_inverse=True)[1]
@@ -131,7 +136,8 @@ class SpectralStart:
         """Take next the class that receives least, for what it sends, from those that remain."""
         present = self._relation.block_counts(labels)[0]
         np.fill_diagonal(present, 0)
-        rest, order = list(range(len(present))), []
+        rest = list(range(len(present)))
+        order = []
         while rest:
             among = present[np.ix_(rest, rest)]
             order.append(rest.pop(int(((among.sum(axis=0) + 1) / (among.sum(axis=1) + 1)).argmin())))

@@ -39,7 +39,9 @@ def _searches_orders(problem: Problem) -> bool:
 
 def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
     """Random classes as far as the model allows; for a table, a random order with the required edges alone."""
-    rng, classes, free = np.random.Generator(np.random.SFC64(seed)), problem.start, problem.knowledge.known < 0
+    rng = np.random.Generator(np.random.SFC64(seed))
+    classes = problem.start
+    free = problem.knowledge.known < 0
     if problem.score is None:
         if not _is_strict(problem):
             count = max(classes.max() + 1, rng.integers(4, 13))
@@ -80,7 +82,8 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     for stage, inverse_temperature in enumerate(inverse_temperatures, 1):
         temperature = Temperature(table=inverse_temperature, edge_penalty=1 - inverse_temperature)
         chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)
-    first, end = sweeps // 40 * _ANNEALING_STAGES, _classes_from(problem, sweeps)
+    first = sweeps // 40 * _ANNEALING_STAGES
+    end = _classes_from(problem, sweeps)
     chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
     return under_own_prior(problem, chain, sweeps)
 
@@ -110,7 +113,8 @@ def fine_warm_up(sweeper: Sweeper, chain: Chain, first: int, end: int) -> Slices
     if problem.knowledge.labels:
         return (yield from warm_up(sweeper, chain, end))
     if chain.sweeps == first:
-        rng, schedule = generator(chain.stream), _HYPER_STEPS * (np.arange(len(MOVES)) == HYPER)
+        rng = generator(chain.stream)
+        schedule = _HYPER_STEPS * (np.arange(len(MOVES)) == HYPER)
         classes = problem.by_side(SpectralStart(problem.relation).fine_classes(rng))
         chain = replace(chain, classes=classes[None], stream=stream_of(rng))
         chain = sweeper.sweep(chain, first + 1, [Temperature()], range(0), sweeper.prior, schedule)[0]

@@ -72,7 +72,8 @@ def _in_table(evidence: ScoredTable, parents: np.ndarray, blocks: Blocks, node: 
 @compiled
 def add_links(prior: ClassPrior, blocks: Blocks, own: int, links: np.ndarray, sign: int) -> None:
     """Count a node's links into the blocks of class `own`, or with the sign -1 out of them."""
-    counts, edges = blocks.counts, 0
+    counts = blocks.counts
+    edges = 0
     for c in range(blocks.totals[CLASSES]):
         edges += links[c, OUT, PRESENT] + links[c, IN, PRESENT]
         if not prior.sparse:
@@ -96,7 +97,9 @@ def move_class(prior: ClassPrior, blocks: Blocks, source: int, target: int) -> N
     """Give a class another position in the order."""
     if source == target:
         return
-    classes, count, step = blocks.classes, blocks.totals[CLASSES], 1 if target > source else -1
+    classes = blocks.classes
+    count = blocks.totals[CLASSES]
+    step = 1 if target > source else -1
     low, high = min(source, target), max(source, target)
     for node in range(len(classes)):
         c = classes[node]
@@ -110,7 +113,8 @@ def move_class(prior: ClassPrior, blocks: Blocks, source: int, target: int) -> N
             for value in range(STATISTICS):
                 _rotate(rows[a], STATISTICS * source + value, STATISTICS * target + value, STATISTICS * step)
         for a in range(source, target, step):
-            this, following = rows[a], rows[a + step]
+            this = rows[a]
+            following = rows[a + step]
             for i in range(STATISTICS * count):
                 this[i], following[i] = following[i], this[i]
 
@@ -170,7 +174,8 @@ def join(prior: ClassPrior, blocks: Blocks, node: int, place: int, links: np.nda
             links[own, OUT, value] = links[own, IN, value] = 0
         open_class(prior, blocks, own)
     add_links(prior, blocks, own, links, 1)
-    blocks.classes[node], blocks.sides[own] = own, node >= prior.rows
+    blocks.classes[node] = own
+    blocks.sides[own] = node >= prior.rows
     blocks.sizes[own] += 1
 
 

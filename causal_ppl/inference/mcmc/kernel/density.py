@@ -91,7 +91,9 @@ def log_edges(prior: ClassPrior, blocks: Blocks) -> float:
 @compiled
 def log_classes(prior: ClassPrior, blocks: Blocks) -> float:
     """log P(z). Unordered classes carry an arbitrary order here, which is why they too are divided by K!."""
-    size, count, alpha = len(blocks.classes), blocks.totals[CLASSES], blocks.hyper[ALPHA]
+    size = len(blocks.classes)
+    count = blocks.totals[CLASSES]
+    alpha = blocks.hyper[ALPHA]
     if prior.sparse:
         return -math.lgamma(size + 1.0)
     total = count * math.log(alpha) + math.lgamma(alpha) - math.lgamma(alpha + prior.rows)
@@ -125,7 +127,9 @@ def block_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int,
 
     Each block adds a log probability, so the sum only falls and can be given up early.
     """
-    count, counts, total = blocks.totals[CLASSES], blocks.counts, 0.0
+    count = blocks.totals[CLASSES]
+    counts = blocks.counts
+    total = 0.0
     own = place // 2 if place % 2 else count
     if prior.undirected:
         for c in range(count):

@@ -31,7 +31,8 @@ def tally(acceptance: np.ndarray, move: int, accepted: bool) -> None:
 @compiled
 def normalise(weights: np.ndarray) -> float:
     """Turn log weights into probabilities, and return the log of their sum."""
-    top, total = -math.inf, 0.0
+    top = -math.inf
+    total = 0.0
     for weight in weights:
         top = max(top, weight)
     for i in range(len(weights)):
@@ -44,10 +45,12 @@ def normalise(weights: np.ndarray) -> float:
 
 @compiled
 def choose(rng: Generator, probabilities: np.ndarray) -> int:
-    left, chosen = rng.random(), 0
+    left = rng.random()
+    chosen = 0
     for i in range(len(probabilities)):
         if probabilities[i] > 0:
-            left, chosen = left - probabilities[i], i
+            left = left - probabilities[i]
+            chosen = i
             if left < 0:
                 break
     return chosen

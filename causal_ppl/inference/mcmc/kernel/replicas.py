@@ -40,7 +40,8 @@ class Replicas(NamedTuple):
         cls, classes: np.ndarray, hyper: np.ndarray, parents: np.ndarray, unknowns: np.ndarray, room: int
     ) -> "Replicas":
         """From [replica, ...] arrays, with `room` - 1 classes at most. A kernel works out the rest by `recount`."""
-        (count, size), columns = classes.shape, parents.shape[1]
+        count, size = classes.shape
+        columns = parents.shape[1]
 
         def padded(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array, array[:1], array[:1]])
@@ -87,7 +88,8 @@ def graph_at(stack: Graph, i: int) -> Graph:
 
 @compiled
 def replica(replicas: Replicas, index: int, rung: int) -> State:
-    blocks, memo = replicas.blocks, replicas.blocks.memo[index]
+    blocks = replicas.blocks
+    memo = replicas.blocks.memo[index]
     scratch = Scratch(
         _blocks_at(blocks, -1, memo),
         graph_at(replicas.graph, -1),
@@ -127,9 +129,11 @@ def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scra
                 blocks.counts[c, other, value] = 0
     blocks.totals[CLASSES] = blocks.totals[EDGES] = 0
     for node, own in enumerate(blocks.classes):
-        wanted[node], blocks.classes[node] = own, NO_CLASS
+        wanted[node] = own
+        blocks.classes[node] = NO_CLASS
         blocks.totals[CLASSES] = max(blocks.totals[CLASSES], own + 1)
-        blocks.labels[own], blocks.sides[own] = max(blocks.labels[own], prior.known[node]), node >= prior.rows
+        blocks.labels[own] = max(blocks.labels[own], prior.known[node])
+        blocks.sides[own] = node >= prior.rows
     check_room(prior, blocks)
     for node, own in enumerate(wanted):
         count_links(evidence, graph.parents, blocks, node, scratch.links)

@@ -96,7 +96,7 @@ def _record(state: State, terms: np.ndarray, recording: Recording, draw: int) ->
                 recording.graphs[draw, parent, node // 8] |= 1 << node % 8
 
 
-class Work(NamedTuple):
+class SweepArguments(NamedTuple):
     """What the kernel is handed."""
 
     prior: ClassPrior
@@ -109,14 +109,15 @@ class Work(NamedTuple):
     end: int  # up to and with this one.
 
 
-def _run_sweeps(rng: Generator, given: Work, relation: ListedPairs | None, table: ScoredTable | None) -> None:
+def _run_sweeps(rng: Generator, given: SweepArguments, relation: ListedPairs | None, table: ScoredTable | None) -> None:
     """The evidence comes once more as `relation` or `table`, because Numba leaves out the branches on a None.
 
     The moves are called from here directly, since it compiles them anew for every level of calls above them.
     """
     work = by_reference(given)
     schedule, ladder, recording = work.schedule, work.ladder, work.recording
-    rungs, draw = len(ladder.replica), 0
+    rungs = len(ladder.replica)
+    draw = 0
     for index in range(rungs):
         state = by_reference(replica(work.replicas, index, 0))
         recount(work.prior, work.evidence, state.blocks, state.graph, state.scratch)
@@ -124,7 +125,8 @@ def _run_sweeps(rng: Generator, given: Work, relation: ListedPairs | None, table
     for sweep in range(work.done + 1, work.end + 1):
         wanted = draw < len(recording.sweeps) and recording.sweeps[draw] == sweep
         for rung, index in enumerate(ladder.replica):
-            state, row = by_reference(replica(work.replicas, index, rung)), ladder.temperatures[rung]
+            state = by_reference(replica(work.replicas, index, rung))
+            row = ladder.temperatures[rung]
             target = by_reference(Target(work.prior, work.evidence, Temperature(row[0], row[1], row[2], row[3])))
             for _ in range(schedule[names.HYPER]):
                 update_hyperparameters(rng, target, state)

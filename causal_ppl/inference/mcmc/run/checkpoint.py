@@ -75,7 +75,9 @@ class Checkpoint:
     def __init__(self, path: str | os.PathLike[str], plan: Plan) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise InputError(f"checkpoint must be the path of a file, such as 'run.nc', not {path!r}.")
-        self._path, self._plan, self._call = Path(path).expanduser().absolute(), plan, _call(plan)
+        self._path = Path(path).expanduser().absolute()
+        self._plan = plan
+        self._call = _call(plan)
         if self._path.is_dir():
             raise InputError(f"The checkpoint {path} is a folder. Name a file, such as {Path(path) / 'run.nc'}.")
         try:

@@ -10,7 +10,8 @@ from causal_ppl.results.result import Result
 
 def _job(plan: Plan, run: Run, index: int) -> Job:
     for chain in plan.advance(index, run.chains[index], run.round):
-        steps, run.chains[index] = chain.sweeps - run.chains[index].sweeps, chain
+        steps = chain.sweeps - run.chains[index].sweeps
+        run.chains[index] = chain
         yield steps
 
 

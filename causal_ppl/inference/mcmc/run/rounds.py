@@ -79,7 +79,8 @@ class Sampling(Plan):
 
     def _after_warm_up(self, run: Run) -> Run:
         classes = max(int(chain.classes[0].max()) + 1 for chain in run.chains)
-        limit, size = self._iterations or budget.step_limit(self.problem, classes), len(self.problem.start)
+        limit = self._iterations or budget.step_limit(self.problem, classes)
+        size = len(self.problem.start)
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
         run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
@@ -135,7 +136,9 @@ class Sampling(Plan):
     def _exactly(self, run: Run) -> Run:
         """Spread the draws over all the sweeps, thinning them on the way, so that a stopped run has its full count."""
         assert self._iterations is not None
-        current, chains, draws = run.round, run.chains, run.round.draws
+        current = run.round
+        chains = run.chains
+        draws = run.round.draws
         if current.number:
             chains = [
                 chain.keeping(np.r_[1 + draws % 2 : draws : 2, draws : draws + current.recorded]) for chain in chains
@@ -150,10 +153,13 @@ class Sampling(Plan):
 
     def _until_agreed(self, run: Run) -> Run:
         """Judge the last two rounds. Go on while the chains disagree, and a little further for precision."""
-        current, draws, previous = run.round, run.round.draws, run.round.end - run.round.start
+        current = run.round
+        draws = run.round.draws
+        previous = run.round.end - run.round.start
         if current.number == 0:  # Draws from before tempering began were kept only in case the run was stopped.
             run = Run(current, [chain.keeping(slice(-draws, None)) for chain in run.chains])
-        diagnosis, tempered = self._diagnosis(run), len(current.inverse_temperatures) > 1
+        diagnosis = self._diagnosis(run)
+        tempered = len(current.inverse_temperatures) > 1
         # A second round adds to the first, while each later one takes the place of the last but one.
         nearly = current.number == 0 and diagnosis.converged and diagnosis.worst[1] > 0.7 * PRECISE_ESS
         wanted = previous if nearly else 2 * previous
@@ -183,7 +189,9 @@ class Sampling(Plan):
         return self._last_diagnosis[1]
 
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
-        current, chains, notices = run.round, run.chains, []
+        current = run.round
+        chains = run.chains
+        notices = []
         if all(chain.records for chain in chains):
             found = as_draws([chain.draws for chain in chains], current.draws)
         else:

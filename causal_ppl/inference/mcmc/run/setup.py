@@ -73,12 +73,15 @@ class Setup:
     """What all the chains of a run share."""
 
     def __init__(self, problem: Problem, *, maximise: bool) -> None:
-        self.problem, self.prior, self.schedule = problem, _class_prior(problem, maximise), _schedule(problem)
+        self.problem = problem
+        self.prior = _class_prior(problem, maximise)
+        self.schedule = _schedule(problem)
         if problem.score is None:
             self._pairs = _listed_pairs(problem.relation)
         else:
             status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
-            self._status, self._sums = np.ascontiguousarray(status.T), whole_graph.subset_sums(problem)
+            self._status = np.ascontiguousarray(status.T)
+            self._sums = whole_graph.subset_sums(problem)
 
     def evidence(self, score: BoundScore | None = None) -> ListedPairs | ScoredTable:
         """For one replica, whose latent state `score` has been given. A table's scorer holds scratch space."""

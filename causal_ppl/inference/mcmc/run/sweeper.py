@@ -18,7 +18,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
     ScoredTable,
     Temperature,
 )
-from causal_ppl.inference.mcmc.kernel.sweeps import Ladder, Recording, Work, run_sweeps
+from causal_ppl.inference.mcmc.kernel.sweeps import Ladder, Recording, SweepArguments, run_sweeps
 from causal_ppl.inference.mcmc.run import budget
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples, Slices, generator, joined, stream_of
 from causal_ppl.inference.mcmc.run.setup import Setup
@@ -35,8 +35,11 @@ class Sweeper:
 
     def __init__(self, setup: Setup) -> None:
         self.problem, self.prior, self.schedule = setup.problem, setup.prior, setup.schedule
-        self._evidence, self._spare, self._pace = setup.evidence(), SPARE_CLASSES, 1
-        self._setup, self._period = setup, budget.redraw_period(setup.problem)
+        self._evidence = setup.evidence()
+        self._spare = SPARE_CLASSES
+        self._pace = 1
+        self._setup = setup
+        self._period = budget.redraw_period(setup.problem)
         self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores
 
     def sweeps(
@@ -68,7 +71,8 @@ class Sweeper:
         """`rounds` of the search over orders, counted as the sweeps from `first` to `end`."""
 
         def one_slice(chain: Chain, last: int) -> Chain:
-            rng, replicas = generator(chain.stream), chain.replicas(1)
+            rng = generator(chain.stream)
+            replicas = chain.replicas(1)
             done, until = ((sweep - first) * rounds // (end - first) for sweep in (chain.sweeps, last))
             search_orders(rng, self._evidence_for(chain), replicas, done, until, rounds)
             order, parents = replicas.blocks.classes[:1], replicas.graph.parents[:1]
@@ -97,13 +101,15 @@ class Sweeper:
 
     def snapshot(self, chain: Chain) -> Samples:
         """The present state as one draw."""
-        last, still = chain.sweeps + 1, np.zeros_like(self.schedule)
+        last = chain.sweeps + 1
+        still = np.zeros_like(self.schedule)
         alone = replace(chain.with_rungs(1), records=())
         return self.sweep(alone, last, [Temperature()], range(last, last + 1), self.prior, still)[0].draws
 
     def _slices(self, chain: Chain, end: int, one_slice: Callable[[Chain, int], Chain]) -> Slices:
         while chain.sweeps < end:
-            started, count = time.perf_counter(), min(self._pace, end - chain.sweeps)
+            started = time.perf_counter()
+            count = min(self._pace, end - chain.sweeps)
             chain = one_slice(chain, chain.sweeps + count)
             possible = count * SLICE_SECONDS / (time.perf_counter() - started)
             self._pace = int(np.clip(possible, 1, min(16 * self._pace, _MOST_SLICE)))
@@ -120,9 +126,12 @@ class Sweeper:
         schedule: np.ndarray,
     ) -> tuple[Chain, Replicas]:
         """One call of the kernel: the chain at sweep `end`, and the counts and scores that were kept on the way."""
-        rungs, columns, draws = len(temperatures), chain.parents.shape[1], len(recorded)
+        rungs = len(temperatures)
+        columns = chain.parents.shape[1]
+        draws = len(recorded)
         room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
-        rng, replicas = generator(chain.stream), chain.replicas(room)
+        rng = generator(chain.stream)
+        replicas = chain.replicas(room)
         counts = chain.swap_chance.copy(), chain.was_hottest.copy(), chain.round_trips.copy()
         ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, 4)), *counts)
         recording = Recording(
@@ -134,7 +143,7 @@ class Sweeper:
             np.zeros((draws, columns, -(-columns // 8)), np.uint8),
         )
         evidence = self._evidence_for(chain)
-        work = Work(prior, evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
+        work = SweepArguments(prior, evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
         try:
             run_sweeps(rng, work, None if columns else evidence, evidence if columns else None)
         except OutOfRoom:

@@ -43,7 +43,8 @@ def respaced(problem: Problem, inverse_temperatures: InverseTemperatures, rates:
 
     Between normal log likelihoods the swap rate is erfc of a distance, and such distances add up.
     """
-    depths, deepest = -np.log(inverse_temperatures), -np.log(_hottest(problem))
+    depths = -np.log(inverse_temperatures)
+    deepest = -np.log(_hottest(problem))
     steps = erfcinv(np.clip(rates, 1e-3, 0.99))
     beyond = steps[-1] * max(deepest - depths[-1], 0) / (depths[-1] - depths[-2])
     distances = np.cumsum([0, *steps, beyond])

@@ -14,7 +14,7 @@ from causal_ppl.model.scores.interface import Parents
 MOST_CELLS = 2**26  # distinct rows times the levels of all columns
 
 
-class Rows(NamedTuple):
+class DistinctRows(NamedTuple):
     """A table's distinct rows."""
 
     values: np.ndarray  # [column, row]
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class CodedTable:
     """All that BDeu needs of a table."""
 
     names: tuple[Name, ...]
@@ -33,8 +33,9 @@ class Cases:
     levels: np.ndarray  # [column]
 
     @cached_property
-    def rows(self) -> Rows:
-        size, width = len(self.names), int(self.levels.sum())
+    def rows(self) -> DistinctRows:
+        size = len(self.names)
+        width = int(self.levels.sum())
         marked = np.hstack([self.values, self.intervened])
         _, firsts, times = np.unique(patterns(marked), return_index=True, return_counts=True)
         distinct = marked[firsts]
@@ -50,14 +51,16 @@ class Cases:
             np.ascontiguousarray(part.T, np.int32)
             for part in (distinct[:, :size], times[:, None] * (distinct[:, size:] == 0))
         )
-        return Rows(values, repeats, indicators, self.levels.astype(np.int64))
+        return DistinctRows(values, repeats, indicators, self.levels.astype(np.int64))
 
 
 def settings_of(values: np.ndarray, levels: np.ndarray, columns: Parents) -> tuple[np.ndarray, int]:
     """A code for each row's levels in these columns, and a bound on the codes that is at most the number of rows."""
-    setting, count = np.zeros(len(values), np.int64), 1
+    setting = np.zeros(len(values), np.int64)
+    count = 1
     for column in columns:
-        setting, count = setting * levels[column] + values[:, column], count * int(levels[column])
+        setting = setting * levels[column] + values[:, column]
+        count = count * int(levels[column])
         if count > len(values):
             distinct, setting = np.unique(setting, return_inverse=True)
             count = len(distinct)

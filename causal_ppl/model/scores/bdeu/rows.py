@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from causal_ppl.data.table.observations import NOMINAL, Observations
-from causal_ppl.model.scores.bdeu.cases import Cases, settings_of
+from causal_ppl.model.scores.bdeu.cases import CodedTable, settings_of
 from causal_ppl.model.scores.interface import Parents, RowModel
 
 
@@ -12,16 +12,21 @@ class CategoricalRows(RowModel):
     """A node spans one column, which holds the index of its level. A blank cell starts at the commonest."""
 
     def __init__(self, table: Observations, sample_size: float) -> None:
-        self._table, self._sample_size, size = table, sample_size, len(table.names)
-        self.blank, self.values = table.blank, np.nan_to_num(table.cells).astype(np.int32)
+        self._table = table
+        self._sample_size = sample_size
+        size = len(table.names)
+        self.blank = table.blank
+        self.values = np.nan_to_num(table.cells).astype(np.int32)
         self._levels = self.values.max(axis=0) + 1
         for values, blank in zip(self.values.T, self.blank.T, strict=True):
             values[blank] = np.bincount(values[~blank]).argmax()
-        self.start, self.centre, self.spread = np.arange(size + 1), np.zeros(size), np.ones(size)
+        self.start = np.arange(size + 1)
+        self.centre = np.zeros(size)
+        self.spread = np.ones(size)
         self.points = [np.arange(levels)[:, None] for levels in self._levels]
 
-    def statistics(self, values: np.ndarray) -> Cases:
-        return Cases(self._table.names, values, self._table.intervened, self._levels)
+    def statistics(self, values: np.ndarray) -> CodedTable:
+        return CodedTable(self._table.names, values, self._table.intervened, self._levels)
 
     @property
     def redraw_seconds(self) -> float:
@@ -30,12 +35,19 @@ class CategoricalRows(RowModel):
         return 3e-4 + size * (3e-4 + 2e-7 * rows + self._levels.sum() * (6e-7 + 2e-9 * rows))
 
     def redraw(
-        self, rng: np.random.Generator, values: np.ndarray, statistics: Cases, parents: np.ndarray, unknowns: np.ndarray
+        self,
+        rng: np.random.Generator,
+        values: np.ndarray,
+        statistics: CodedTable,
+        parents: np.ndarray,
+        unknowns: np.ndarray,
     ) -> np.ndarray:
         """Column by column, given fresh chances for its own family and its children's."""
-        values, was_set = values.copy(), self._table.intervened
+        values = values.copy()
+        was_set = self._table.intervened
         for column in np.flatnonzero(self.blank.any(axis=0)).tolist():
-            rows, levels = np.flatnonzero(self.blank[:, column]), self._levels[column]
+            rows = np.flatnonzero(self.blank[:, column])
+            levels = self._levels[column]
             options = np.repeat(values[rows], levels, axis=0)
             options[:, column] = np.tile(np.arange(levels), len(rows))
             weights = rng.gumbel(size=(len(rows), levels))
@@ -60,7 +72,8 @@ class CategoricalRows(RowModel):
         self, values: np.ndarray, node: int, parents: np.ndarray, inputs: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The Dirichlet's shapes [setting, level], and the setting of each input."""
-        kept, levels = ~self._table.intervened[:, node], self._levels[node]
+        kept = ~self._table.intervened[:, node]
+        levels = self._levels[node]
         both = np.vstack([inputs, values[:, parents][kept]])
         setting, count = settings_of(both, self._levels[parents], range(len(parents)))
         counts = np.bincount(setting[len(inputs) :] * levels + values[kept, node], minlength=count * levels)
@@ -76,7 +89,8 @@ class CategoricalRows(RowModel):
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         found = []
         for source, node in pairs:
-            kept, others = values[~self._table.intervened[:, node]], np.setdiff1d(np.flatnonzero(parents[node]), source)
+            kept = values[~self._table.intervened[:, node]]
+            others = np.setdiff1d(np.flatnonzero(parents[node]), source)
             entropies = [self._entropy(kept, [*others, *more]) for more in ([source], [node], [source, node], [])]
             strength = np.sqrt(-np.expm1(-2 * max(np.dot(entropies, [1, 1, -1, -1]), 0)))
             ordered = NOMINAL not in (self._table.columns[source].type, self._table.columns[node].type)

@@ -12,14 +12,14 @@ from causal_ppl.data.table.observations import CONTINUOUS, Observations
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import positive
 from causal_ppl.jit.kernels import compiled, log_gamma, log_gamma_memo
-from causal_ppl.model.scores.bdeu.cases import Cases, Rows, settings_of
+from causal_ppl.model.scores.bdeu.cases import CodedTable, DistinctRows, settings_of
 from causal_ppl.model.scores.bdeu.rows import CategoricalRows
 from causal_ppl.model.scores.interface import Parents, Score, toggles, update_unknowns
 
 _MEMO_ROWS = 16
 
 
-def bdeu(table: Cases, node: int, parents: Parents, sample_size: float) -> float:
+def bdeu(table: CodedTable, node: int, parents: Parents, sample_size: float) -> float:
     """log p(column | its parents' columns). Only the parents' configurations that occur contribute."""
     values = table.values[~table.intervened[:, node]]
     setting = settings_of(values, table.levels, parents)[0]
@@ -43,7 +43,7 @@ class Groups(NamedTuple):
 
 
 class BDeuScorer(NamedTuple):
-    rows: Rows
+    rows: DistinctRows
     sample_size: float
     codes: np.ndarray  # [2, column] random 64-bit codes for a child and a parent; a family's key is their XOR
     keys: np.ndarray  # [entry] the families that were counted last
@@ -78,10 +78,10 @@ class BDeu(Score):
     def row_model(self, table: Observations) -> CategoricalRows:
         return CategoricalRows(table, self.sample_size)
 
-    def family_score(self, statistics: Cases, node: int, parents: Parents) -> float:
+    def family_score(self, statistics: CodedTable, node: int, parents: Parents) -> float:
         return bdeu(statistics, node, parents, self.sample_size)
 
-    def scorer(self, statistics: Cases) -> BDeuScorer:
+    def scorer(self, statistics: CodedTable) -> BDeuScorer:
         rows = statistics.rows
         size, count = rows.values.shape
         entries = 2 ** min(size + 5, 23 - size.bit_length())
@@ -100,7 +100,7 @@ class BDeu(Score):
             log_gamma_memo(_MEMO_ROWS),
         )
 
-    def toggles_seconds(self, statistics: Cases) -> float:
+    def toggles_seconds(self, statistics: CodedTable) -> float:
         """Most families have been counted before, and the fewer the columns, the more of them."""
         distinct, levels = statistics.rows.indicators.shape
         return 1e-7 + min(len(statistics.rows.levels) / 100, 0.5) * levels * (4e-8 + 4e-11 * distinct)
@@ -109,7 +109,9 @@ class BDeu(Score):
 @compiled
 def _split(scorer: BDeuScorer, groups: Groups, count: int, items: np.ndarray, column: int) -> int:
     """Split `count` groups of the rows `items` by a column, and return how many there are then."""
-    values, levels, numbering = scorer.rows.values[column], scorer.rows.levels[column], scorer.numbering
+    values = scorer.rows.values[column]
+    levels = scorer.rows.levels[column]
+    numbering = scorer.numbering
     for key in range(count * levels):
         numbering[key] = -1
     count = 0
@@ -141,7 +143,8 @@ def _rising_sum(groups: Groups, count: int, weights: np.ndarray, start: float) -
         groups.weight[group] = 0
     for i in range(len(weights)):
         groups.weight[groups.label[i]] += weights[i]
-    total, empty = 0.0, math.lgamma(start)
+    total = 0.0
+    empty = math.lgamma(start)
     for group in range(count):
         total += math.lgamma(start + groups.weight[group]) - empty
     return total
@@ -154,8 +157,10 @@ def _add_refined_sums(
     """For each column, add to `sums` what `_rising_sum` would be if the groups were split by it."""
     first = 0
     for column, levels in enumerate(scorer.rows.levels):
-        share, row = start / levels, (2 * levels + (sign > 0)) & (_MEMO_ROWS - 1)
-        total, empty = 0.0, log_gamma(scorer.memo, row, share, 0)
+        share = start / levels
+        row = (2 * levels + (sign > 0)) & (_MEMO_ROWS - 1)
+        total = 0.0
+        empty = log_gamma(scorer.memo, row, share, 0)
         for group in range(count):
             for cases in groups.counts[group, first : first + levels]:
                 total += log_gamma(scorer.memo, row, share, cases) - empty
@@ -167,7 +172,8 @@ def _add_refined_sums(
 def _count_family(scorer: BDeuScorer, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
     """The score is a sum over the family's cells less one over the parents' settings."""
     rows, cells, settings = scorer.rows, scorer.cells, scorer.settings
-    width, per_setting = rows.indicators.shape[1], scorer.sample_size
+    width = rows.indicators.shape[1]
+    per_setting = scorer.sample_size
     for column in range(len(parents)):
         if parents[column]:
             per_setting /= rows.levels[column]
@@ -180,7 +186,8 @@ def _count_family(scorer: BDeuScorer, node: int, parents: np.ndarray, gains: np.
             cells.counts[cell, level] = settings.counts[cell, level] = 0
     for row, repeats in enumerate(rows.repeats[node]):
         cells.row[cells.label[row]] = row
-        counts, indicators = cells.counts[cells.label[row]], rows.indicators[row]
+        counts = cells.counts[cells.label[row]]
+        indicators = rows.indicators[row]
         for level in range(width):
             counts[level] += repeats * indicators[level]
 
@@ -189,7 +196,8 @@ def _count_family(scorer: BDeuScorer, node: int, parents: np.ndarray, gains: np.
     setting_count = _group(scorer, settings, items, parents, -1)
     score -= _rising_sum(settings, setting_count, weights, per_setting)
     for cell in range(cell_count):
-        counts, part = settings.counts[settings.label[cell]], cells.counts[cell]
+        counts = settings.counts[settings.label[cell]]
+        part = cells.counts[cell]
         for level in range(width):
             counts[level] += part[level]
     for column in range(len(parents)):
@@ -199,7 +207,8 @@ def _count_family(scorer: BDeuScorer, node: int, parents: np.ndarray, gains: np.
 
     for column in range(len(parents)):
         if parents[column]:
-            count, levels = _group(scorer, settings, items, parents, column), rows.levels[column]
+            count = _group(scorer, settings, items, parents, column)
+            levels = rows.levels[column]
             gains[column] = score + _rising_sum(settings, count, weights, per_setting * levels)
             count = _split(scorer, settings, count, items, node)
             gains[column] -= _rising_sum(settings, count, weights, per_cell * levels)

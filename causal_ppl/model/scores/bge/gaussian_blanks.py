@@ -11,10 +11,13 @@ class BlankRows:
     """The rows with blanks, sorted so that those with the same targets and as many blanks are solved together."""
 
     def __init__(self, blank: np.ndarray, intervened: np.ndarray) -> None:
-        counts, sets = blank.sum(axis=1), patterns(intervened)
-        self._parts, self.seconds = [], 0.0
+        counts = blank.sum(axis=1)
+        sets = patterns(intervened)
+        self._parts = []
+        self.seconds = 0.0
         for targets in np.unique(sets[counts > 0]):
-            rows, chunks = np.flatnonzero((sets == targets) & (counts > 0)), []
+            rows = np.flatnonzero((sets == targets) & (counts > 0))
+            chunks = []
             for count in np.unique(counts[rows]):
                 alike = np.flatnonzero(counts[rows] == count)
                 for chunk in np.array_split(alike, min(len(alike), 1 + len(alike) * count**2 // _MOST_ENTRIES)):
@@ -35,10 +38,13 @@ class BlankRows:
         The least-squares solution for a row's blanks, once fresh noise is added to each equation, is a draw from
         their conditional distribution.
         """
-        identity, drawn = np.eye(len(sigmas)), values.copy()
+        identity = np.eye(len(sigmas))
+        drawn = values.copy()
         for rows, was_set, chunks in self._parts:
-            equations, errors = (identity - weights) / sigmas * ~was_set, residuals[rows] / sigmas
-            pull, precision = (rng.standard_normal(errors.shape) - errors) @ equations.T, equations @ equations.T
+            equations = (identity - weights) / sigmas * ~was_set
+            errors = residuals[rows] / sigmas
+            pull = (rng.standard_normal(errors.shape) - errors) @ equations.T
+            precision = equations @ equations.T
             for chunk, columns in chunks:
                 step = np.linalg.solve(precision[columns[:, :, None], columns[:, None]], pull[chunk, columns, None])
                 drawn[rows[chunk], columns] += step[..., 0]

@@ -12,7 +12,7 @@ import numpy as np
 _CANDIDATES = 8  # for a blank measurement: its present value, and draws from its own regression
 
 
-class Linear(NamedTuple):
+class LinearDraw(NamedTuple):
     intercepts: np.ndarray  # [batch]
     slopes: np.ndarray  # [input]
     sigma: float
@@ -29,7 +29,7 @@ class Linear(NamedTuple):
         return drawn[..., None], np.zeros(drawn.shape)
 
 
-class Logistic(NamedTuple):
+class LogisticDraw(NamedTuple):
     intercepts: np.ndarray  # [batch, level]
     slopes: np.ndarray  # [input, level]
     points: np.ndarray  # [level, column]
@@ -49,7 +49,7 @@ class Family(NamedTuple):
     inputs: np.ndarray  # columns
     own: np.ndarray  # columns
     kept: np.ndarray  # [row] in which the node was not set
-    regression: Linear | Logistic
+    regression: LinearDraw | LogisticDraw
 
 
 def nearest(points: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -68,7 +68,8 @@ def redraw(
     """Node by node, weigh each blank cell's candidates by its children. `blank` is [row, node]."""
     values = values.copy()
     for node in np.flatnonzero(blank.any(axis=0)).tolist():
-        rows, (inputs, own, _, regression) = np.flatnonzero(blank[:, node]), family(node)
+        rows = np.flatnonzero(blank[:, node])
+        inputs, own, _, regression = family(node)
         cells = values[rows]
         candidates, weights = regression.candidates(rng, cells[:, inputs], cells[:, own], batch[rows])
         options = np.repeat(cells[None], len(candidates), axis=0)

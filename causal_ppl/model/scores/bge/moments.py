@@ -56,18 +56,22 @@ class Embedding:
         # The variance within batches has the free rows as its divisor.
         self._share = 1 if table.batches is None else batches.free_rows(table.batches) / len(table.cells)
         self.centre, self.spread = _centre_and_spread(table, self._share)
-        self.points, parts, noises = [], [], []
+        self.points = []
+        parts = []
+        noises = []
         for at, (cells, column) in enumerate(zip(table.cells.T, table.columns, strict=True)):
             if column.discrete and not table.constant[at]:
                 _check_levels(table, at)
                 points, noise = self._placed(column, cells)
                 parts.append(_at_points(points, cells))
             else:
-                points, noise = np.zeros((0, 1)), np.zeros(1)
+                points = np.zeros((0, 1))
+                noise = np.zeros(1)
                 parts.append((cells[:, None] - self.centre[at]) / self.spread[at])
             self.points.append(points)
             noises.append(noise)
-        self.start, self.noise = np.cumsum([0, *map(len, noises)]), np.concatenate(noises)
+        self.start = np.cumsum([0, *map(len, noises)])
+        self.noise = np.concatenate(noises)
         self.values = np.hstack(parts)
         self.blank = np.isnan(self.values)
         if self.blank.any():
@@ -94,9 +98,11 @@ class Embedding:
         Two levels that occur once each, in the same row, would be perfectly correlated. So a level of fewer than
         sqrt(N) rows gets the variance of one that has so many, with the shortfall made up by independent noise.
         """
-        levels, seen = len(column.labels), ~np.isnan(cells)
+        levels = len(column.labels)
+        seen = ~np.isnan(cells)
         if column.type == NOMINAL:
-            points, step = helmert(levels).T, levels / (levels - 1)
+            points = helmert(levels).T
+            step = levels / (levels - 1)
         else:
             points = (column.positions / np.abs(column.positions).max())[:, None]
             step = np.diff(points[:, 0]).min() ** 2
@@ -131,7 +137,8 @@ class Embedding:
 
     def group_means(self, values: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:
         """Of some columns [batch, column], and their counts. Without batches, the prior is one more row at 0."""
-        kept, batch = self.kept[group], self.table.batches
+        kept = self.kept[group]
+        batch = self.table.batches
         if batch is None:
             return values[kept].sum(axis=0, keepdims=True) / (kept.sum() + 1), np.array([kept.sum() + 1.0])
         counts = np.bincount(batch, kept)

@@ -30,7 +30,8 @@ class GaussianRows(RowModel):
     """For the graph, a blank cell of any type is imputed as a number. Rounding it would bias its correlations."""
 
     def __init__(self, table: Observations) -> None:
-        self._table, self._embedding = table, Embedding(table)
+        self._table = table
+        self._embedding = Embedding(table)
         self.start, self.points = self._embedding.start, self._embedding.points
         self.centre, self.spread = self._embedding.centre, self._embedding.spread
         self.values, self.blank = self._embedding.values, self._embedding.blank
@@ -72,7 +73,9 @@ class GaussianRows(RowModel):
 
         A node's later columns are regressed on its earlier ones too. Smaller families are padded with idle inputs.
         """
-        owner, columns, rows = self._owner, np.arange(len(self._owner)), moments.rows[self._owner]
+        owner = self._owner
+        columns = np.arange(len(self._owner))
+        rows = moments.rows[self._owner]
         inputs = parents[np.ix_(owner, owner)] | np.tril(owner[:, None] == owner, -1)
         inputs[rows == 0] = False
         counts = inputs.sum(axis=1)
@@ -82,7 +85,8 @@ class GaussianRows(RowModel):
         factor = np.linalg.cholesky(scatter * real[:, :, None] * real[:, None] + scale * np.eye(real.shape[1]))
         sigmas = np.where(rows > 0, factor[:, -1, -1] / np.sqrt(rng.chisquare(rows + counts + 3)), 1)
         centres = rng.normal(factor[:, -1, :-1], sigmas[:, None])
-        drawn, weights = np.linalg.solve(factor[:, :-1, :-1].mT, centres[..., None])[..., 0], np.zeros(inputs.shape)
+        drawn = np.linalg.solve(factor[:, :-1, :-1].mT, centres[..., None])[..., 0]
+        weights = np.zeros(inputs.shape)
         weights[inputs] = drawn[real[:, :-1]]
         return weights.T, sigmas
 
@@ -90,7 +94,8 @@ class GaussianRows(RowModel):
         self, rng: np.random.Generator, residuals: np.ndarray, sigmas: np.ndarray, modelled: np.ndarray
     ) -> np.ndarray:
         """[row, column] a draw of the intercepts. One without a term stays at its mean."""
-        embedding, levels = self._embedding, self.values.copy()
+        embedding = self._embedding
+        levels = self.values.copy()
         for group, (kept, contrasts) in enumerate(zip(embedding.kept, embedding.contrasts, strict=True)):
             columns = modelled & (embedding.group[self._owner] == group)
             if not columns.any():
@@ -110,7 +115,8 @@ class GaussianRows(RowModel):
     ) -> np.ndarray:
         if not any(map(len, self.points)):
             return super().redraw_by_type(rng, values, parents, unknowns)
-        values, blank = values.copy(), self._table.blank
+        values = values.copy()
+        blank = self._table.blank
         for node, points in enumerate(self.points):
             if len(points):  # `redraw` leaves numbers between the levels.
                 cells = np.ix_(blank[:, node], spanned(self.start, [node]))
@@ -122,16 +128,18 @@ class GaussianRows(RowModel):
         self, rng: np.random.Generator, values: np.ndarray, node: int, parents: np.ndarray, scale: float
     ) -> mixed_blanks.Family:
         """With one draw of its parameters."""
-        columns, own, kept = spanned(self.start, parents), spanned(self.start, [node]), ~self._table.intervened[:, node]
-        drawn: mixed_blanks.Linear | mixed_blanks.Logistic
+        columns = spanned(self.start, parents)
+        own = spanned(self.start, [node])
+        kept = ~self._table.intervened[:, node]
+        drawn: mixed_blanks.LinearDraw | mixed_blanks.LogisticDraw
         if len(self.points[node]):
             (intercepts,), (slopes,) = self._logistic(values, node, parents).draws(rng, 1)
-            drawn = mixed_blanks.Logistic(intercepts, slopes @ self.points[node].T, self.points[node])
+            drawn = mixed_blanks.LogisticDraw(intercepts, slopes @ self.points[node].T, self.points[node])
         else:
             slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, parents, scale))
             counts = np.maximum(np.bincount(self._batch, kept), 1)
             means = np.bincount(self._batch, kept * (values[:, own[0]] - values[:, columns] @ slopes)) / counts
-            drawn = mixed_blanks.Linear(rng.normal(means, sigma / np.sqrt(counts)), slopes, sigma)
+            drawn = mixed_blanks.LinearDraw(rng.normal(means, sigma / np.sqrt(counts)), slopes, sigma)
         adrift = self._adrift[:, own[0]]
         drawn.intercepts[adrift] = drawn.intercepts[~adrift].mean(axis=0)
         return mixed_blanks.Family(columns, own, kept, drawn)
@@ -165,20 +173,25 @@ class GaussianRows(RowModel):
 
     def _factor(self, values: np.ndarray, node: int, parents: Parents, scale: float) -> tuple[np.ndarray, int]:
         """For the regression of a continuous node on its predictors."""
-        columns, group = self._with_predictors(values, node, parents), self._embedding.group[node]
-        (scatter, count), ridge = self._embedding.scatter(columns, group), np.full(columns.shape[1], scale)
+        columns = self._with_predictors(values, node, parents)
+        group = self._embedding.group[node]
+        scatter, count = self._embedding.scatter(columns, group)
+        ridge = np.full(columns.shape[1], scale)
         ridge[len(spanned(self.start, parents)) : -1] = 1
         return np.linalg.cholesky(scatter + np.diag(ridge)), count
 
     def _logistic(self, values: np.ndarray, node: int, parents: Parents) -> logistic.Fitted:
-        points, kept, count = self.points[node], ~self._table.intervened[:, node], len(self._adrift)
+        points = self.points[node]
+        kept = ~self._table.intervened[:, node]
+        count = len(self._adrift)
         predictors = self._predictors(values[kept], node, parents)
         logistic.check_size(self._table.names[node], len(points), predictors.shape[1], count)
         levels = mixed_blanks.nearest(points, values[np.ix_(kept, spanned(self.start, [node]))])
         return logistic.fit(predictors, self._batch[kept], count, levels, points)
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        moments, found = self._embedding.moments(values, noisy=False), []
+        moments = self._embedding.moments(values, noisy=False)
+        found = []
         for source, node in pairs:
             others = np.setdiff1d(np.flatnonzero(parents[node]), source)
             factor = np.linalg.cholesky(moments.family(node, [*others, source], _RIDGE * len(values)))

@@ -116,8 +116,11 @@ class BGe(ScaledScore):
         return bge(statistics, node, parents, self.scale)
 
     def scorer(self, statistics: Moments) -> BGeScorer:
-        rows, widths, size = statistics.rows.astype(float), np.diff(statistics.start), statistics.start[-1]
-        count, constants = np.arange(size + widths.max() + 1), np.zeros((len(rows), size + widths.max() + 1))
+        rows = statistics.rows.astype(float)
+        widths = np.diff(statistics.start)
+        size = statistics.start[-1]
+        count = np.arange(size + widths.max() + 1)
+        constants = np.zeros((len(rows), size + widths.max() + 1))
         for own in range(widths.max()):
             constants[widths > own] += _constant(rows[widths > own, None], count + own)
         return BGeScorer(
@@ -146,8 +149,11 @@ def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) 
 
     Returns the number of the parents' columns, the log determinant of the node's residuals, and the family's score.
     """
-    scatter, members, factor = scorer.scatter[scorer.group[node]], scorer.members, scorer.factor
-    count, width = 0, scorer.start[node + 1] - scorer.start[node]
+    scatter = scorer.scatter[scorer.group[node]]
+    members = scorer.members
+    factor = scorer.factor
+    count = 0
+    width = scorer.start[node + 1] - scorer.start[node]
     for column, other in enumerate(scorer.owner):
         members[count] = column
         count += parents[other]
@@ -175,18 +181,26 @@ def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) 
 @compiled
 def _solve(scorer: BGeScorer, node: int, count: int, width: int) -> None:
     """Fill in `solved` and `squares`, by forward substitution in all the columns at once."""
-    scatter, members, factor, solved = scorer.scatter[scorer.group[node]], scorer.members, scorer.factor, scorer.solved
-    size, of_parents, of_node = len(scorer.owner), scorer.squares[0], scorer.squares[1]
+    scatter = scorer.scatter[scorer.group[node]]
+    members = scorer.members
+    factor = scorer.factor
+    solved = scorer.solved
+    size = len(scorer.owner)
+    of_parents = scorer.squares[0]
+    of_node = scorer.squares[1]
     for column in range(size):
         of_parents[column] = of_node[column] = 0
     for i in range(count + width):
-        row, source, squares = solved[i], scatter[members[i]], of_parents if i < count else of_node
+        row = solved[i]
+        source = scatter[members[i]]
+        squares = of_parents if i < count else of_node
         for column in range(size):
             row[column] = source[column]
         for j in range(count):
             row[members[j]] = i == j
         for j in range(i):
-            weight, earlier = factor[i, j], solved[j]
+            weight = factor[i, j]
+            earlier = solved[j]
             for column in range(size):
                 row[column] -= weight * earlier[column]
         inverse = 1 / factor[i, i]
@@ -201,8 +215,11 @@ def _log_residual(scorer: BGeScorer, scale: float, node: int, other: int, given:
 
     For a member, that matrix is the inverse of its block of R^-1.
     """
-    scatter, solved, block = scorer.scatter[scorer.group[node]], scorer.solved, scorer.block
-    first, total = scorer.start[other], 0.0
+    scatter = scorer.scatter[scorer.group[node]]
+    solved = scorer.solved
+    block = scorer.block
+    first = scorer.start[other]
+    total = 0.0
     for i in range(scorer.start[other + 1] - first):
         for j in range(i + 1):
             entry = 0.0
@@ -219,18 +236,23 @@ def _log_residual(scorer: BGeScorer, scale: float, node: int, other: int, given:
 
 @toggles.register
 def _toggles(scorer: BGeScorer, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
-    scale, start, constants = unknowns[0], scorer.start, scorer.constants[node]
+    scale = unknowns[0]
+    start = scorer.start
+    constants = scorer.constants[node]
     if scorer.rows[node] == 0:
         for other in range(len(parents)):
             gains[other] = 0
         return 0.0
-    scatter, width, log_scale = scorer.scatter[scorer.group[node]], start[node + 1] - start[node], math.log(scale)
+    scatter = scorer.scatter[scorer.group[node]]
+    width = start[node + 1] - start[node]
+    log_scale = math.log(scale)
     count, of_node, score = _factorise(scorer, scale, node, parents)
     _solve(scorer, node, count, width)
     for other, is_parent in enumerate(parents):
         # `alone` is the log residual of the other node given the parents, and `change` what the node adds to that.
         # By symmetry, it is also what the other node adds to the node's.
-        column, added = start[other], start[other + 1] - start[other]
+        column = start[other]
+        added = start[other + 1] - start[other]
         if added > 1:
             alone = _log_residual(scorer, scale, node, other, count, is_parent)
             change = _log_residual(scorer, scale, node, other, count + width, is_parent) - alone
@@ -239,7 +261,8 @@ def _toggles(scorer: BGeScorer, unknowns: np.ndarray, node: int, parents: np.nda
             change = -math.log(1 + scorer.squares[1, column] / scorer.squares[0, column])
         else:
             left = max(scatter[column, column] + scale - scorer.squares[0, column], scale)
-            alone, change = math.log(left), math.log(max(left - scorer.squares[1, column], scale) / left)
+            alone = math.log(left)
+            change = math.log(max(left - scorer.squares[1, column], scale) / left)
         fewer, without = (count - added, of_node - change) if is_parent else (count, of_node)
         fit = (scorer.rows[node] + fewer + added + width + 2) * change + added * without + width * alone
         gains[other] = constants[fewer + added] - constants[fewer] + width * added * log_scale - fit / 2
@@ -254,7 +277,8 @@ def _graph_score(scorer: BGeScorer, scale: float, parents: np.ndarray) -> tuple[
     for node in range(len(parents)):
         if scorer.rows[node] > 0:
             count, _, score = _factorise(scorer, scale, node, parents[node])
-            weights, total = weights + count * (scorer.start[node + 1] - scorer.start[node]), total + score
+            weights = weights + count * (scorer.start[node + 1] - scorer.start[node])
+            total = total + score
     return weights, total
 
 
@@ -269,7 +293,8 @@ def _update_scale(
     if not scorer.infers_scale:
         return 0, 0
     weights, score = _graph_score(scorer, unknowns[0], parents)
-    reach, taken = 1.8 / math.sqrt(1 + inverse_temperature * (weights + 1.5 * len(scorer.owner))), 0
+    reach = 1.8 / math.sqrt(1 + inverse_temperature * (weights + 1.5 * len(scorer.owner)))
+    taken = 0
     for step in _SCALE_STEPS:
         depth = math.sqrt(math.log(SCALE_BOUNDS[1] / unknowns[0]))
         new_depth = abs(depth + step * reach * (2 * rng.random() - 1))
@@ -278,5 +303,7 @@ def _update_scale(
             new_score = _graph_score(scorer, scale, parents)[1]
             needed = rng.random() * depth / new_depth  # 0 at the upper bound, where a chain starts
             if needed == 0 or math.log(needed) < inverse_temperature * (new_score - score):
-                unknowns[0], score, taken = scale, new_score, taken + 1
+                unknowns[0] = scale
+                score = new_score
+                taken = taken + 1
     return len(_SCALE_STEPS), taken

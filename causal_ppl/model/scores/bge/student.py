@@ -18,7 +18,8 @@ class Student(NamedTuple):
 
         `deviations` [row, those columns] are from means, each of which rests on `counts` [row] rows.
         """
-        solved, freedom = solve_triangular(factor, deviations.T, lower=True), rows + len(factor) + 2
+        solved = solve_triangular(factor, deviations.T, lower=True)
+        freedom = rows + len(factor) + 2
         variance = (1 + np.where(counts, 1 / np.maximum(counts, 1), np.inf) + (solved[:-1] ** 2).sum(axis=0)) / freedom
         return cls(solved[-1] * factor[-1, -1], np.sqrt(variance) * factor[-1, -1], freedom)
 

@@ -16,7 +16,7 @@ from causal_ppl.model.scores.interface import toggles, update_unknowns
 _UNIT = 2.0**-24  # of a remembered score
 
 
-class Shared(NamedTuple):
+class SharedArrays(NamedTuple):
     """What all chains share: the arrays of `Terms`, and the memos."""
 
     values: np.ndarray  # [column, row]
@@ -38,9 +38,10 @@ class Shared(NamedTuple):
     fits: np.ndarray
 
     @classmethod
-    def of(cls, terms: Terms) -> "Shared":
+    def of(cls, terms: Terms) -> "SharedArrays":
         points = terms.embedding.points
-        levels, entries = np.array([len(own) for own in points]), 2 ** min(terms.nodes + 6, 22)
+        levels = np.array([len(own) for own in points])
+        entries = 2 ** min(terms.nodes + 6, 22)
         padded = np.zeros((terms.nodes, levels.max(), max(own.shape[1] for own in points)))
         for node, own in enumerate(points):
             padded[node, : len(own), : own.shape[1]] = own
@@ -54,7 +55,7 @@ class Shared(NamedTuple):
 
 class FlexibleScorer(NamedTuple):
     linear: BGeScorer
-    shared: Shared
+    shared: SharedArrays
     # The rest is scratch space.
     parents: np.ndarray  # [node]
     form: np.ndarray  # [term] bool
@@ -68,8 +69,10 @@ class FlexibleScorer(NamedTuple):
     newton: Newton
 
     @classmethod
-    def of(cls, linear: BGeScorer, shared: Shared) -> "FlexibleScorer":
-        (nodes, batches), (columns, rows), widest = shared.sizes.shape, shared.values.shape, np.diff(shared.start).max()
+    def of(cls, linear: BGeScorer, shared: SharedArrays) -> "FlexibleScorer":
+        nodes, batches = shared.sizes.shape
+        columns, rows = shared.values.shape
+        widest = np.diff(shared.start).max()
         return cls(
             linear,
             shared,
@@ -102,24 +105,30 @@ def _recall(memo: np.ndarray, key: int) -> float:
 def _remember(memo: np.ndarray, key: int, value: float) -> float:
     """Returns the value as it will be recalled."""
     score = round(value / _UNIT)
-    memo[key & (len(memo) - 1), 0], memo[key & (len(memo) - 1), 1] = score, score ^ key
+    memo[key & (len(memo) - 1), 0] = score
+    memo[key & (len(memo) - 1), 1] = score ^ key
     return score * _UNIT
 
 
 @compiled
 def _gather(scorer: FlexibleScorer, node: int) -> int:
     """Fill `matrix` with the terms of `form` and then the node, and return the number of the terms' columns."""
-    shared, members, count = scorer.shared, scorer.members, 0
+    shared = scorer.shared
+    members = scorer.members
+    count = 0
     for term, wanted in enumerate(scorer.form):
         scorer.place[term] = count
         for own in range(_width(scorer, term) if wanted else 0):
             members[count] = shared.start[term] + own
             count += 1
-    size, scatter = count + _width(scorer, node), shared.scatter[scorer.linear.group[node]]
+    size = count + _width(scorer, node)
+    scatter = shared.scatter[scorer.linear.group[node]]
     for i in range(count, size):
         members[i] = shared.start[node] + i - count
     for i in range(size):
-        row, source, precision = scorer.matrix[i], scatter[members[i]], shared.precision[members[i]]
+        row = scorer.matrix[i]
+        source = scatter[members[i]]
+        precision = shared.precision[members[i]]
         for j in range(size):
             row[j] = source[members[j]]
         row[i] += precision if precision > 0 else shared.ridge[node]
@@ -129,9 +138,13 @@ def _gather(scorer: FlexibleScorer, node: int) -> int:
 @compiled
 def _trial(scorer: FlexibleScorer, node: int, count: int, first: int, added: int) -> tuple[float, float]:
     """The log determinants of `added` columns and of the node's residuals, were those columns to be swept."""
-    block, size, of_term, of_node = scorer.block, added + _width(scorer, node), 0.0, 0.0
+    block = scorer.block
+    size = added + _width(scorer, node)
+    of_term = 0.0
+    of_node = 0.0
     for i in range(size):
-        row, source = block[i], scorer.matrix[first + i if i < added else count + i - added]
+        row = block[i]
+        source = scorer.matrix[first + i if i < added else count + i - added]
         for j in range(i + 1):
             entry = source[first + j if j < added else count + j - added]
             for k in range(j):
@@ -158,7 +171,10 @@ def _flip(scorer: FlexibleScorer, node: int, count: int, term: int) -> None:
 def _choose_form(scorer: FlexibleScorer, node: int, may_bend: bool) -> float:
     """Set `form` as `Terms.bent` and `Terms.pruned` do, and return what its curves add to the evidence."""
     shared, parents, form = scorer.shared, scorer.parents, scorer.form
-    nodes, rows, width, total = len(parents), scorer.linear.rows[node], _width(scorer, node), 0.0
+    nodes = len(parents)
+    rows = scorer.linear.rows[node]
+    width = _width(scorer, node)
+    total = 0.0
     for other in range(nodes):
         form[other], form[nodes + other] = parents[other], parents[other] and may_bend
     count = _gather(scorer, node)
@@ -169,7 +185,9 @@ def _choose_form(scorer: FlexibleScorer, node: int, may_bend: bool) -> float:
 
     for adding in (True, False):
         while may_bend or not adding:
-            now, best, most = _trial(scorer, node, count, 0, 0)[1], -1, 0.0
+            now = _trial(scorer, node, count, 0, 0)[1]
+            best = -1
+            most = 0.0
             for other in range(nodes):
                 term = nodes + other if adding else other
                 if not form[other] or form[nodes + other] or not _width(scorer, term):
@@ -194,11 +212,13 @@ def _choose_form(scorer: FlexibleScorer, node: int, may_bend: bool) -> float:
 @compiled
 def _combine(scorer: FlexibleScorer, node: int, count: int, output: int, scale: float, out: np.ndarray) -> None:
     """The first `count` members, weighted by a row of `matrix` times `scale`, and centred within batches."""
-    batch, means = scorer.shared.batch[node], scorer.means
+    batch = scorer.shared.batch[node]
+    means = scorer.means
     for row in range(len(out)):
         out[row] = 0
     for i in range(count):
-        weight, values = scale * scorer.matrix[output, i], scorer.shared.values[scorer.members[i]]
+        weight = scale * scorer.matrix[output, i]
+        values = scorer.shared.values[scorer.members[i]]
         for row in range(len(out)):
             out[row] += weight * values[row]
     for own in range(len(means)):
@@ -216,8 +236,13 @@ def _combine(scorer: FlexibleScorer, node: int, count: int, output: int, scale: 
 @compiled
 def _fit(scorer: FlexibleScorer, node: int) -> float:
     """`Terms.fit_gain` of `form`. It starts afresh, so that not even its rounding depends on the way to that form."""
-    shared, count, width, rows = scorer.shared, _gather(scorer, node), _width(scorer, node), scorer.linear.rows[node]
-    batch, fitted, of_node = shared.batch[node], scorer.fitted[:width], 0.0
+    shared = scorer.shared
+    count = _gather(scorer, node)
+    width = _width(scorer, node)
+    rows = scorer.linear.rows[node]
+    batch = shared.batch[node]
+    fitted = scorer.fitted[:width]
+    of_node = 0.0
     for column in range(count + width):
         of_node += sweep(scorer.matrix, count + width, column) * (column >= count)
     if shared.levels[node] == 0:
@@ -239,7 +264,8 @@ def _beyond_linear(scorer: FlexibleScorer, node: int) -> float:
     """For `scorer.parents`: the log of the sum over the curved form and the straight one."""
     shared, total = scorer.shared, -math.inf
     for may_bend in (True, False):
-        of_curves, key = _choose_form(scorer, node, may_bend), shared.codes[len(scorer.form) + node]
+        of_curves = _choose_form(scorer, node, may_bend)
+        key = shared.codes[len(scorer.form) + node]
         for term, taken in enumerate(scorer.form):
             key ^= shared.codes[term] * taken
         of_fit = _recall(shared.fits, key)
@@ -253,11 +279,13 @@ def _beyond_linear(scorer: FlexibleScorer, node: int) -> float:
 
 @toggles.register
 def _toggles(scorer: FlexibleScorer, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
-    score, nodes = toggles(scorer.linear, unknowns, node, parents, gains), len(parents)
+    score = toggles(scorer.linear, unknowns, node, parents, gains)
+    nodes = len(parents)
     if scorer.linear.rows[node] == 0:
         return score
     codes, memo = scorer.shared.codes, scorer.shared.families
-    family, own = codes[2 * nodes + node], 0.0
+    family = codes[2 * nodes + node]
+    own = 0.0
     for other in range(nodes):
         scorer.parents[other] = parents[other]
         family ^= codes[other] * parents[other]

@@ -26,7 +26,8 @@ def log_likelihood(index: np.ndarray, level: np.ndarray, batch: np.ndarray) -> f
     """At the mode, with the priors' penalties. `index` is [row, level]."""
     if not len(index):
         return 0.0
-    members, seen = np.eye(batch.max() + 1)[batch], np.eye(index.shape[1])[level]
+    members = np.eye(batch.max() + 1)[batch]
+    seen = np.eye(index.shape[1])[level]
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(members @ point[:-1].reshape(-1, index.shape[1]) + point[-1] * index, axis=1)
@@ -56,8 +57,14 @@ def _evaluate(
     fitted: np.ndarray, points: np.ndarray, level: np.ndarray, batch: np.ndarray, slope: int, newton: Newton
 ) -> float:
     """The penalised log likelihood at `newton.point`. Fills in the upper triangle of `newton.system`."""
-    point, system, index, chances = newton.point, newton.system, newton.by_level[0], newton.by_level[1]
-    levels, border, total, product = len(points), slope + 1, 0.0, 1.0
+    point = newton.point
+    system = newton.system
+    index = newton.by_level[0]
+    chances = newton.by_level[1]
+    levels = len(points)
+    border = slope + 1
+    total = 0.0
+    product = 1.0
     for i in range(border + 1):
         for j in range(i, border + 1):
             system[i, j] = 0
@@ -67,7 +74,10 @@ def _evaluate(
     for row, seen in enumerate(level):
         if batch[row] < 0:
             continue
-        first, highest, mass, mean = batch[row] * levels, -math.inf, 0.0, 0.0
+        first = batch[row] * levels
+        highest = -math.inf
+        mass = 0.0
+        mean = 0.0
         for k in range(levels):
             index[k] = 0
             for column in range(len(fitted)):
@@ -80,12 +90,14 @@ def _evaluate(
             mass += chances[k]
         product *= mass
         if product > 1e200:
-            total, product = total - math.log(product), 1.0
+            total = total - math.log(product)
+            product = 1.0
         for k in range(levels):
             chances[k] /= mass
             mean += chances[k] * index[k]
         for k in range(levels):
-            entries, chance = system[first + k], chances[k]
+            entries = system[first + k]
+            chance = chances[k]
             entries[first + k] += chance
             for other in range(k, levels):
                 entries[first + other] -= chance * chances[other]
@@ -101,10 +113,14 @@ def levels_likelihood(
     fitted: np.ndarray, points: np.ndarray, level: np.ndarray, batch: np.ndarray, batches: int, newton: Newton
 ) -> float:
     """`log_likelihood` of the index fitted' points', for the rows whose batch is not -1. By Newton's method."""
-    point, step, system, slope = newton.point, newton.step, newton.system, batches * len(points)
+    point = newton.point
+    step = newton.step
+    system = newton.system
+    slope = batches * len(points)
     for i in range(slope):
         point[i] = 0
-    point[slope], best = 1, -math.inf
+    point[slope] = 1
+    best = -math.inf
     for _ in range(_MOST_STEPS):
         value = _evaluate(fitted, points, level, batch, slope, newton)
         if value < best:
@@ -117,7 +133,8 @@ def levels_likelihood(
                 system[i, j] = system[j, i]
         for i in range(slope + 1):
             sweep(system, slope + 2, i)
-        best, left = value, -system[slope + 1, slope + 1] / 2
+        best = value
+        left = -system[slope + 1, slope + 1] / 2
         if left < _CLOSE:
             return best + left
         for i in range(slope + 1):

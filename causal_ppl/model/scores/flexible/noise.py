@@ -45,10 +45,13 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, residuals: np.ndarray, grain: float, free: int) -> "Noise":
         """`residuals` have mean 0, and `free` degrees of freedom."""
-        rows, spread = len(residuals), math.sqrt(np.sum(residuals**2) / max(len(residuals), 1))
+        rows = len(residuals)
+        spread = math.sqrt(np.sum(residuals**2) / max(len(residuals), 1))
         if spread == 0:
             return cls(np.zeros(0), np.zeros((0, BINS)))
-        counts, log_odds, chances = np.bincount(_bins(residuals / spread), minlength=BINS), [], []
+        counts = np.bincount(_bins(residuals / spread), minlength=BINS)
+        log_odds = []
+        chances = []
         for factor in _BANDWIDTHS:
             bandwidth = _bandwidth(factor, rows, grain / spread)
             smooth, own = (gaussian_filter1d(each * 1.0, bandwidth, mode="constant") for each in (counts, np.ones(1)))
@@ -71,10 +74,14 @@ class Noise(NamedTuple):
 @compiled
 def noise_gain(residuals: np.ndarray, batch: np.ndarray, grain: float, free: int, room: np.ndarray) -> float:
     """`Noise.gain`, of the rows whose batch is not -1. `room` is [2, BINS]."""
-    counts, kernel, rows, squares = room[0], room[1], 0, 0.0
+    counts = room[0]
+    kernel = room[1]
+    rows = 0
+    squares = 0.0
     for row, residual in enumerate(residuals):
         if batch[row] >= 0:
-            rows, squares = rows + 1, squares + residual**2
+            rows = rows + 1
+            squares = squares + residual**2
     if squares == 0:
         return 0.0
     spread = math.sqrt(squares / rows)
@@ -87,7 +94,9 @@ def noise_gain(residuals: np.ndarray, batch: np.ndarray, grain: float, free: int
     gain = 0.0
     for factor in _BANDWIDTHS:
         bandwidth = _bandwidth(factor, rows, grain / spread)
-        radius, mass, total = int(4 * bandwidth + 0.5), -1.0, 0.0
+        radius = int(4 * bandwidth + 0.5)
+        mass = -1.0
+        total = 0.0
         for distance in range(radius + 1):
             kernel[distance] = math.exp(-((distance / bandwidth) ** 2) / 2)
             mass += 2 * kernel[distance]

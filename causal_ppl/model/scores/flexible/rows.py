@@ -8,7 +8,7 @@ import numpy as np
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.model.scores.bge.rows import GaussianRows
 from causal_ppl.model.scores.bge.student import Student
-from causal_ppl.model.scores.flexible.kernel import Shared
+from causal_ppl.model.scores.flexible.kernel import SharedArrays
 from causal_ppl.model.scores.flexible.terms import Form, Terms
 from causal_ppl.model.scores.interface import Parents, spanned
 
@@ -21,10 +21,10 @@ class CurvedRows(GaussianRows):
         self._terms = Terms(self._embedding, largest_scale)
 
     @cached_property
-    def _shared(self) -> Shared:
-        return Shared.of(self._terms)
+    def _shared(self) -> SharedArrays:
+        return SharedArrays.of(self._terms)
 
-    def statistics(self, values: np.ndarray) -> tuple[Terms, Shared]:  # type: ignore[override]
+    def statistics(self, values: np.ndarray) -> tuple[Terms, SharedArrays]:  # type: ignore[override]
         return self._terms, self._shared
 
     def _form(self, node: int, parents: Parents) -> Form:
@@ -32,7 +32,8 @@ class CurvedRows(GaussianRows):
         return max(forms, key=forms.__getitem__)
 
     def _expansion(self, node: int, parents: Parents) -> Callable[[np.ndarray], np.ndarray]:
-        terms, columns = self._terms, spanned(self.start, parents)
+        terms = self._terms
+        columns = spanned(self.start, parents)
         bent = [term - terms.nodes for term in self._form(node, parents) if term >= terms.nodes]
 
         def with_bends(inputs: np.ndarray) -> np.ndarray:
@@ -49,7 +50,8 @@ class CurvedRows(GaussianRows):
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         """A curve counts towards the strength. The sign is that of the straight line."""
-        terms, found = self._terms, super().associations(values, pairs, parents)
+        terms = self._terms
+        found = super().associations(values, pairs, parents)
         for at, (source, node) in enumerate(pairs.tolist()):
             form = self._form(node, np.union1d(np.flatnonzero(parents[node]), source))
             if terms.nodes + source in form:

@@ -8,7 +8,7 @@ from causal_ppl.data.table.observations import Observations
 from causal_ppl.data.table.table import Table
 from causal_ppl.model.scores.bge.moments import Moments
 from causal_ppl.model.scores.bge.score import USUAL_SCALE, BGe, ScaledScore, bge
-from causal_ppl.model.scores.flexible.kernel import FlexibleScorer, Shared
+from causal_ppl.model.scores.flexible.kernel import FlexibleScorer, SharedArrays
 from causal_ppl.model.scores.flexible.rows import CurvedRows
 from causal_ppl.model.scores.flexible.terms import Terms
 from causal_ppl.model.scores.interface import ROWS_PER_PARAMETER, Parents
@@ -50,19 +50,19 @@ class Flexible(ScaledScore):
     def row_model(self, table: Observations) -> CurvedRows:
         return CurvedRows(table, max(self.scale or 0, USUAL_SCALE))
 
-    def family_score(self, statistics: tuple[Terms, Shared], node: int, parents: Parents) -> float:
+    def family_score(self, statistics: tuple[Terms, SharedArrays], node: int, parents: Parents) -> float:
         assert self.scale is not None
         terms = statistics[0]
         gains = list(terms.forms(node, tuple(map(int, parents))).values())
         return bge(terms.moments, node, parents, self.scale) + float(np.logaddexp.reduce(gains))
 
-    def equivalent_part(self, statistics: tuple[Terms, Shared]) -> tuple[BGe, Moments]:
+    def equivalent_part(self, statistics: tuple[Terms, SharedArrays]) -> tuple[BGe, Moments]:
         return BGe(scale=self.scale), statistics[0].moments
 
-    def scorer(self, statistics: tuple[Terms, Shared]) -> FlexibleScorer:
+    def scorer(self, statistics: tuple[Terms, SharedArrays]) -> FlexibleScorer:
         return FlexibleScorer.of(BGe(scale=self.scale).scorer(statistics[0].moments), statistics[1])
 
-    def toggles_seconds(self, statistics: tuple[Terms, Shared]) -> float:
+    def toggles_seconds(self, statistics: tuple[Terms, SharedArrays]) -> float:
         """Most families have been scored before."""
         terms = statistics[0]
         return BGe().toggles_seconds(terms.moments) + 1e-7 * terms.nodes * np.log10(len(terms.values))

@@ -14,7 +14,8 @@ def sweep(matrix: np.ndarray, size: int, column: int) -> float:
     Among swept columns it leaves minus their inverse; between those and others, regression weights; and among the
     others, the residuals' cross-products. A second sweep undoes the first.
     """
-    source, pivot = matrix[column], matrix[column, column]
+    source = matrix[column]
+    pivot = matrix[column, column]
     for i in range(size):
         row, entry = matrix[i], source[i]
         if i != column and entry != 0:

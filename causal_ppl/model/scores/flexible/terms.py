@@ -26,11 +26,15 @@ class Terms:
     """
 
     def __init__(self, embedding: Embedding, largest_scale: float) -> None:
-        table, own = embedding.table, np.split(embedding.values, embedding.start[1:-1], axis=1)
-        self.embedding, self.moments, self.nodes = embedding, embedding.moments(embedding.values), len(own)
+        table = embedding.table
+        own = np.split(embedding.values, embedding.start[1:-1], axis=1)
+        self.embedding = embedding
+        self.moments = embedding.moments(embedding.values)
+        self.nodes = len(own)
         self.curves = [Curve.of(values[:, 0]) if values.shape[1] == 1 else Curve(None) for values in own]
         parts = [*own, *(curve(values) for curve, values in zip(self.curves, own, strict=True))]
-        self.values, self.start = np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)])
+        self.values = np.hstack(parts)
+        self.start = np.cumsum([0, *(part.shape[1] for part in parts)])
         self.scatter = embedding.empty_scatter(self.values.shape[1])
         for group in range(len(self.scatter)):
             self.scatter[group] = embedding.scatter(self.values, group)[0]
@@ -61,7 +65,8 @@ class Terms:
     def _evidence(self, node: int, form: Form) -> float:
         """The log marginal likelihood under Gaussian noise, but for what is the same with any curves."""
         of_form, of_node = self.log_determinants(node, form)
-        precisions, curves = self.precision[spanned(self.start, form)], sum(term >= self.nodes for term in form)
+        precisions = self.precision[spanned(self.start, form)]
+        curves = sum(term >= self.nodes for term in form)
         cost = (of_form - np.log(precisions[precisions > 0]).sum()) * np.diff(self.start)[node]
         return CURVE_LOG_ODDS * curves - (self.moments.rows[node] * of_node + cost) / 2
 
@@ -77,7 +82,8 @@ class Terms:
 
     def pruned(self, node: int, form: Form) -> Form:
         """Without the straight terms that fail BIC. They would change the residuals by chance alone."""
-        rows, width = self.moments.rows[node], np.diff(self.start)[node]
+        rows = self.moments.rows[node]
+        width = np.diff(self.start)[node]
 
         def bic(each: Form) -> float:
             return rows * self.log_determinants(node, each)[1] + width * len(spanned(self.start, each)) * np.log(rows)
@@ -94,17 +100,21 @@ class Terms:
 
     def noise(self, node: int, form: Form) -> noise.Noise:
         """Of a continuous node. Centring shrinks the residuals of a small batch, so they are stretched again."""
-        family, batch = self.family(node, form), self.batch[node, self.batch[node] >= 0]
+        family = self.family(node, form)
+        batch = self.batch[node, self.batch[node] >= 0]
         weights = np.append(-np.linalg.solve(family[:-1, :-1], family[:-1, -1]), 1)
         residuals = self._centred(node, self.values[:, spanned(self.start, [*form, node])] @ weights[:, None])[:, 0]
         return noise.Noise.of(residuals / np.sqrt(1 - 1 / self.sizes[node, batch]), self.grain[node], self.free[node])
 
     def _fit_gain(self, node: int, form: Form) -> float:
         """What the node gains when its noise is not taken to be Gaussian."""
-        points, rows, used = self.embedding.points[node], self.moments.rows[node], self.batch[node] >= 0
+        points = self.embedding.points[node]
+        rows = self.moments.rows[node]
+        used = self.batch[node] >= 0
         if not len(points):
             return self.noise(node, form).gain
-        width, level = points.shape[1], self.embedding.table.cells[used, node].astype(int)
+        width = points.shape[1]
+        level = self.embedding.table.cells[used, node].astype(int)
         discriminant = -rows * np.linalg.inv(self.family(node, form))[:-width, -width:]
         index = self._centred(node, self.values[:, spanned(self.start, form)] @ discriminant) @ points.T
         gaussian = -rows / 2 * (self.log_determinants(node, form)[1] + width * math.log(2 * math.pi * math.e / rows))

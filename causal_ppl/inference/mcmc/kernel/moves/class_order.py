@@ -25,10 +25,13 @@ def _passing_gain(prior: ClassPrior, blocks: Blocks, logs: tuple[float, float, f
 @compiled
 def redraw_order(rng: Generator, target: Target, state: State) -> None:
     """As many steps as there are classes, which may depend on the state only because no step changes that number."""
-    prior, blocks, inverse_temperature = target.prior, state.blocks, target.temperature.edges
+    prior = target.prior
+    blocks = state.blocks
+    inverse_temperature = target.temperature.edges
     if prior.sparse or not prior.ordered:
         return
-    count, logs = blocks.totals[CLASSES], leak_logs(prior, blocks)
+    count = blocks.totals[CLASSES]
+    logs = leak_logs(prior, blocks)
     weights = state.scratch.weights[0, :count]
     for _ in range(count - 1):
         moved = below(rng, count)

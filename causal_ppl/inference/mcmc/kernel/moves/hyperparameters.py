@@ -23,12 +23,16 @@ def _stride(rng: Generator, reach: float) -> float:
 @compiled
 def update_hyperparameters(rng: Generator, target: Target, state: State) -> None:
     """Random walks in the logs, each with its Jacobian, and a Gibbs step for the leak."""
-    prior, temperature, blocks, hyper = target.prior, target.temperature, state.blocks, state.blocks.hyper
+    prior = target.prior
+    temperature = target.temperature
+    blocks = state.blocks
+    hyper = state.blocks.hyper
     count = 1 if prior.sparse else blocks.totals[CLASSES]
     if prior.inferred[ALPHA]:
         before = log_classes(prior, blocks)
         for _ in range(_ALPHA_STEPS):
-            alpha, stride = hyper[ALPHA], _stride(rng, 8 / math.sqrt(count))
+            alpha = hyper[ALPHA]
+            stride = _stride(rng, 8 / math.sqrt(count))
             hyper[ALPHA] = alpha * math.exp(stride)
             after = log_classes(prior, blocks)
             accepted = threshold(rng) < temperature.classes * (after - before) + alpha - hyper[ALPHA] + stride
@@ -41,7 +45,9 @@ def update_hyperparameters(rng: Generator, target: Target, state: State) -> None
     if prior.inferred[B1]:
         before = log_edges(prior, blocks)
         for along_b1, along_b2 in _SHAPE_DIRECTIONS:
-            b1, b2, stride = hyper[B1], hyper[B2], _stride(rng, min(16 / count, 5.0))
+            b1 = hyper[B1]
+            b2 = hyper[B2]
+            stride = _stride(rng, min(16 / count, 5.0))
             hyper[B1], hyper[B2] = b1 * math.exp(along_b1 * stride), b2 * math.exp(along_b2 * stride)
             after = log_edges(prior, blocks)
             log_prior_ratio = b1 - hyper[B1] + 2 * math.log((B2_MEDIAN + b2) / (B2_MEDIAN + hyper[B2]))

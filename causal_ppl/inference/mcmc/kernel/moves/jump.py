@@ -51,8 +51,12 @@ def _scan_parents(
     Returns the scan's log probability, or NaN if it was given up, and the family's score. The outcome is written to
     the arrays of `end`; with `replay`, it is the parents that are there already.
     """
-    scratch, classes, size = state.scratch, state.blocks.classes, len(start.parents)
-    scorer, unknowns, odds = target.evidence.scorer, state.graph.unknowns, scratch.numbers[0]
+    scratch = state.scratch
+    classes = state.blocks.classes
+    size = len(start.parents)
+    scorer = target.evidence.scorer
+    unknowns = state.graph.unknowns
+    odds = scratch.numbers[0]
     parents, gains = (scratch.masks[3], scratch.numbers[3, :size]) if replay else (end.parents, end.gains)
     for other in range(size):
         parents[other], gains[other] = start.parents[other] and 2 * classes[other] + 1 < end.place, start.gains[other]
@@ -71,7 +75,8 @@ def _scan_parents(
                 drawn = end.parents[other] if replay else rng.random() * (1 + weight) < weight
                 log_chance, chance = scaled(log_chance, chance * (weight if drawn else 1.0) / (1 + weight))
                 if drawn != parents[other]:
-                    parents[other], flips = drawn, flips + 1
+                    parents[other] = drawn
+                    flips = flips + 1
                     if flips > _MOST_FLIPS:
                         return math.nan, score
                     score = toggles(scorer, unknowns, node, parents, gains)
@@ -80,12 +85,16 @@ def _scan_parents(
 
 @compiled
 def jump_nodes(rng: Generator, target: Target, state: State) -> None:
-    prior, blocks, scratch, size = target.prior, state.blocks, state.scratch, len(state.blocks.classes)
+    prior = target.prior
+    blocks = state.blocks
+    scratch = state.scratch
+    size = len(state.blocks.classes)
     factors = scratch.numbers[1]
     for node in range(size):
         if prior.known[node] != NO_CLASS:
             continue
-        old, first = take_out(target, state, node, factors), below(rng, size)
+        old = take_out(target, state, node, factors)
+        first = below(rng, size)
         chances = scratch.weights[0, : 2 * blocks.totals[CLASSES] + 1]
         _weigh_places(prior, blocks, old, chances)
         new = Placement(choose(rng, chances), scratch.masks[2], scratch.masks[1], 0.0, scratch.numbers[2, :size])

@@ -29,12 +29,14 @@ def _weigh_order(prior: ClassPrior, blocks: Blocks, links: np.ndarray, gaps: np.
 
     A place differs from the next by the links with one class, so these are running sums from either end.
     """
-    count, logs = blocks.totals[CLASSES], leak_logs(prior, blocks)
+    count = blocks.totals[CLASSES]
+    logs = leak_logs(prior, blocks)
     gaps[0] = leaked = opened = 0.0
     for c in range(count):
         leaked += log_likelihood(logs, pairs_at(links, c, OUT))
         opened += block_change(prior, blocks, c, count, NO_PAIRS, pairs_at(links, c, IN))
-        leaks[c], gaps[c + 1] = leaked, leaked + opened
+        leaks[c] = leaked
+        gaps[c + 1] = leaked + opened
     leaked = opened = 0.0
     for c in range(count - 1, -1, -1):
         leaked += log_likelihood(logs, pairs_at(links, c, IN))
@@ -56,12 +58,16 @@ def _draw_place(
 
     The gaps compete as one. The node's own class comes next, so that most others are seen to lose after a few blocks.
     """
-    prior, temperature, count = target.prior, target.temperature, blocks.totals[CLASSES]
-    gaps, leaks = weights[0, : count + 1], weights[1, :count]
+    prior = target.prior
+    temperature = target.temperature
+    count = blocks.totals[CLASSES]
+    gaps = weights[0, : count + 1]
+    leaks = weights[1, :count]
     if prior.ordered:
         _weigh_order(prior, blocks, links, gaps, leaks)
     else:
-        gaps[:], leaks[:] = block_gain(prior, blocks, links, 0, -math.inf), 0.0
+        gaps[:] = block_gain(prior, blocks, links, 0, -math.inf)
+        leaks[:] = 0.0
     for gap in range(count + 1):
         gaps[gap] *= temperature.edges
     best = normalise(gaps) + temperature.classes * seating_gain(prior, blocks, 0) + _gumbel(rng)
@@ -76,13 +82,16 @@ def _draw_place(
                 prior, blocks, links, 2 * c + 1, (best - weight) / temperature.edges
             )
             if weight > best:
-                best, winner = weight, 2 * c + 1
+                best = weight
+                winner = 2 * c + 1
     return winner
 
 
 @compiled
 def redraw_classes(rng: Generator, target: Target, state: State) -> None:
-    prior, blocks, links = target.prior, state.blocks, state.scratch.links
+    prior = target.prior
+    blocks = state.blocks
+    links = state.scratch.links
     for node in range(len(blocks.classes)):
         if prior.known[node] != NO_CLASS:
             continue

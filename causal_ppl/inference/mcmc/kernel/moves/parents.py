@@ -20,13 +20,15 @@ def _is_open(target: Target, state: State, parent: int, node: int) -> bool:
 @inlined
 def _prior_odds(target: Target, state: State, parent: int, node: int) -> float:
     """Of this edge, given all others."""
-    classes, held = state.blocks.classes, 1 if state.graph.parents[node, parent] else 0
+    classes = state.blocks.classes
+    held = 1 if state.graph.parents[node, parent] else 0
     return edge_odds(target.prior, state.blocks, classes[parent], classes[node], held, 1 - held)
 
 
 @compiled
 def _flip(target: Target, state: State, parent: int, node: int) -> None:
-    blocks, change = state.blocks, -1 if state.graph.parents[node, parent] else 1
+    blocks = state.blocks
+    change = -1 if state.graph.parents[node, parent] else 1
     state.graph.parents[node, parent] = change > 0
     blocks.totals[EDGES] += change
     if not target.prior.sparse:
@@ -53,8 +55,11 @@ def redraw_parents(rng: Generator, target: Target, state: State) -> None:
 @compiled
 def swap_parents(rng: Generator, target: Target, state: State) -> None:
     """For each node, one of its parents gives way to a candidate drawn from the conditional, perhaps itself."""
-    graph, temperature, size = state.graph, target.temperature, len(state.graph.scores)
-    held, weights = state.scratch.nodes[0], state.scratch.numbers[0, :size]
+    graph = state.graph
+    temperature = target.temperature
+    size = len(state.graph.scores)
+    held = state.scratch.nodes[0]
+    weights = state.scratch.numbers[0, :size]
     for node in range(size):
         count = 0
         for parent in range(size):

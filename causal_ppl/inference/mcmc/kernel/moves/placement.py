@@ -40,7 +40,9 @@ class Placement(NamedTuple):
 @compiled
 def take_out(target: Target, state: State, node: int, factors: np.ndarray) -> Placement:
     """Sets `factors` to each other node's Bayes factor as a child. The graph keeps the node's edges meanwhile."""
-    graph, children, links = state.graph, state.scratch.masks[0], state.scratch.links
+    graph = state.graph
+    children = state.scratch.masks[0]
+    links = state.scratch.links
     for other in range(len(children)):
         children[other], status = graph.parents[other, node], target.evidence.status[other, node]
         gain = graph.gains[other, node] if status == FREE else math.inf
@@ -68,7 +70,8 @@ def put_back(target: Target, state: State, node: int, chosen: Placement) -> None
 def mean_odds(prior: ClassPrior, blocks: Blocks, place: int, odds: np.ndarray) -> None:
     """For each class, the prior odds of an edge between one of its nodes and the node at this place."""
     count = blocks.totals[CLASSES]
-    own, pending = place // 2 if place % 2 else count, len(blocks.classes) - 1 if prior.sparse else 0
+    own = place // 2 if place % 2 else count
+    pending = len(blocks.classes) - 1 if prior.sparse else 0
     for c in range(count):
         a, b = (own, c) if 2 * c + 1 > place else (c, own)
         odds[c] = edge_odds(prior, blocks, a, b, 0, pending)
@@ -85,7 +88,9 @@ def propose_children(
     rng: Generator, target: Target, state: State, factors: np.ndarray, place: int, children: np.ndarray, replay: bool
 ) -> float:
     """Draw `children` for a place, or with `replay` take them as drawn. Returns the log probability of that draw."""
-    odds, log_chance, chance = state.scratch.numbers[0], 0.0, 1.0
+    odds = state.scratch.numbers[0]
+    log_chance = 0.0
+    chance = 1.0
     mean_odds(target.prior, state.blocks, place, odds)
     for other, c in enumerate(state.blocks.classes):
         if 2 * c + 1 > place:
@@ -101,8 +106,12 @@ def propose_children(
 @compiled
 def log_target(target: Target, state: State, node: int, placement: Placement) -> float:
     """Up to a term that is the same for all of the node's placements."""
-    prior, temperature, status, blocks = target.prior, target.temperature, target.evidence.status, state.blocks
-    fit, edges = placement.score, 0
+    prior = target.prior
+    temperature = target.temperature
+    status = target.evidence.status
+    blocks = state.blocks
+    fit = placement.score
+    edges = 0
     for other in range(len(blocks.classes)):
         if placement.children[other]:
             fit += state.graph.gains[other, node]

@@ -29,10 +29,13 @@ def _weigh_places(
 
     At the rate r, a later node weighs 1 - r + r * its factor, a parent r, and any other earlier node 1 - r.
     """
-    count, earliest, parent_count = blocks.totals[CLASSES], 0, 0
+    count = blocks.totals[CLASSES]
+    earliest = 0
+    parent_count = 0
     for other, c in enumerate(blocks.classes):
         if parents[other]:
-            earliest, parent_count = max(earliest, c + 1), parent_count + 1
+            earliest = max(earliest, c + 1)
+            parent_count = parent_count + 1
     for place in range(len(weights)):
         weights[place] = 0.0 if place >= 2 * earliest else -math.inf
 
@@ -65,7 +68,8 @@ def reinsert_nodes(rng: Generator, target: Target, state: State) -> None:
     factors, children = scratch.numbers[1], scratch.masks[1]
     for node in range(len(blocks.classes)):
         old = take_out(target, state, node, factors)
-        place, log_ratio = old.place, 0.0
+        place = old.place
+        log_ratio = 0.0
         if target.prior.known[node] == NO_CLASS:
             chances = scratch.weights[0, : 2 * blocks.totals[CLASSES] + 1]
             _weigh_places(target.prior, blocks, old.parents, factors, scratch.numbers[0], chances)

@@ -27,7 +27,8 @@ _MIRROR_SHARE = 0.1
 @compiled
 def _propose_order(rng: Generator, prior: ClassPrior, blocks: Blocks) -> None:
     """A symmetric proposal. A class that moves takes a neighbour's position half the time."""
-    count, counts = blocks.totals[CLASSES], blocks.counts
+    count = blocks.totals[CLASSES]
+    counts = blocks.counts
     if rng.random() < _MIRROR_SHARE:
         for position in range(count - 1):
             move_class(prior, blocks, count - 1, position)
@@ -55,9 +56,14 @@ def _keeps_given_order(prior: ClassPrior, blocks: Blocks) -> bool:
 
 @compiled
 def reverse_edges(rng: Generator, target: Target, state: State) -> None:
-    prior, temperature, status = target.prior, target.temperature, target.evidence.status
-    graph, blocks, new = state.graph, state.scratch.blocks, state.scratch.graph
-    size, changed = len(graph.scores), state.scratch.masks[0]
+    prior = target.prior
+    temperature = target.temperature
+    status = target.evidence.status
+    graph = state.graph
+    blocks = state.scratch.blocks
+    new = state.scratch.graph
+    size = len(graph.scores)
+    changed = state.scratch.masks[0]
     copy_blocks(prior, state.blocks, blocks)
     _propose_order(rng, prior, blocks)
     allowed = _keeps_given_order(prior, blocks)

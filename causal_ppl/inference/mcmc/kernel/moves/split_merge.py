@@ -30,19 +30,23 @@ def _merge(prior: ClassPrior, blocks: Blocks, kept: int, dropped: int) -> None:
     for node in range(len(blocks.classes)):
         if blocks.classes[node] == dropped:
             blocks.classes[node] = kept
-    blocks.sizes[kept], blocks.sizes[dropped] = blocks.sizes[kept] + blocks.sizes[dropped], 0
+    blocks.sizes[kept] = blocks.sizes[kept] + blocks.sizes[dropped]
+    blocks.sizes[dropped] = 0
     for value in range(STATISTICS):
         for c in range(blocks.totals[CLASSES]):
-            counts[kept, c, value], counts[dropped, c, value] = counts[kept, c, value] + counts[dropped, c, value], 0
+            counts[kept, c, value] = counts[kept, c, value] + counts[dropped, c, value]
+            counts[dropped, c, value] = 0
         for c in range(blocks.totals[CLASSES]):
-            counts[c, kept, value], counts[c, dropped, value] = counts[c, kept, value] + counts[c, dropped, value], 0
+            counts[c, kept, value] = counts[c, kept, value] + counts[c, dropped, value]
+            counts[c, dropped, value] = 0
     close_class(prior, blocks, dropped)
 
 
 @compiled
 def _empty_class(rng: Generator, blocks: Blocks, first: int, second: int, members: np.ndarray) -> int:
     """Take every node out of the two nodes' class. Lists them, the others in random order, and returns how many."""
-    own, count = blocks.classes[first], 2
+    own = blocks.classes[first]
+    count = 2
     members[0], members[1] = first, second
     for node in range(len(blocks.classes)):
         if blocks.classes[node] == own:
@@ -65,11 +69,17 @@ def _split(rng: Generator, target: Target, state: State, first: int, second: int
 
     Returns the log probability of their choices. With `replay`, they choose as they stand in the state's own blocks.
     """
-    prior, temperature, trial, links = target.prior, target.temperature, state.scratch.blocks, state.scratch.links
-    home, edges, members = trial.classes[first], trial.totals[EDGES], state.scratch.nodes[0]
+    prior = target.prior
+    temperature = target.temperature
+    trial = state.scratch.blocks
+    links = state.scratch.links
+    home = trial.classes[first]
+    edges = trial.totals[EDGES]
+    members = state.scratch.nodes[0]
     count = _empty_class(rng, trial, first, second, members)
     open_class(prior, trial, gap)
-    places, log_chance = (2 * (home + (gap <= home)) + 1, 2 * gap + 1), 0.0
+    places = (2 * (home + (gap <= home)) + 1, 2 * gap + 1)
+    log_chance = 0.0
     for node in members[:count]:
         count_links(target.evidence, state.graph.parents, trial, node, links)
         follows = node == second
@@ -101,7 +111,10 @@ def _log_gap_chance(home: int, gap: int, count: int) -> float:
 @compiled
 def split_or_merge(rng: Generator, target: Target, state: State) -> None:
     """Two random nodes of one side either split their class, or the second one's class joins the first one's."""
-    prior, temperature, blocks, trial = target.prior, target.temperature, state.blocks, state.scratch.blocks
+    prior = target.prior
+    temperature = target.temperature
+    blocks = state.blocks
+    trial = state.scratch.blocks
     if prior.sparse:
         return
     first = below(rng, len(blocks.classes))
@@ -114,7 +127,8 @@ def split_or_merge(rng: Generator, target: Target, state: State) -> None:
     if prior.known[second] != NO_CLASS or (kept != dropped and blocks.labels[dropped] != NO_CLASS):
         return
     copy_blocks(prior, blocks, trial)
-    before, needed = log_density(prior, temperature, blocks), threshold(rng)
+    before = log_density(prior, temperature, blocks)
+    needed = threshold(rng)
 
     if kept == dropped:
         count = blocks.totals[CLASSES]

@@ -10,7 +10,8 @@ from causal_ppl.model.scores.interface import update_unknowns
 
 @compiled
 def update_score(rng: Generator, target: Target, state: State) -> None:
-    scorer, graph = target.evidence.scorer, state.graph
+    scorer = target.evidence.scorer
+    graph = state.graph
     tried, taken = update_unknowns(scorer, rng, graph.unknowns, graph.parents, target.temperature.table)
     state.acceptance[UNKNOWNS, 0] += tried
     state.acceptance[UNKNOWNS, 1] += taken

@@ -44,7 +44,8 @@ def subset_sums(problem: Problem) -> SubsetSums:
     families = np.stack([enumeration.family_scores(problem.bound_score.at(case), size, possible) for case in typical])
     families += members.sum(axis=1) * np.log(_EDGE_ODDS)
 
-    within, orders = families.copy(), np.zeros((len(typical), 2**size))
+    within = families.copy()
+    orders = np.zeros((len(typical), 2**size))
     for node in range(size):
         holding = subsets[members[:, node]]
         within[..., holding] = np.logaddexp(within[..., holding], within[..., holding - 2**node])
@@ -68,7 +69,8 @@ def _draw_graph(
         normalise(weights)
         node = order[position] = choose(rng, weights)
         left -= 1 << node
-        chosen, remaining = 0, rng.random()
+        chosen = 0
+        remaining = rng.random()
         for subset in range(left + 1):
             if subset & ~left == 0 and remaining >= 0 and sums.families[table, node, subset] > -math.inf:
                 chosen = subset
@@ -96,9 +98,12 @@ def _cut(
     rng: Generator, sparse: bool, order: np.ndarray, parents: np.ndarray, classes: np.ndarray, replay: bool
 ) -> float:
     """Cut an order into `classes`, or with `replay` take them as cut. Returns the log probability of those cuts."""
-    classes[order[0]], log_chance = 0, 0.0
+    classes[order[0]] = 0
+    log_chance = 0.0
     for position in range(1, len(order)):
-        node, own, forced = order[position], classes[order[position - 1]], sparse
+        node = order[position]
+        own = classes[order[position - 1]]
+        forced = sparse
         for earlier in order[:position]:
             forced |= parents[node, earlier] and classes[earlier] == own
         if not replay:
@@ -125,8 +130,13 @@ def _log_importance(target: Target, table: int, blocks: Blocks, graph: Graph) ->
 
 @compiled
 def redraw_graph(rng: Generator, target: Target, state: State) -> None:
-    prior, sums, scratch, graph = target.prior, target.evidence.sums, state.scratch, state.graph
-    table, size, order = below(rng, len(sums.orders)), len(graph.scores), scratch.nodes[1]
+    prior = target.prior
+    sums = target.evidence.sums
+    scratch = state.scratch
+    graph = state.graph
+    table = below(rng, len(sums.orders))
+    size = len(graph.scores)
+    order = scratch.nodes[1]
     _draw_order(rng, state.blocks, order)
     log_ratio = _cut(rng, prior.sparse, order, graph.parents, state.blocks.classes, True)
     log_ratio -= _log_importance(target, table, state.blocks, graph)

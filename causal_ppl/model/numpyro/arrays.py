@@ -10,7 +10,6 @@ import numpy as np
 import numpyro.distributions as dist
 from jax import Array
 
-from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.table.table import Table
 from causal_ppl.model.numpyro.distributions import OrderedCRP, TwoSidedCRP, UniformOrder
 from causal_ppl.model.numpyro.tabulated import Tabulated
@@ -22,7 +21,7 @@ UNUSED = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.0, "scale": 1.0}  # stan
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Setting:
+class ModelArrays:
     """A problem as arrays, with the parts of the model that depend on it."""
 
     given: dict[str, Any]  # every hyperparameter that is not inferred
@@ -39,19 +38,16 @@ class Setting:
     rows: int | None = field(default=None, metadata={"static": True})  # nodes on a bipartite relation's first side
 
     @classmethod
-    def of(cls, problem: Problem) -> "Setting":
+    def of(cls, problem: Problem) -> "ModelArrays":
         evidence, knowledge, prior = problem.evidence, problem.knowledge, problem.prior
-        if isinstance(evidence, Table):
-            present, absent, table = knowledge.needed(), ~knowledge.allowed(), Tabulated.of(problem)
-            directed, rows = True, None
-        else:
-            seen, counted = evidence.dense(), evidence.counted()
-            present, absent, table = (seen == PRESENT) & counted, (seen == ABSENT) & counted, None
-            directed, rows = evidence.directed, len(evidence.sides.rows) if evidence.sides else None
-        np.fill_diagonal(absent, False)
+        present, absent = problem.fixed_pairs()
+        table = Tabulated.of(problem) if isinstance(evidence, Table) else None
+        directed = isinstance(evidence, Table) or evidence.directed
+        rows = int((problem.side == 0).sum()) if problem.side.any() else None
         given = {name: value for name, value in (UNUSED | problem.hyperparameters).items() if value is not None}
         form, ordered = (prior.form, prior.ordered) if isinstance(prior, BlockPrior) else ("sparse", True)
-        known, order_known = knowledge.known, knowledge.order_known and ordered
+        known = knowledge.known
+        order_known = knowledge.order_known and ordered
         sides = np.split(problem.start, [rows or len(known)])
         start = np.concatenate(
             [side * len(sides[0]) + np.unique(own, return_inverse=True)[1] for side, own in enumerate(sides)]

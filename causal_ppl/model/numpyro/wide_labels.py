@@ -19,7 +19,7 @@ from numpyro.handlers import substitute
 from numpyro.infer import init_to_sample
 from numpyro.primitives import _PYRO_STACK
 
-from causal_ppl.model.numpyro.setting import Setting
+from causal_ppl.model.numpyro.arrays import ModelArrays
 from causal_ppl.model.scores.enumeration import subsets
 
 WIDER = 2
@@ -36,7 +36,7 @@ def _is_starting() -> bool:
     return any(getattr(handler, "substitute_fn", None) is init_to_sample for handler in _PYRO_STACK)
 
 
-def are_taken() -> bool:
+def are_wanted() -> bool:
     """A model is not told its kernel. A Gibbs one shows by how it starts, and later holds the sites that it found."""
     return is_given("wide_z") or (_is_starting() and not is_given("z") and not is_given("M"))
 
@@ -53,10 +53,11 @@ class WideLabels(dist.Distribution):
     pytree_data_fields = ("narrow", "unit", "side")
     has_enumerate_support = True
 
-    def __init__(self, setting: Setting, alpha: Any) -> None:
-        known = np.asarray(setting.known)
+    def __init__(self, arrays: ModelArrays, alpha: Any) -> None:
+        known = np.asarray(arrays.known)
         _, self.first, self.unit = np.unique(np.where(known < 0, np.arange(len(known)), -1 - known), True, True)
-        self.narrow, self.side = setting.class_prior(alpha), setting.side(np.arange(len(known)))
+        self.narrow = arrays.class_prior(alpha)
+        self.side = arrays.side(np.arange(len(known)))
         super().__init__(event_shape=self.first.shape)
 
     @constraints.dependent_property(is_discrete=True, event_dim=1)
@@ -72,7 +73,8 @@ class WideLabels(dist.Distribution):
 
     def _used(self, value: Array) -> Array:
         """[side, label]"""
-        used, side = jnp.bincount(value, length=WIDER * len(self.unit)) > 0, jnp.repeat(self.side, WIDER)
+        used = jnp.bincount(value, length=WIDER * len(self.unit)) > 0
+        side = jnp.repeat(self.side, WIDER)
         return jnp.stack([used & ~side, used & side])
 
     def narrowed(self, value: Array) -> Array:
@@ -83,7 +85,8 @@ class WideLabels(dist.Distribution):
 
     def log_prob(self, value: Any, intermediates: Any = None) -> Any:
         """An order's probability is spread over C(WIDER d, K) placings, and no longer over C(d, K)."""
-        nodes, classes = jnp.stack([~self.side, self.side]).sum(axis=1), self._used(value).sum(axis=1)
+        nodes = jnp.stack([~self.side, self.side]).sum(axis=1)
+        classes = self._used(value).sum(axis=1)
 
         def placings(labels: Array) -> Array:
             return (gammaln(labels + 1.0) - gammaln(jnp.maximum(labels - classes, 0) + 1.0)).sum()
@@ -93,16 +96,17 @@ class WideLabels(dist.Distribution):
         return jnp.where(on_its_side, density, -jnp.inf)
 
 
-def summed_graph(setting: Setting, rates: Array, scale: Any) -> None:
+def summed_graph(arrays: ModelArrays, rates: Array, scale: Any) -> None:
     """A table's likelihood, summed over each node's parents. `G` is drawn from the terms of that sum."""
-    assert setting.table is not None
-    sets, zero = subsets(setting.nodes), rates == 0
+    assert arrays.table is not None
+    sets = subsets(arrays.nodes)
+    zero = rates == 0
     safe = jnp.where(zero, 0.5, rates)
     prior = sets @ jnp.log(safe) + ~sets @ jnp.where(zero, 0, jnp.log1p(-safe))
-    ruled_out = (sets @ (zero | setting.absent)) | (~sets @ setting.present)
-    terms = jnp.where(ruled_out, -jnp.inf, prior + setting.table.at(scale).T)  # [subset, node]
+    ruled_out = (sets @ (zero | arrays.absent)) | (~sets @ arrays.present)
+    terms = jnp.where(ruled_out, -jnp.inf, prior + arrays.table.at(scale).T)  # [subset, node]
     numpyro.factor("data", logsumexp(terms, axis=0).sum())
-    noise = numpyro.sample("G_noise", dist.Normal().expand([setting.nodes]).to_event())
+    noise = numpyro.sample("G_noise", dist.Normal().expand([arrays.nodes]).to_event())
     passed = jnp.cumsum(softmax(terms, axis=0), axis=0)
     chosen = ((passed >= ndtr(noise) * passed[-1]) & jnp.isfinite(terms)).argmax(axis=0)
     numpyro.deterministic("G", jnp.asarray(sets)[chosen].T.astype(int))
