@@ -11,10 +11,9 @@ from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.table.resampling import resampled
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, blamed, whole
-from causal_ppl.results import marks
+from causal_ppl.graphs import pags
 from causal_ppl.results.build import as_frequencies
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 
 def bootstrapped(fit: Callable[[Evidence, int], Result], evidence: Evidence, seed: int, count: int) -> Result:
@@ -27,13 +26,13 @@ def bootstrapped(fit: Callable[[Evidence, int], Result], evidence: Evidence, see
     for number in range(count):
         with blamed(f"resample {number + 1} of the bootstrap, which repeats some rows and lacks others"):
             found = fit(resampled(rng, evidence, len(evidence.cells)), int(rng.integers(2**31)))
-        total += view(found).edges
-        marked.update(map(tuple, found.details.get(marks.KEY, ())))
+        total += found.edge_matrix
+        marked.update(map(tuple, found.details.get(pags.KEY, ())))
     details: dict[str, Any] = {"bootstrap_of": first.kind}
     if marked:
         details["mark_shares"] = [[*edge, seen / count] for edge, seen in marked.most_common()]
     said = (
         f"An edge's probability is its share of {count:,} resamples. That shows how stable it is, and is no posterior."
     )
-    kept = () if marks.KEY in first.details else first.notices
+    kept = () if pags.KEY in first.details else first.notices
     return replace(as_frequencies(first, total / count), details=details, notices=(said, *kept))

@@ -11,6 +11,7 @@ from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.regression.least_squares import LeastSquares
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -76,7 +77,8 @@ def _regress_in_order(table: Table, key: np.ndarray, families: GaussianBIC, pena
     weights, spread = np.zeros(families.correlation.shape), standardised(table.values)[1]
     for at, node in enumerate(order):
         parents = sorted(_stepwise(families, node, order[:at]))
-        slopes = np.linalg.solve(families.correlation[np.ix_(parents, parents)], families.correlation[parents, node])
+        family = [*parents, node]
+        slopes = LeastSquares.of_scatter(families.correlation[np.ix_(family, family)], 0).weights
         weights[parents, node] = slopes * spread[node] / spread[parents]
     notices = ["Some columns tie in the sorting, so the seed chose their order."] if tied else []
     result = from_estimate(table, weights != 0, kind="dag", weights=weights, notices=notices)

@@ -18,8 +18,7 @@ from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, positive, whole
-from causal_ppl.graphs import dags
-from causal_ppl.results import marks
+from causal_ppl.graphs import dags, pags
 from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
@@ -80,7 +79,7 @@ def _mark_notices(listed: list[list[Any]]) -> list[str]:
         return "; ".join(f"{first!r} and {second!r}" for first, mark, second in listed if mark in wanted)
 
     notices = ["An arrow marked o-> and an edge marked o-o may be a hidden common cause instead."]
-    if hidden := pairs(marks.HIDDEN):
+    if hidden := pairs(pags.HIDDEN):
         notices.append(f"These pairs have a hidden common cause (<->), and so no edge: {hidden}.")
     if selected := pairs("---", "--o", "o--"):
         notices.append(
@@ -160,10 +159,10 @@ def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
     listed = []
     for pair in np.argwhere(np.triu(ends)).tolist():
         first, second = sorted(pair, key=lambda node: ends[node, sum(pair) - node] == _ARROW)
-        mark = _MARKS[ends[first, second]] + "-" + marks.turned(_MARKS[ends[second, first]])
+        mark = _MARKS[ends[first, second]] + "-" + pags.turned(_MARKS[ends[second, first]])
         listed.append([table.names[first], mark, table.names[second]])
     pdag, settings = (ends != 0) & (ends != _ARROW), {"alpha": alpha, "test": test}
-    result = from_estimate(table, pdag, kind="cpdag", details={marks.KEY: listed}, notices=_mark_notices(listed))
+    result = from_estimate(table, pdag, kind="cpdag", details={pags.KEY: listed}, notices=_mark_notices(listed))
     return replace(result, settings=settings)
 
 

@@ -18,9 +18,8 @@ import pandas as pd
 from common import header, row, run_parts
 
 import causal_ppl as cp
-from causal_ppl.checks.examine import examine
+from causal_ppl.checks.suite import run_checks
 from causal_ppl.model.scores import score_for
-from causal_ppl.results.view import view
 
 SMALL = list(itertools.product((20, 50, 200, 1000), (2, 3, 10, 30)))
 FITTED = list(itertools.product((30, 100, 1000), (2, 6, 12)))
@@ -130,14 +129,14 @@ SOUND = {
 def checked(table, graph):
     if isinstance(graph, nx.DiGraph):
         graph = nx.to_numpy_array(graph, table.names, weight=None) > 0
-    return examine(table, graph, type(score_for(table, None)).__name__, "mcmc")
+    return run_checks(table, graph, score_for(table, None), "mcmc")
 
 
 def searched(table):
     """flop's graph for the table's numbers, with each blank at its column's mean."""
     values = pd.DataFrame(table.values, dtype=float)
     values = values.fillna(values.mean()) + np.random.default_rng(0).normal(0, 1e-4, values.shape)
-    return view(cp.fit(cp.Table(values), "flop", restarts=0)).dag
+    return cp.fit(cp.Table(values), "flop", restarts=0).summary_dag
 
 
 def sound(args):
@@ -172,7 +171,7 @@ def fitted(args):
             table = draw(seed, rows, nodes)[0]
             scores = {"default": None} | ({} if cp.Flexible().objection(table) else {"Flexible": cp.Flexible()})
             for which, score in scores.items():
-                found = view(cp.fit(table, score=score, chains=1, iterations=200)).checks
+                found = cp.fit(table, score=score, chains=1, iterations=200).findings
                 counts.update({which: bool(found), f"{which} tables": 1})
                 kinds.update(f"{finding.check} ({which}, {rows} x {nodes})" for finding in found)
         flexible = f"{counts['Flexible']} of {counts['Flexible tables']}"
@@ -183,7 +182,7 @@ def fitted(args):
 
 def _findings(name, table, iterations):
     result = cp.fit(table, iterations=iterations)
-    row(name, "; ".join(f"{found.check} ({len(found.columns)})" for found in view(result).checks) or "none")
+    row(name, "; ".join(f"{found.check} ({len(found.columns)})" for found in result.findings) or "none")
 
 
 def traps(args):

@@ -24,7 +24,7 @@ _HOMES = {
     "compare": "studies.runner.compare",
     "evaluate": "studies.metrics",
     "fit": "methods",
-    "load": "results.result",
+    "load": "results.storage.reader",
     "log_score": "model.joint",
     "numpyro_model": "model.numpyro.generative",
     "read_edges": "data.io.readers",
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from causal_ppl.model.scores import BGe as BGe
     from causal_ppl.model.scores import Flexible as Flexible
     from causal_ppl.results.result import Result as Result
-    from causal_ppl.results.result import load as load
+    from causal_ppl.results.storage.reader import load as load
     from causal_ppl.studies.metrics import evaluate as evaluate
     from causal_ppl.studies.runner.compare import compare as compare
     from causal_ppl.studies.simulate.generators import simulate as simulate

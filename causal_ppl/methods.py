@@ -22,7 +22,7 @@ from causal_ppl.data.roots import forbidden_with_roots
 from causal_ppl.data.screening.non_measurements import refuse_moments
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole
-from causal_ppl.results.build import checked, onto, rate_checked
+from causal_ppl.results.build import checked, onto
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.paths import without_paths
 from causal_ppl.results.storage.plain import plain
@@ -149,13 +149,13 @@ def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, see
     share of that many resampled tables. `roots` are the columns that were randomised or set, and so have no cause.
     """
     result, evidence = unchecked_fit(evidence, method, seed, options)
-    return checked(result, evidence) if isinstance(evidence, Table) else rate_checked(result, evidence)
+    return checked(result, evidence)
 
 
 def unchecked_fit(
     evidence: Evidence | pd.DataFrame, method: str | Method, seed: int, options: dict[str, Any]
 ) -> tuple[Result, Evidence]:
-    """All of `fit` but the model checks, which are no part of a method's time. Also the evidence as it was read."""
+    """All of `fit` but its warnings and the model checks, which are no part of a method's time. Also the evidence."""
     started = time.perf_counter()
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
     listed, notices = _listed_pairs(options)

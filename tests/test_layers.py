@@ -16,8 +16,11 @@ LAYERS = [
     "errors",
     "data",
     "graphs",
+    "regression",
     "jit",
     "model",
+    "checks",
+    "causal",
     "results",
     "baselines",
     "inference",
@@ -40,8 +43,7 @@ MODULES = {module_name(path): path for folder in ("causal_ppl", "baselines") for
 
 
 def layer(module):
-    name = f"{module}.".split(".")[1]
-    return LAYERS.index("results" if name in ("checks", "causal") else name)
+    return LAYERS.index(f"{module}.".split(".")[1])
 
 
 def imported(source):
@@ -88,7 +90,7 @@ def test_only_results_reads_a_result_s_private_members():
     reading = re.compile(rf"(?<!self)\.({'|'.join(private)})\b")
     outside = [path for module, path in MODULES.items() if LAYERS[layer(module)] != "results"]
     outside += [*ROOT.glob("benchmarks/*.py"), *ROOT.glob("causal_ppl/report/*.html")]
-    assert "_draws" in private
+    assert "_dag_posterior" in private
     assert [(path.name, name) for path in outside for name in reading.findall(path.read_text("utf-8"))] == []
 
 

@@ -8,16 +8,15 @@ the effect away. So a column is advised only if it is known to come before the c
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.causal.directions import PRIOR
-from causal_ppl.data.names import Name
-from causal_ppl.graphs import dags as matrices
-from causal_ppl.results.view import View
+from causal_ppl.causal.dag_posterior import DagPosterior
+from causal_ppl.data.names import Name, listing, locate
+from causal_ppl.errors import InputError
 
 Nodes = tuple[int, ...]  # in rising order
 # A set that is at most this much less likely to be valid than the safest competes on efficiency. The edges that it
@@ -28,41 +27,28 @@ _SEEDS = 4  # of each kind
 _LEAST_GAIN = 0.01  # of probability, for which a set takes one more column
 
 
-class Judged(NamedTuple):
+class AdjustmentSet(NamedTuple):
     nodes: Nodes
+    adjust_for: tuple[Name, ...]  # their names, and the batch
     probability: float  # that it is valid
     efficient: float  # the probability that it is the efficient set
     given_effect: float  # that it is valid if the cause has an effect; NaN where that is too unlikely to say
     distance: float  # the mean number of columns by which it differs from that
 
 
-def named(result: View, nodes: Sequence[int]) -> tuple[Name, ...]:
-    """The columns of a regression. The batch is no node, and a cause of all of them."""
-    names = tuple(result.names[node] for node in nodes)
-    return names if result.batch is None else (*names, result.batch)
-
-
-def surely_before(result: View, cause: int) -> np.ndarray:
-    """[d] bool: by the user's knowledge, or by a path whose directions are identified. A given graph is believed."""
-    if result.columns is None and result.moments is None:
-        return np.ones(len(result.names), bool)
-    pairs = np.argwhere(result.dag)
-    identified = np.zeros_like(result.dag)
-    identified[result.dag] = result.rests_on(pairs) != PRIOR
-    put_first = matrices.closure(identified)[:, cause] & (result.ancestors[cause] <= TOLERANCE)
-    return result.precedes[:, cause] | (put_first & ~result.earlier[cause])
-
-
 class Adjustment:
-    """For one cause and one outcome."""
+    """For one cause and one outcome. `before` marks the nodes that are known to come before the cause."""
 
-    def __init__(self, result: View, cause: int, outcome: int, what: str) -> None:
-        graphs, before = result.weighed(what), surely_before(result, cause)
-        self._weights, self._ends = graphs.weights, (cause, outcome)
+    def __init__(self, posterior: DagPosterior, cause: int, outcome: int, before: np.ndarray) -> None:
+        graphs = posterior.graphs
+        self._names = posterior.names
+        self._batch = posterior.batch
+        self._weights = graphs.weights
+        self._ends = cause, outcome
         at_cause, at_outcome = graphs.everywhere(cause), graphs.everywhere(outcome)
         on_paths = graphs.descendants(at_cause) & graphs.ancestors(at_outcome) & ~at_cause
         self._with_effect = graphs.weights * on_paths.any(axis=1)
-        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome | result.earlier[cause]
+        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome | posterior.earlier[cause]
         self._back_door = graphs.without(cause, on_paths)
         self._of_cause = graphs.parents(at_cause) & ~at_outcome & before
         # Where the outcome leads to the cause, its own parents would not block that path.
@@ -71,16 +57,30 @@ class Adjustment:
         self._efficient = np.where(reverse, self._of_cause, of_outcome)
         self.judged = cache(self._judged)
 
-    def _judged(self, nodes: Nodes) -> Judged:
+    def _judged(self, nodes: Nodes) -> AdjustmentSet:
         given = self._back_door.everywhere(nodes)
-        valid = ~(given & self._forbidden).any(axis=1) & self._back_door.separated(*self._ends, given)
+        valid = ~(given & self._forbidden).any(axis=1) & self._back_door.d_separated(*self._ends, given)
         differences = (given != self._efficient).sum(axis=1)
         probability, efficient = (np.array([valid, valid & (differences == 0)]) @ self._weights).round(10).tolist()
         effect = self._with_effect.sum()
         given_effect = round(valid @ self._with_effect / effect, 10) if effect >= _LEAST_EFFECT else np.nan
-        return Judged(nodes, probability, efficient, float(given_effect), float(self._weights @ differences))
+        names = tuple(self._names[node] for node in nodes) + (() if self._batch is None else (self._batch,))
+        return AdjustmentSet(
+            nodes, names, probability, efficient, float(given_effect), float(self._weights @ differences)
+        )
 
-    def ranked(self) -> list[Judged]:
+    def sets(self, adjust_for: Any) -> list[AdjustmentSet]:
+        """The user's own set, or without one those that are advised."""
+        if adjust_for is None:
+            return self._ranked()
+        if self._batch is not None and isinstance(adjust_for, Iterable) and not isinstance(adjust_for, str):
+            adjust_for = [name for name in adjust_for if name != self._batch]
+        nodes = set(locate(self._names, adjust_for, "adjust_for").tolist())
+        if own := [self._names[node] for node in nodes & set(self._ends)]:
+            raise InputError(f"adjust_for has {listing(own)}, an end of the effect itself.")
+        return [self.judged(tuple(sorted(nodes)))]
+
+    def _ranked(self) -> list[AdjustmentSet]:
         """The most efficient of the safe sets, and then the others that can be valid, the likeliest first."""
         seeds = [*self._commonest(self._efficient), *self._commonest(self._of_cause)]
         seeds.append(tuple(np.flatnonzero(self._weights @ self._efficient > 0.5).tolist()))

@@ -74,26 +74,16 @@ def _formed(score: Score, statistics: Any, dag: np.ndarray, fixed: np.ndarray) -
     """Of the edges that are open in the equivalence class."""
     cpdag, found = dags.to_cpdag(dag, fixed), np.zeros(dag.shape, bool)
     for source, target in np.argwhere(dag & cpdag.T):
-        found[source, target] = _is_preferred(score, statistics, dag, _reversed(dag, cpdag, source, target))
+        rival = dags.member_reversing(dag, cpdag, source, target)
+        found[source, target] = _is_preferred(score, statistics, dag, rival)
     return found
-
-
-def _reversed(dag: np.ndarray, cpdag: np.ndarray, source: int, target: int) -> np.ndarray:
-    """A member of the class with that edge reversed, and each other edge as in `dag` for as long as it is open."""
-    member = cpdag.copy()
-    member[source, target] = False
-    member = dags.meek(member)
-    while len(still_open := np.argwhere(dag & member & member.T)):
-        member[still_open[0, 1], still_open[0, 0]] = False
-        member = dags.meek(member)
-    return member
 
 
 def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool) -> np.ndarray:
     """For each of the summary graph's edges, the first reason that holds. "prior" means that it is not identified."""
     source, target = pairs.T
-    summary, nothing = np.zeros(chances.shape, bool), np.zeros(chances.shape, bool)
-    summary[source, target] = True
+    summary = dags.from_pairs(len(chances), pairs)
+    nothing = np.zeros_like(summary)
     known = arrays.get("known", nothing)
     fixed = known | arrays.get("tested", arrays.get("settled", nothing))
     by_experiment = INTERVENTION if "known" in arrays else EITHER

@@ -5,19 +5,20 @@ that the other regressors leave.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import stdtrit
 
-from causal_ppl.causal import probe
-from causal_ppl.causal.adjustment import named
+from causal_ppl.causal.adjustment import AdjustmentSet
+from causal_ppl.causal.partial_regression import NEGLIGIBLE, PartialRegression
+from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import UnavailableError
-from causal_ppl.results.view import View
 
+_LEAST_VALID = 0.25  # the probability of a set for which a sensitivity analysis is made unasked
 _BENCHMARKS = ["r2_cause", "r2_outcome", "adjusted_estimate", "times_to_undo"]
 _MOST_TIMES = 99  # A larger multiple says more of the covariate's weakness than of the effect's safety.
 
@@ -42,9 +43,9 @@ class Sensitivity:
     benchmarks: pd.DataFrame = field(compare=False)  # a hidden cause as strong as each covariate
 
     def __repr__(self) -> str:
-        given = f", adjusted for {listing(self.adjust_for, 12)}," * bool(self.adjust_for)
-        dropped = f" It leaves out {self.blank_rows:,} more for their blanks, which can bias it." * bool(
-            self.blank_rows
+        given = f", adjusted for {listing(self.adjust_for, 12)}," if self.adjust_for else ""
+        dropped = (
+            f" It leaves out {self.blank_rows:,} more for their blanks, which can bias it." if self.blank_rows else ""
         )
         text = (
             f"Least squares on {self.rows:,} rows{given} gives {self.estimate:.3g} {self.unit} (standard error"
@@ -66,16 +67,16 @@ class Sensitivity:
         return text + doubt * (self.probability < 0.9)
 
 
-def refuse_other_effects(result: View, cause: int, outcome: int) -> None:
+def refuse_other_effects(table: TrainingData, cause: int, outcome: int, *, curved: bool) -> None:
     """The method is for one coefficient of a linear regression on rows that were only observed."""
-    columns = result.typed_columns
+    columns = table.columns
     if columns[outcome].discrete:
-        reason = f"the outcome {result.names[outcome]!r} is {columns[outcome].type}"
+        reason = f"the outcome {table.names[outcome]!r} is {columns[outcome].type}"
     elif len(columns[cause].labels) > 2 and not columns[cause].numeric:
-        reason = f"the cause {result.names[cause]!r} has {len(columns[cause].labels)} levels that are not numbers"
-    elif result.curved:
+        reason = f"the cause {table.names[cause]!r} has {len(columns[cause].labels)} levels that are not numbers"
+    elif curved:
         reason = "this fit allows curved effects"
-    elif result.intervened:
+    elif table.outline.intervened:
         reason = "some of this table's rows were intervened on"
     else:
         return
@@ -85,19 +86,18 @@ def refuse_other_effects(result: View, cause: int, outcome: int) -> None:
     )
 
 
-def _probed(result: View, nodes: list[int]) -> probe.Probe:
-    """The cause and the outcome come first."""
-    if tuple(nodes) not in result.probes:
-        if result.moments is None:
-            data = probe.of_rows(result.rows("A sensitivity analysis that was not asked for before saving"), nodes)
-        else:
-            data = probe.of_moments(result.moments, result.batches, nodes)
-        result.probes[tuple(nodes)] = data.probe(result.names, nodes[0], nodes[1], nodes[2:])
-    return result.probes[tuple(nodes)]
+def chosen_set(sets: list[AdjustmentSet], cause: Name, outcome: Name, *, users_own: bool) -> AdjustmentSet:
+    if not sets or (not users_own and np.fmin(sets[0].probability, sets[0].given_effect) < _LEAST_VALID):
+        raise UnavailableError(
+            f"No adjustment is likely to give the effect of {cause!r} on {outcome!r}, as happens where an edge may run"
+            " the other way. Settle the directions with tiers, or name the columns in adjust_for."
+        )
+    return sets[0]
 
 
-def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], probability: float) -> Sensitivity:
-    found, names = _probed(result, [cause, outcome, *covariates]), result.names
+def analysed(
+    table: TrainingData, cause: int, outcome: int, covariates: AdjustmentSet, found: PartialRegression
+) -> Sensitivity:
     estimate, error, freedom = found.estimate, found.error, found.freedom
     f = abs(estimate) / error / math.sqrt(freedom)  # Cohen's, of the cause with the outcome
 
@@ -105,16 +105,16 @@ def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], 
     for r2_cause, r2_outcome in found.strengths:
         hidden = _as_strong_as(r2_cause, r2_outcome, 1)
         rows.append((*hidden, estimate * (1 - _bias_factor(*hidden) / f), _times_to_undo(r2_cause, r2_outcome, f)))
-    index = pd.Index([names[node] for node in covariates], dtype=object, name="covariate")
+    index = pd.Index([table.names[node] for node in covariates.nodes], dtype=object, name="covariate")
     return Sensitivity(
-        cause=names[cause],
-        outcome=names[outcome],
-        adjust_for=named(result, covariates),
-        probability=probability,
+        cause=table.names[cause],
+        outcome=table.names[outcome],
+        adjust_for=covariates.adjust_for,
+        probability=covariates.probability,
         rows=found.rows,
         blank_rows=found.blank_rows,
         estimate=estimate,
-        unit=_unit(result, cause, outcome),
+        unit=_unit(table, cause, outcome),
         standard_error=error,
         degrees_of_freedom=freedom,
         partial_r2=float(f**2 / (1 + f**2)),
@@ -124,12 +124,12 @@ def analysed(result: View, cause: int, outcome: int, covariates: Sequence[int], 
     )
 
 
-def _unit(result: View, cause: int, outcome: int) -> str:
-    column, name = result.shown_columns[cause], result.names[cause]
+def _unit(table: TrainingData, cause: int, outcome: int) -> str:
+    column, name = table.shown_columns[cause], table.names[cause]
     change = f"for each unit of {'the log of ' * bool(column.transform)}{name!r}"
     if len(column.labels) == 2 and not column.numeric:
         change = f"for {column.labels[1]!r} rather than {column.labels[0]!r}"
-    return f"in the log of {result.names[outcome]!r} " * bool(result.typed_columns[outcome].transform) + change
+    return f"in the log of {table.names[outcome]!r} " * bool(table.columns[outcome].transform) + change
 
 
 def _robustness_value(f: float, critical: float) -> float:
@@ -158,6 +158,6 @@ def _times_to_undo(r2_cause: float, r2_outcome: float, f: float) -> float:
     def excess(times: float) -> float:
         return _bias_factor(*_as_strong_as(r2_cause, r2_outcome, times)) - f
 
-    if r2_cause < probe.NEGLIGIBLE or excess(most := (1 - r2_cause) / r2_cause * (1 - 1e-6)) < 0:
+    if r2_cause < NEGLIGIBLE or excess(most := (1 - r2_cause) / r2_cause * (1 - 1e-6)) < 0:
         return math.inf
     return brentq(excess, 0, most)

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from causal_ppl.checks import cells
-from causal_ppl.checks.finding import Finding
+from causal_ppl.checks.reporting import cells
+from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 
 # Surveys count down from a run of nines, as in 97, 98 and 99, or repeat a digit, as in 77 and 888.

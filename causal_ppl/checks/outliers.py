@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from causal_ppl.checks import cells
-from causal_ppl.checks.finding import Finding
-from causal_ppl.checks.regression import LEAST_FREEDOM, in_company, unit
+from causal_ppl.checks.reporting import cells
+from causal_ppl.checks.reporting.finding import Finding
+from causal_ppl.checks.residuals import LEAST_FREEDOM, in_company, unit
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 

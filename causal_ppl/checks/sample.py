@@ -9,8 +9,9 @@ import pandas as pd
 
 from causal_ppl.data.names import Name
 from causal_ppl.data.table import batches
-from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
+from causal_ppl.data.table.observations import TYPES
 from causal_ppl.data.table.table import Table
+from causal_ppl.model.scores import Score
 
 LEVEL = 0.003  # The chance of a false alarm that one check may take over a whole table.
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 1_000_000
@@ -20,7 +21,7 @@ _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 1_000_000
 class Sample:
     table: Table
     graph: np.ndarray  # [cause, effect]
-    score: str
+    score: Score
     method: str
     values: np.ndarray  # [row, node] as modelled; NaN where blank, or set aside by an earlier check
     rows: np.ndarray  # [row] its place in the table
@@ -28,7 +29,7 @@ class Sample:
     explained: frozenset[int] = frozenset()  # nodes whose shape an earlier finding accounts for
 
     @classmethod
-    def of(cls, table: Table, graph: np.ndarray, score: str, method: str) -> Self:
+    def of(cls, table: Table, graph: np.ndarray, score: Score, method: str) -> Self:
         groups = np.zeros(len(table.cells), int) if table.batches is None else table.batches
         if table.intervened.any():
             sets = batches.patterns(table.intervened)
@@ -43,7 +44,7 @@ class Sample:
 
     def nodes(self, *types: str) -> list[int]:
         """The varying nodes of these types, or of any, that are still to be explained."""
-        types = types or (CONTINUOUS, BINARY, ORDINAL, NOMINAL)
+        types = types or TYPES
         varying = np.flatnonzero(~self.table.constant).tolist()
         return [node for node in varying if self.table.columns[node].type in types and node not in self.explained]
 

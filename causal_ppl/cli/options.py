@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from causal_ppl.causal.effects.question import ends, mediator
+from causal_ppl.causal.effects.estimand import ends, mediator
 from causal_ppl.causal.effects.subgroup import subgroup
 from causal_ppl.data.io import readers
 from causal_ppl.data.knowledge import Evidence

@@ -17,12 +17,12 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
 from causal_ppl.report import effects, exports, findings, page, words
 from causal_ppl.results import verdict
-from causal_ppl.results.result import Result, load
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.results.view import view
+from causal_ppl.results.storage.reader import load
 
 RESULT, EFFECTS, REPORT = "result.nc", "effects.csv", "report.html"
 INCOMPLETE = "incomplete/"  # for the files of an incomplete run, where the folder has a finished result
@@ -63,12 +63,12 @@ def _classes(result: Result, path: Path) -> None:
     confidence = getattr(result, "confidence", np.nan)  # A search has none.
     table = result.classes.to_frame().assign(confidence=confidence).reset_index()
     if sides := findings.class_sides(result):
-        table = table.assign(node=view(result).labels, side=table["class"].map(sides))
+        table = table.assign(node=result.labels, side=table["class"].map(sides))
     write_csv(table, path)
 
 
 def _summary(result: Result, path: Path) -> None:
-    relation, diagnosis = view(result).relation, view(result).diagnosis
+    relation, diagnosis = result.relation, result.diagnosis
     content = {
         "method": result.method,
         "kind": result.kind,
@@ -83,7 +83,7 @@ def _summary(result: Result, path: Path) -> None:
         "complete": result.complete,
         "converged": result.converged,
         "diagnostics": diagnosis and asdict(diagnosis),
-        "checks": None if view(result).checks is None else result.checks.to_dict("records"),
+        "checks": None if result.findings is None else result.checks.to_dict("records"),
         "log_score": getattr(result, "log_score", None),
         "details": result.details,
         "notices": result.notices,
@@ -103,7 +103,7 @@ def noted(result: Result) -> Result:
     """The result, with a notice if its files will leave pairs out."""
     if len(result.names) <= findings.ALL_PAIRS_UP_TO:
         return result
-    which = "pairs of nonzero probability" if view(result).relation is None else "listed pairs"
+    which = "pairs of nonzero probability" if result.relation is None else "listed pairs"
     notice = (
         f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes, edges.csv and graph.graphml cover only the {which}."
         " For any other, load result.nc and call predict."
@@ -184,7 +184,7 @@ def summary(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
     lines = [textwrap.fill(text, 110) for text in (words.headline(result), *(v.text for v in words.verdicts(result)))]
     for effect in asked:
         lines += [f"\nThe effect of {effect.cause!r} on {effect.outcome!r}:", *map(item, effect.lines())]
-    for found in view(result).checks or ():
+    for found in result.findings or ():
         sentence, pasted = words.parted(found.remedy)
         lines += [f"\n{found.check.capitalize()}:", item(found.finding), item(sentence)]
         lines.append(textwrap.indent(pasted, 6 * " "))

@@ -1,1 +1,1 @@
-"""DAGs, CPDAGs and paths, as plain functions on arrays."""
+"""DAGs, CPDAGs, paths and d-separation, on plain arrays."""

@@ -99,3 +99,26 @@ def member(pdag: np.ndarray) -> np.ndarray | None:
         dag[:, last] = left[:, last]
         left[last] = left[:, last] = False
     return dag
+
+
+def member_reversing(dag: np.ndarray, cpdag: np.ndarray, source: int, target: int) -> np.ndarray:
+    """A member of the class with that edge reversed, and each other edge as in `dag` for as long as it is open."""
+    pdag = cpdag.copy()
+    pdag[source, target] = False
+    pdag = meek(pdag)
+    while len(still_open := np.argwhere(dag & pdag & pdag.T)):
+        pdag[still_open[0, 1], still_open[0, 0]] = False
+        pdag = meek(pdag)
+    return pdag
+
+
+def moral(dag: np.ndarray) -> np.ndarray:
+    """The skeleton, with a link between any two parents of a node. A parent is also linked to itself."""
+    return dag | dag.T | (dag.astype(np.float32) @ dag.T > 0)
+
+
+def from_pairs(size: int, pairs: np.ndarray) -> np.ndarray:
+    """[d, d] bool, from [edge, 2] sources and targets."""
+    graph = np.zeros((size, size), bool)
+    graph[tuple(pairs.T)] = True
+    return graph

@@ -29,7 +29,7 @@ _OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True
 _PART_OPTIONS = _OPTIONS | {"pipeline_class": PartCompiler}
 _MEMO_SLOTS = 1024
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = ("jit/*.py", "model/**/*.py", "inference/mcmc/**/*.py", "inference/robust/*.py")
+_SOURCES = ("jit/*.py", "model/**/*.py", "regression/logistic.py", "inference/mcmc/**/*.py", "inference/robust/*.py")
 
 
 def compiled(function: Function) -> Function:

@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.causal.effects.question import RATIOS
+from causal_ppl.causal.effects.estimand import RATIOS
 from causal_ppl.data.names import Name
 from causal_ppl.data.table.observations import Column, Label
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 _ENDS = 0.025, 0.975
 
@@ -67,11 +66,11 @@ class Contrast(NamedTuple):
 
 def contrasts(result: Result, cause: int, outcome: int, where: str | None, through: Name | None) -> list[Contrast]:
     """Levels are each set against the first. An outcome of two levels is measured by its second."""
-    inside, pair = view(result), (result.names[cause], result.names[outcome])
-    of_cause, of_outcome = inside.shown_columns[cause], inside.shown_columns[outcome]
+    pair = result.names[cause], result.names[outcome]
+    table = result.effect_table()
+    of_cause, of_outcome = table.shown_columns[cause], table.shown_columns[outcome]
     true_cause, true_outcome = (
-        dict(zip(inside.shown_columns[end].labels, inside.typed_columns[end].labels, strict=True))
-        for end in (cause, outcome)
+        dict(zip(table.shown_columns[end].labels, table.columns[end].labels, strict=True)) for end in (cause, outcome)
     )
     changes = [(of_cause.labels[0], label) for label in of_cause.labels[1:]] if _by_level(of_cause) else [None]
     levels = of_outcome.labels[len(of_outcome.labels) == 2 :] if _by_level(of_outcome) else (None,)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causal_ppl.causal.adjustment import TOLERANCE, surely_before
-from causal_ppl.causal.effects.question import RATIOS, ends, pair_of
+from causal_ppl.causal.adjustment import TOLERANCE
+from causal_ppl.causal.effects.estimand import RATIOS, ends, pair_of
 from causal_ppl.causal.sensitivity import Sensitivity
 from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import InputError, UnavailableError
@@ -16,7 +16,6 @@ from causal_ppl.graphs import dags
 from causal_ppl.report import findings, words
 from causal_ppl.report.contrasts import Contrast, contrasts
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 MOST_PATHS, LEAST_PATH = 5, 0.05
 MOST_SENTENCES = 6
@@ -45,13 +44,15 @@ class Effect:
 
     @classmethod
     def of(cls, result: Result, cause: Name, outcome: Name, where: str | None, through: Name | None) -> "Effect":
-        if view(result).relation is not None:
+        if result.relation is not None:
             raise InputError("Effects are for a table of measurements, and this is a relation.")
-        inside, names, (first, second) = view(result), result.names, ends(result.names, cause, outcome)
+        names = result.names
+        first, second = ends(names, cause, outcome)
         found = contrasts(result, first, second, where, None)
         if through is not None:
             found += contrasts(result, first, second, where, through)
-        paths = inside.weighed("paths").likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
+        posterior = result.dag_posterior("paths")
+        paths = posterior.graphs.likeliest_paths(first, second, MOST_PATHS + 1, LEAST_PATH)
         try:
             sensitivity: Sensitivity | str = result.sensitivity(cause, outcome)
         except UnavailableError as error:
@@ -68,8 +69,8 @@ class Effect:
             undecided=[names[node] for node in _undecided(result, first, second)],
             adjustment=result.adjustment(cause, outcome),
             sensitivity=sensitivity,
-            conditions=" Use only the rows without an intervention." * inside.intervened
-            + " Allow for curves: straight lines may not do." * inside.curved,
+            conditions=" Use only the rows without an intervention." * result.effect_table().outline.intervened
+            + " Allow for curves: straight lines may not do." * posterior.curved,
             converged=result.converged is not False,
         )
 
@@ -159,21 +160,19 @@ def asked(result: Result, pairs: Any, where: str | None = None, through: Name | 
 
 
 def _undecided(result: Result, cause: int, outcome: int) -> np.ndarray:
-    inside = view(result)
-    beside = (inside.dag | inside.dag.T)[cause] | inside.dag[:, outcome]
+    beside = (result.summary_dag | result.summary_dag.T)[cause] | result.summary_dag[:, outcome]
     beside[[cause, outcome]] = False
-    after = inside.earlier[cause] | (inside.ancestors[cause] >= 1 - TOLERANCE)
-    return np.flatnonzero(beside & ~after & ~surely_before(inside, cause))
+    after = result.dag_posterior("effects").earlier[cause] | (result.ancestor_matrix[cause] >= 1 - TOLERANCE)
+    return np.flatnonzero(beside & ~after & ~result.surely_before(cause))
 
 
 def _unsettled(result: Result, cause: int, outcome: int) -> list[tuple[int, int]]:
     """A total effect turns on which of the cause's neighbours are its parents, and on whether any path gets through."""
     edges = findings.summary_edges(result)
     pairs, open_ = edges[["source", "target"]].to_numpy(), ~edges["identified"].to_numpy()
-    sure = np.zeros((len(result.names),) * 2, bool)
-    sure[tuple(pairs[~open_].T)] = True
-    possible = sure.copy()
-    possible[tuple(pairs[open_].T)] = possible.T[tuple(pairs[open_].T)] = True
+    sure = dags.from_pairs(len(result.names), pairs[~open_])
+    unsure = dags.from_pairs(len(result.names), pairs[open_])
+    possible = sure | unsure | unsure.T
     possible[:, cause] = possible[outcome] = False
     reach = dags.closure(possible)
     on_the_way = [cause, *dags.between(reach, cause, outcome)]

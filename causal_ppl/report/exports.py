@@ -15,7 +15,6 @@ from causal_ppl.graphs import dags
 from causal_ppl.report import findings
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
-from causal_ppl.results.view import view
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_DAGITTY = re.compile(r"[\x00-\x1f\x7f]|\\$|^(graph|node)$")
@@ -27,9 +26,9 @@ def check_names(names: Iterable[Name]) -> None:
 
 
 def graphml(result: Result, path: Path) -> None:
-    graph, relation = findings.summary_graph(result), view(result).relation
-    graph = graph.to_undirected() if view(result).undirected else graph.copy()
-    for *_, marks in graph.edges(data=True) if view(result).undirected else ():
+    graph, relation = findings.summary_graph(result), result.relation
+    graph = graph.to_undirected() if result.undirected else graph.copy()
+    for *_, marks in graph.edges(data=True) if result.undirected else ():
         del marks["directed"]
     if relation is not None and relation.sides:
         nx.set_node_attributes(graph, dict(zip(result.names, relation.side.tolist(), strict=True)), "bipartite")
@@ -39,20 +38,20 @@ def graphml(result: Result, path: Path) -> None:
 
 
 def dot(result: Result, path: Path) -> None:
-    inside, edges, names = view(result), findings.summary_edges(result), [_dot_id(name) for name in result.names]
+    edges, names = findings.summary_edges(result), [_dot_id(name) for name in result.names]
     lines = ["node [shape=box, style=rounded];"]
     for name, own in zip(result.names, names, strict=True):
         label = str(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
         lines.append(f'{own} [label="{label}"];')
     for edge in edges.to_dict("records"):
-        key = "linked" if inside.relation is None else "probability"
+        key = "linked" if result.relation is None else "probability"
         marks = [f'{key}="{edge[key]:.4f}"', *(f'{name}="{edge[name]}"' for name in ("sign",) if name in edge)]
         marks += [f'rests_on="{edge["rests_on"]}"'] * bool(edge["rests_on"])
         marks += [f'label="{edge[key]:.2f}"'] * (edge[key] < 0.995)
         marks += ["dir=none", "style=dashed"] * (not edge["identified"])
-        arrow = "--" if inside.undirected else "->"
+        arrow = "--" if result.undirected else "->"
         lines.append(f"{names[edge['source']]} {arrow} {names[edge['target']]} [{', '.join(marks)}];")
-    _write(path, "graph" if inside.undirected else "digraph", lines)
+    _write(path, "graph" if result.undirected else "digraph", lines)
 
 
 def _dot_id(name: Name) -> str:
@@ -67,14 +66,14 @@ def dagitty(result: Result, path: Path) -> None:
             " are not 'graph' or 'node'. Rename them, or export to .dot or .graphml."
         )
     names = ['"' + str(name).replace('"', '\\"') + '"' for name in result.names]  # Any other backslash is plain text.
-    if (marks := view(result).marks) is not None:
+    if (marks := result.marks) is not None:
         spelled = {(i, j): marks[i, j].replace("o", "@") for i, j in np.argwhere(np.triu(marks.astype(bool)))}
         spelled = {pair: {"-->": "->", "<--": "<-", "---": "--"}.get(mark, mark) for pair, mark in spelled.items()}
         return _write(path, "pag", names + [f"{names[i]} {mark} {names[j]}" for (i, j), mark in spelled.items()])
     edges = findings.summary_edges(result)
-    if view(result).relation is None:
+    if result.relation is None:
         edges = _as_class(result, edges)
-    directed = edges["identified"] & (not view(result).undirected)
+    directed = edges["identified"] & (not result.undirected)
     ends = zip(edges["source"], directed, edges["target"], strict=True)
     lines = [f"{names[source]} {'->' if arrow else '--'} {names[target]}" for source, arrow, target in ends]
     _write(path, "dag" if directed.all() else "pdag", names + lines)
@@ -86,7 +85,7 @@ def _as_class(result: Result, edges: pd.DataFrame) -> pd.DataFrame:
     It takes `--` to make no collider, and directs what that forces. So with `a -> b <- c` and one of the two written
     as `--`, it would turn that one round.
     """
-    dag, (source, target) = view(result).dag, edges[["source", "target"]].to_numpy().T
+    dag, (source, target) = result.summary_dag, edges[["source", "target"]].to_numpy().T
     identified = np.zeros_like(dag)
     identified[source, target] = edges["identified"]
     open_ = dags.to_cpdag(dag, identified)
@@ -100,7 +99,7 @@ def _as_class(result: Result, edges: pd.DataFrame) -> pd.DataFrame:
             f"dagitty cannot leave these directions open, so it gets the likelier ones, which are not identified:"
             f" {arrows}. Settle them with tiers, or use result.adjustment, which weighs both directions.",
             ModelWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     return edges.assign(source=source, target=target, identified=edges["identified"] | forced)
 
@@ -116,7 +115,7 @@ def write(result: Result, path: str | Path) -> None:
     path = file_name(path)
     if (writer := _WRITERS.get(path.suffix.lower())) is None:
         raise InputError(f"An export's name ends in one of {listing(_WRITERS)}, and {path.name!r} does not.")
-    relation = view(result).relation
+    relation = result.relation
     if relation is not None and relation.unlisted == "unknown" and len(result.names) > findings.ALL_PAIRS_UP_TO:
         raise InputError(
             f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes an export would leave out the unlisted pairs, which are"

@@ -13,9 +13,8 @@ import pandas as pd
 
 from causal_ppl import __version__
 from causal_ppl.causal.directions import PRIOR
-from causal_ppl.data.relation.relation import UNKNOWN
+from causal_ppl.data.relation.observed import UNKNOWN
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 ALL_PAIRS_UP_TO = 1000  # nodes
 Found = TypeVar("Found")
@@ -37,26 +36,25 @@ def once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
 @once
 def edge_table(result: Result) -> pd.DataFrame:
     """The rows of edges.csv: every possible pair once, or past ALL_PAIRS_UP_TO nodes the listed ones."""
-    inside = view(result)
-    relation, names = inside.relation, inside.labels
+    relation, names = result.relation, result.labels
     if len(names) <= ALL_PAIRS_UP_TO:
         pairs = np.argwhere(~np.eye(len(names), dtype=bool) if relation is None else relation.counted())
     else:
-        pairs = np.argwhere(inside.edges) if relation is None else relation.pairs
+        pairs = np.argwhere(result.edge_matrix) if relation is None else relation.pairs
     table = pd.DataFrame({"source": names[pairs[:, 0]], "target": names[pairs[:, 1]]})
     if relation is None:
-        table = table.assign(probability=inside.probabilities(pairs), **inside.associations(pairs))
+        table = table.assign(probability=result.probabilities(pairs), **result.associations(pairs))
         if "sign" in table:
             table["sign"] = table["sign"].astype("Int8").mask(table["strength"].isna())
-        reasons, summary = np.full((len(names),) * 2, None), inside.summary_pairs(0.5)
-        reasons[tuple(summary.T)] = inside.rests_on(summary)
-        if inside.marks is not None:
-            table["mark"] = inside.marks[tuple(pairs.T)]
-        return table.assign(rests_on=reasons[tuple(pairs.T)], linked=inside.linked(pairs))
-    seen, expected = relation.lookup(pairs), inside.rates(pairs)
+        reasons, summary = np.full((len(names),) * 2, None), result.summary_pairs(0.5)
+        reasons[tuple(summary.T)] = result.rests_on(summary)
+        if result.marks is not None:
+            table["mark"] = result.marks[tuple(pairs.T)]
+        return table.assign(rests_on=reasons[tuple(pairs.T)], linked=result.linked(pairs))
+    seen, expected = relation.lookup(pairs), result.rates(pairs)
     unknown, probability = seen == UNKNOWN, seen.astype(float)
     if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
-        probability[unknown] = inside.probabilities(pairs[unknown]) if result.kind == "search" else expected[unknown]
+        probability[unknown] = result.probabilities(pairs[unknown]) if result.kind == "search" else expected[unknown]
     return table.assign(
         probability=probability, observed=pd.Series(seen, dtype="Int8").mask(unknown), expected=expected
     )
@@ -65,11 +63,11 @@ def edge_table(result: Result) -> pd.DataFrame:
 @once
 def summary_graph(result: Result) -> nx.DiGraph:
     """`result.graph()`; for a large relation, its part among the listed pairs."""
-    relation = view(result).relation
+    relation = result.relation
     if relation is None or len(result.names) <= ALL_PAIRS_UP_TO or result.details.get("acyclic"):
         return result.graph()
     probability = edge_table(result)["probability"].to_numpy()
-    return view(result).digraph(relation.pairs[probability > 0.5], {"probability": probability[probability > 0.5]})
+    return result.digraph(relation.pairs[probability > 0.5], {"probability": probability[probability > 0.5]})
 
 
 @once
@@ -87,9 +85,9 @@ def summary_edges(result: Result) -> pd.DataFrame:
     ]
     types = {"source": int, "target": int, "probability": float, "rests_on": object}
     edges = pd.DataFrame(rows, columns=list(types)).astype(types)
-    inside, pairs = view(result), edges[["source", "target"]].to_numpy()
-    linked = inside.linked(pairs) if inside.relation is None else edges["probability"]
-    return edges.assign(identified=edges["rests_on"] != PRIOR, linked=linked, **inside.associations(pairs))
+    pairs = edges[["source", "target"]].to_numpy()
+    linked = result.linked(pairs) if result.relation is None else edges["probability"]
+    return edges.assign(identified=edges["rests_on"] != PRIOR, linked=linked, **result.associations(pairs))
 
 
 def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:
@@ -102,7 +100,7 @@ def by_class(result: Result) -> tuple[np.ndarray, np.ndarray | None]:
 
 def class_sides(result: Result) -> dict[int, str]:
     """The title of each class's side, in a bipartite relation."""
-    if (relation := view(result).relation) is None or relation.sides is None:
+    if (relation := result.relation) is None or relation.sides is None:
         return {}
     return {label: relation.sides.titles[side] for label, side in zip(result.classes, relation.side, strict=True)}
 

@@ -15,13 +15,11 @@ import pandas as pd
 
 from causal_ppl.data.relation.observed import UNKNOWN
 from causal_ppl.errors import InputError
-from causal_ppl.report import effects, exports, findings, words
-from causal_ppl.report.plots import traits
+from causal_ppl.report import effects, exports, findings, traits, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.results.view import view
 
 MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
 MOST_SUGGESTED, _MOST_WEIGHED = 5, 50_000  # suggestions, and the pairs that they may take to work out
@@ -74,24 +72,24 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         most_paths=effects.MOST_PATHS,
         suggestions=_suggestions(result),
         clear=words.leads_with_classes(result),
-        relation=view(result).relation,
+        relation=result.relation,
         large=len(result.names) > findings.ALL_PAIRS_UP_TO,
-        columns=list(zip(result.names, view(result).shown_columns, strict=True)) if view(result).columns else [],
+        columns=list(zip(result.names, result.typed_table.shown_columns, strict=True)) if result.typed_table else [],
         classes=_classes(result),
         traits=traits.against_classes(result),
-        stacked=view(result).stacked,
+        stacked=result.stacked,
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
-        pairs=_table_edges(result) if view(result).relation is None else _relation_pairs(result),
+        pairs=_table_edges(result) if result.relation is None else _relation_pairs(result),
         pictures=_pictures(result, asked),
-        diagnosis=view(result).diagnosis,
-        resampled=view(result).resampled,
+        diagnosis=result.diagnosis,
+        resampled=result.resampled,
         limits=diagnostics,
         versions=findings.versions(),
     )
 
 
 def _lead(result: Result) -> dict[str, Any]:
-    verdicts, checks = words.verdicts(result), view(result).checks or ()
+    verdicts, checks = words.verdicts(result), result.findings or ()
     lead = {"result": result, "headline": words.headline(result), "verdicts": verdicts}
     return lead | {"checks": checks, "notices": words.notices(result)}
 
@@ -104,7 +102,7 @@ def _classes(result: Result) -> list[dict[str, Any]]:
     if not hasattr(result, "classes"):
         return []
     confidence = getattr(result, "confidence", pd.Series(1.0, result.classes.index))
-    sides, labelled = findings.class_sides(result), confidence.set_axis(view(result).labels)
+    sides, labelled = findings.class_sides(result), confidence.set_axis(result.labels)
     return [
         {"label": label, "side": sides.get(label), "size": len(own), "sure": own.mean()}
         | {"members": list(own.nlargest(MOST_MEMBERS).items())}
@@ -129,7 +127,7 @@ def _table_edges(result: Result) -> dict[str, Ranking]:
         edges, names = edges.sort_values("linked", ascending=False, kind="stable"), np.array(result.names, object)
         return _first(edges.assign(source=names[edges["source"]], target=names[edges["target"]]), most)
 
-    edges, chance = findings.summary_edges(result), view(result).edges
+    edges, chance = findings.summary_edges(result), result.edge_matrix
     linked = chance + chance.T
     source, target = np.nonzero(np.triu((linked > 0.05) & (linked <= 0.5)))
     near = pd.DataFrame({"source": source, "target": target, "linked": linked[source, target]})
@@ -138,10 +136,9 @@ def _table_edges(result: Result) -> dict[str, Ranking]:
 
 def _suggestions(result: Result) -> list[dict[str, Any]] | None:
     """The first few that gain anything. None where working them out would hold the page up."""
-    inside = view(result)
-    if inside.posterior is None or (inside.relation is None and "associations" not in inside.arrays):
+    if result.posterior is None or (result.relation is None and "associations" not in result.arrays):
         return []
-    if (inside.relation.count(UNKNOWN) if inside.relation else len(result.names) ** 2) > _MOST_WEIGHED:
+    if (result.relation.count(UNKNOWN) if result.relation else len(result.names) ** 2) > _MOST_WEIGHED:
         return None
     return result.suggest(MOST_SUGGESTED).query("gain >= 0.005").to_dict("records")
 
@@ -162,13 +159,13 @@ def _pictures(result: Result, asked: Sequence[effects.Effect]) -> dict[str, str]
         wanted["theory"] = theory.theory, theory.size(result)
     if hasattr(result, "confidence") and hasattr(result, "classes"):
         wanted["same_class"] = matrices.same_class, square
-    diagnosis = view(result).diagnosis
+    diagnosis = result.diagnosis
     if diagnosis is not None and diagnosis.edge_gap is not None:
         wanted["agreement"] = chains.agreement, (9.0, 3.2)
     if diagnosis is not None or (result.kind == "search" and hasattr(result, "trace")):
         wanted["trace"] = chains.trace, (9.0, 3.2)
     pictures = {name: _picture(partial(_on_one_axes, draw, result), size) for name, (draw, size) in wanted.items()}
-    for number, finding in enumerate(view(result).checks or ()):
+    for number, finding in enumerate(result.findings or ()):
         if panels := finding.seen["panels"]:
             pictures[f"check {number}"] = _picture(partial(misfit.draw, panels), misfit.size(panels))
     return pictures

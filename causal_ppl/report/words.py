@@ -7,13 +7,12 @@ import pandas as pd
 
 from causal_ppl.causal import directions
 from causal_ppl.data.names import listing
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.table.column_types import compared_levels
 from causal_ppl.data.table.observations import TYPES
 from causal_ppl.report import findings
 from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 MOST_LINES = 8
 WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
@@ -56,14 +55,14 @@ def interval(lower: float, upper: float) -> str:
 
 def leads_with_classes(result: Result) -> bool:
     """A relation is fitted for its classes, and a table for its edges: its classes must be several, and sure."""
-    if not hasattr(result, "classes") or view(result).relation is not None:
+    if not hasattr(result, "classes") or result.relation is not None:
         return hasattr(result, "classes")
     return result.kind == "posterior" and result.classes.nunique() > 1 and result.confidence.mean() >= CLEAR
 
 
 def headline(result: Result) -> str:
-    nodes, relation = counted(len(result.names), "node"), view(result).relation
-    if sides := view(result).sides:
+    nodes, relation = counted(len(result.names), "node"), result.relation
+    if sides := result.sides:
         nodes += f" on two sides ({len(sides.rows):,} and {len(sides.columns):,})"
     if leads_with_classes(result):
         nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
@@ -83,7 +82,7 @@ def verdicts(result: Result) -> list[Verdict]:
     level, text = _run_verdict(result)
     if level == "good" and leads_with_classes(result) and (sure := result.confidence.mean()) < SURE:
         text += f" The classes are uncertain: on average a node is in its class in {sure:.0%} of draws."
-    if (relation := view(result).relation) is None:
+    if (relation := result.relation) is None:
         return [Verdict(level, text), _model_verdict(result)]
     if verdict.NO_ABSENCES in result.notices or verdict.lacks_absences(relation):
         return [Verdict("bad", verdict.NO_ABSENCES), Verdict("plain" if level == "good" else level, text)]
@@ -96,7 +95,7 @@ def notices(result: Result) -> list[str]:
 
 
 def _model_verdict(result: Result) -> Verdict:
-    if (found := view(result).checks) is None:
+    if (found := result.findings) is None:
         return Verdict("plain", "Model not checked: fit the table again to see whether the model suits it.")
     if found:
         return Verdict("bad", f"{verdict.faults(found)} Edges may be wrong however sure they look.")
@@ -108,13 +107,13 @@ def _run_verdict(result: Result) -> Verdict:
         return Verdict("bad", "Incomplete: the run was stopped early. Run it to the end before you rely on it.")
     if result.converged is False:
         return Verdict("bad", "Not converged: do not report these numbers yet. The first notice says why.")
-    if result.converged and view(result).stacked:
+    if result.converged and result.stacked:
         return Verdict("good", _repeats(result))
     if result.converged:
-        draws, diagnosis = view(result).draws, view(result).diagnosis
+        draws, diagnosis = result.draws, result.diagnosis
         assert draws is not None and diagnosis is not None
         who = "the halves of the one chain" if draws.shape[0] == 1 else f"the {draws.shape[0]} chains"
-        if view(result).resampled:
+        if result.resampled:
             who = "on average, the chains of one resample"
         return Verdict("good", f"Converged: {who} agree on every edge to within {diagnosis.edge_gap:.2f}.")
     if result.kind == "posterior":
@@ -125,7 +124,7 @@ def _run_verdict(result: Result) -> Verdict:
             f"A search: this is the best theory found (log score {result.log_score:,.1f}). Others may be nearly as"
             " good; method mcmc weighs them all.",
         )
-    if view(result).bootstrapped:
+    if result.bootstrapped:
         count = result.settings["bootstrap"]
         return Verdict("plain", f"A bootstrap: how often {result.method} found each edge in {count:,} resamples.")
     return Verdict("plain", f"A point estimate by {result.method}, with no measure of its uncertainty.")
@@ -136,7 +135,7 @@ def _repeats(result: Result) -> str:
         f"Converged: another seed would move {result.details['unsteady']:.1%} of the pairs above {diagnostics.LIKELY}"
         f" by more than {diagnostics.MOST_EDGE_GAP}."
     )
-    gap = view(result).need(view(result).diagnosis, "diagnostics").class_gap or 0
+    gap = result.need(result.diagnosis, "diagnostics").class_gap or 0
     rough = f" Classes and laws are rough: two halves of the chains differ by up to {gap:.2f} on sharing a class."
     return text + rough * (gap > diagnostics.MOST_CLASS_GAP)
 
@@ -162,7 +161,7 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
-    parts = _edge_lines(result) if view(result).relation is None else {}
+    parts = _edge_lines(result) if result.relation is None else {}
     if leads_with_classes(result) or (result.kind == "search" and hasattr(result, "classes")):
         parts |= _class_lines(result)
     elif hasattr(result, "classes"):
@@ -182,7 +181,8 @@ def association(sign: int, strength: float) -> str:
 
 def _compared(result: Result, *ends: int) -> str:
     """What a sign compares, where an end is one of two words."""
-    levels = [compared_levels(view(result).shown_columns[end]) for end in ends]
+    assert result.table is not None
+    levels = [compared_levels(result.table.shown_columns[end]) for end in ends]
     said = " and ".join(f"{pair[1]!r} against {pair[0]!r}" for pair in levels if pair)
     return f" for {said}" if said else ""
 
@@ -196,7 +196,7 @@ def _class_lines(result: Result) -> dict[str, list[str]]:
         f" {listing(members[label].tolist(), 8)}"
         for label in largest
     ]
-    strong, linked = strong_laws(result), "is linked to" if view(result).undirected else "has an edge to"
+    strong, linked = strong_laws(result), "is linked to" if result.undirected else "has an edge to"
     shown = strong[~strong["vague"]].head(MOST_LINES)
     laws = [
         f"A node of class {law.source_class} {linked} a given node of class {law.target_class} with"

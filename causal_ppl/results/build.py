@@ -1,17 +1,15 @@
 """How methods turn what they computed into a Result."""
 
-import inspect
-import traceback
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from causal_ppl.causal import directions
-from causal_ppl.checks.examine import examine
+from causal_ppl.causal.training_data import TrainingData
+from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation.relation import Relation
@@ -21,15 +19,14 @@ from causal_ppl.data.table.table import Table
 from causal_ppl.errors import ConvergenceWarning, ModelWarning
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Moments, score_for
-from causal_ppl.model.scores.bge.moments import Embedding
+from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.bge.moments import Embedding, Moments
 from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.estimates import as_edges, without_directions
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.results.view import view
 
 LEAST_LINK = 0.05  # A less probable link gets no sign or strength.
 _MOST_MOMENTS = 2**25  # numbers that are worked out for predictions alone
@@ -64,17 +61,17 @@ def from_estimate(
         kind=kind,
         details=details or {},
         notices=tuple(notices),
-        _relation=relation,
-        _arrays=arrays,
+        relation=relation,
+        arrays=arrays,
     )
 
 
 def as_frequencies(result: Result, frequencies: np.ndarray) -> Result:
     """An estimate on a table, with these probabilities in place of its graph."""
-    arrays = {name: result._arrays[name] for name in ("known", "settled")} | {"edges": frequencies}
-    if "formed" in result._arrays:
+    arrays = {name: result.arrays[name] for name in ("known", "settled")} | {"edges": frequencies}
+    if "formed" in result.arrays:
         arrays["formed"] = frequencies > 0
-    return replace(result, kind="probabilities", _draws=None, _diagnosis=None, _arrays=arrays)
+    return replace(result, kind="probabilities", draws=None, diagnosis=None, arrays=arrays)
 
 
 def onto(result: Result, evidence: Evidence) -> Result:
@@ -82,25 +79,25 @@ def onto(result: Result, evidence: Evidence) -> Result:
 
     A baseline may have worked on a stand-in for that table. An outside method's bare matrix is read by position.
     """
-    if result._draws is not None or result._relation is not None:
+    if result.draws is not None or result.relation is not None:
         return result
-    kept = _of_table(evidence, None) if isinstance(evidence, Table) else {}
-    if "settled" in result._arrays:
-        return replace(result, **kept) if result.names == evidence.names else result
+    table = _training_data(evidence, None) if isinstance(evidence, Table) else None
+    if "settled" in result.arrays:
+        return replace(result, table=table) if result.names == evidence.names else result
     size = len(evidence.names)
     if result.names == tuple(range(size)) and set(evidence.names) != set(result.names):
         at = np.arange(size)
     else:
         at = locate(evidence.names, result.names, "The method's graph")
     matrix = np.zeros((size, size))
-    matrix[np.ix_(at, at)] = result._arrays["edges"]
+    matrix[np.ix_(at, at)] = result.arrays["edges"]
     relation = evidence if isinstance(evidence, Relation) else None
     if relation is not None and relation.kind != "directed":
         matrix = without_directions(matrix, result.kind, relation)
     arrays = {"edges": matrix}
     if isinstance(evidence, Table):
         arrays |= directions.settled(evidence, Knowledge.resolve(evidence))
-    return replace(result, names=evidence.names, _relation=relation, _arrays=arrays, **kept)
+    return replace(result, names=evidence.names, relation=relation, arrays=arrays, table=table)
 
 
 def described(problem: Problem, draws: Draws) -> Draws:
@@ -119,43 +116,37 @@ def diagnosed(problem: Problem, draws: Draws) -> Diagnosis:
     return diagnostics.diagnose(described(problem, draws), relation)
 
 
-def _levels_to_caller() -> int:
-    """The `stacklevel` that points a warning at the user's own line."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    return sum(1 for _ in takewhile(lambda name: name.startswith("causal_ppl."), modules))
-
-
-def checked(result: Result, table: Table) -> Result:
-    """With the findings of the model checks, and one warning if there are any."""
-    score = view(result).score or score_for(table, None)
-    found = examine(table, view(result).dag, type(score).__name__, result.method)
-    if found:
-        warnings.warn(verdict.misfit(found), ModelWarning, stacklevel=_levels_to_caller())
-    return replace(result, _checks=found)
-
-
-def rate_checked(result: Result, relation: Relation) -> Result:
-    """With a first notice and a warning, if the relation cannot teach a rate."""
-    if not verdict.lacks_absences(relation):
+def checked(result: Result, evidence: Evidence) -> Result:
+    """With the findings of the model checks. It raises all of a fit's warnings, at the line that called `fit`."""
+    for notice in filter(verdict.is_about_convergence, result.notices):
+        warnings.warn(notice, ConvergenceWarning, stacklevel=3)
+    if isinstance(evidence, Table):
+        found = run_checks(evidence, result.summary_dag, result.score or score_for(evidence, None), result.method)
+        if found:
+            warnings.warn(verdict.misfit(found), ModelWarning, stacklevel=3)
+        return replace(result, findings=found)
+    if not verdict.lacks_absences(evidence):
         return result
-    warnings.warn(verdict.NO_ABSENCES, ModelWarning, stacklevel=_levels_to_caller())
+    warnings.warn(verdict.NO_ABSENCES, ModelWarning, stacklevel=3)
     return replace(result, notices=(verdict.NO_ABSENCES, *result.notices))
 
 
-def _of_table(table: Table, statistics: Any) -> dict[str, Any]:
-    """What a result keeps of its table, given its score's statistics if it has a score."""
+def _training_data(table: Table, statistics: Any) -> TrainingData:
+    """`statistics` are those of the method's score, if it has one."""
     rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
-    kept: dict[str, Any] = {"_columns": table.columns, "_batch_labels": table.batch_labels, "_observations": rows}
-    kept |= {
-        "_outline": Outline.of(rows, len(table.batch_labels), plain(table.reading)),
-        "_moments": None,
-        "_means": None,
-    }
+    kept = TrainingData(
+        names=table.names,
+        columns=table.columns,
+        stored_outline=Outline.of(rows, len(table.batch_labels), plain(table.reading)),
+        batch=table.batch,
+        batch_labels=table.batch_labels,
+        observations=rows,
+    )
     measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
     if measured and isinstance(statistics, Moments | None):
         embedding = Embedding(table)
         if statistics is not None or len(embedding.kept) * len(table.names) ** 2 <= _MOST_MOMENTS:
-            kept |= {"_moments": statistics or embedding.moments(embedding.values), "_means": embedding.means()}
+            return replace(kept, moments=statistics or embedding.moments(embedding.values), means=embedding.means())
     return kept
 
 
@@ -183,7 +174,6 @@ def from_draws(
     blanks: Sequence[np.ndarray] = (),
     stopped: str | None = None,
     notices: Sequence[str] = (),
-    warn: bool = True,
 ) -> Result:
     """A "posterior", or a "search" with each chain's best pair as its one draw.
 
@@ -198,15 +188,10 @@ def from_draws(
         said.append("With one chain, only its two halves could be compared. Run several to detect a missed mode.")
     if diagnosis is not None and diagnosis.unsettled:
         details["unsettled"] = {part: [evidence.names[i] for i in nodes] for part, nodes in diagnosis.unsettled.items()}
-    warning = None
     if stopped:
-        warning = f"The run is incomplete: {stopped}. The result holds what had been found by then."
+        said.insert(0, verdict.incomplete(stopped))
     elif diagnosis is not None and not diagnosis.converged:
-        warning = verdict.not_converged(diagnosis, evidence, settings)
-    if warning:
-        said.insert(0, warning)
-        if warn:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=_levels_to_caller())
+        said.insert(0, verdict.not_converged(diagnosis, evidence, settings))
     result = Result(
         names=evidence.names,
         kind=kind,
@@ -214,14 +199,13 @@ def from_draws(
         notices=tuple(said),
         details=details,
         complete=stopped is None,
-        _relation=evidence if isinstance(evidence, Relation) else None,
-        _draws=described(problem, draws),
-        _diagnosis=diagnosis,
-        _arrays=arrays,
+        relation=evidence if isinstance(evidence, Relation) else None,
+        draws=described(problem, draws),
+        diagnosis=diagnosis,
+        arrays=arrays,
     )
     if isinstance(evidence, Relation):
         return result
-    inside = view(result)
-    arrays = arrays | {"associations": _associations(problem, inside.edges, inside.dag, blanks)}
-    arrays |= directions.supported(problem, inside.dag, arrays)
-    return replace(result, _arrays=arrays, **_of_table(evidence, problem.statistics))
+    arrays = arrays | {"associations": _associations(problem, result.edge_matrix, result.summary_dag, blanks)}
+    arrays |= directions.supported(problem, result.summary_dag, arrays)
+    return replace(result, arrays=arrays, table=_training_data(evidence, problem.statistics))

@@ -6,12 +6,12 @@ import warnings
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from scipy.special import erfc
 
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.observed import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.stack import Stack
@@ -36,8 +36,15 @@ def arviz() -> Any:
         try:
             return import_module("arviz")
         except OSError:  # It notes that day in the user's cache folder, and fails if it cannot.
-            with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, XDG_CACHE_HOME=folder):
-                return import_module("arviz")
+            users_own = os.environ.get("XDG_CACHE_HOME")
+            with tempfile.TemporaryDirectory() as folder:
+                os.environ["XDG_CACHE_HOME"] = folder
+                try:
+                    return import_module("arviz")
+                finally:
+                    del os.environ["XDG_CACHE_HOME"]
+                    if users_own is not None:
+                        os.environ["XDG_CACHE_HOME"] = users_own
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.batches import patterns
+from causal_ppl.graphs.ensemble import DagEnsemble
 from causal_ppl.model.priors import LEAK_SHAPE
 
 MOST_TRACE = 10**7  # scores that a search keeps; a longer trace is thinned
@@ -82,6 +85,15 @@ class Draws:
         assert self.graphs is not None
         return self._unpacked(self.graphs[spot])
 
+    def spread_graphs(self, most: int) -> list[np.ndarray]:
+        return [self.graph(spot) for spot in self.spots(most)]
+
+    def ensemble(self) -> DagEnsemble:
+        assert self.graphs is not None
+        drawn = patterns(self.graphs.reshape(np.prod(self.shape), -1))
+        first = np.unique(drawn, return_index=True)[1]
+        return DagEnsemble.of(self.nodes, (self.graph(divmod(at, self.shape[1])) for at in first), drawn)
+
     def graph_batches(self) -> Iterator[np.ndarray]:
         """All the graphs as [batch, d, d], a few million entries at a time."""
         assert self.graphs is not None
@@ -125,3 +137,18 @@ class Draws:
         leaked, kept_out = ((counts * back).sum(axis=(-2, -1), keepdims=True) for counts in (present, absent))
         leak = self.given["leak"] if "leak" in self.given else beta(LEAK_SHAPE[0] + leaked, LEAK_SHAPE[1] + kept_out)
         return np.where(back, leak, rates)
+
+    def pair_rates(
+        self, spot: Spot, relation: Relation, pairs: np.ndarray, rng: np.random.Generator | None = None
+    ) -> np.ndarray:
+        """[pair] as `rates`."""
+        assert self.classes is not None
+        return self.rates(spot, relation, rng)[tuple(self.classes[spot][pairs.T])]
+
+    def drawn_rates(self, relation: Relation, pairs: np.ndarray, count: int) -> np.ndarray:
+        """[count, pair], spread evenly over the draws."""
+        rng = np.random.default_rng(0)
+        rates = np.empty((count, len(pairs)), np.float32)
+        for at, spot in zip(range(count), cycle(self.spots(count))):
+            rates[at] = self.pair_rates(spot, relation, pairs, rng)
+        return rates

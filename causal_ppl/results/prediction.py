@@ -1,21 +1,22 @@
 """The log predictive density of held-out rows: the mean over graphs of the product of their families' densities."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
+from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.table import held_out
 from causal_ppl.data.table.held_out import Fitted, HeldOut
-from causal_ppl.data.table.observations import CONTINUOUS, Observations
+from causal_ppl.data.table.observations import CONTINUOUS
 from causal_ppl.errors import InputError
-from causal_ppl.model.scores import BDeu, BGe, Moments, Score
-from causal_ppl.model.scores.bge.moments import Means
+from causal_ppl.model.scores import BDeu, BGe, Score
+from causal_ppl.model.scores.bge.moments import Means, Moments
 from causal_ppl.model.scores.bge.student import Student
-from causal_ppl.results.view import View
+from causal_ppl.model.scores.interface import RowModel
+from causal_ppl.results.draws import Draws
 
 MOST_GRAPHS = 200
 _IMPUTATIONS = 10
@@ -23,19 +24,26 @@ Density = Callable[[int, tuple[int, ...]], np.ndarray]
 """From a node and its parents to each held-out row's log density, a continuous node's in standardised units."""
 
 
-def log_predictive(result: View, new: Any) -> float:
-    columns = result.need(result.columns, "predictions, which are for tables. If it is an older result, fit again")
-    table = result.rows("A prediction") if result.means is None else None
-    assert result.outline is not None
-    scored = result.moments.rows > 0 if table is None and result.moments else ~result.outline.constant
-    fitted = Fitted(result.names, columns, scored, result.intervened, result.batch, result.batch_labels)
-    rows, draws = held_out.read(new, fitted), result.posterior
-    graphs = [result.dag] if draws is None else [draws.graph(spot) for spot in draws.spots(MOST_GRAPHS)]
-    if table is None:
-        assert result.moments is not None and result.means is not None
-        spread, densities = result.moments.spread, _from_moments(result, result.moments, result.means, rows, graphs)
+def log_predictive(
+    table: TrainingData, score: Score | None, posterior: Draws | None, dag: np.ndarray, new: Any
+) -> float:
+    """Without a posterior it is under the one `dag`, and without a score under the table's default."""
+    graphs = [dag] if posterior is None else posterior.spread_graphs(MOST_GRAPHS)
+    observations = table.rows("A prediction") if table.means is None else None
+    scored = table.moments.rows > 0 if observations is None and table.moments else ~table.outline.constant
+    fitted = Fitted(table.names, table.columns, scored, table.outline.intervened, table.batch, table.batch_labels)
+    rows = held_out.read(new, fitted)
+    unknowns = partial(_unknowns, posterior, dag)
+    if observations is None:
+        assert table.moments is not None and table.means is not None
+        spread = table.moments.spread
+        (scale,) = unknowns(score or BGe(), table.moments)
+        densities: Iterable[Density] = [_from_moments(table.moments, table.means, scale, rows)] * len(graphs)
     else:
-        spread, densities = _from_rows(result, table, rows, graphs)
+        score = score or (BGe() if observations.varying(CONTINUOUS) or observations.batches is not None else BDeu())
+        model = score.row_model(observations)
+        spread = model.spread
+        densities = _from_rows(model, unknowns(score, model.statistics(model.values)), rows, graphs)
 
     counted, total = scored & ~rows.intervened, np.full(len(rows.cells), -np.inf)
     for graph, density in zip(graphs, densities, strict=True):
@@ -45,7 +53,7 @@ def log_predictive(result: View, new: Any) -> float:
         total = np.logaddexp(total, logs)
     if not np.isfinite(total).all():
         raise InputError("Some held-out rows leave a column unset that the fitted rows of their batch always set.")
-    for node, column in enumerate(columns):  # Back to the units in which the rows were recorded.
+    for node, column in enumerate(table.columns):  # Back to the units in which the rows were recorded.
         if scored[node] and not column.discrete:
             total -= counted[:, node] * (np.log(spread[node]) + rows.cells[:, node] * bool(column.transform))
     return float(total.mean() - math.log(len(graphs)))
@@ -55,20 +63,17 @@ def _parents(graph: np.ndarray, node: int) -> tuple[int, ...]:
     return tuple(np.flatnonzero(graph[:, node]).tolist())
 
 
-def _unknowns(result: View, score: Score, statistics: Any) -> np.ndarray:
+def _unknowns(posterior: Draws | None, dag: np.ndarray, score: Score, statistics: Any) -> np.ndarray:
     """The posterior median. A method that has no such number gets the one that suits its graph best."""
-    if (draws := result.posterior) is not None:
-        return np.array([np.median((draws.scalars | draws.given)[name]) for name in score.hyperparameters])
-    families = [(node, _parents(result.dag, node)) for node in range(len(result.names))]
+    if posterior is not None:
+        return np.array([np.median((posterior.scalars | posterior.given)[name]) for name in score.hyperparameters])
+    families = [(node, _parents(dag, node)) for node in range(len(dag))]
     return max(
         score.quadrature()[0], key=lambda case: sum(score.at(case).family_score(statistics, *f) for f in families)
     )
 
 
-def _from_moments(
-    result: View, moments: Moments, means: Means, rows: HeldOut, graphs: list[np.ndarray]
-) -> Iterator[Density]:
-    (scale,) = _unknowns(result, result.score or BGe(), moments)
+def _from_moments(moments: Moments, means: Means, scale: float, rows: HeldOut) -> Density:
     values = (rows.cells - means.centre) / moments.spread * moments.scatter.any(axis=(0, 1))
 
     @cache
@@ -78,24 +83,17 @@ def _from_moments(
         factor = np.linalg.cholesky(moments.family(node, parents, scale))
         return Student.of(factor, moments.rows[node], deviations, means.counts[group, rows.batch]).log_density
 
-    return repeat(density, len(graphs))
+    return density
 
 
-def _from_rows(
-    result: View, table: Observations, rows: HeldOut, graphs: list[np.ndarray]
-) -> tuple[np.ndarray, Iterator[Density]]:
-    """Each node's spread, and a density for each graph. Blank cells are imputed afresh a few times on the way."""
-    score = result.score or (BGe() if table.varying(CONTINUOUS) or table.batches is not None else BDeu())
-    model, rng = score.row_model(table), np.random.default_rng(0)
-    unknowns, new = _unknowns(result, score, model.statistics(model.values)), model.embedded(rows.cells)
+def _from_rows(model: RowModel, unknowns: np.ndarray, rows: HeldOut, graphs: list[np.ndarray]) -> Iterator[Density]:
+    """One for each graph. Blank cells are imputed afresh a few times on the way."""
+    rng = np.random.default_rng(0)
+    new = model.embedded(rows.cells)
     spacing = math.ceil(len(graphs) / _IMPUTATIONS) if model.blank.any() else len(graphs)
-
-    def densities() -> Iterator[Density]:
-        values = model.values
-        for number, graph in enumerate(graphs):
-            if number % spacing == 0:
-                values = model.imputed(rng, values, graph.T, unknowns, first=number == 0)
-                density = cache(partial(model.log_predictive, values, unknowns, new, rows.batch))
-            yield density
-
-    return model.spread, densities()
+    values = model.values
+    for number, graph in enumerate(graphs):
+        if number % spacing == 0:
+            values = model.imputed(rng, values, graph.T, unknowns, first=number == 0)
+            density = cache(partial(model.log_predictive, values, unknowns, new, rows.batch))
+        yield density

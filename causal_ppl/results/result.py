@@ -1,44 +1,86 @@
-"""The one result type: the questions that a user may ask, answered under the nodes' names."""
+"""The one result type: what a method found, and the questions that may be asked of it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causal_ppl.causal import answers
-from causal_ppl.causal.directions import PRIOR
+from causal_ppl.causal import active_learning, directions, experimental_design, partial_regression, sensitivity
+from causal_ppl.causal.adjustment import TOLERANCE, Adjustment, AdjustmentSet
+from causal_ppl.causal.dag_posterior import DagPosterior
 from causal_ppl.causal.effects import analysis
-from causal_ppl.causal.effects.question import Question
+from causal_ppl.causal.effects.estimand import Estimand, ends, pair_of
+from causal_ppl.causal.partial_regression import PartialRegression
 from causal_ppl.causal.sensitivity import Sensitivity
-from causal_ppl.checks.finding import Finding
-from causal_ppl.data.names import Name
-from causal_ppl.errors import InputError, UnavailableError, whole
-from causal_ppl.results import display, estimates, links, prediction, reunion
-from causal_ppl.results.diagnostics import arviz
-from causal_ppl.results.posterior import posterior_group
-from causal_ppl.results.record import Record
-from causal_ppl.results.storage import reader, writer
-from causal_ppl.results.view import View, view
+from causal_ppl.causal.training_data import TrainingData
+from causal_ppl.checks.reporting.finding import Finding
+from causal_ppl.data.names import Name, locate
+from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.pairs import locate_pairs
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.relation.sides import Sides
+from causal_ppl.data.table.observations import NOMINAL
+from causal_ppl.data.table.table import Table
+from causal_ppl.errors import InputError, UnavailableError, one_of, positive, whole
+from causal_ppl.graphs import dags, pags
+from causal_ppl.graphs.ensemble import DagEnsemble
+from causal_ppl.model.scores import Score, recorded
+from causal_ppl.results import display, estimates, prediction, summaries
+from causal_ppl.results.diagnostics import Diagnosis, arviz
+from causal_ppl.results.draws import Draws
+from causal_ppl.results.inference_data import posterior_group
+from causal_ppl.results.storage import writer
+
+DENSE_UP_TO = 10_000  # nodes, for anything that is a d x d matrix
+_AMONG = {"unknown": UNKNOWN, "absent": ABSENT}
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Record):
+class Result:
     """What a method found. Every matrix has causes in rows.
 
     `kind` is "posterior" (draws), "search" (each chain's best pair of graph and classes), "dag", "cpdag" or
     "probabilities". Asking for what the method cannot know raises `UnavailableError`.
+
+    Members that the manual does not show serve the library itself, and may change.
     """
+
+    names: tuple[Name, ...]
+    kind: str
+    method: str = "custom"
+    settings: dict[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    notices: tuple[str, ...] = ()
+    complete: bool = True  # False when Ctrl-C or max_seconds cut the run short
+    details: dict[str, Any] = field(default_factory=dict)  # what is particular to the method, as plain JSON values
+
+    relation: Relation | None = None
+    table: TrainingData | None = None
+    draws: Draws | None = None
+    diagnosis: Diagnosis | None = None
+    findings: tuple[Finding, ...] | None = None  # None where the model was not checked
+    # Known outright, not read from draws: edges, same_class, ancestors, weights, trace; known, settled and formed (see
+    # `directions`); and associations (see `RowModel`; NaN for improbable edges).
+    # For a relation, edges holds the model's own rates, and errors a stack's Monte Carlo errors.
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    # These grow as they are asked for, and are stored, so that they can be shown again without the rows.
+    outcome_means: dict[Estimand, np.ndarray] = field(default_factory=dict)
+    regressions: dict[tuple[int, ...], PartialRegression] = field(default_factory=dict)  # by cause, outcome, covariates
 
     @classmethod
     def from_graph(cls, graph: Any, *, kind: str = "dag") -> "Result":
         """How an outside method answers: a networkx graph, DataFrame or array, as "dag", "cpdag" or "probabilities"."""
         names, edges = estimates.from_outside(graph, kind)
-        return cls(names=names, kind=kind, _arrays={"edges": edges})
+        return cls(names=names, kind=kind, arrays={"edges": edges})
 
     # Edges
 
@@ -48,23 +90,23 @@ class Result(Record):
 
         It is symmetric for an undirected relation, and has the rows and the columns of a bipartite one.
         """
-        return self._pair_frame(self._view.edges)
+        return self._pair_frame(self.edge_matrix)
 
     @property
     def errors(self) -> pd.DataFrame:
         """The Monte Carlo standard error of each entry of `edges`: how far another seed is likely to move it."""
-        return self._pair_frame(self._view.errors)
+        return self._pair_frame(self._errors)
 
     def predict(self, pairs: Any) -> pd.Series:
         """The entries of `edges` for (source, target) pairs, without building the matrix."""
-        found = self._view.locate(pairs)
-        return self._series(found, self._view.probabilities(found), "probability")
+        found = self._locate(pairs)
+        return self._series(found, self.probabilities(found), "probability")
 
     def expected(self, pairs: Any) -> pd.Series:
         """For a relation, the model's rate for (source, target) pairs, whether or not they were observed."""
-        self._view.need(self._relation, "expected rates, which are for relations")
-        found = self._view.locate(pairs)
-        return self._series(found, self._view.rates(found), "expected")
+        self.need(self.relation, "expected rates, which are for relations")
+        found = self._locate(pairs)
+        return self._series(found, self.rates(found), "expected")
 
     def missing_links(self, count: int = 20, *, among: str | None = None) -> pd.DataFrame:
         """A relation's likeliest edges that were not observed, best first: source, target and probability.
@@ -72,19 +114,27 @@ class Result(Record):
         among: the "unknown" pairs, or those recorded as "absent", which is the default only if none is unknown.
             For an absent pair the probability is its `expected` rate, and not the chance that the record is wrong.
         """
-        pairs, rates = links.missing_links(self._view, whole("count", count), among)
-        source, target = self._view.labels[pairs.T]
-        return pd.DataFrame({"source": source, "target": target, "probability": rates}).infer_objects()
+        count = whole("count", count)
+        relation = self.need(self.relation, "missing links, which are for relations")
+        if among is None:
+            among = "unknown" if relation.count(UNKNOWN) else "absent"
+        value = _AMONG[one_of("among", among, _AMONG)]
+        if value == relation.default:
+            self._need_dense()
+        pairs = relation.having(value)
+        rates = self.rates(pairs)
+        first = np.argsort(-rates, kind="stable")[:count]
+        return self._pair_list(pairs[first], probability=rates[first])
 
     @property
     def ancestors(self) -> pd.DataFrame:
         """The probability that a directed path leads from the row's node to the column's."""
-        return self._frame(self._view.ancestors)
+        return self._frame(self.ancestor_matrix)
 
     @property
     def weights(self) -> pd.DataFrame:
         """The linear weights that the method fitted."""
-        return self._frame(self._view.need(self._arrays.get("weights"), "weights"))
+        return self._frame(self.need(self.arrays.get("weights"), "weights"))
 
     def graph(self, threshold: float = 0.5) -> nx.DiGraph:
         """The summary graph, with every node, and each edge's `probability`.
@@ -96,33 +146,33 @@ class Result(Record):
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
         An edge from `fci` has its `mark`.
         """
-        pairs = self._view.summary_pairs(threshold)
-        marks: dict[str, np.ndarray] = {"probability": self._view.probabilities(pairs)}
-        if self._relation is None:
-            reasons = self._view.rests_on(pairs)
-            identified = reasons != PRIOR
-            marks |= {"identified": identified, "directed": identified | (not self._view.is_class), "rests_on": reasons}
-            marks |= {"linked": self._view.linked(pairs)} | self._view.associations(pairs)
-            if self._view.marks is not None:
-                marks["mark"] = self._view.marks[tuple(pairs.T)]
-        return self._view.digraph(pairs, marks)
+        pairs = self.summary_pairs(threshold)
+        marks: dict[str, np.ndarray] = {"probability": self.probabilities(pairs)}
+        if self.relation is None:
+            reasons = self.rests_on(pairs)
+            identified = reasons != directions.PRIOR
+            marks |= {"identified": identified, "directed": identified | (not self.is_cpdag), "rests_on": reasons}
+            marks |= {"linked": self.linked(pairs)} | self.associations(pairs)
+            if self.marks is not None:
+                marks["mark"] = self.marks[tuple(pairs.T)]
+        return self.digraph(pairs, marks)
 
     def graphs(self, count: int, *, seed: int = 0) -> list[nx.DiGraph]:
         """Graphs drawn from the posterior."""
-        drawn = self._view.drawn_pairs(whole("count", count), whole("seed", seed, 0))
-        return [self._view.digraph(pairs, {}) for pairs in drawn]
+        drawn = self._drawn_pairs(whole("count", count), whole("seed", seed, 0))
+        return [self.digraph(pairs, {}) for pairs in drawn]
 
     def dag(self) -> nx.DiGraph:
         """A table's summary graph as one DAG, for programs that need one. A direction that is open is only a pick."""
-        if self._relation is not None:
+        if self.relation is not None:
             raise UnavailableError("A relation may have cycles, so it has no DAG. Use graph().")
-        return self._view.digraph(np.argwhere(self._view.dag), {})
+        return self.digraph(np.argwhere(self.summary_dag), {})
 
     def cpdag(self, threshold: float = 0.5) -> pd.DataFrame:
         """The summary graph's equivalence class, in 0 and 1. An undirected edge has both entries."""
-        if self._relation is not None:
+        if self.relation is not None:
             raise UnavailableError("A relation's edges are observed with their directions, so it has no CPDAG.")
-        return self._frame(self._view.cpdag(threshold).astype(int))
+        return self._frame(self._cpdag(threshold).astype(int))
 
     def effect(
         self,
@@ -146,9 +196,12 @@ class Result(Record):
 
         A logged outcome, and a rise of 1 in a logged cause, are in natural logs. A column that never varies gives NaN.
         """
-        self._view.need(None if self._relation else self._view.posterior, "effects, which need a posterior on a table")
+        table = self.effect_table()
         asked = {"change": change, "level": level, "where": where, "through": through, "ratio": ratio, "seed": seed}
-        return analysis.effect(self._view, Question.of(self.names, self._view.typed_columns, cause, outcome, **asked))
+        estimand = Estimand.of(self.names, table.columns, cause, outcome, **asked)._replace(ratio=None)
+        if estimand not in self.outcome_means:
+            self.outcome_means[estimand] = analysis.outcome_means(self.dag_posterior("effects"), table, estimand)
+        return analysis.contrast(self.outcome_means[estimand], ratio)
 
     def log_predictive(self, new_evidence: Any) -> float:
         """The mean log predictive density of held-out rows: a DataFrame, or a `Table` if any were intervened on.
@@ -159,14 +212,22 @@ class Result(Record):
         For a relation, give a `Relation`, a matrix or (source, target, value) rows. The mean is then over the pairs
         that are known there and were unknown to the fit.
         """
-        if self._relation is not None:
-            return links.log_predictive(self._view, new_evidence)
-        return prediction.log_predictive(self._view, new_evidence)
+        if self.relation is None:
+            table = self.need(
+                self.typed_table, "predictions, which are for tables. If it is an older result, fit again"
+            )
+            return prediction.log_predictive(table, self.score, self.posterior, self.summary_dag, new_evidence)
+        if isinstance(new_evidence, Table):
+            raise UnavailableError("A relation predicts held-out pairs. Predictions of rows are for tables.")
+        pairs, values = alignment.held_out_pairs(self.relation, new_evidence)
+        rates = self.rates(pairs)
+        with np.errstate(divide="ignore"):  # What the method ruled out has happened.
+            return float(np.log(np.where(values == PRESENT, rates, 1 - rates)).mean())
 
     @property
     def types(self) -> pd.Series:
         """The type that each column of the table was taken to have."""
-        columns = self._view.need(self._columns, "column types")
+        columns = self.need(self.typed_table, "column types").columns
         return pd.Series([column.type for column in columns], self._index("node"), name="type")
 
     # Advice
@@ -182,14 +243,24 @@ class Result(Record):
         `given_effect` is the probability of being valid if there is an effect at all. Every set includes the table's
         batch. The regression must leave out rows with interventions, and allow for any curves.
         """
-        return answers.adjustment(self._view, cause, outcome, adjust_for)
+        sets = self._adjustment_sets(*ends(self.names, cause, outcome), adjust_for, "adjustment set")
+        chances = ["probability", "efficient", "given_effect"]
+        table = pd.DataFrame(sets, columns=AdjustmentSet._fields)
+        return table[["adjust_for", *chances]].astype(dict.fromkeys(chances, float))
 
     def sensitivity(self, cause: Name, outcome: Name, *, adjust_for: Iterable[Name] | None = None) -> Sensitivity:
         """How strong a hidden common cause would have to be to undo a linear effect on a continuous outcome.
 
         It probes a least-squares regression on the cause and on `adjust_for`, by default the first `adjustment` set.
         """
-        return answers.sensitivity(self._view, cause, outcome, adjust_for)
+        pair = ends(self.names, cause, outcome)
+        sets = self._adjustment_sets(*pair, adjust_for, "sensitivity analysis")
+        table = self.need(self.table, "record of a table, which a sensitivity analysis needs. Fit the table again")
+        sensitivity.refuse_other_effects(table, *pair, curved=self._dag_posterior.curved)
+        covariates = sensitivity.chosen_set(sets, cause, outcome, users_own=adjust_for is not None)
+        if (nodes := (*pair, *covariates.nodes)) not in self.regressions:
+            self.regressions[nodes] = partial_regression.regress(table, *pair, covariates.nodes)
+        return sensitivity.analysed(table, *pair, covariates, self.regressions[nodes])
 
     def suggest(self, count: int = 10, *, effect: tuple[Name, Name] | None = None, among: Any = None) -> pd.DataFrame:
         """What to try next: a relation's unknown pairs (`source`, `target`), or a table's variables to set (`target`).
@@ -199,75 +270,94 @@ class Result(Record):
         effect: (cause, outcome). The gain is then the share of the graph's doubt about that effect which is removed.
         among: the only pairs, or variables, that may be suggested.
         """
-        return answers.suggestions(self._view, whole("count", count), effect, among)
+        count = whole("count", count)
+        draws = self.need(self.posterior, "suggestions, which need a posterior")
+        if self.relation is None:
+            pair = None if effect is None else ends(self.names, *pair_of(effect))
+            allowed = None if among is None else locate(self.names, among, "among")
+            strengths = self.need(
+                self.arrays.get("associations"), "strengths, which suggestions need. Fit the table again"
+            )
+            nodes, gains = experimental_design.suggested(draws.spread_graphs, strengths, count, allowed, pair)
+            return pd.DataFrame({"target": self.labels[nodes], "gain": np.array(gains, float)}).infer_objects()
+        if effect is not None:
+            raise InputError("A relation has no effects to settle. Leave effect out.")
+        listed = None if among is None else self._locate(among)
+        pairs, allowed = active_learning.unknown_pairs(self.relation, self.labels, listed)
+        if not len(pairs):
+            return self._pair_list(pairs, gain=np.zeros(0))
+        drawn_rates = partial(self.classed_draws.drawn_rates, self.relation, pairs)
+        chosen, gains = active_learning.suggested(self.rates(pairs), drawn_rates, allowed, count)
+        return self._pair_list(pairs[chosen], gain=np.array(gains))
 
     # Classes
 
     @property
     def classes(self) -> pd.Series:
         """Each node's class in the summary partition, 0 the earliest."""
-        return pd.Series(self._view.partition[0], self._index("node"), name="class", copy=True)
+        return pd.Series(self._partition[0], self._index("node"), name="class", copy=True)
 
     @property
     def confidence(self) -> pd.Series:
         """The share of draws that put each node in its summary class."""
-        self._view.need(self._view.posterior, "confidence in its classes, which needs a posterior")
-        return pd.Series(self._view.partition[1], self._index("node"), name="confidence", copy=True)
+        self.need(self.posterior, "confidence in its classes, which needs a posterior")
+        return pd.Series(self._partition[1], self._index("node"), name="confidence", copy=True)
 
     @property
     def same_class(self) -> pd.DataFrame:
         """The probability that two nodes share a class."""
-        return self._frame(self._view.same_class).rename_axis(index="node", columns=None)
+        return self._frame(self.same_class_matrix).rename_axis(index="node", columns=None)
 
     @property
     def laws(self) -> pd.DataFrame:
         """A row for each pair of summary classes: its edge `rate`, a 95% interval, and how many `pairs` it has."""
-        return self._view.laws.copy()
+        return self._laws.copy()
 
     # The run
 
     @property
     def log_score(self) -> float:
         """A search's best natural-log score."""
-        best = self._view.need(self._view.search, "best score, which only a search has")
+        best = self.need(self._search, "best score, which only a search has")
         return float(best.scalars["log_score"].max())
 
     @property
     def trace(self) -> np.ndarray:
         """A search's natural-log score at each step, as chains x iterations."""
-        return self._view.need(self._arrays.get("trace"), "score trace").copy()
+        return self.need(self.arrays.get("trace"), "score trace").copy()
 
     @property
     def converged(self) -> bool | None:
         """Whether the chains agree. None where the method is not a sampler."""
-        return None if self._diagnosis is None else self._diagnosis.converged and self.complete
+        return None if self.diagnosis is None else self.diagnosis.converged and self.complete
 
     @property
     def diagnostics(self) -> pd.DataFrame:
         """R-hat, bulk ESS and a status for each label-free quantity."""
-        rows = self._view.need(self._diagnosis, "diagnostics, since it is not a sampler").quantities
+        rows = self.need(self.diagnosis, "diagnostics, since it is not a sampler").quantities
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess", "status"])
         return table.astype({"r_hat": float, "ess": float})
 
     @property
     def checks(self) -> pd.DataFrame:
         """Where a table breaks the model's assumptions: check, columns, finding and remedy. It may be empty."""
-        found = self._view.need(self._checks, "model checks, which `fit` runs on a table")
+        found = self.need(self.findings, "model checks, which `fit` runs on a table")
         return pd.DataFrame(list(found), columns=list(Finding._fields)).drop(columns=["seen", "where"])
 
     def chain(self, number: int) -> "Result":
         """One chain alone: its draws, or for a search its best pair."""
-        draws = self._view.need(None if "edges" in self._arrays else self._draws, "chains")
+        draws = self.need(None if "edges" in self.arrays else self.draws, "chains")
         if whole("number", number, 0) >= draws.shape[0]:
             raise InputError(f"There are {draws.shape[0]} chains, numbered from 0, and no chain {number}.")
         one = slice(number, number + 1)
-        arrays = {name: array[one] if name == "trace" else array for name, array in self._arrays.items()}
-        return replace(self, _draws=draws.select(one), _arrays=arrays, _effects={})
+        arrays = {name: array[one] if name == "trace" else array for name, array in self.arrays.items()}
+        return replace(self, draws=draws.select(one), arrays=arrays, outcome_means={})
 
     def to_arviz(self, *, pairs: Any = None) -> Any:
         """The label-free draws, as the installed ArviZ takes them. `pairs` adds their edge and same-class draws."""
-        found = None if pairs is None else self._view.locate(pairs)
-        tree = xr.DataTree.from_dict({"posterior": posterior_group(self._view, found)})
+        found = None if pairs is None else self._locate(pairs)
+        draws = self.need(self.posterior, "posterior draws")
+        tree = xr.DataTree.from_dict({"posterior": posterior_group(draws, self.names, self.relation, found)})
         return arviz().InferenceData.from_datatree(tree) if arviz().__version__.startswith("0.") else tree
 
     def save(self, path: str | Path, *, rows: bool = False) -> None:
@@ -304,11 +394,319 @@ class Result(Record):
         tail = "" if self.complete else ", incomplete"
         return f"Result({self.method}: {self.kind} on {len(self.names):,} nodes{verdict}{tail})"
 
-    # Internals
+    # For the library: what kind of result this is
+
+    def need(self, value: Found | None, what: str) -> Found:
+        """`value`, or if it is None an error that says `what` this result lacks."""
+        if value is None:
+            raise UnavailableError(f"This result of method {self.method!r} has no {what}.")
+        return value
+
+    def effect_table(self) -> TrainingData:
+        """The table, or an error if this result can give no effects."""
+        self.need(None if self.relation else self.posterior, "effects, which need a posterior on a table")
+        return self.need(self.table, "record of its table, which effects need. Fit the table again")
+
+    def _need_dense(self) -> None:
+        if len(self.names) > DENSE_UP_TO:
+            raise UnavailableError(
+                f"A matrix over {len(self.names):,} nodes is too large (the limit is {DENSE_UP_TO:,})."
+                " Use predict(pairs), classes and laws."
+            )
+
+    @cached_property
+    def typed_table(self) -> TrainingData | None:
+        return self.table if self.table and self.table.typed else None
+
+    @cached_property
+    def score(self) -> Score | None:
+        return recorded(self.settings.get("score"))
+
+    @cached_property
+    def posterior(self) -> Draws | None:
+        return self.draws if self.kind == "posterior" else None
 
     @property
-    def _view(self) -> View:
-        return view(self)
+    def _search(self) -> Draws | None:
+        return self.draws if self.kind == "search" else None
+
+    @cached_property
+    def _summarised(self) -> Draws | None:
+        """The draws that summaries read: all of a posterior's, or a search's best."""
+        if self._search is None:
+            return self.draws
+        best = int(self._search.scalars["log_score"].argmax())
+        return self._search.select(slice(best, best + 1))
+
+    @cached_property
+    def classed_draws(self) -> Draws:
+        draws = self._summarised
+        return self.need(None if draws is None or draws.classes is None else draws, "classes")
+
+    @property
+    def stacked(self) -> bool:
+        """Whether a relation's edges come from several models, of which the draws are only one's."""
+        return "errors" in self.arrays
+
+    @property
+    def resampled(self) -> bool:
+        """Whether each chain stands for a resampled table."""
+        return self.method == "robust" and self.relation is None
+
+    @property
+    def bootstrapped(self) -> str | None:
+        """The kind of the answers that a bootstrap averaged."""
+        return self.details.get("bootstrap_of") if self.kind == "probabilities" else None
+
+    @property
+    def is_cpdag(self) -> bool:
+        """Whether the summary graph has undirected edges, where a DAG would have to pick directions."""
+        return "cpdag" in (self.kind, self.bootstrapped)
+
+    @property
+    def sides(self) -> Sides | None:
+        return self.relation.sides if self.relation else None
+
+    @property
+    def undirected(self) -> bool:
+        return self.relation is not None and not self.relation.directed
+
+    # For the library: by node position. `pairs` are [count, 2]. Callers share these arrays, and must not change them.
+
+    @cached_property
+    def edge_matrix(self) -> np.ndarray:
+        self._need_dense()
+        if "edges" in self.arrays:
+            matrix = self.arrays["edges"]
+        else:
+            matrix = (
+                self._all_rates if self._summed_out else summaries.edge_frequencies(self.need(self._summarised, ""))
+            )
+        if self.relation is None:
+            return matrix
+        seen = self.relation.dense()
+        return np.where(seen == UNKNOWN, matrix, seen).astype(float)
+
+    @cached_property
+    def _errors(self) -> np.ndarray:
+        """Enumerated and observed entries have none."""
+        draws = self.need(self.posterior, "Monte Carlo errors, which need a posterior")
+        relation = self.relation
+        self._need_dense()
+        if self.stacked and relation is not None:
+            return np.where(relation.dense() == UNKNOWN, self.arrays["errors"], 0.0)
+        if "edges" in self.arrays or (relation is not None and not relation.count(UNKNOWN)):
+            return np.zeros((len(self.names),) * 2)
+        if relation is None:
+            return summaries.standard_errors(draws, summaries.edge_frequencies)
+        errors = summaries.standard_errors(draws, lambda part: summaries.expected_rates(part, relation))
+        return np.where(relation.dense() == UNKNOWN, errors, 0.0)
+
+    @cached_property
+    def ancestor_matrix(self) -> np.ndarray:
+        self._need_dense()
+        if "ancestors" in self.arrays:
+            return self.arrays["ancestors"]
+        if self.kind in ("dag", "search"):
+            return dags.closure(self.edge_matrix > 0.5).astype(float)
+        draws = self.need(self.posterior, "ancestor probabilities, which need a DAG or a posterior")
+        if self.relation is None:
+            return summaries.ancestor_frequencies(draws)
+        size = len(self.names)
+        count = int(np.clip(2e8 // size**2, 100, 4000)) if self.relation.count(UNKNOWN) else 1
+        total = np.zeros((size, size))
+        for pairs in self._drawn_pairs(count, 0):
+            graph = dags.from_pairs(size, pairs)
+            total += dags.closure(graph | graph.T if self.undirected else graph)
+        return total / count
+
+    @cached_property
+    def same_class_matrix(self) -> np.ndarray:
+        self._need_dense()
+        return self.arrays["same_class"] if "same_class" in self.arrays else summaries.same_class(self.classed_draws)
+
+    @cached_property
+    def _partition(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's summary class, and the confidence in it."""
+        classes, confidence = summaries.partition(self.classed_draws)
+        if self.relation and self.sides:  # The rows' classes come first.
+            classes = np.unique(classes + len(classes) * self.relation.side, return_inverse=True)[1]
+        return classes, confidence
+
+    @cached_property
+    def _laws(self) -> pd.DataFrame:
+        return summaries.laws(self.classed_draws, self.relation, self._partition[0])
+
+    def probabilities(self, pairs: np.ndarray) -> np.ndarray:
+        """Entries of `edge_matrix`, without the matrix where a relation's can be worked out alone."""
+        if self.relation is None or not self._summed_out:
+            return self.edge_matrix[tuple(pairs.T)]
+        values = self.relation.lookup(pairs).astype(float)
+        if (unknown := values == UNKNOWN).any():
+            values[unknown] = self.rates(pairs[unknown])
+        return values
+
+    def summary_pairs(self, threshold: float) -> np.ndarray:
+        """The summary graph's edges."""
+        if positive("threshold", threshold, zero=True) >= 1:
+            raise InputError(f"threshold is a probability below 1, not {threshold!r}.")
+        if self.relation and not self.is_cpdag and not self.details.get("acyclic"):
+            pairs = self._possible_pairs(self.relation)
+            return pairs[self.probabilities(pairs) > threshold]
+        edges = self.edge_matrix
+        if self.kind == "cpdag":
+            return np.argwhere(edges)
+        if self.is_cpdag:
+            return np.argwhere((edges + edges.T > threshold) & (directions.LEAST_ODDS * edges > edges.T))
+        if self.relation is None:
+            return np.argwhere(dags.summary_dag(edges, threshold))
+        return np.argwhere(dags.greedy_dag(edges + (self.relation.dense() == PRESENT), edges > threshold))
+
+    def _drawn_pairs(self, count: int, seed: int) -> list[np.ndarray]:
+        """The edges of each of `count` graphs drawn from the posterior."""
+        draws = self.need(self.posterior, "posterior to draw graphs from")
+        rng = np.random.default_rng(seed)
+        spots = draws.spots()
+        chosen = [spots[i] for i in rng.choice(len(spots), count, replace=count > len(spots))]
+        if (relation := self.relation) is None:
+            return [np.argwhere(draws.graph(spot)) for spot in chosen]
+        pairs = self._possible_pairs(relation)
+        present = relation.lookup(pairs) == PRESENT
+        rates: Iterable[np.ndarray] = (draws.pair_rates(spot, relation, pairs, rng) for spot in chosen)
+        if self.stacked:
+            rates = repeat(self.rates(pairs), count)
+        return [pairs[present | (rng.random(len(pairs)) < rate)] for rate in rates]
+
+    # For the library: a relation
+
+    def rates(self, pairs: np.ndarray) -> np.ndarray:
+        """The expected rates, whether or not the pairs were observed."""
+        assert self.relation is not None
+        if self._summarised is None or "edges" in self.arrays:
+            return self.relation.where_possible(self.arrays["edges"][tuple(pairs.T)], pairs)
+        if len(pairs) > len(self.names) ** 2 / 8:
+            return self._all_rates[tuple(pairs.T)]
+        return summaries.expected_rates(self._summarised, self.relation, pairs)
+
+    @cached_property
+    def _all_rates(self) -> np.ndarray:
+        assert self._summarised is not None and self.relation is not None
+        return summaries.expected_rates(self._summarised, self.relation)
+
+    @property
+    def _summed_out(self) -> bool:
+        """Whether edge probabilities have to be worked out from drawn classes."""
+        return "edges" not in self.arrays and self.posterior is not None and self.relation is not None
+
+    def _possible_pairs(self, relation: Relation) -> np.ndarray:
+        """Those that are not known to be absent, each once."""
+        if relation.unlisted == "absent":
+            return relation.pairs[relation.values != ABSENT]
+        self._need_dense()
+        return np.argwhere((relation.dense() != ABSENT) & relation.counted())
+
+    # For the library: a table
+
+    @cached_property
+    def summary_dag(self) -> np.ndarray:
+        """[d, d] bool. Of a CPDAG it is one member, or failing that an acyclic part."""
+        member = dags.member(self._cpdag(0.5)) if self.is_cpdag else None
+        return dags.summary_dag(self.edge_matrix, 0.5) if member is None else member
+
+    def _cpdag(self, threshold: float) -> np.ndarray:
+        summary = dags.from_pairs(len(self.names), self.summary_pairs(threshold))
+        return summary if self.is_cpdag else dags.to_cpdag(summary, self.arrays.get("settled"))
+
+    @cached_property
+    def marks(self) -> np.ndarray | None:
+        """[d, d] of a partial ancestral graph."""
+        return pags.matrix(self.names, self.details[pags.KEY]) if pags.KEY in self.details else None
+
+    def linked(self, pairs: np.ndarray) -> np.ndarray:
+        """The probability of an edge in either direction."""
+        return np.minimum(self.edge_matrix[tuple(pairs.T)] + self.edge_matrix.T[tuple(pairs.T)], 1)
+
+    def rests_on(self, pairs: np.ndarray) -> np.ndarray:
+        """For all the edges of the summary graph."""
+        return directions.rests_on(pairs, self.edge_matrix, self.arrays, is_cpdag=self.is_cpdag)
+
+    def associations(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
+        """Each edge's "sign" and "strength", where the method has them. A nominal end has no up or down: sign 0."""
+        if self.table is None or "associations" not in self.arrays:
+            return {}
+        found = self.arrays["associations"][tuple(pairs.T)]
+        nominal = np.array([column.type == NOMINAL for column in self.table.columns])[pairs].any(axis=1)
+        return {"sign": np.where(nominal, 0, np.sign(np.nan_to_num(found))).astype(int), "strength": np.abs(found)}
+
+    def dag_posterior(self, what: str) -> DagPosterior:
+        """`what` needs it."""
+        usable = self.relation is None and self.kind in ("posterior", "search", "dag")
+        self.need(usable or None, f"{what}, which needs a DAG or a posterior on a table")
+        return self._dag_posterior
+
+    @cached_property
+    def _dag_posterior(self) -> DagPosterior:
+        if self.posterior is None or self.posterior.graphs is None:
+            graphs = DagEnsemble.of(len(self.names), [self.summary_dag], np.zeros(1, int))
+        else:
+            graphs = self.posterior.ensemble()
+        nothing = np.zeros_like(self.summary_dag)
+        return DagPosterior(
+            names=self.names,
+            batch=self.table.batch if self.table else None,
+            score=self.score,
+            graphs=graphs,
+            edges=self.edge_matrix,
+            dag=self.summary_dag,
+            settled=self.arrays.get("settled", nothing) | self.arrays.get("formed", nothing),
+            known=self.arrays.get("known", nothing),
+            tiers=_tier_numbers(self.names, self.settings.get("tiers")),
+        )
+
+    def surely_before(self, cause: int) -> np.ndarray:
+        """[d] bool: by the user's knowledge, or by a path of identified directions. A given graph is believed."""
+        if self.table is None:
+            return np.ones(len(self.names), bool)
+        pairs = np.argwhere(self.summary_dag)
+        identified = dags.from_pairs(len(self.names), pairs[self.rests_on(pairs) != directions.PRIOR])
+        put_first = dags.closure(identified)[:, cause] & (self.ancestor_matrix[cause] <= TOLERANCE)
+        return self._dag_posterior.precedes[:, cause] | (put_first & ~self._dag_posterior.earlier[cause])
+
+    def _adjustment_sets(self, cause: int, outcome: int, adjust_for: Any, what: str) -> list[AdjustmentSet]:
+        return Adjustment(self.dag_posterior(what), cause, outcome, self.surely_before(cause)).sets(adjust_for)
+
+    # For the library: between positions and names
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """[d] what a node is called as one end of a pair, where a bipartite relation's sides cannot be confused."""
+        return np.array((*self.sides.rows, *self.sides.columns) if self.sides else self.names, object)
+
+    def digraph(self, pairs: np.ndarray, marks: dict[str, np.ndarray]) -> nx.DiGraph:
+        """A graph over every node's name, with each of `marks` as an attribute of its edges.
+
+        An undirected edge gets both of its arcs, marked as not `directed`.
+        """
+        if self.undirected:
+            pairs = np.concatenate([pairs, pairs[:, ::-1]])
+            marks = {key: np.tile(values, 2) for key, values in marks.items()} | {
+                "directed": np.zeros(len(pairs), bool)
+            }
+        columns = {key: values.tolist() for key, values in marks.items()}
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.names)
+        graph.add_edges_from(
+            (self.names[i], self.names[j], {key: values[at] for key, values in columns.items()})
+            for at, (i, j) in enumerate(pairs.tolist())
+        )
+        return graph
+
+    def _locate(self, pairs: Any) -> np.ndarray:
+        return locate_pairs(self.names, pairs, "pairs", self.sides)
+
+    def _pair_list(self, pairs: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:
+        source, target = self.labels[pairs.T]
+        return pd.DataFrame({"source": source, "target": target, **columns}).infer_objects()
 
     def _index(self, title: str) -> pd.Index:
         return pd.Index(self.names, name=title)
@@ -318,8 +716,7 @@ class Result(Record):
 
     def _ends(self) -> tuple[pd.Index, pd.Index, int]:
         """The possible sources, the possible targets, and the position of the first target."""
-        sides = self._view.sides
-        sources, targets = (sides.rows, sides.columns) if sides else (self.names, self.names)
+        sources, targets = (self.sides.rows, self.sides.columns) if self.sides else (self.names, self.names)
         return pd.Index(sources, name="source"), pd.Index(targets, name="target"), len(self.names) - len(targets)
 
     def _pair_frame(self, matrix: np.ndarray) -> pd.DataFrame:
@@ -332,10 +729,8 @@ class Result(Record):
         return pd.Series(values, index, name=title)
 
 
-def load(path: str | Path, *, data: Any = None) -> Result:
-    """Open a result that `Result.save` or the command wrote.
-
-    data: the DataFrame or `Table` that was fitted, for new questions that need its rows. Any other is refused.
-    """
-    record = reader.read(path)
-    return Result(**vars(record if data is None else reunion.with_rows(record, data)))
+def _tier_numbers(names: tuple[Name, ...], tiers: Any) -> np.ndarray:
+    """Settings hold what had no form in JSON as its repr, and a method of the user's own may mean anything."""
+    listed = [tier for tier in tiers if isinstance(tier, list)] if isinstance(tiers, list) else []
+    numbers = {name: at for at, tier in enumerate(listed) for name in tier if isinstance(name, str | int)}
+    return np.array([numbers.get(name, numbers.get(str(name), np.nan)) for name in names])

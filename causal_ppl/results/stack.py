@@ -13,7 +13,7 @@ from scipy.special import softmax
 _LEAST_CHANCE = 1e-9  # A float32 rate can round to 1.
 
 
-class Part(NamedTuple):
+class Candidate(NamedTuple):
     """One model, over its independent chains."""
 
     rates: np.ndarray  # [d, d] their mean
@@ -22,7 +22,9 @@ class Part(NamedTuple):
     chances: list[np.ndarray]  # [fold][pair] the probability that the chains without a fold gave to what it holds
 
     @classmethod
-    def of(cls, chains: Iterable[tuple[np.ndarray, np.ndarray]], folds: list[int], present: list[np.ndarray]) -> "Part":
+    def of(
+        cls, chains: Iterable[tuple[np.ndarray, np.ndarray]], folds: list[int], present: list[np.ndarray]
+    ) -> "Candidate":
         """From each chain's probabilities for its fold with its rates, each chain's fold, and each fold's edges."""
         said: dict[int, list[np.ndarray]] = {fold: [] for fold in folds}
         total, squares, least, most = 0.0, 0.0, np.inf, -np.inf
@@ -38,7 +40,7 @@ class Part(NamedTuple):
 
 
 def weights_for(chances: np.ndarray) -> np.ndarray:
-    """The mode of their posterior, from [part, pair] chances and a Dirichlet(2) prior that keeps them off 0."""
+    """The mode of their posterior, from [model, pair] chances and a Dirichlet(2) prior that keeps them off 0."""
 
     def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
         weights = softmax(logits)
@@ -53,15 +55,15 @@ class Stack(NamedTuple):
     weights: np.ndarray
     rates: np.ndarray
     errors: np.ndarray  # Monte Carlo standard errors of the rates
-    log_predictive: np.ndarray  # [part] the mean over the held-out pairs; NaN without any
+    log_predictive: np.ndarray  # [model] the mean over the held-out pairs; NaN without any
 
     @classmethod
-    def of(cls, parts: list[Part]) -> "Stack":
+    def of(cls, models: list[Candidate]) -> "Stack":
         """The errors add the spread of the chains to that of the weights, which is a jackknife over the folds."""
-        by_fold = [np.array(fold) for fold in zip(*(part.chances for part in parts), strict=True)]
-        chances, means = np.hstack(by_fold), np.array([part.rates for part in parts])
+        by_fold = [np.array(fold) for fold in zip(*(model.chances for model in models), strict=True)]
+        chances, means = np.hstack(by_fold), np.array([model.rates for model in models])
         weights = weights_for(chances)
-        variance = sum(weight**2 * part.variance for weight, part in zip(weights, parts, strict=True))
+        variance = sum(weight**2 * model.variance for weight, model in zip(weights, models, strict=True))
         if (folds := len(by_fold)) > 1:
             others = np.array([weights_for(np.hstack(by_fold[:out] + by_fold[out + 1 :])) for out in range(folds)])
             for shift in others - others.mean(axis=0):

@@ -11,6 +11,7 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.graphs.dags import closure
 from causal_ppl.results.draws import Draws, Stretch
 
+_BATCHES = 8  # of each chain, for a standard error
 BlockValues = Callable[[Stretch], np.ndarray]  # [draw, K, K] a value for each pair of classes
 
 
@@ -135,3 +136,26 @@ def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.Dat
     index = pd.MultiIndex.from_arrays(np.nonzero(pairs), names=["source_class", "target_class"])
     rate = np.mean(means, axis=0) / ordered_pairs[pairs > 0]
     return pd.DataFrame({"rate": rate, "lower": lower, "upper": upper, "pairs": pairs[pairs > 0]}, index).reset_index()
+
+
+def standard_errors(draws: Draws, mean: Callable[[Draws], np.ndarray]) -> np.ndarray:
+    """The Monte Carlo error of a mean: the larger of two estimates, from long batches' and whole chains' means.
+
+    Batches give the steadier one, but understate the error where a chain keeps to one mode for longer than a batch.
+    NaN from a single draw.
+    """
+    chains, length = draws.shape
+    count = min(_BATCHES * (1 if chains > 1 else 2), length)
+    ends, centre = np.arange(count + 1) * length // count, mean(draws)
+    if chains * count == 1:
+        return np.full(centre.shape, np.nan)
+    among_batches, among_chains = np.zeros_like(centre), np.zeros_like(centre)
+    for chain in range(chains):
+        offset = np.zeros_like(centre)
+        for start, end in zip(ends[:-1], ends[1:], strict=True):
+            deviation = mean(draws.select(slice(chain, chain + 1), slice(start, end))) - centre
+            share = (end - start) / length
+            among_batches += share * deviation**2
+            offset += share * deviation
+        among_chains += offset**2
+    return np.sqrt(np.maximum(among_batches / (chains * count - 1), among_chains / max(chains - 1, 1)) / chains)

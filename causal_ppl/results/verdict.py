@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from causal_ppl.checks.finding import Finding
+from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import listing
-from causal_ppl.data.relation.relation import ABSENT, PRESENT, UNKNOWN, Relation
+from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results.diagnostics import MOST_CLASS_GAP, MOST_EDGE_GAP, Diagnosis, compared_pairs
 
 NO_ABSENCES = (
     "No pair is known to be absent, so nothing here can teach how rare an edge is, and unknown pairs will look far too"
     ' likely. If the other pairs were looked for and not found, say so with --unlisted absent (unlisted="absent").'
 )
+_INCOMPLETE = "The run is incomplete:"
+_UNCONVERGED = "The chains have not converged:"
+_UNSTEADY = "The stacked probabilities may not repeat:"
 _ANSWERS = {
     "edges": ("Edge probabilities", MOST_EDGE_GAP),
     "classes": ("Same-class probabilities", MOST_CLASS_GAP),
@@ -35,10 +39,18 @@ def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:
     return f"{where} Those among the other nodes agree to within {gap}, and can be used as rough values."
 
 
+def is_about_convergence(notice: str) -> bool:
+    return notice.startswith((_INCOMPLETE, _UNCONVERGED, _UNSTEADY))
+
+
+def incomplete(reason: str) -> str:
+    return f"{_INCOMPLETE} {reason}. The result holds what had been found by then."
+
+
 def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, Any]) -> str:
     if "folds" in settings:
         return (
-            f"The stacked probabilities may not repeat: {diagnosis.problems[0]}. Do not report them yet. Run with"
+            f"{_UNSTEADY} {diagnosis.problems[0]}. Do not report them yet. Run with"
             f" more chains (this run had {settings['chains']:,})."
         )
     more = f", and {len(diagnosis.problems) - 3} more checks fail" if len(diagnosis.problems) > 3 else ""
@@ -50,7 +62,7 @@ def not_converged(diagnosis: Diagnosis, evidence: Evidence, settings: dict[str, 
     unordered = isinstance(evidence, Relation) and evidence.kind != "directed"
     return " ".join(
         [
-            f"The chains have not converged: {'; '.join(diagnosis.problems[::-1][:3])}{more}.",
+            f"{_UNCONVERGED} {'; '.join(diagnosis.problems[::-1][:3])}{more}.",
             *usable,
             f"Do not report {rest} yet. Run with more iterations{had.get('iterations', '')}{tempered}, or add what you"
             f" know through {'classes' if unordered else 'tiers or classes'}.",

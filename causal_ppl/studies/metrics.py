@@ -21,7 +21,6 @@ from causal_ppl.data.table.table import Table, as_one_batch
 from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.graphs import dags
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 _ADJUSTMENT = ("parent_aid", "ancestor_aid", "oset_aid")
 OF_METHOD = (
@@ -53,8 +52,8 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
     evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
     true, scored = _truth_and_scored(result, truth, evidence)
-    said, found = view(result).edges, nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
-    if not isinstance(evidence, Relation) and view(result).relation is None:
+    said, found = result.edge_matrix, nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
+    if not isinstance(evidence, Relation) and result.relation is None:
         metrics = _of_table(result, found, true, _settled(result, evidence))
     else:
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
@@ -78,7 +77,7 @@ def true_edges(truth: Any, names: tuple[Name, ...], relation: Relation | None) -
 
 def _truth_and_scored(result: Result, truth: Any, evidence: Any) -> tuple[np.ndarray, np.ndarray]:
     """[d, d] bool: the true edges, and the pairs that count."""
-    relation = evidence if isinstance(evidence, Relation) else view(result).relation
+    relation = evidence if isinstance(evidence, Relation) else result.relation
     true = true_edges(truth, result.names, relation)
     if relation is None:
         return true, ~np.eye(len(true), dtype=bool)
@@ -88,8 +87,8 @@ def _truth_and_scored(result: Result, truth: Any, evidence: Any) -> tuple[np.nda
 
 def _settled(result: Result, evidence: Any) -> np.ndarray | None:
     """The directions that both classes keep. A graph from outside knows nothing of the table's interventions."""
-    if view(result).settled is not None or not isinstance(evidence, Table):
-        return view(result).settled
+    if result.arrays.get("settled") is not None or not isinstance(evidence, Table):
+        return result.arrays.get("settled")
     at = locate(evidence.names, result.names, "The result")
     return directions.settled(evidence, Knowledge.resolve(evidence))["settled"][np.ix_(at, at)]
 
@@ -142,7 +141,7 @@ def _marks(graph: np.ndarray) -> np.ndarray:
 
 
 def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.ndarray | None) -> dict[str, float]:
-    found_class = found if view(result).is_class else dags.to_cpdag(found, settled)
+    found_class = found if result.is_cpdag else dags.to_cpdag(found, settled)
     true_class = dags.to_cpdag(true, settled)
     ours, theirs = _marks(found_class), _marks(true_class)
     metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
@@ -150,7 +149,7 @@ def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.n
     metrics["fdr_cpdag"], metrics["tpr_cpdag"], _ = _rates(hits, metrics["found_edges"], metrics["true_edges"])
     metrics["f1_skeleton"] = _overlap(ours > 0, theirs > 0)[2]
     metrics["f1_direction"] = _overlap(found_class & ~found_class.T, true_class & ~true_class.T)[2]
-    if not view(result).is_class:
+    if not result.is_cpdag:
         metrics["shd"] = (_marks(found) != _marks(true)).sum()
         metrics["fdr"], metrics["tpr"], _ = _overlap(found, true)
     return metrics | _adjustment_distances(dags.member(found), true)
@@ -202,7 +201,7 @@ def calibration_bins(result: Result, truth: Any, evidence: Evidence) -> np.ndarr
     """For a result that has probabilities, the sums that a plot pools over runs."""
     true, scored = _truth_and_scored(result, truth, evidence)
     weighed = result.kind in ("posterior", "probabilities")
-    return _binned(view(result).edges[scored], true[scored]) if weighed else None
+    return _binned(result.edge_matrix[scored], true[scored]) if weighed else None
 
 
 def _of_classes(result: Result, truth: Any) -> dict[str, float]:

@@ -18,7 +18,6 @@ import causal_ppl as cp
 from causal_ppl.graphs import dags
 from causal_ppl.model.scores import score_for
 from causal_ppl.report import findings
-from causal_ppl.results.view import view
 
 
 def best_score(table, cost):
@@ -90,7 +89,7 @@ def test_any_knowledge_is_kept_in_every_member_of_the_class(method, seed):
     result = cp.fit(table, method, required=required, forbidden=forbidden, tiers=[order[:2], order[4:]])
     assert all(result.edges.loc[pair] == 1 for pair in required)
     assert not result.predict([*forbidden, *product(order[4:], order[:2])]).any()
-    assert method == "pc" or dags.member(view(result).edges) is not None
+    assert method == "pc" or dags.member(result.edge_matrix) is not None
 
 
 @pytest.mark.parametrize("method", ["fges", "boss"])

@@ -17,7 +17,6 @@ from scipy import stats
 
 import causal_ppl as cp
 from causal_ppl.causal.adjustment import TOLERANCE
-from causal_ppl.results.view import view
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 
@@ -106,13 +105,13 @@ def test_probabilities_are_shares_of_the_drawn_graphs(unsure):
 
 def test_the_likeliest_paths_are_those_of_a_count(unsure):
     result, drawn = unsure
-    graphs = view(result).weighed("")
+    graphs = result.dag_posterior("").graphs
     for ends in itertools.permutations(range(4), 2):
         counts = Counter(tuple(path) for graph in drawn for path in nx.all_simple_paths(graph, *ends))
         found = graphs.likeliest_paths(*ends, 4, 0)
         assert [chance for _, chance in found] == pytest.approx([count / 300 for _, count in counts.most_common(4)])
         assert all(counts[tuple(path)] == pytest.approx(300 * chance) for path, chance in found)
-    dense = view(cp.Result.from_graph(np.triu(np.ones((60, 60)), 1))).weighed("")
+    dense = cp.Result.from_graph(np.triu(np.ones((60, 60)), 1)).dag_posterior("").graphs
     assert len(dense.likeliest_paths(0, 59, 5, 0)) == 5  # of 2 ** 58
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import causal_ppl as cp
-from causal_ppl.model.scores import logistic
+from causal_ppl.regression import logistic
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SHIFT = {"east": 0.0, "north": 1.0, "west": -0.5}

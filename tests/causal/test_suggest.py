@@ -7,8 +7,7 @@ import pytest
 from sampler_cases import bipartite, block, random_relation, undirected
 
 import causal_ppl as cp
-from causal_ppl.causal import looks
-from causal_ppl.results.view import view
+from causal_ppl.causal import active_learning
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 RELATIONS = {
@@ -22,16 +21,16 @@ RELATIONS = {
 @pytest.mark.parametrize("kind", RELATIONS)
 def test_a_look_s_gain_is_the_expected_fall_in_squared_error_under_enumeration(kind, monkeypatch):
     """A look settles its own pair. From 10,000 draws, what it adds through the others has an error of about 3%."""
-    monkeypatch.setattr(looks, "_DRAWS", (100, 10_000))
+    monkeypatch.setattr(active_learning, "_DRAWS", (100, 10_000))
     relation, prior = RELATIONS[kind]
     result, unknown = cp.fit(relation, "exact", prior=prior, draws=10_000), relation.having(-1)
-    chances, gains, own = view(result).edges[tuple(unknown.T)], [], []
+    chances, gains, own = result.edge_matrix[tuple(unknown.T)], [], []
     for pair, chance in zip(unknown, chances, strict=True):
         pairs, values = np.vstack([relation.pairs, pair]), np.append(relation.values, 1)
         seen = cp.fit(relation.with_pairs(pairs, values, relation.unlisted), "exact", prior=prior, draws=1)
-        moved = view(seen).edges[tuple(unknown.T)] - chances  # An absence moves them back, by chance / (1 - chance).
+        moved = seen.edge_matrix[tuple(unknown.T)] - chances  # An absence moves them back, by chance / (1 - chance).
         gains.append((moved**2).sum() * chance / (1 - chance))
-        own.append(result.suggest(1, among=[tuple(view(result).labels[pair])])["gain"].item())
+        own.append(result.suggest(1, among=[tuple(result.labels[pair])])["gain"].item())
     settled = chances * (1 - chances)
     np.testing.assert_allclose(own - settled, gains - settled, rtol=0.12, atol=0.001)
     assert result.suggest(1)["gain"].item() == pytest.approx(max(own))
@@ -39,11 +38,13 @@ def test_a_look_s_gain_is_the_expected_fall_in_squared_error_under_enumeration(k
 
 def test_a_batch_equals_plain_conditioning_on_the_whole_covariance():
     relation, prior = RELATIONS["undirected"]
-    inside, unknown = view(cp.fit(relation, "exact", prior=prior)), relation.having(-1)
-    shared, chances = looks._deviations(inside, unknown).astype(float), inside.rates(unknown)
+    result, unknown = cp.fit(relation, "exact", prior=prior), relation.having(-1)
+    shared = active_learning._deviations(result.draws.drawn_rates(relation, unknown, 1000)).astype(float)
+    chances = result.rates(unknown)
     covariance = shared.T @ shared
     np.fill_diagonal(covariance, chances * (1 - chances))
-    pairs, gains = looks.suggested(inside, 99, None)
+    found = result.suggest(99)
+    pairs, gains = result._locate(found[["source", "target"]].to_numpy().tolist()), found["gain"]
     assert sorted(pairs.tolist()) == unknown.tolist()
     for pair, gain in zip(pairs.tolist(), gains, strict=True):
         each, at = (covariance**2).sum(axis=0) / covariance.diagonal().clip(1e-6), unknown.tolist().index(pair)
@@ -111,7 +112,7 @@ def test_what_cannot_be_suggested_is_refused(stars, monkeypatch):
     relation = cp.Relation.from_edges([("a", "b", 1), ("b", "a", 0), ("c", "a", 0)])
     result = cp.fit(relation, "exact", prior=block())
     assert cp.fit(cp.Relation.from_edges([("a", "b")]), "exact", prior=block()).suggest().empty
-    monkeypatch.setattr(looks, "MOST_PAIRS", 2)
+    monkeypatch.setattr(active_learning, "MOST_PAIRS", 2)
     assert result.suggest(among=[("a", "c")]).iloc[:, :2].to_numpy().tolist() == [["a", "c"]]
     for ask, message in [
         (result.suggest, "List those that matter in among"),

@@ -14,7 +14,7 @@ from sampler_cases import block, random_relation
 
 import causal_ppl as cp
 from causal_ppl import cli
-from causal_ppl.checks.examine import examine
+from causal_ppl.checks.suite import run_checks
 from causal_ppl.model.scores import score_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
@@ -27,7 +27,7 @@ def found_in(table, truth=()):
     graph = nx.DiGraph(truth if isinstance(truth, nx.DiGraph) else [tuple(link) for link in truth])
     graph.add_nodes_from(table.names)
     dag = nx.to_numpy_array(graph, table.names, weight=None) > 0
-    return examine(table, dag, type(score_for(table, None)).__name__, "mcmc")
+    return run_checks(table, dag, score_for(table, None), "mcmc")
 
 
 @pytest.mark.parametrize("make", BROKEN)

@@ -14,9 +14,8 @@ from test_remedies import follow
 
 import causal_ppl as cp
 from causal_ppl import cli
-from causal_ppl.checks import bounds, panels
+from causal_ppl.checks.reporting import bounds, panels
 from causal_ppl.results.storage import writer
-from causal_ppl.results.view import view
 
 
 def labelled(frame):
@@ -45,7 +44,7 @@ def test_a_single_cell_is_on_the_terminal_and_in_no_file(value, tmp_path, capsys
         result = cp.fit(frame, "fges")
     assert "1 cell in 'b'" in result.checks["finding"][0] and blanked(frame, result.checks["remedy"][0]) == [[17, 1]]
     (tmp_path / "result").write_bytes(writer.encoded(result))
-    stored = json.dumps(view(cp.load(tmp_path / "result")).checks)
+    stored = json.dumps(cp.load(tmp_path / "result").findings)
     frame.to_csv(tmp_path / "data.csv", index=False)
     assert cli.main(["fit", str(tmp_path / "data.csv"), "--out", str(tmp_path), "--method", "fges"]) == 0
     assert f"{value:g} in 'b' at line 19" in capsys.readouterr().out

@@ -10,7 +10,7 @@ from broken_tables import BROKEN, dose_squared, five_rows, log_normal, one_code,
 
 import causal_ppl as cp
 from causal_ppl import cli
-from causal_ppl.checks.remedies import ARGUMENTS, EDITS, FLAGS
+from causal_ppl.checks.reporting.remedies import ARGUMENTS, EDITS, FLAGS
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SHORT = {"chains": 2, "iterations": 300}

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 
 import causal_ppl as cp
 from causal_ppl import cli
-from causal_ppl.report import page, words
-from causal_ppl.report.plots import traits
+from causal_ppl.report import page, traits, words
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 WEB = [[1, 0, -1], [0, 1, 1]]

@@ -17,7 +17,6 @@ import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.inference.mcmc.kernel.moves import whole_graph
 from causal_ppl.inference.mcmc.run import budget, chain, checkpoint
-from causal_ppl.results.view import view
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 RELATION, TABLE = random_relation(0, 12, cyclic=True), random_table(0, 6, "continuous")
@@ -27,10 +26,10 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def assert_identical(found, expected):
     assert found.complete and (found.settings, found.notices) == (expected.settings, expected.notices)
     assert json.dumps(found.details) == json.dumps(expected.details)
-    first, second = view(found).draws, view(expected).draws
+    first, second = found.draws, expected.draws
     np.testing.assert_equal(
-        (first.scalars, first.classes, first.graphs, view(found).arrays),
-        (second.scalars, second.classes, second.graphs, view(expected).arrays),
+        (first.scalars, first.classes, first.graphs, found.arrays),
+        (second.scalars, second.classes, second.graphs, expected.arrays),
     )
 
 

@@ -63,7 +63,7 @@ def test_draws_are_spread_evenly_over_the_iterations(draws, iterations, monkeypa
     named = chain.Sweeper._named
     monkeypatch.setattr(chain.Sweeper, "_named", lambda self, found: named(self, found) | {"sweep": found.sweeps})
     result = cp.fit(RELATION, chains=1, draws=draws, iterations=iterations)
-    sweeps = result._draws.scalars["sweep"][0] - result.settings["warm_up"]
+    sweeps = result.draws.scalars["sweep"][0] - result.settings["warm_up"]
     assert sweeps[-1] == result.settings["iterations"] == iterations
     np.testing.assert_allclose(sweeps, np.arange(1, draws + 1) * iterations / draws, atol=iterations / draws + draws)
 

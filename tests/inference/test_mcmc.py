@@ -95,7 +95,7 @@ def test_map_finds_the_best_pair_of_up_to_six_nodes(size, seed, leak):
 )
 def test_map_on_a_table_beats_every_exact_draw(case):
     table, options = TABLES[case]
-    found, draws = cp.fit(table, "map", **options), cp.fit(table, "exact", **options)._draws
+    found, draws = cp.fit(table, "map", **options), cp.fit(table, "exact", **options).draws
     scoring = {key: options[key] for key in ("prior", "score") if key in options}
     classes = None if case == "sparse" else found.classes
     assert found.log_score == pytest.approx(cp.log_score(table, found.graph(), classes, **scoring))

@@ -62,7 +62,7 @@ def test_five_continuous_columns_under_interventions_and_knowledge():
     knowledge = {"forbidden": [(2, 3)], "required": [(0, 4)], "tiers": [[1], [3]], "classes": {1: "p", 4: "q"}}
     result = assert_matches_enumeration(table, 0.03, SHORT, **model, **knowledge)
     assert (result.edges.loc[2, 3], result.edges.loc[0, 4], result.edges.loc[3, 1]) == (0, 1, 0)
-    draws = result._draws
+    draws = result.draws
     for spot in draws.spots(5):
         score = cp.log_score(table, draws.graph(spot), draws.classes[spot], **model)
         assert draws.scalars["log_joint"][spot] == pytest.approx(score)

@@ -16,7 +16,6 @@ from scipy.special import beta
 from sklearn.metrics import adjusted_rand_score, average_precision_score
 
 import causal_ppl as cp
-from causal_ppl.results.view import view
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 ALPHA, B1, B2 = 1.5, 0.6, 1.3  # as `block` has them
@@ -80,7 +79,7 @@ def test_the_numpyro_sampler_matches_enumeration(case):
     found = cp.fit(relation, "numpyro", chains=2, draws=6000, iterations=18_000, **options)
     np.testing.assert_allclose(found.edges, exact.edges, atol=0.02)
     np.testing.assert_allclose(found.same_class, exact.same_class, atol=0.02)
-    means = [view(result).draws.scalars["log_joint"].mean() for result in (found, exact)]
+    means = [result.draws.scalars["log_joint"].mean() for result in (found, exact)]
     assert means[0] == pytest.approx(means[1], abs=0.15)
 
 
@@ -89,7 +88,7 @@ def test_the_numpyro_sampler_matches_enumeration(case):
 def test_both_samplers_infer_the_same_hyperparameters(kind):
     ours, reference = cp.fit(KINDS[kind]), cp.fit(KINDS[kind], "numpyro", chains=2, draws=4000)
     for name in ("alpha", "b1", "b2", "n_classes"):
-        first, second = (np.log(view(result).draws.scalars[name]) for result in (ours, reference))
+        first, second = (np.log(result.draws.scalars[name]) for result in (ours, reference))
         error = first.std() * np.hypot(*(result.diagnostics.ess[name] ** -0.5 for result in (ours, reference)))
         assert first.mean() == pytest.approx(second.mean(), abs=4.5 * error)
 
@@ -162,7 +161,7 @@ def test_answers_have_the_relations_own_shape(method, kind):
         assert (links["source"] < links["target"]).all()
         assert set(graph.edges) == set(graph.reverse().edges) and not any(d for *_, d in graph.edges(data="directed"))
     else:
-        assert edges.shape == (4, 5) and not view(result).edges[~relation.counted()].any()
+        assert edges.shape == (4, 5) and not result.edge_matrix[~relation.counted()].any()
         assert all(source.endswith("(row)") and target not in relation.names[:4] for source, target in graph.edges)
         with pytest.raises(cp.InputError, match="has 4 as a source"):
             result.predict([(4, 0)])
@@ -224,7 +223,7 @@ def test_a_study_hides_and_scores_each_pair_once(options, tmp_path):
     relation, truth = cp.simulate("files", edges=tmp_path / "edges.csv", hidden=0.25, **options)
     hidden, result = relation.having(-1), cp.fit(relation, "degree")
     assert len(hidden) == (64 if "bipartite" in options else 30)
-    ends = view(result).labels[hidden]
+    ends = result.labels[hidden]
     true = [(int(source), int(target)) in set(pairs.itertuples(index=False)) for source, target in ends]
     metrics = cp.evaluate(result, truth)
     assert metrics["true_edges"] == sum(true)

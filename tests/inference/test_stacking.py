@@ -20,7 +20,6 @@ from causal_ppl.model.latent_factors import LatentFactors
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import stack
 from causal_ppl.results.diagnostics import arviz, diagnose_stack
-from causal_ppl.results.view import view
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SMALL = {
@@ -187,7 +186,7 @@ def test_more_chains_bring_new_folds_and_smaller_errors():
 
 def test_a_run_that_is_stopped_at_once_says_that_nothing_was_stacked():
     result = cp.fit(hiding(*smooth_web(0, 30)), "robust", max_seconds=1e-9)
-    assert not result.complete and not view(result).stacked and "not yet been stacked" in result.notices[1]
+    assert not result.complete and not result.stacked and "not yet been stacked" in result.notices[1]
 
 
 def test_knowledge_and_known_classes_are_honoured():
@@ -256,7 +255,7 @@ def test_numbered_rows_of_edges_are_never_taken_for_a_matrix():
 
 def test_steady_known_pairs_do_not_hide_unsteady_unknown_ones():
     relation = cp.Relation.from_matrix(np.where(np.eye(30, k=7), np.nan, 0))
-    draws = view(cp.fit(relation, chains=8, iterations=8)).draws
+    draws = cp.fit(relation, chains=8, iterations=8).draws
     found = stack.Stack(np.ones(1), np.full((30, 30), 0.5), 0.1 * np.eye(30, k=7), np.zeros(1))
     diagnosis, unsteady = diagnose_stack(found, 0.0, draws, relation)
     assert unsteady == pytest.approx(2 * stats.norm.sf(0.2, scale=0.1 * math.sqrt(2)))

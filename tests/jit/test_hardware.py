@@ -44,9 +44,9 @@ def test_an_accelerator_draws_what_the_cpu_draws(kind, method, iterations):
     evidence = (
         activators.task(1).relation if kind == "relation" else cp.simulate("layered", nodes=5, data=kind, rows=30)[0]
     )
-    expected = cp.fit(evidence, method, chains=1, iterations=iterations)._draws
+    expected = cp.fit(evidence, method, chains=1, iterations=iterations).draws
     with jax.default_device(jax.devices()[0]):
-        found = cp.fit(evidence, method, chains=1, iterations=iterations)._draws
+        found = cp.fit(evidence, method, chains=1, iterations=iterations).draws
     np.testing.assert_array_equal(found.classes, expected.classes)
     np.testing.assert_array_equal(found.graphs, expected.graphs)
     for name, values in expected.scalars.items():

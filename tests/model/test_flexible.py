@@ -11,8 +11,8 @@ from test_scores import TOGGLES
 
 import causal_ppl as cp
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores.flexible.curves import Curve
 from causal_ppl.model.scores.flexible.noise import Noise
+from causal_ppl.regression.splines import Curve
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SCORE = cp.Flexible(scale=0.5)

@@ -26,7 +26,6 @@ from causal_ppl.report import findings, page
 from causal_ppl.report.plots import canvas
 from causal_ppl.results import build
 from causal_ppl.results.draws import Draws, pack
-from causal_ppl.results.view import View
 
 NAMES = ["<b>$x_$", "<img src=x>", "</td><script>", "_a&b 猫"]
 PRIOR = cp.BlockPrior(alpha=1, beta=(1, 1), leak=0)
@@ -127,7 +126,7 @@ def test_a_tables_page_says_what_is_not_identified_and_what_is_assumed(table_res
     [
         (lambda frame: cp.fit(frame, "fges"), "A point estimate by fges"),
         (lambda frame: cp.fit(frame, "empty"), "no edge"),
-        (lambda frame: cp.fit(layered(8)._relation, "degree"), "may have been missed"),
+        (lambda frame: cp.fit(layered(8).relation, "degree"), "may have been missed"),
         (lambda frame: layered(8, kind="search"), "best theory found (log score -1.0)"),
         (lambda frame: cp.Result.from_graph(np.triu(np.full((3, 3), 0.3), 1), kind="probabilities"), "left out"),
     ],
@@ -169,12 +168,12 @@ def test_the_page_ranks_pairs_by_the_models_rate():
 
 def test_a_large_relation_is_written_without_a_matrix_and_says_what_it_leaves_out(tmp_path, monkeypatch):
     result = layered(1200, unlisted="unknown")
-    monkeypatch.setattr(View, "need_dense", lambda self: pytest.fail("It asked for a matrix."))
+    monkeypatch.setattr(cp.Result, "_need_dense", lambda self: pytest.fail("It asked for a matrix."))
     monkeypatch.setattr(cp.Relation, "dense", lambda self: pytest.fail("It built a matrix."))
     with output.claim(str(tmp_path)) as folder:
         output.write(output.noted(result), folder, "")
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert len(pd.read_csv(tmp_path / "edges.csv")) == len(result._relation.pairs) and "only the listed pairs" in text
+    assert len(pd.read_csv(tmp_path / "edges.csv")) == len(result.relation.pairs) and "only the listed pairs" in text
     drawn = " ".join(set().union(*picture_texts(text)))
     assert "A random 1,500 of the" in drawn and "300 of the 1,200 nodes" in drawn
 

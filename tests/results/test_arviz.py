@@ -17,7 +17,8 @@ def judged(scalars, graphs=None, classes=None):
     problem = Problem.pose(cp.Table(NOISE[:3].T), search=False, prior=None)
     graphs = np.zeros((*next(iter(scalars.values())).shape, 3, 3)) if graphs is None else graphs
     draws = Draws(scalars, classes, pack(graphs))
-    return build.from_draws(problem, draws, kind="posterior", settings={}, diagnosis=build.diagnosed(problem, draws))
+    result = build.from_draws(problem, draws, kind="posterior", settings={}, diagnosis=build.diagnosed(problem, draws))
+    return cp.fit(problem.evidence, lambda evidence, seed: result)
 
 
 def test_arviz_reads_the_draws_with_their_axes_and_agrees_with_our_table():

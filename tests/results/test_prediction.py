@@ -39,7 +39,7 @@ def test_it_is_the_ratio_of_marginal_likelihoods_averaged_over_graphs():
         families = [(node, np.flatnonzero(graph[:, node]).tolist()) for node in range(3)]
         return sum(joint(row, [node, *parents]) - joint(row, parents) for node, parents in families)
 
-    graphs = next(result._draws.graph_batches())
+    graphs = next(result.draws.graph_batches())
     assert len(np.unique(graphs, axis=0)) > 3
     expected = [logsumexp([density(row, graph) for graph in graphs], b=1 / len(graphs)) for row in fresh]
     assert result.log_predictive(new) == pytest.approx(np.mean(expected) - np.log(frame.std(ddof=0)).sum())

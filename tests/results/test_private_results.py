@@ -16,7 +16,6 @@ from small_cases import EIGHT_ROWS
 import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.report import effects
-from causal_ppl.results.view import view
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning"),
@@ -190,8 +189,8 @@ def test_the_fitted_table_gives_the_rows_back(tmp_path, kind, options, from_file
     result.save(tmp_path / "a.nc")
     for data in (table, pd.read_csv(tmp_path / "a.csv").iloc[:, ::-1].assign(note="new")):
         loaded = cp.load(tmp_path / "a.nc", data=data)
-        assert view(loaded).columns == table.columns and view(loaded).batch_labels == table.batch_labels
-        np.testing.assert_allclose(view(loaded).observations.cells, table.cells)
+        assert loaded.table.columns == table.columns and loaded.table.batch_labels == table.batch_labels
+        np.testing.assert_allclose(loaded.table.observations.cells, table.cells)
         np.testing.assert_allclose(loaded.effect("x", "y"), result.effect("x", "y"), atol=1e-9)
 
 
@@ -217,7 +216,7 @@ def test_another_table_is_refused(tmp_path, other, message):
 
 def test_a_file_of_an_earlier_format_knows_its_table_too():
     frame = EIGHT_ROWS.set_axis(["NA", "02", "β/<b>", 7], axis=1)
-    assert view(cp.load(STORED / "table_format_1.nc", data=frame)).observations is not None
+    assert cp.load(STORED / "table_format_1.nc", data=frame).table.observations is not None
     with pytest.raises(cp.InputError, match="not the table"):
         cp.load(STORED / "table_format_1.nc", data=frame * 2)
     with pytest.raises(cp.InputError, match="Leave data out"):

@@ -15,7 +15,6 @@ import causal_ppl as cp
 from causal_ppl.graphs import dags
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.view import view
 from causal_ppl.studies import activators
 
 seeds = st.integers(0, 2**32 - 1)
@@ -105,11 +104,12 @@ def test_what_a_method_cannot_know_is_an_error(question):
         getattr(cp.fit(chain_rows(), "fges"), question)
 
 
-def test_a_view_lasts_as_long_as_its_result_and_is_not_passed_to_a_changed_one():
+def test_what_is_worked_out_lasts_as_long_as_its_result_and_is_not_passed_to_a_changed_one():
     result = cp.Result.from_graph(np.eye(3, k=1))
-    kept = weakref.ref(view(result))
-    assert view(result) is kept()
+    kept = weakref.ref(result.dag_posterior(""))
+    assert result.dag_posterior("") is kept()
     assert list(replace(result, names=("a", "b", "c")).graph().edges) == [("a", "b"), ("b", "c")]
+    assert replace(result).dag_posterior("") is not kept()
     del result
     assert kept() is None
 

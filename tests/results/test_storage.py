@@ -19,7 +19,6 @@ import causal_ppl as cp
 from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.storage import reader, writer
 from causal_ppl.results.storage.atomic import atomic
-from causal_ppl.results.view import view
 
 STORED = Path(__file__).parents[1] / "stored"
 # The first release wrote these files and gave these answers. Neither is ever regenerated.
@@ -130,7 +129,7 @@ def test_findings_directions_and_predictions_are_those_that_were_stored(name):
 @pytest.mark.parametrize("name", THIRD)
 def test_format_3_gives_the_answers_that_it_was_written_with(name):
     result, said = cp.load(STORED / name), THIRD[name]
-    relation = view(result).relation
+    relation = result.relation
     assert (relation.kind, result.details.get("weights")) == (said["kind"], said["weights"])
     assert {trait: list(values) for trait, values in relation.traits.items()} == said["traits"]
     pd.testing.assert_frame_equal(
@@ -173,7 +172,7 @@ def test_a_file_is_read_whole_and_written_back_with_all_that_it_had(name, tmp_pa
 def test_format_4_gives_the_answers_that_it_was_written_with(name):
     result, said = cp.load(STORED / name), FOURTH[name]
     np.testing.assert_allclose(result.edges, said["edges"], rtol=0, atol=1e-7)
-    assert [list(column.labels) for column in view(result).columns] == said["labels"]
+    assert [list(column.labels) for column in result.table.columns] == said["labels"]
     assert result.effect("dose", "score").mean() == pytest.approx(said["effect"])
     assert result.sensitivity("dose", "score").robustness_value == pytest.approx(said["robustness_value"])
     reunited = cp.load(STORED / name, data=pd.DataFrame(said["table"]))
@@ -183,7 +182,7 @@ def test_format_4_gives_the_answers_that_it_was_written_with(name):
 def test_an_array_outside_the_schema_is_refused_and_not_dropped(tmp_path):
     result = RESULTS["outside"]()
     with pytest.raises(ValueError, match="no place for an array 'spare'"):
-        replace(result, _arrays=result._arrays | {"spare": np.eye(3)}).save(tmp_path / "result.nc")
+        replace(result, arrays=result.arrays | {"spare": np.eye(3)}).save(tmp_path / "result.nc")
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -10,7 +10,7 @@ import causal_ppl as cp
 from causal_ppl.inference.mcmc.kernel.moves import whole_graph
 from causal_ppl.inference.mcmc.run import budget
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.monte_carlo import standard_errors
+from causal_ppl.results.summaries import standard_errors
 
 NOT_WEIGHED = "separate modes were not weighed"
 

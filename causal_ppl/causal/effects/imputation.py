@@ -31,7 +31,7 @@ def completed(
     if not gappy:
         return [recorded]
 
-    moral = dag | dag.T | (dag.astype(np.float32) @ dag.T > 0)
+    moral = dags.moral(dag)
     nodes = _ordered(dag, own, adjusted, np.flatnonzero(moral[gappy].any(axis=0)).tolist())
     links = moral[np.ix_(nodes, nodes)]
     links[np.ix_(np.isin(nodes, own), np.isin(nodes, used))] = True

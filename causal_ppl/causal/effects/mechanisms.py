@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_ppl.causal.effects.terms import Basis, Columns, Term
-from causal_ppl.model.scores.logistic import log_softmax
+from causal_ppl.regression.logistic import log_chances
 
 ESTIMATE, DRAWS = slice(0, 1), slice(1, None)  # along the first axis of a mechanism's coefficients
 
 
-class Cases(NamedTuple):
+class Population(NamedTuple):
     columns: Columns  # as recorded
     batches: np.ndarray
 
-    def pick(self, rows: np.ndarray) -> "Cases":
-        return Cases({node: cells[rows] for node, cells in self.columns.items()}, self.batches[rows])
+    def pick(self, rows: np.ndarray) -> "Population":
+        return Population({node: cells[rows] for node, cells in self.columns.items()}, self.batches[rows])
 
 
 class Response(NamedTuple):
@@ -47,43 +47,41 @@ class Mechanism:
             total += (own @ slopes[:, ~same_in_all]).transpose(2, 0, 1)
         return total
 
-    def mean(self, columns: Columns, cases: Cases, which: slice) -> np.ndarray:
+    def mean(self, columns: Columns, cases: Population, which: slice) -> np.ndarray:
         """[draw, case] the response's, when the cases have these columns."""
         raise NotImplementedError
 
-    def cells(self, columns: Columns, cases: Cases, which: slice, luck: np.ndarray) -> np.ndarray:
+    def cells(self, columns: Columns, cases: Population, which: slice, uniforms: np.ndarray) -> np.ndarray:
         """[draw, case] given a uniform number for each case."""
         raise NotImplementedError
 
 
-class Linear(Mechanism):
+class LinearMechanism(Mechanism):
     """Each case keeps its own residual, whatever their distribution."""
 
-    def mean(self, columns: Columns, cases: Cases, which: slice) -> np.ndarray:
+    def mean(self, columns: Columns, cases: Population, which: slice) -> np.ndarray:
         recorded = cases.columns[self.node]
         change = self._predicted(columns, which)[0] - self._predicted(cases.columns, which)[0]
         return change + (recorded if self.worth is None else self.worth[recorded.astype(int)])
 
-    def cells(self, columns: Columns, cases: Cases, which: slice, luck: np.ndarray) -> np.ndarray:
+    def cells(self, columns: Columns, cases: Population, which: slice, uniforms: np.ndarray) -> np.ndarray:
         return self.mean(columns, cases, which)
 
 
 @dataclass(frozen=True)
-class Logistic(Mechanism):
+class LogisticMechanism(Mechanism):
     """Its levels are the column's, or 0 and 1 for whether the column has one level. `worth` is of these."""
 
     intercepts: np.ndarray  # [estimate and draws, batch, level]
     points: np.ndarray  # [level, coordinate]
 
-    def _chances(self, columns: Columns, cases: Cases, which: slice) -> np.ndarray:
+    def _chances(self, columns: Columns, cases: Population, which: slice) -> np.ndarray:
         """[level, draw, case]"""
-        logits = np.tensordot(self.points, self._predicted(columns, which), 1)
-        logits += self.intercepts[which].transpose(2, 0, 1).take(cases.batches, axis=2)
-        return np.exp(log_softmax(logits))
+        return np.exp(log_chances(self.points, self._predicted(columns, which), self.intercepts[which], cases.batches))
 
-    def mean(self, columns: Columns, cases: Cases, which: slice) -> np.ndarray:
+    def mean(self, columns: Columns, cases: Population, which: slice) -> np.ndarray:
         assert self.worth is not None
         return np.tensordot(self.worth, self._chances(columns, cases, which), 1)
 
-    def cells(self, columns: Columns, cases: Cases, which: slice, luck: np.ndarray) -> np.ndarray:
-        return (self._chances(columns, cases, which)[:-1].cumsum(axis=0) <= luck).sum(axis=0)
+    def cells(self, columns: Columns, cases: Population, which: slice, uniforms: np.ndarray) -> np.ndarray:
+        return (self._chances(columns, cases, which)[:-1].cumsum(axis=0) <= uniforms).sum(axis=0)

@@ -11,7 +11,7 @@ from scipy.linalg import null_space
 from causal_ppl.data.table.batches import centred, free_rows
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.observations import NOMINAL, Column
-from causal_ppl.model.scores.flexible.curves import Curve
+from causal_ppl.regression.splines import Curve
 
 Columns = Mapping[int, np.ndarray]  # each node's cells, as [case] or [draw, case]
 

@@ -22,8 +22,7 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import Score
 from causal_ppl.results import build
 from causal_ppl.results.draws import MOST_TRACE, Draws, pack
-from causal_ppl.results.result import Result
-from causal_ppl.results.view import DENSE_UP_TO
+from causal_ppl.results.result import DENSE_UP_TO, Result
 
 POWERS = (1.0, 1.25, 1.6, 2.0, 3.0, 5.0, 10.0, 100.0) * 4  # of the whole density, stage by stage: four coolings
 
@@ -96,7 +95,6 @@ class Cooling(Plan):
             arrays={"trace": np.array([trace[:length] for trace in traces])},
             stopped=stopped,
             notices=[f"The trace keeps one score in {self._stride}."] if self._stride > 1 else [],
-            warn=not interim,
         )
 
 

@@ -104,5 +104,4 @@ class Bagging(Plan):
             details={"acceptance": acceptance_rates(run.chains)},
             stopped=stopped,
             notices=[notice],
-            warn=not interim,
         )

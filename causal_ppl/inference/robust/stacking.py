@@ -97,16 +97,16 @@ class Stacking(Plan):
         groups = next(running, len(run.chains)) // count
         return [run.chains[part : groups * count : count] for part in range(count)]
 
-    def _summary(self, part: Part, chains: list[Chain]) -> stack.Part:
+    def _summary(self, part: Part, chains: list[Chain]) -> stack.Candidate:
         present = [self.problem.relation.lookup(fold.pairs) == PRESENT for fold in self._folds]
         folds = list(map(_fold_of, range(len(chains))))
         found = (part.predictions(self._folds[fold], chain) for fold, chain in zip(folds, chains, strict=True))
-        return stack.Part.of(found, folds, present)
+        return stack.Candidate.of(found, folds, present)
 
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
         ended = self._ended(run)
         if interim or not ended[0]:
-            return self._unstacked(run, ended[0], stopped, interim)
+            return self._unstacked(run, ended[0], stopped)
         parts = [self._summary(part, chains) for part, chains in zip(self._parts, ended, strict=True)]
         found, draws = stack.Stack.of(parts), self._blocks[0].draws(ended[0])
         names = [part.name for part in self._parts]
@@ -129,7 +129,7 @@ class Stacking(Plan):
             notices=stack_notices(weights, diagnosis) + leak_notice(self.problem, draws),
         )
 
-    def _unstacked(self, run: Run, ended: list[Chain], stopped: str | None, interim: bool) -> Result:
+    def _unstacked(self, run: Run, ended: list[Chain], stopped: str | None) -> Result:
         """The first block model alone: its chains that have ended, or else its first as it stands."""
         if ended:
             draws = self._blocks[0].draws(ended)
@@ -143,5 +143,4 @@ class Stacking(Plan):
             diagnosis=diagnostics.UNCOMPARED,
             stopped=stopped,
             notices=["The models had not yet been stacked, so these are the block model's answers alone."],
-            warn=not interim,
         )

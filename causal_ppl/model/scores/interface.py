@@ -104,6 +104,9 @@ class Score(ABC):
 
     equivalent: ClassVar[bool] = True  # whether graphs that state the same independences have one score
     takes_copies: ClassVar[bool] = True  # whether a row that is drawn twice only counts twice
+    takes_blanks: ClassVar[bool] = True
+    numeric: ClassVar[bool] = True  # whether it reads cells as numbers, and not as labels
+    flexible: ClassVar[bool] = False  # whether it allows curves, and noise that is not Gaussian
 
     @abstractmethod
     def objection(self, table: Table) -> str | None:

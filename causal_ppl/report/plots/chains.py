@@ -11,7 +11,6 @@ from causal_ppl.errors import UnavailableError, one_of
 from causal_ppl.report.plots import canvas
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 _MOST_POINTS = 200_000
 _MARKERS = "os^Dv<>"
@@ -22,13 +21,13 @@ def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None
     if result.kind == "search":
         paths, step = {"log_score": result.trace}, "recorded step"
     else:
-        paths, step = view(result).need(view(result).posterior, "chains to trace").scalars, "kept draw"
+        paths, step = result.need(result.posterior, "chains to trace").scalars, "kept draw"
     usual = next((name for name in ("log_joint", "log_score") if name in paths), next(iter(paths)))
     quantity = one_of("quantity", usual if quantity is None else quantity, paths)
     ax, values = canvas.axes(ax, canvas.WIDE), paths[quantity]
     stride, few = max(1, -(-values.size // _MOST_POINTS)), len(values) <= len(canvas.COLOURS)
     steps = np.arange(0, values.shape[1], stride)
-    part = "resample" if view(result).resampled else "chain"
+    part = "resample" if result.resampled else "chain"
     for chain, path in enumerate(values):
         style: dict[str, Any] = {"color": canvas.colour(chain * few), "alpha": 0.7 if few else 0.2, "rasterized": True}
         ax.plot(steps, path[steps], "o" if len(steps) == 1 else "-", lw=0.7, label=f"{part} {chain}", **style)
@@ -42,12 +41,11 @@ def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None
 
 def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     """How far each chain's edge probabilities lie from their mean. A lone chain's halves are compared."""
-    inside = view(result)
-    inside.need(inside.diagnosis, "chains to compare, since it is not a sampler")
-    draws = inside.need(inside.posterior, "posterior draws")
-    inside.need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
-    ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, inside.relation)
-    whole = "resample" if inside.resampled else "chain"
+    result.need(result.diagnosis, "chains to compare, since it is not a sampler")
+    draws = result.need(result.posterior, "posterior draws")
+    result.need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
+    ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, result.relation)
+    whole = "resample" if result.resampled else "chain"
     mean, part = found.mean(axis=0), whole if draws.shape[0] > 1 else "half"
     for chain, own in enumerate(found):
         # Most pairs land on the same spot, which needs drawing only once.
@@ -57,13 +55,13 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     if len(found) <= len(canvas.COLOURS):
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8, markerscale=2)
     reach = 1.1 * max(np.abs(found - mean).max(), diagnostics.MOST_EDGE_GAP / 2 * mean.max(), 1e-6)
-    what = "edge probability" if inside.relation is None else "expected rate"
+    what = "edge probability" if result.relation is None else "expected rate"
     ax.axhline(0, color=canvas.FAINT, lw=0.6)
     ax.set(xlabel=f"a pair's {what}, over all {whole}s", ylabel=f"one {part} minus the mean", ylim=(-reach, reach))
     ax.spines[["top", "right"]].set_visible(False)
-    sample = diagnostics.compared_pairs(inside.relation)
+    sample = diagnostics.compared_pairs(result.relation)
     note = "" if sample is None else f"On a sample of {len(sample):,} pairs."
-    note = f"Of the block model alone. {note}".strip() if inside.stacked else note
+    note = f"Of the block model alone. {note}".strip() if result.stacked else note
     return canvas.titled(ax, f"Agreement between {whole}s: the largest gap is {np.ptp(found, axis=0).max():.2g}", note)
 
 

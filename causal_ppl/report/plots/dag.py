@@ -11,14 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch, Polygon
 
-from causal_ppl.causal.effects.question import ends
+from causal_ppl.causal.effects.estimand import ends
 from causal_ppl.data.names import Name
 from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
 from causal_ppl.report import effects, findings
 from causal_ppl.report.plots import canvas, layers
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 USUAL_NODES, USUAL_EDGES = 40, 150  # up to which a table is drawn this way unasked
 MOST_EDGES = 600  # The layout of more can take minutes.
@@ -35,7 +34,7 @@ _FADED_EDGE, _FADED_NODE = "#DCDCDC", "#A0A0A0"
 
 def suits(result: Result) -> bool:
     small = len(result.names) <= USUAL_NODES and len(findings.summary_edges(result)) <= USUAL_EDGES
-    return view(result).relation is None and small
+    return result.relation is None and small
 
 
 class Drawing(NamedTuple):
@@ -55,7 +54,7 @@ def _drawing(result: Result) -> Drawing:
     ]
     lines = [text.split("\n") for text in texts]
     boxes = np.array([(max(map(_width, own)) + 1.3, 1.2 * len(own) + 0.9) for own in lines]) * _POINTS
-    arrows = edges["identified"].to_numpy() & (not view(result).undirected)
+    arrows = edges["identified"].to_numpy() & (not result.undirected)
     layout = layers.arranged(boxes, edges[["source", "target"]].to_numpy(), arrows)
     return Drawing(texts, boxes, edges if "sign" in edges else edges.assign(sign=0), layout)
 
@@ -118,11 +117,10 @@ def _picked_out(
         return {}, np.zeros(len(edges), bool), np.ones(len(result.names), bool)
     cause, outcome = ends(result.names, *effect)
     roles = {cause: "cause", outcome: "outcome"}
-    if view(result).relation is None and result.kind in ("posterior", "search", "dag"):
+    if result.relation is None and result.kind in ("posterior", "search", "dag"):
         best = effects.advised(result.adjustment(*effect)) or ()
         roles |= {node: "adjust for" for node, name in enumerate(result.names) if name in best}
-    summary = np.zeros((len(result.names),) * 2, bool)
-    summary[edges["source"], edges["target"]] = True
+    summary = dags.from_pairs(len(result.names), edges[["source", "target"]].to_numpy())
     on_paths = [cause, *dags.between(dags.closure(summary), cause, outcome)]
     carrying = (edges["source"].isin(on_paths) & edges["target"].isin(on_paths)).to_numpy()
     return roles, carrying, np.isin(np.arange(len(result.names)), [*roles, *on_paths])

@@ -10,14 +10,14 @@ from matplotlib.axes import Axes
 
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_pairs
-from causal_ppl.data.relation.relation import PRESENT, UNKNOWN, Relation
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
 from causal_ppl.report import findings
 from causal_ppl.report.plots import canvas
 from causal_ppl.results import summaries
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 MOST_NAMES = 100
 _BINS, _SAMPLE = 100, 300
@@ -40,9 +40,9 @@ class _Frame(NamedTuple):
     @classmethod
     def of(cls, result: Result, order: np.ndarray) -> "_Frame":
         """For the possible edges."""
-        if sides := view(result).sides:
+        if sides := result.sides:
             return cls(order[order < len(sides.rows)], order[order >= len(sides.rows)], sides.titles)
-        return cls(order, order, ("node", "node") if view(result).undirected else ("source", "target"))
+        return cls(order, order, ("node", "node") if result.undirected else ("source", "target"))
 
     @property
     def aspect(self) -> float:
@@ -53,7 +53,7 @@ class _Frame(NamedTuple):
 
 def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each edge's probability, with causes in rows. Past 1,000 nodes a relation is shown in bins of nodes."""
-    ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), view(result).relation
+    ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), result.relation
     if relation is not None and len(order) > findings.ALL_PAIRS_UP_TO:
         if classes is not None:  # Within a class, the order in which a file first names its nodes would draw streaks.
             order = np.lexsort((np.random.default_rng(0).random(len(order)), classes))
@@ -62,7 +62,7 @@ def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
         title = f"Observed edges, in bins of about {max(len(frame.rows), len(frame.columns)) / _BINS:,.0f} nodes"
     else:
         frame = _Frame.of(result, order)
-        _shade(ax, view(result).edges[np.ix_(frame.rows, frame.columns)], frame, "probability", 1)
+        _shade(ax, result.edge_matrix[np.ix_(frame.rows, frame.columns)], frame, "probability", 1)
         title = "Edge probabilities"
         if relation is not None:
             title += "; an observed pair is 0 or 1" if relation.count(UNKNOWN) else ": every pair was observed"
@@ -80,7 +80,7 @@ def _binned(relation: Relation, frame: _Frame) -> np.ndarray:
 
 def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
     """The probability that two nodes share a class. Past 1,000 nodes, 300 evenly spaced ones are shown."""
-    draws, (order, classes) = view(result).classed, findings.by_class(result)
+    draws, (order, classes) = result.classed_draws, findings.by_class(result)
     title = "The chance that two nodes share a class"
     if len(order) > findings.ALL_PAIRS_UP_TO:
         assert draws.classes is not None
@@ -88,7 +88,7 @@ def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
         order = order[np.linspace(0, len(order) - 1, _SAMPLE).astype(int)]
         together = summaries.same_class(replace(draws, classes=draws.classes[..., order]))
     else:
-        together = view(result).same_class[np.ix_(order, order)]
+        together = result.same_class_matrix[np.ix_(order, order)]
     ax, frame = canvas.axes(ax, canvas.SQUARE), _Frame(order, order, ("node", "node"))
     _shade(ax, together, frame, "probability", 1)
     return _framed(ax, result, frame, classes, title)
@@ -113,13 +113,13 @@ def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None 
         ax.plot(columns, rows, marker, label=f"{name} ({len(pairs):,})", **style)
     ax.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False, fontsize=8, markerscale=7 / width)
     ax.set(xlim=(-0.5, len(frame.columns) - 0.5), ylim=(len(frame.rows) - 0.5, -0.5), aspect=frame.aspect)
-    listed = view(result).relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
+    listed = result.relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
     title = f"The summary graph{' among the listed pairs' * listed} against the truth"
     return _framed(ax, result, frame, classes, title)
 
 
 def _true_pairs(result: Result, truth: nx.DiGraph | Relation) -> np.ndarray:
-    if (relation := view(result).relation) is not None and relation.kind != "directed":
+    if (relation := result.relation) is not None and relation.kind != "directed":
         return alignment.whole(relation, truth, "The truth").present
     if isinstance(truth, nx.DiGraph):
         return locate_pairs(result.names, truth.edges(), "The truth")
@@ -134,7 +134,7 @@ def _marks(result: Result, truth: np.ndarray) -> dict[str, set[tuple[int, int]]]
         set(zip(part["source"], part["target"], strict=True))
         for part in (edges[edges["identified"]], edges[~edges["identified"]])
     )
-    if view(result).undirected or view(result).sides:
+    if result.undirected or result.sides:
         return {"found": said & true, "extra": said - true, "missed": true - said}
     undirected = {(i, j) for i, j in true if (i, j) in open_ or (j, i) in open_}
     reversed_ = {(i, j) for i, j in true - said if (j, i) in said and (j, i) not in true}
@@ -160,7 +160,7 @@ def _framed(ax: Axes, result: Result, frame: _Frame, classes: np.ndarray | None,
     """Label the rows and columns, and rule off the classes."""
     most = max(len(frame.rows), len(frame.columns))
     # Rows and columns that are the same nodes need the names that tell a bipartite relation's sides apart.
-    names = np.array(result.names, object) if frame.rows is frame.columns else view(result).labels
+    names = np.array(result.names, object) if frame.rows is frame.columns else result.labels
     down, along = (
         list(canvas.labels(names[nodes].tolist()).values()) if len(nodes) <= MOST_NAMES else []
         for nodes in (frame.rows, frame.columns)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from causal_ppl.checks.panels import Panel
+from causal_ppl.checks.reporting.panels import Panel
 from causal_ppl.report.plots import canvas
 
 

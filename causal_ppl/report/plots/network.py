@@ -7,13 +7,12 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from causal_ppl.causal.effects.question import pair_of
+from causal_ppl.causal.effects.estimand import pair_of
 from causal_ppl.data.names import Name
 from causal_ppl.errors import InputError, one_of
 from causal_ppl.report import findings
-from causal_ppl.report.plots import canvas, dag, two_sides
+from causal_ppl.report.plots import bipartite, canvas, dag
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 MOST_NAMES, MOST_EDGES = 250, 1500
 _MOST_NUMBERS = 30
@@ -41,14 +40,14 @@ def graph(
     if len(edges) > MOST_EDGES:
         notes.append(f"A random {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
         edges = edges.sample(MOST_EDGES, random_state=0)
-    if view(result).sides:
-        notes += two_sides.draw(ax, result, edges, order, classes)
+    if result.sides:
+        notes += bipartite.draw(ax, result, edges, order, classes)
     else:
         notes += [f"Names are left out above {MOST_NAMES} nodes."] * (size > MOST_NAMES)
         _ring(ax, result, edges, order, classes)
     ax.set_axis_off()
-    what = "Edges that are observed or more probable than not" if view(result).relation else "The summary graph"
-    if view(result).relation and size > findings.ALL_PAIRS_UP_TO:
+    what = "Edges that are observed or more probable than not" if result.relation else "The summary graph"
+    if result.relation and size > findings.ALL_PAIRS_UP_TO:
         what += ", among the listed pairs"
     return canvas.titled(ax, what + (", by class" if classes is not None else ""), " ".join(notes))
 
@@ -64,7 +63,7 @@ def _ring(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, clas
     places = np.column_stack([np.cos(angles), np.sin(angles)])
     colours = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)]
     numbered = result.kind in ("posterior", "probabilities")
-    _edges(ax, edges, places, colours, numbered=numbered, arrows=not view(result).undirected)
+    _edges(ax, edges, places, colours, numbered=numbered, arrows=not result.undirected)
     ax.scatter(
         places[:, 0],
         places[:, 1],

@@ -9,7 +9,6 @@ from matplotlib.patches import Rectangle
 from causal_ppl.report import words
 from causal_ppl.report.plots import canvas
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 MOST_BOXES = 6
 _MOST_MEMBERS, _MOST_NUMBERED = 6, 20
@@ -21,7 +20,7 @@ def size(result: Result) -> tuple[float, float]:
 
 def theory(result: Result, *, ax: Axes | None = None) -> Axes:
     """Classes as boxes and laws as arrows; with more than six classes, or two sides, a grid of the laws' rates."""
-    draw = _diagram if result.classes.nunique() <= MOST_BOXES and not view(result).sides else _grid
+    draw = _diagram if result.classes.nunique() <= MOST_BOXES and not result.sides else _grid
     return draw(result, canvas.axes(ax, size(result)))
 
 
@@ -35,7 +34,7 @@ def _diagram(result: Result, ax: Axes) -> Axes:
         ax.add_patch(Rectangle((at - 0.43, -1), 0.86, 1, facecolor="#F4F6F8", edgecolor=canvas.colour(at), lw=2))
         ax.text(at, -0.06, f"Class {at} ({len(names):,})", ha="center", va="top", fontsize=9, weight="bold")
         ax.text(at, -0.22, "\n".join(shown), ha="center", va="top", fontsize=8, **canvas.PLAIN)
-    heights = [_arrow(ax, law, laws["rate"].max(), head=not view(result).undirected) for law in laws.itertuples()]
+    heights = [_arrow(ax, law, laws["rate"].max(), head=not result.undirected) for law in laws.itertuples()]
     ax.set(xlim=(-0.5, len(members) - 0.5), ylim=(min([-1, *heights]) - 0.15, max([0.4, *heights]) + 0.15))
     ax.set_axis_off()
     left_out = len(result.laws) - len(laws)
@@ -65,16 +64,16 @@ def _arrow(ax: Axes, law: Any, strongest: float, *, head: bool) -> float:
 
 
 def _between(result: Result, one: str) -> str:
-    if view(result).undirected:
+    if result.undirected:
         return f"between a node of {one} and a node of another"
     return f"from a node of {one} to a node of another"
 
 
 def _grid(result: Result, ax: Axes) -> Axes:
-    members, laws, sides = result.classes.groupby(result.classes).groups, result.laws, view(result).sides
+    members, laws, sides = result.classes.groupby(result.classes).groups, result.laws, result.sides
     rates, top = np.full((len(members),) * 2, np.nan), laws["rate"].max()
     rates[laws["source_class"], laws["target_class"]] = laws["rate"]
-    rates = np.fmax(rates, rates.T) if view(result).undirected else rates
+    rates = np.fmax(rates, rates.T) if result.undirected else rates
     first = int(laws["target_class"].min()) if sides else 0  # of the classes along the foot
     rates = rates[: first or None, first:]
     ax.figure.colorbar(ax.imshow(rates, cmap=canvas.SHADES, vmin=0, vmax=top), ax=ax, shrink=0.6, label="edge rate")
@@ -88,7 +87,7 @@ def _grid(result: Result, ax: Axes) -> Axes:
         titles = [f"{canvas.labels([title])[title]} class" for title in sides.titles]
     else:
         ax.set_xticks(along, map(str, along), fontsize=8)
-        titles = ["class", "class"] if view(result).undirected else ["from class", "to class"]
+        titles = ["class", "class"] if result.undirected else ["from class", "to class"]
     ax.set_ylabel(f"{titles[0]} (one member, and how many more)", **canvas.PLAIN)
     ax.set_xlabel(titles[1], **canvas.PLAIN)
     for law in words.strong_laws(result).itertuples() if max(rates.shape) <= _MOST_NUMBERED else ():

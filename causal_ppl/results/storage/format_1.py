@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.observations import CONTINUOUS, Column
 from causal_ppl.data.table.outline import Outline
-from causal_ppl.model.scores import Moments
+from causal_ppl.model.scores.bge.moments import Moments
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.record import Record
+from causal_ppl.results.result import Result
 
 _OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled")
 
@@ -25,10 +27,9 @@ def contents(tree: xr.DataTree) -> tuple[dict[str, Any], xr.Dataset]:
     return json.loads(stored["header"].to_numpy().tobytes()), stored
 
 
-def read(tree: xr.DataTree) -> Record:
+def read(tree: xr.DataTree) -> Result:
     header, stored = contents(tree)
-    moments = header["moments"] and _moments(header["moments"], stored)
-    return Record(
+    return Result(
         names=tuple(header["names"]),
         kind=header["kind"],
         method=header["method"],
@@ -37,12 +38,11 @@ def read(tree: xr.DataTree) -> Record:
         notices=tuple(header["notices"]),
         complete=header["complete"],
         details=header["details"],
-        _relation=header["relation"] and _relation(header["relation"], stored),
-        _moments=moments,
-        _outline=None if moments is None else _outline(moments),
-        _draws=header["draws"] and _draws(header["draws"], stored),
-        _diagnosis=header["diagnosis"] and _diagnosis(header["diagnosis"]),
-        _arrays={name: referred(header["arrays"][name], stored) for name in _OUTRIGHT if name in header["arrays"]},
+        relation=header["relation"] and _relation(header["relation"], stored),
+        table=header["moments"] and _table(header, _moments(header["moments"], stored)),
+        draws=header["draws"] and _draws(header["draws"], stored),
+        diagnosis=header["diagnosis"] and _diagnosis(header["diagnosis"]),
+        arrays={name: referred(header["arrays"][name], stored) for name in _OUTRIGHT if name in header["arrays"]},
     )
 
 
@@ -71,9 +71,19 @@ def _moments(part: dict[str, Any], stored: xr.Dataset) -> Moments:
     )
 
 
-def _outline(moments: Moments) -> Outline:
+def _table(header: dict[str, Any], moments: Moments) -> TrainingData:
+    """Every column was taken as continuous, and the transforms are in the settings."""
+    names = tuple(header["names"])
+    logged = header["settings"].get("transform")
+    transforms = [logged.get(str(name)) if isinstance(logged, dict) else logged or None for name in names]
     constant = moments.scatter.diagonal(axis1=1, axis2=2).sum(axis=0) == 0
-    return Outline(constant, len(moments.scatter) > 1, 0, None, {})
+    return TrainingData(
+        names=names,
+        columns=tuple(Column(CONTINUOUS, (), transform) for transform in transforms),
+        typed=False,
+        stored_outline=Outline(constant, len(moments.scatter) > 1, 0, None, {}),
+        moments=moments,
+    )
 
 
 def _draws(part: dict[str, Any], stored: xr.Dataset) -> Draws:

@@ -8,20 +8,20 @@ from dataclasses import replace
 import xarray as xr
 
 from causal_ppl.data.relation.sides import Sides
-from causal_ppl.results.record import Record
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1
 
 
-def read(tree: xr.DataTree) -> Record:
-    record, (header, stored) = format_1.read(tree), format_1.contents(tree)
-    if record._relation is None:
+def read(tree: xr.DataTree) -> Result:
+    result, (header, stored) = format_1.read(tree), format_1.contents(tree)
+    if result.relation is None:
         raise ValueError("format 3 holds a relation")
     part, sides = header["relation"], header["relation"]["sides"]
     relation = replace(
-        record._relation,
+        result.relation,
         directed=part["directed"],
         sides=sides and Sides(tuple(sides["rows"]), tuple(sides["columns"]), tuple(sides["titles"])),
         traits={name: tuple(values) for name, values in part["traits"].items()},
     )
     further = {name: format_1.referred(at, stored) for name, at in header["arrays"].items() if name == "errors"}
-    return replace(record, _relation=relation, _arrays=record._arrays | further)
+    return replace(result, relation=relation, arrays=result.arrays | further)

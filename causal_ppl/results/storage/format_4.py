@@ -9,26 +9,36 @@ from typing import Any
 
 import xarray as xr
 
-from causal_ppl.causal.effects.question import Question
-from causal_ppl.causal.probe import Probe
+from causal_ppl.causal.effects.estimand import Estimand
+from causal_ppl.causal.partial_regression import PartialRegression
+from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.table.observations import Column, Label, Withheld, WithheldNumber
 from causal_ppl.data.table.outline import Outline
-from causal_ppl.results.record import Record
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1, format_2, format_3
 from causal_ppl.results.storage.format_1 import referred
 
 
-def read(tree: xr.DataTree) -> Record:
+def read(tree: xr.DataTree) -> Result:
     header, stored = format_1.contents(tree)
     older = format_3 if header["relation"] else format_1 if header["columns"] is None else format_2
-    record = older.read(tree)
+    result = older.read(tree)
     return replace(
-        record,
-        _columns=record._columns and tuple(map(_column, record._columns)),
-        _outline=header["outline"] and _outline(header["outline"], stored),
-        _arrays={name: referred(reference, stored) for name, reference in header["arrays"].items()},
-        _effects={_question(part): referred(part["means"], stored) for part in header["effects"]},
-        _probes={tuple(part["nodes"]): _probe(part) for part in header["probes"]},
+        result,
+        table=result.table and _table(result.table, header, stored),
+        arrays={name: referred(reference, stored) for name, reference in header["arrays"].items()},
+        outcome_means={_estimand(part): referred(part["means"], stored) for part in header["effects"]},
+        regressions={tuple(part["nodes"]): _regression(part) for part in header["probes"]},
+    )
+
+
+def _table(table: TrainingData, header: dict[str, Any], stored: xr.Dataset) -> TrainingData:
+    outline = header["outline"] and _outline(header["outline"], stored)
+    return replace(
+        table,
+        columns=tuple(map(_column, table.columns)),
+        stored_outline=outline,
+        batch=header["settings"].get("batch") if outline and outline.batches else None,
     )
 
 
@@ -47,8 +57,8 @@ def _outline(part: dict[str, Any], stored: xr.Dataset) -> Outline:
     return Outline(constant, part["intervened"], part["batches"], part["digest"], part["reading"])
 
 
-def _question(part: dict[str, Any]) -> Question:
-    return Question(
+def _estimand(part: dict[str, Any]) -> Estimand:
+    return Estimand(
         cause=part["cause"],
         outcome=part["outcome"],
         change=part["change"] and tuple(part["change"]),
@@ -60,5 +70,7 @@ def _question(part: dict[str, Any]) -> Question:
     )
 
 
-def _probe(part: dict[str, Any]) -> Probe:
-    return Probe(*(part[name] for name in ("rows", "blank_rows", "estimate", "error", "freedom", "strengths")))
+def _regression(part: dict[str, Any]) -> PartialRegression:
+    return PartialRegression(
+        *(part[name] for name in ("rows", "blank_rows", "estimate", "error", "freedom", "strengths"))
+    )

@@ -1,15 +1,18 @@
 """Opening a file with the reader for its format. Nothing in a file is ever executed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from causal_ppl.errors import InputError, file_name
-from causal_ppl.results.record import Record
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1, format_2, format_3, format_4
+from causal_ppl.results.storage.reattach import with_rows
 
-READERS: dict[int, Callable[[xr.DataTree], Record]] = {
+READERS: dict[int, Callable[[xr.DataTree], Result]] = {
     1: format_1.read,
     2: format_2.read,
     3: format_3.read,
@@ -17,7 +20,16 @@ READERS: dict[int, Callable[[xr.DataTree], Record]] = {
 }
 
 
-def read(path: str | Path) -> Record:
+def load(path: str | Path, *, data: Any = None) -> Result:
+    """Open a result that `Result.save` or the command wrote.
+
+    data: the DataFrame or `Table` that was fitted, for new questions that need its rows. Any other is refused.
+    """
+    result = _read(path)
+    return result if data is None else replace(result, table=with_rows(result.table, data))
+
+
+def _read(path: str | Path) -> Result:
     path = file_name(path)
     if not path.is_file():
         raise InputError(f"There is no file {path}.")

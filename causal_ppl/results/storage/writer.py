@@ -1,42 +1,43 @@
-"""Writing a result. Unless its rows are asked for, nothing in the file is of one row, batch or rare level."""
+"""Writing a result. Unless its rows are asked for, nothing in the file is of one row, batch or rare level.
+
+`Result.save` calls this module, which therefore cannot import the type of its `result`.
+"""
 
 import io
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from causal_ppl.causal.effects.question import WITH_DATA, Question
-from causal_ppl.checks.finding import Finding
+from causal_ppl.causal.effects.estimand import Estimand
+from causal_ppl.causal.training_data import WITH_DATA, TrainingData
+from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.batches import patterns
 from causal_ppl.data.table.observations import RARE, Column, Label, Observations, Withheld, WithheldNumber
 from causal_ppl.data.table.outline import Outline
 from causal_ppl.errors import InputError, UnavailableError
-from causal_ppl.model.scores import Moments
-from causal_ppl.model.scores.bge.moments import Means
+from causal_ppl.model.scores.bge.moments import Means, Moments
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.posterior import posterior_group
-from causal_ppl.results.record import Record
+from causal_ppl.results.inference_data import posterior_group
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.results.view import View, view
 
 FORMAT_VERSION = 4
 _OWN_GROUPS = ("causal_ppl", "posterior")
+_ATTRIBUTES = ("names", "kind", "method", "settings", "seconds", "notices", "complete", "details")
 _DIRECTIONS = ("settled", "known", "tested", "formed")
 _OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "errors")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
-def save(
-    result: Record, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False
-) -> None:
+def save(result: Any, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False) -> None:
     """Replace the file at `path` in one step. `groups` are further netCDF groups, which `load` ignores."""
     try:
         with atomic(path) as scratch:
@@ -45,14 +46,14 @@ def save(
         raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
 
 
-def encoded(result: Record, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False) -> memoryview:
+def encoded(result: Any, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False) -> memoryview:
     """The file's bytes. They are made in memory, because HDF5 ends the process when it meets a full disk."""
     further = dict(groups or {})
     for name in further:
         if name in _OWN_GROUPS or not name.isidentifier():
             raise ValueError(f"Cannot add a group {name!r}. Name it with one word, not {' or '.join(_OWN_GROUPS)}.")
-    inside, stored = view(result), _stored(result, rows)
-    posterior = {} if inside.posterior is None else {"posterior": posterior_group(inside)}
+    stored = _stored(result, rows)
+    posterior = {"posterior": posterior_group(result.draws, result.names, result.relation)} if result.posterior else {}
     tree = xr.DataTree.from_dict(posterior | {"causal_ppl": stored} | further)
     tree.attrs["format_version"] = FORMAT_VERSION
     packing = {name: {"zlib": True, "complevel": 1} for name, array in stored.items() if array.size > _PACKED_ABOVE}
@@ -76,53 +77,54 @@ class _Variables:
         return {"array": name, "bool": boolean}
 
 
-def _stored(result: Record, rows: bool) -> xr.Dataset:
-    inside, variables = view(result), _Variables()
-    header: dict[str, Any] = {
-        "names": plain(result.names),
-        "kind": plain(result.kind),
-        "method": plain(result.method),
-        "settings": plain(result.settings),
-        "seconds": plain(result.seconds),
-        "notices": plain(result.notices),
-        "complete": plain(result.complete),
-        "details": plain(result.details),
-        "diagnosis": inside.diagnosis and _diagnosis(inside.diagnosis),
-        "arrays": _outright(inside.arrays, variables),
-        "relation": inside.relation and _relation(inside.relation, variables),
-        "draws": inside.draws and _draws(inside.draws, variables),
-        "checks": None if inside.checks is None else [_finding(finding) for finding in inside.checks],
-        "outline": inside.outline and _outline(inside.outline, variables),
-        "effects": [_effect(*asked, variables, at) for at, asked in enumerate(inside.effects.items())],
-        "probes": [plain({"nodes": nodes} | probe._asdict()) for nodes, probe in inside.probes.items()],
+def _stored(result: Any, rows: bool) -> xr.Dataset:
+    variables = _Variables()
+    outline = result.table and result.table.stored_outline
+    header = {name: plain(getattr(result, name)) for name in _ATTRIBUTES} | {
+        "diagnosis": result.diagnosis and _diagnosis(result.diagnosis),
+        "arrays": _outright(result.arrays, variables),
+        "relation": result.relation and _relation(result.relation, variables),
+        "draws": result.draws and _draws(result.draws, variables),
+        "checks": None if result.findings is None else [_finding(finding) for finding in result.findings],
+        "outline": outline and _outline(outline, variables),
+        "effects": [
+            _effect(one, result.outcome_means[one], variables, at) for at, one in enumerate(result.outcome_means)
+        ],
+        "probes": [plain({"nodes": nodes} | fit._asdict()) for nodes, fit in result.regressions.items()],
+        "columns": None,
+        "rows": None,
+        "batch_labels": [],
+        "moments": None,
+        "means": None,
     }
-    header |= _whole_table(inside, variables) if rows else _table_without_rows(inside, variables)
+    if result.table:
+        header |= _table(result.table if rows else _shareable(result.table), variables, rows)
     variables.add("header", np.frombuffer(json.dumps(header).encode(), np.uint8))
     return xr.Dataset(variables.by_name)
 
 
-def _whole_table(inside: View, variables: _Variables) -> dict[str, Any]:
-    if inside.observations is None and inside.outline is not None and inside.outline.digest is not None:
+def _shareable(table: TrainingData) -> TrainingData:
+    """Moments are kept for each set of targets, so the difference of two would give away a row that is nearly alone."""
+    pooled = table.observations is None or np.bincount(patterns(table.observations.intervened)).min() >= RARE
+    return replace(
+        table,
+        columns=table.shown_columns,
+        observations=None,
+        batch_labels=(),
+        moments=table.moments if pooled else None,
+        means=table.means if pooled and table.batch is None else None,
+    )
+
+
+def _table(table: TrainingData, variables: _Variables, rows: bool) -> dict[str, Any]:
+    if rows and table.observations is None and table.stored_outline and table.outline.digest is not None:
         raise UnavailableError(f"This result was stored without its rows, so it has none to save. {WITH_DATA}")
     return {
-        "columns": inside.columns and [_column(column) for column in inside.columns],
-        "rows": inside.observations and _rows(inside.observations, variables),
-        "batch_labels": inside.batch_labels,
-        "moments": inside.moments and _moments(inside.moments, variables),
-        "means": inside.means and _means(inside.means, variables),
-    }
-
-
-def _table_without_rows(inside: View, variables: _Variables) -> dict[str, Any]:
-    """Moments are kept for each set of targets, so the difference of two would give away a row that is nearly alone."""
-    table = inside.observations
-    pooled = table is None or np.bincount(patterns(table.intervened)).min() >= RARE
-    return {
-        "columns": inside.columns and [_column(column) for column in inside.shown_columns],
-        "rows": None,
-        "batch_labels": [],
-        "moments": _moments(inside.moments, variables) if inside.moments and pooled else None,
-        "means": _means(inside.means, variables) if inside.means and pooled and inside.batch is None else None,
+        "columns": [_column(column) for column in table.columns] if table.typed else None,
+        "rows": table.observations and _rows(table.observations, variables),
+        "batch_labels": table.batch_labels,
+        "moments": table.moments and _moments(table.moments, variables),
+        "means": table.means and _means(table.means, variables),
     }
 
 
@@ -131,9 +133,9 @@ def _outline(outline: Outline, variables: _Variables) -> dict[str, Any]:
     return told | {"constant": variables.add("outline.constant", outline.constant)}
 
 
-def _effect(question: Question, means: np.ndarray, variables: _Variables, number: int) -> dict[str, Any]:
+def _effect(estimand: Estimand, means: np.ndarray, variables: _Variables, number: int) -> dict[str, Any]:
     asked = ("cause", "outcome", "change", "level", "where", "through", "seed")
-    return {name: plain(getattr(question, name)) for name in asked} | {
+    return {name: plain(getattr(estimand, name)) for name in asked} | {
         "means": variables.add(f"effects.{number}", means)
     }
 

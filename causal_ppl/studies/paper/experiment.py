@@ -14,7 +14,6 @@ from causal_ppl.inference.paper.search import STARTS
 from causal_ppl.methods import fit
 from causal_ppl.model.joint import log_score
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 from causal_ppl.studies import activators
 from causal_ppl.studies.activators import QUESTIONS, Task
 
@@ -116,7 +115,7 @@ def finished(result: Result) -> Result:
 def _answers(method: str, result: Result) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """Edge probabilities, graphs and classes, with a row for each chain of the paper's searches and else one row."""
     if method in SEARCHES:
-        draws = view(result).draws
+        draws = result.draws
         assert draws is not None and draws.classes is not None
         graphs = np.concatenate(list(draws.graph_batches()))
         return graphs, graphs, draws.classes[:, 0]
@@ -155,7 +154,7 @@ def run_trial(trial: Trial, size: Size, seed: int) -> Outcome:
             columns |= {"probe_placed": _probe_placed(task, classes) * 1.0, "n_classes": classes.max(axis=1) + 1}
             columns["older_placed"] = _older_placed(task, classes) * 1.0
         if result.kind == "search":
-            draws = view(result).draws
+            draws = result.draws
             assert draws is not None
             scores = draws.scalars["log_score"][:, 0]
             columns["log_score"] = scores if method in SEARCHES else scores.max(keepdims=True)

@@ -8,8 +8,9 @@ import pandas as pd
 
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.errors import InputError
-from causal_ppl.results.result import Result, load
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage.paths import without_paths
+from causal_ppl.results.storage.reader import load
 from causal_ppl.studies.metrics import METRICS
 from causal_ppl.studies.runner import scoring
 from causal_ppl.studies.runner.plan import Study

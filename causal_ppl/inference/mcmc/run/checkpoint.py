@@ -25,12 +25,12 @@ from causal_ppl.data.table.table import Table, particulars
 from causal_ppl.errors import InputError
 from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.plan import DONE, Plan, Round, Run
-from causal_ppl.results.result import Result, load
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.atomic import atomic
 from causal_ppl.results.storage.lock import locked
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.results.view import view
+from causal_ppl.results.storage.reader import load
 
 FORMAT_VERSION = 1
 INTERVAL_SECONDS = 15.0
@@ -120,8 +120,8 @@ class Checkpoint:
         table = self._plan.problem.evidence
         if not isinstance(table, Table):
             return []
-        saved = load(self._path)
-        earlier = dict(zip(saved.names, view(saved).columns or (), strict=False))
+        saved = load(self._path).typed_table
+        earlier = dict(zip(saved.names, saved.columns, strict=True)) if saved else {}
         return [
             name
             for name, column in zip(table.names, table.columns, strict=True)

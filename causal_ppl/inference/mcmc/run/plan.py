@@ -67,7 +67,7 @@ class Plan(ABC):
 
     @abstractmethod
     def result(self, run: Run, stopped: str | None, *, interim: bool = False) -> Result:
-        """What has been found. An interim result is for a checkpoint, and neither checks the chains nor warns."""
+        """What has been found. An interim result is for a checkpoint, and does not check the chains."""
 
     def start(self) -> Run:
         seeds = np.random.SeedSequence(self.seed).spawn(len(self.sweepers))

@@ -191,5 +191,4 @@ class Sampling(Plan):
             blanks=[chain.blanks for chain in chains if self.problem.has_blanks],
             stopped=stopped,
             notices=notices + ([] if stopped else modes_notice(self.problem, chains, details["tempering"])),
-            warn=not interim,
         )

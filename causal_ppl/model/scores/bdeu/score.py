@@ -61,6 +61,8 @@ class BDeu(Score):
 
     sample_size: float = 1.0
 
+    numeric = False
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_size", positive("sample_size", self.sample_size))
 

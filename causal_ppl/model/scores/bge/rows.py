@@ -8,12 +8,12 @@ from scipy.linalg import solve_triangular
 
 from causal_ppl.data.table import batches
 from causal_ppl.data.table.observations import Observations
-from causal_ppl.model.scores import logistic
 from causal_ppl.model.scores.bge import mixed_blanks
 from causal_ppl.model.scores.bge.gaussian_blanks import BlankRows
 from causal_ppl.model.scores.bge.moments import Embedding, Moments
 from causal_ppl.model.scores.bge.student import Student
 from causal_ppl.model.scores.interface import Parents, RowModel, spanned
+from causal_ppl.regression import logistic
 
 _RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of one another
 
@@ -170,7 +170,7 @@ class GaussianRows(RowModel):
         ridge[len(spanned(self.start, parents)) : -1] = 1
         return np.linalg.cholesky(scatter + np.diag(ridge)), count
 
-    def _logistic(self, values: np.ndarray, node: int, parents: Parents) -> logistic.Fitted:
+    def _logistic(self, values: np.ndarray, node: int, parents: Parents) -> logistic.LogisticFit:
         points, kept, count = self.points[node], ~self._table.intervened[:, node], len(self._adrift)
         predictors = self._predictors(values[kept], node, parents)
         logistic.check_size(self._table.names[node], len(points), predictors.shape[1], count)

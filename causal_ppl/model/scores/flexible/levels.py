@@ -15,7 +15,7 @@ from scipy.special import log_softmax
 
 from causal_ppl.jit.kernels import compiled
 from causal_ppl.model.scores.flexible.sweep import sweep
-from causal_ppl.model.scores.logistic import INTERCEPT_DEVIATION
+from causal_ppl.regression.logistic import INTERCEPT_DEVIATION
 
 _PRECISION = INTERCEPT_DEVIATION**-2
 _CLOSE = 1e-3  # Newton's estimate of what is left to gain is by then right to its first digits.

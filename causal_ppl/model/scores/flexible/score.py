@@ -26,6 +26,8 @@ class Flexible(ScaledScore):
     """
 
     equivalent = False
+    flexible = True
+    takes_blanks = False
     takes_copies = False  # A row's copy would predict its residual, and pass for a spike in the noise.
 
     def objection(self, table: Table) -> str | None:

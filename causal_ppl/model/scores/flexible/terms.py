@@ -12,8 +12,8 @@ from causal_ppl.data.table import batches
 from causal_ppl.model.scores.bge.moments import Embedding
 from causal_ppl.model.scores.bge.score import SCALE_BOUNDS
 from causal_ppl.model.scores.flexible import levels, noise
-from causal_ppl.model.scores.flexible.curves import Curve
 from causal_ppl.model.scores.interface import spanned
+from causal_ppl.regression.splines import Curve
 
 CURVE_LOG_ODDS = -2.0  # that an effect bends, before the data
 Form = tuple[int, ...]

@@ -1,0 +1,41 @@
+"""What is believed of a table's graph: all that effects and adjustment need of a fit, beside the table itself."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from causal_ppl.data.names import Name
+from causal_ppl.graphs import dags
+from causal_ppl.graphs.ensemble import DagEnsemble
+from causal_ppl.model.scores import Score
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DagPosterior:
+    """Every array is [d, d]."""
+
+    names: tuple[Name, ...]
+    batch: Name | None  # It is no node, and a cause of all of them.
+    score: Score | None
+    graphs: DagEnsemble  # the draws, or the one graph of a point estimate
+    edges: np.ndarray  # their probabilities
+    dag: np.ndarray  # the summary graph
+    settled: np.ndarray  # whether knowledge, experiments or the score's form fix an edge's direction
+    known: np.ndarray  # whether knowledge alone does
+    tiers: np.ndarray  # [d] NaN for a node in none
+
+    @cached_property
+    def precedes(self) -> np.ndarray:
+        """Whether the user's knowledge says that j is no cause of i, by any path."""
+        unreached = ~dags.closure(~self.known.T).T
+        return (unreached | (self.tiers[:, None] < self.tiers)) & ~np.eye(len(self.names), dtype=bool)
+
+    @cached_property
+    def earlier(self) -> np.ndarray:
+        """Whether i `precedes` j and not the other way too, as two roots do."""
+        return self.precedes & ~self.precedes.T
+
+    @property
+    def curved(self) -> bool:
+        return self.score is not None and self.score.flexible

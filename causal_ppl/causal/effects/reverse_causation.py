@@ -1,0 +1,51 @@
+"""Doubt about which comes first, the cause or the outcome.
+
+A sparse graph can be sure of a direction only because it lacks weak edges: a confounder that has its edge to one end
+and not to the other makes a collider. So each draw may have its paths between the two turned round, with the evidence
+against that counted at a fraction of its weight.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from causal_ppl.causal.dag_posterior import DagPosterior
+from causal_ppl.causal.training_data import TrainingData
+from causal_ppl.graphs.ensemble import DagEnsemble
+from causal_ppl.model.scores import BGe, Score
+
+_TEMPERATURE = 40  # divides the log Bayes factor. At 30, intervals under several weak confounders cover too seldom.
+
+
+def doubted(
+    posterior: DagPosterior, table: TrainingData, cause: int, outcome: int, rng: np.random.Generator
+) -> DagEnsemble:
+    """The posterior's graphs, turned round in some draws. What knowledge, experiments or curves settle stays."""
+    graphs = posterior.graphs
+    fixed = posterior.precedes | posterior.settled
+    if fixed[cause, outcome] or fixed[outcome, cause]:
+        return graphs
+
+    ends = graphs.everywhere((cause, outcome))
+    on_paths = graphs.descendants(ends) & graphs.ancestors(ends)
+    graph, source, target = graphs.arcs.T
+    turning = on_paths[graph, source] & on_paths[graph, target]
+    turning &= ~np.isin(graph, graph[turning & fixed[source, target]])
+    if not turning.any():
+        return graphs
+    turned = graphs.reversed(turning)
+
+    score, evidence = _family_score(posterior.score, table), np.zeros(len(graphs.weights))
+    changed = np.argwhere(on_paths & np.isin(np.arange(len(evidence)), graph[turning])[:, None])
+    for at, node in changed.tolist():
+        evidence[at] += score(node, turned.parents_of(at, node)) - score(node, graphs.parents_of(at, node))
+    return graphs.mixed(turned, rng.random(len(graphs.drawn)) < expit(evidence / _TEMPERATURE)[graphs.drawn])
+
+
+def _family_score(fitted: Score | None, table: TrainingData) -> Callable[[int, tuple[int, ...]], float]:
+    """Under a score that is the same for graphs that state the same independences."""
+    score = (BGe() if fitted is None or fitted.numeric else fitted).for_search()
+    statistics = table.moments or score.statistics(table.rows("An effect"))
+    return cache(lambda node, parents: score.family_score(statistics, node, parents))

@@ -1,0 +1,50 @@
+"""What a result keeps of the table that it was fitted to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from causal_ppl.data.names import Name
+from causal_ppl.data.table.observations import Column, Label, Observations
+from causal_ppl.data.table.outline import Outline, shown_columns
+from causal_ppl.errors import UnavailableError
+from causal_ppl.model.scores.bge.moments import Means, Moments
+
+WITH_DATA = "Open it with causal_ppl.load(path, data=frame), where frame is the table that was fitted."
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TrainingData:
+    """Effects and predictions need the rows, which are not stored unasked.
+
+    For a linear model of measurements without blanks, the moments and the means will do.
+    """
+
+    names: tuple[Name, ...]
+    columns: tuple[Column, ...]
+    typed: bool = True  # A file of format 1 has no types, and took every column as continuous.
+    stored_outline: Outline | None  # A file of format 2 that has neither rows nor moments has none.
+    batch: Name | None = None  # the column that named the batches
+    batch_labels: tuple[Label, ...] = ()
+    moments: Moments | None = None
+    means: Means | None = None
+    observations: Observations | None = None
+
+    @property
+    def outline(self) -> Outline:
+        if self.stored_outline is None:
+            raise UnavailableError(
+                "This result has no record of its table's rows or their moments. Fit the table again."
+            )
+        return self.stored_outline
+
+    @cached_property
+    def shown_columns(self) -> tuple[Column, ...]:
+        """As they may be named in what is passed on."""
+        return self.columns if self.observations is None else shown_columns(self.observations)
+
+    def rows(self, what: str) -> Observations:
+        """The table's rows, or an error that says `what` needs them."""
+        if self.observations is None:
+            remedy = WITH_DATA if self.stored_outline else "Fit the table again."
+            raise UnavailableError(f"{what} needs the table's rows, and this result was stored without them. {remedy}")
+        return self.observations

@@ -1,0 +1,21 @@
+"""What a check reports."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from causal_ppl.data.names import Name
+
+
+class Finding(NamedTuple):
+    check: str
+    columns: tuple[Name, ...]
+    finding: str
+    remedy: str
+    seen: dict[str, Any]  # what the report plots, as plain JSON values
+    where: str = ""  # the single cells, for the terminal alone: never stored, nor shown in a page
+
+
+def few(phrases: Sequence[str], count: int | None = None, most: int = 4) -> str:
+    """The first phrases, and how many more there are of `count`, which by default is all of them."""
+    more = (count or len(phrases)) - len(phrases[:most])
+    return "; ".join(phrases[:most]) + (f"; and {more:,} more" if more else "")
