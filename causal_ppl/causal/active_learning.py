@@ -14,7 +14,8 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, UnavailableError
 
 MOST_PAIRS = 10**6
-_MOST_NUMBERS, _DRAWS = 3 * 10**7, (100, 1000)
+_MOST_NUMBERS = 3 * 10**7
+_DRAWS = (100, 1000)
 
 
 def suggested(
@@ -27,7 +28,8 @@ def suggested(
     shared = _deviations(drawn_rates(int(np.clip(_MOST_NUMBERS // len(chances), *_DRAWS))))
     common = np.einsum("sp,sp->p", shared, shared, dtype=float)
     own = np.maximum(chances * (1 - chances) - common, 0)  # C is shared' shared + diag(own) - learned' learned.
-    variances, learned = common + own, np.zeros((0, len(chances)))
+    variances = common + own
+    learned = np.zeros((0, len(chances)))
     squares = np.einsum("sp,sp->p", shared @ shared.T @ shared, shared, dtype=float) + own * (2 * common + own)
 
     def covariance_times(vector: np.ndarray) -> np.ndarray:
@@ -54,7 +56,8 @@ def unknown_pairs(relation: Relation, labels: np.ndarray, among: np.ndarray | No
     if among is not None:
         among = np.unique(among if relation.directed else np.sort(among, axis=1), axis=0)
     if relation.count(UNKNOWN) <= MOST_PAIRS:
-        pairs, key = relation.having(UNKNOWN), [len(labels), 1]
+        pairs = relation.having(UNKNOWN)
+        key = [len(labels), 1]
         return pairs, np.ones(len(pairs), bool) if among is None else np.isin(pairs @ key, among @ key)
     if among is None or len(among) > MOST_PAIRS:
         raise UnavailableError(

@@ -102,7 +102,8 @@ class Adjustment:
 
     def _widened(self, nodes: Nodes) -> list[Nodes]:
         """Each graph needs columns of its own, so a set that suits most graphs may be the efficient one of none."""
-        wanted, found = np.flatnonzero(self._weights @ (self._efficient | self._of_cause) >= _LEAST_GAIN).tolist(), []
+        wanted = np.flatnonzero(self._weights @ (self._efficient | self._of_cause) >= _LEAST_GAIN).tolist()
+        found = []
         while self.judged(nodes).probability <= 1 - _LEAST_GAIN:
             wider = [self.judged(tuple(sorted({*nodes, node}))) for node in wanted]
             best = max(wider, key=lambda one: one.probability, default=self.judged(nodes))

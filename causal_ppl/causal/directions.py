@@ -39,7 +39,8 @@ def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) 
     That one end was set in a few rows settles a direction only in principle: the prior can still outweigh those rows.
     """
     assert problem.score is not None
-    score, found = problem.score.for_search(), {}
+    score = problem.score.for_search()
+    found = {}
     if problem.table.intervened.any():
         touched = dag & arrays["settled"] & ~arrays["known"]
         found["tested"] = _tested(*score.equivalent_part(problem.statistics), dag, touched)
@@ -72,7 +73,8 @@ def _tested(score: Score, statistics: Any, dag: np.ndarray, touched: np.ndarray)
 
 def _formed(score: Score, statistics: Any, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     """Of the edges that are open in the equivalence class."""
-    cpdag, found = dags.to_cpdag(dag, fixed), np.zeros(dag.shape, bool)
+    cpdag = dags.to_cpdag(dag, fixed)
+    found = np.zeros(dag.shape, bool)
     for source, target in np.argwhere(dag & cpdag.T):
         rival = dags.member_reversing(dag, cpdag, source, target)
         found[source, target] = _is_preferred(score, statistics, dag, rival)

@@ -13,7 +13,8 @@ from causal_ppl.errors import UnavailableError
 
 ROWS = 100  # of the experiment that is imagined: it reads a standardised response with variance 1 / ROWS
 MOST_COLUMNS = 500
-_MOST_NUMBERS, _DRAWS = 2 * 10**7, (200, 1000)
+_MOST_NUMBERS = 2 * 10**7
+_DRAWS = (200, 1000)
 
 
 def suggested(

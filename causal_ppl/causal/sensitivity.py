@@ -125,7 +125,8 @@ def analysed(
 
 
 def _unit(table: TrainingData, cause: int, outcome: int) -> str:
-    column, name = table.shown_columns[cause], table.names[cause]
+    column = table.shown_columns[cause]
+    name = table.names[cause]
     change = f"for each unit of {'the log of ' * bool(column.transform)}{name!r}"
     if len(column.labels) == 2 and not column.numeric:
         change = f"for {column.labels[1]!r} rather than {column.labels[0]!r}"

@@ -20,12 +20,15 @@ from causal_ppl.regression.least_squares import LeastSquares
 
 _LEAST_LAG, _LEAST_TREND = 0.3, 0.05  # a correlation with the row before, and a share of the variance
 _ALONE = 0.5  # It takes two such columns to make a false edge, so one alone must show this much of either.
-_LEAST_ROWS, _DEGREE = 15, 3  # of a series, and of its trend
-_MOST_KEYS, _LEAST_REPEATS = 4, 5  # columns that sort the rows, and cells that show a cycle
-_BLOCK, _LEAST_KEPT = 10, 50  # rows in a block, and rows that thinning should leave
+_LEAST_ROWS = 15  # of a series
+_DEGREE = 3  # of its trend
+_MOST_KEYS = 4  # columns that sort the rows
+_LEAST_REPEATS = 5  # cells that show a cycle
+_BLOCK = 10  # rows
+_LEAST_KEPT = 50  # rows that thinning should leave
 
 
-class Series(NamedTuple):
+class RowSeries(NamedTuple):
     """A column in the order of the rows, group by group, less what the sorting explains."""
 
     rows: np.ndarray
@@ -40,19 +43,22 @@ class Series(NamedTuple):
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
     """Also the sample without those columns, whose shapes are now those of their paths."""
     groups, key = _sorting(sample)
-    order, nodes = np.argsort(groups, kind="stable"), sample.nodes()
+    order = np.argsort(groups, kind="stable")
+    nodes = sample.nodes()
     terms = None if key is None else _key_terms(sample.values[:, key], groups)
     position = legvander(np.linspace(-1, 1, len(groups)), _DEGREE)[:, 1:]
-    found: dict[int, Series] = {}
+    found: dict[int, RowSeries] = {}
     sizes: dict[int, float] = {}
     for node in nodes:
         series = None if node == key else _series(sample, node, order, groups, terms)
         if series and (size := _size(series, position, LEVEL / 2 / len(nodes))):
-            found[node], sizes[node] = series, size
+            found[node] = series
+            sizes[node] = size
     if len(found) < 2 and (key is not None or all(size < _ALONE for size in sizes.values())):
         return [], sample
     worst = sorted(found, key=lambda node: -sizes[node])
-    names, lag = sample.names(list(found)), max(series.lag() for series in found.values())
+    names = sample.names(list(found))
+    lag = max(series.lag() for series in found.values())
     finding = (
         f"The rows are not independent: in {listing(names)}, rows that are near each other are alike (neighbours"
         f" correlate at up to {lag:.2f}). Unrelated columns then look linked."
@@ -69,7 +75,8 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
 
 def _sorting(sample: Sample) -> tuple[np.ndarray, int | None]:
     """The groups, split by each coarse column that arranges the rows; and a fine column that sorts them, if any."""
-    groups, nodes = sample.groups, sample.nodes()
+    groups = sample.groups
+    nodes = sample.nodes()
     for _ in range(_MOST_KEYS):
         order = np.argsort(groups, kind="stable")
         keys = [
@@ -90,7 +97,9 @@ def _arranges(values: np.ndarray, groups: np.ndarray, levels: int) -> bool:
     """Whether within groups the column only rises, or only falls, or keeps each level together, or cycles."""
     present = ~np.isnan(values)
     values, groups = values[present], groups[present]
-    together, rises, falls = groups[1:] == groups[:-1], values[1:] > values[:-1], values[1:] < values[:-1]
+    together = groups[1:] == groups[:-1]
+    rises = values[1:] > values[:-1]
+    falls = values[1:] < values[:-1]
     if not ((rises & together).any() and (falls & together).any()):
         return bool(((rises | falls) & together).any())
     if levels > len(values) / 4:
@@ -104,7 +113,8 @@ def _arranges(values: np.ndarray, groups: np.ndarray, levels: int) -> bool:
 
 
 def _key_terms(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    present, values = ~np.isnan(values), unit(values)
+    present = ~np.isnan(values)
+    values = unit(values)
     terms = np.column_stack([values[present], curve_terms(centred(values[present], groups[present]))])
     filled = np.full((len(values), terms.shape[1]), np.nan)
     filled[present] = terms
@@ -113,7 +123,7 @@ def _key_terms(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def _series(
     sample: Sample, node: int, order: np.ndarray, groups: np.ndarray, terms: np.ndarray | None
-) -> Series | None:
+) -> RowSeries | None:
     values = unit(sample.own(node))
     usable = ~np.isnan(values) if terms is None else ~np.isnan(values + terms[:, 0])
     rows = order[in_company(usable[order], groups[order])]
@@ -128,12 +138,13 @@ def _series(
         residuals = within - design @ LeastSquares.of_rows(design, within).weights
     # Two extreme cells that happen to be neighbours would otherwise pass for dependence.
     clipped = centred(np.clip(residuals, *np.quantile(residuals, [0.05, 0.95])), groups)
-    return Series(rows, clipped, groups) if clipped.std() > 1e-6 * within.std() + 1e-12 else None
+    return RowSeries(rows, clipped, groups) if clipped.std() > 1e-6 * within.std() + 1e-12 else None
 
 
-def _size(series: Series, position: np.ndarray, level: float) -> float:
+def _size(series: RowSeries, position: np.ndarray, level: float) -> float:
     """The larger of the lag and the trend's share of the variance, of those that are both large and significant."""
-    pairs, lag = np.count_nonzero(series.groups[1:] == series.groups[:-1]), series.lag()
+    pairs = np.count_nonzero(series.groups[1:] == series.groups[:-1])
+    lag = series.lag()
     trend = LeastSquares.of_rows(centred(position[series.rows], series.groups), series.values)
     share = min(trend.explained / (series.values @ series.values), 1 - 1e-9)
     chance = fdtrc(_DEGREE, pairs - _DEGREE, share / _DEGREE / (1 - share) * (pairs - _DEGREE))
@@ -141,12 +152,12 @@ def _size(series: Series, position: np.ndarray, level: float) -> float:
     return max(lag * lagged, share * (share >= _LEAST_TREND and chance < level))
 
 
-def _in_blocks(series: Series) -> Series:
+def _in_blocks(series: RowSeries) -> RowSeries:
     blocks = pd.factorize(series.groups * len(series.rows) + np.arange(len(series.rows)) // _BLOCK)[0]
-    return Series(series.rows, centred(series.values, blocks), blocks)
+    return RowSeries(series.rows, centred(series.values, blocks), blocks)
 
 
-def _remedy(sample: Sample, found: list[Series]) -> str:
+def _remedy(sample: Sample, found: list[RowSeries]) -> str:
     table = sample.table
     opening = "If the rows come in groups, such as subjects or plates, name that column as batch. Otherwise"
     if table.batch is not None:
@@ -164,7 +175,8 @@ def _remedy(sample: Sample, found: list[Series]) -> str:
             [remedies.Option(f"batch={name!r}", f"--batch {name}")],
         )
     if not (any(column.discrete for column in table.columns) or sample.moved.any() or table.transforms):
-        data, changes = remedies.columns(table.names), "model the changes from each row to the next"
+        data = remedies.columns(table.names)
+        changes = "model the changes from each row to the next"
         if table.batch is None:
             return remedies.remedy(f"{opening} {changes}:", [f"{data} = {data}.diff()", "data = data.iloc[1:]"])
         edits = [

@@ -72,7 +72,8 @@ def _as_sum(sample: Sample, node: int, numbers: set[int]) -> Sum | None:
 
 def _step(sample: Sample, node: int) -> float:
     """The last decimal place that the column uses, on the scale on which it is modelled. A level is exact."""
-    column, values = sample.table.columns[node], sample.values[:, node]
+    column = sample.table.columns[node]
+    values = sample.values[:, node]
     values = sample.recorded(node, values[~np.isnan(values)][:200]) if not column.discrete else np.array([])
     if len(np.unique(values)) < 10 or np.abs(values).max() > 1e12:
         return 0.0

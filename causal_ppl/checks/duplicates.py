@@ -11,18 +11,21 @@ from causal_ppl.checks.reporting import panels, remedies
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 
-_LEAST_SHARE, _LEAST_COPIES = 0.05, 3
+_LEAST_SHARE = 0.05
+_LEAST_COPIES = 3
 _MANY = 12  # distinct rows
 
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
     """Also the sample without its copies."""
-    nodes, filled = sample.nodes(), np.flatnonzero(~np.isnan(sample.values[:, sample.nodes()]).all(axis=1))
+    nodes = sample.nodes()
+    filled = np.flatnonzero(~np.isnan(sample.values[:, sample.nodes()]).all(axis=1))
     keys = sum((_hashed(sample, node, filled) for node in nodes), pd.util.hash_array(sample.groups[filled]))
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
     if len(nodes) < 2 or len(filled) - len(first) < max(_LEAST_COPIES, _LEAST_SHARE * len(filled)):
         return [], sample
-    table, repeated = sample.table, int((counts > 1).sum())
+    table = sample.table
+    repeated = int((counts > 1).sum())
     compared = [*table.names, *([] if table.batch is None else [table.batch])]
     telling = repeated >= _MANY or table.levels.max() > max(len(filled) / 2, _MANY)
     if telling and not _near_twins(sample, filled[first], keys[first], enough=repeated / 3):

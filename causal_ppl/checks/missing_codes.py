@@ -30,8 +30,10 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
         distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
         ends = np.r_[: min(12, len(distinct)), max(12, len(distinct) - 12) : len(distinct)]
         ends = ends[np.argsort(sample.recorded(node, distinct[ends]))]
-        recorded, counts = sample.recorded(node, distinct[ends]), counts[ends]
-        low, high = _at_end(recorded, counts), _at_end(recorded[::-1], counts[::-1])
+        recorded = sample.recorded(node, distinct[ends])
+        counts = counts[ends]
+        low = _at_end(recorded, counts)
+        high = _at_end(recorded[::-1], counts[::-1])
         if chosen := [*range(low), *range(len(ends) - high, len(ends))]:
             marked[node] = np.isin(own, distinct[ends[chosen]])
     if not marked:
@@ -48,10 +50,12 @@ def _at_end(values: np.ndarray, counts: np.ndarray) -> int:
 
 
 def _stand_apart(values: np.ndarray, counts: np.ndarray, size: int) -> bool:
-    code, rest = values[size - 1], values[size:]
+    code = values[size - 1]
+    rest = values[size:]
     if (code > 0) != (code > rest[0]):  # 99 is no code at the low end of a column, nor -9 at the high end.
         return False
-    gap, steps = abs(code - rest[0]), np.abs(np.diff(rest[:6]))
+    gap = abs(code - rest[0])
+    steps = np.abs(np.diff(rest[:6]))
     if 0 < code < 10 and not (np.abs(np.diff(rest)) == 1).all():  # Doses of 1, 3 and 9 are no scale with a code.
         return False
     far = gap > (2 if abs(code) < 10 else 1) * abs(rest[-1] - rest[0])

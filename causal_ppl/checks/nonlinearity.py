@@ -16,7 +16,8 @@ _LEAST_SHARE = 0.08  # of the residual variance
 _LEAST_SUPPORT = 8  # rows
 _TURN_BINS = 5
 _LEAST_TURN = 0.4  # standard deviations
-_CANDIDATES, _CHUNK = 2, 250  # curves tested for a node, and nodes screened at once
+_CANDIDATES = 2  # curves tested for a node
+_CHUNK = 250  # nodes screened at once
 
 
 class CurvedPair(NamedTuple):
@@ -32,7 +33,9 @@ def find(sample: Sample) -> list[CurvedPair]:
     others = [node for node in sample.nodes(CONTINUOUS, ORDINAL) if sample.table.levels[node] > 2]
     if not others:
         return []
-    bends, level, found = np.hstack([_bends(sample, other) for other in others]), LEVEL / len(nodes) / len(others), []
+    bends = np.hstack([_bends(sample, other) for other in others])
+    level = LEVEL / len(nodes) / len(others)
+    found = []
     for start in range(0, len(nodes), _CHUNK):
         chunk = nodes[start : start + _CHUNK]
         # One product screens all the pairs, and only the likeliest get a regression of their own.
@@ -47,7 +50,8 @@ def find(sample: Sample) -> list[CurvedPair]:
 
 def _bends(sample: Sample, node: int) -> np.ndarray:
     """[row, DEGREE] orthonormal curves in the node, which hold nothing of a straight line."""
-    bends, rows = np.zeros((len(sample.rows), DEGREE)), np.flatnonzero(~np.isnan(sample.values[:, node]))
+    bends = np.zeros((len(sample.rows), DEGREE))
+    rows = np.flatnonzero(~np.isnan(sample.values[:, node]))
     if len(rows) > DEGREE + 1:
         groups = sample.groups[rows]
         line = centred(unit(sample.values[rows, node]), groups)
@@ -65,7 +69,8 @@ def _residuals(sample: Sample, node: int) -> np.ndarray:
 
 def _test(sample: Sample, node: int, other: int, level: float) -> CurvedPair | None:
     linear = list(dict.fromkeys([*sample.parents(node), other]))
-    straight, curved = regress(sample, node, linear), regress(sample, node, linear, [other])
+    straight = regress(sample, node, linear)
+    curved = regress(sample, node, linear, [other])
     share, chance = gain(straight, curved)
     if straight is None or curved is None or share < _LEAST_SHARE or chance > level:
         return None
@@ -87,7 +92,8 @@ def _turns_back(sample: Sample, fit: RowFit, other: int) -> bool:
     along = centred(unit(sample.values[fit.rows, other]), sample.groups[fit.rows])
     bins = (_TURN_BINS * (rankdata(along) - 0.5) / len(along)).astype(int)
     sizes = np.bincount(bins)
-    means, sizes = np.bincount(bins, fit.outcome / fit.outcome.std())[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+    means = np.bincount(bins, fit.outcome / fit.outcome.std())[sizes > 0] / sizes[sizes > 0]
+    sizes = sizes[sizes > 0]
     changes = np.triu(means - means[:, None])  # [from bin, to bin]
     margins = np.maximum(_LEAST_TURN, 3 * np.sqrt(1 / sizes + 1 / sizes[:, None]))
     return bool((changes > margins).any() and (-changes > margins).any())

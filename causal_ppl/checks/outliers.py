@@ -30,11 +30,13 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
 
 
 def _outlying(sample: Sample, node: int) -> np.ndarray:
-    values, marked = unit(sample.own(node)), np.zeros(len(sample.rows), bool)
+    values = unit(sample.own(node))
+    marked = np.zeros(len(sample.rows), bool)
     # A cause that was set far out takes its effects with it, so such rows are compared only with their like.
     for part in (~sample.moved, sample.moved):
         rows = in_company(part & ~np.isnan(values), sample.groups)
-        groups, own = sample.groups[rows], values[rows]
+        groups = sample.groups[rows]
+        own = values[rows]
         if len(rows) - len(np.unique(groups)) < LEAST_FREEDOM:
             continue
         overall = own - np.median(own)

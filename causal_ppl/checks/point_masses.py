@@ -13,9 +13,11 @@ from causal_ppl.checks.sample import Sample
 from causal_ppl.data.names import listing
 from causal_ppl.data.table.observations import BINARY, CONTINUOUS, ORDINAL
 
-_LEAST_CELLS, _LEAST_SHARE = 10, 0.5
+_LEAST_CELLS = 10
+_LEAST_SHARE = 0.5
 _SPIKE = 4  # times the next commonest value, which rounding alone does not give
-_LOPSIDED, _SURE = 0.8, 3  # a point mass's share, and a correlation in standard errors
+_LOPSIDED = 0.8  # a point mass's share
+_SURE = 3  # a correlation, in standard errors
 
 
 class PointMass(NamedTuple):
@@ -46,11 +48,14 @@ def _point_mass(sample: Sample, node: int) -> PointMass | None:
 
 def _chance_links(sample: Sample, masses: dict[int, PointMass]) -> dict[tuple[int, int], int]:
     """The edges that a Gaussian model is sure of and Fisher's exact test is not, with the rare rows that they share."""
-    nodes, links = list(masses), {}
+    nodes = list(masses)
+    links = {}
     for pair in np.array(nodes, int)[np.argwhere(sample.graph[np.ix_(nodes, nodes)])].tolist():
         values = sample.values[:, pair]
         rare = values[~np.isnan(values).any(axis=1)] != [masses[node].value for node in pair]
-        rows, counts, shared = len(rare), rare.sum(axis=0), int(rare.all(axis=1).sum())
+        rows = len(rare)
+        counts = rare.sum(axis=0)
+        shared = int(rare.all(axis=1).sum())
         if not shared or counts.max() == rows:
             continue
         sure = np.corrcoef(rare.T)[0, 1] * math.sqrt(rows) > _SURE
@@ -60,7 +65,8 @@ def _chance_links(sample: Sample, masses: dict[int, PointMass]) -> dict[tuple[in
 
 
 def _of_spikes(sample: Sample, masses: dict[int, PointMass]) -> Finding:
-    names, nodes_at = sample.names(list(masses)), defaultdict(list)
+    names = sample.names(list(masses))
+    nodes_at = defaultdict(list)
     recorded = {node: float(sample.recorded(node, np.array([mass.value]))[0]) for node, mass in masses.items()}
     most = max(masses, key=lambda node: masses[node].share)
     text = (

@@ -87,6 +87,7 @@ def gain(smaller: RowFit | None, larger: RowFit | None) -> tuple[float, float]:
     before, after = smaller.residuals @ smaller.residuals, larger.residuals @ larger.residuals
     if before <= 1e-12 * (smaller.outcome @ smaller.outcome):
         return 0.0, 1.0
-    added, variance = smaller.freedom - larger.freedom, max(after, 1e-12 * before) / larger.freedom
+    added = smaller.freedom - larger.freedom
+    variance = max(after, 1e-12 * before) / larger.freedom
     chance = fdtrc(added, larger.freedom, max(before - after, 0) / added / variance)
     return float(1 - variance / (before / smaller.freedom)), float(chance)

@@ -13,12 +13,14 @@ from causal_ppl.data.table.observations import NOMINAL
 
 CHECK = "too few rows"
 _LEAST_ROWS = 10
-_ROWS_FOR_A_LEVEL, _FEW_LEVELS = 4, 6
+_ROWS_FOR_A_LEVEL = 4
+_FEW_LEVELS = 6
 
 
 def for_columns(sample: Sample) -> list[Finding]:
     """Among d columns of noise in n rows, the largest squared correlation is about 1 - exp(-4 log(d) / n)."""
-    nodes, table = sample.nodes(), sample.table
+    nodes = sample.nodes()
+    table = sample.table
     if len(nodes) < 2:
         return []
     rows = len(sample.rows) if table.batches is None else batches.free_rows(table.batches[sample.rows])

@@ -35,7 +35,8 @@ def _is_strong(values: np.ndarray) -> bool:
 
 def find(sample: Sample, curves: list[CurvedPair]) -> dict[int, RowFit]:
     """The nodes whose skew is their own, and does not come from a cause, a category or a curve."""
-    curved, found = {curve.node: [curve.other] for curve in curves}, {}
+    curved = {curve.node: [curve.other] for curve in curves}
+    found = {}
     for node in sample.nodes(CONTINUOUS):
         categories = [child for child in sample.children(node) if sample.table.columns[child].discrete]
         linear = list(dict.fromkeys([*sample.parents(node), *categories, *curved.get(node, [])]))
@@ -49,7 +50,8 @@ def logs(sample: Sample, skewed: dict[int, RowFit], lowest: np.ndarray) -> dict[
     """The logs of the columns that they straighten, if any of those is `skewed`. Related columns need them alike."""
     logged = {}
     for node in sample.nodes(CONTINUOUS) if skewed else ():
-        values, rows = sample.values[:, node], ~np.isnan(sample.own(node))
+        values = sample.values[:, node]
+        rows = ~np.isnan(sample.own(node))
         if sample.table.columns[node].transform or not rows.any() or lowest[node] < 0:
             continue
         column = np.log(values) if lowest[node] > 0 else np.log1p(values)
@@ -78,7 +80,8 @@ def of_columns(sample: Sample, nodes: list[int], lowest: np.ndarray) -> Finding:
         " The largest values decide the edges there, and can make false ones look sure."
     )
     positive, zeros = ([node for node in nodes if (lowest[node] > 0) == wanted] for wanted in (True, False))
-    sentence, edits = "Model their logs:", []
+    sentence = "Model their logs:"
+    edits = []
     if zeros:
         sentence = "Model their logs. In a column with zeros, write log(1 + x) for each x:"
         data = remedies.columns(sample.names(zeros))

@@ -42,7 +42,8 @@ def _shapes(sample: Sample, lowest: np.ndarray) -> list[Finding]:
     """Skew and curves. Either makes the other, so logs are tried first, and what they leave is reported."""
     curved = nonlinearity.find(sample)
     skewed = skewness.find(sample, curved)
-    found, labels = [], {}
+    found = []
+    labels = {}
     if logs := skewness.logs(sample, skewed, lowest):
         logged = sample.changed(logs)
         still_curved = nonlinearity.find(logged)

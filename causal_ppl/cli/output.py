@@ -15,7 +15,7 @@ from causal_ppl.data.io.text import write_csv
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
-from causal_ppl.report import effects, exports, findings, page, words
+from causal_ppl.report import effects, exports, page, tables, words
 from causal_ppl.results import verdict
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage import writer
@@ -56,13 +56,13 @@ def claim(out: str, *, with_effects: bool = False) -> AbstractContextManager[Fol
 
 
 def _edges(result: Result, path: Path) -> None:
-    write_csv(findings.edge_table(result), path)
+    write_csv(tables.edge_table(result), path)
 
 
 def _classes(result: Result, path: Path) -> None:
     confidence = getattr(result, "confidence", np.nan)  # A search has none.
     table = result.classes.to_frame().assign(confidence=confidence).reset_index()
-    if sides := findings.class_sides(result):
+    if sides := tables.class_sides(result):
         table = table.assign(node=result.labels, side=table["class"].map(sides))
     write_csv(table, path)
 
@@ -78,7 +78,7 @@ def _summary(result: Result, path: Path) -> None:
         "unlisted": relation and relation.unlisted,
         "seed": result.settings.get("seed"),
         "settings": result.settings,
-        "versions": findings.versions(),
+        "versions": tables.versions(),
         "seconds": result.seconds,
         "complete": result.complete,
         "converged": result.converged,
@@ -101,11 +101,11 @@ _WRITERS: dict[str, Callable[[Result, Path], object]] = {
 
 def noted(result: Result) -> Result:
     """The result, with a notice if its files will leave pairs out."""
-    if len(result.names) <= findings.ALL_PAIRS_UP_TO:
+    if len(result.names) <= tables.ALL_PAIRS_UP_TO:
         return result
     which = "pairs of nonzero probability" if result.relation is None else "listed pairs"
     notice = (
-        f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes, edges.csv and graph.graphml cover only the {which}."
+        f"With more than {tables.ALL_PAIRS_UP_TO:,} nodes, edges.csv and graph.graphml cover only the {which}."
         " For any other, load result.nc and call predict."
     )
     return replace(result, notices=(*result.notices, notice))

@@ -29,7 +29,8 @@ def between(reach: np.ndarray, cause: int, outcome: int) -> list[int]:
 
 def greedy_dag(strength: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The wanted edges, added from the strongest down, without any that would close a cycle."""
-    dag, reach = np.zeros(wanted.shape, bool), np.eye(len(wanted), dtype=bool)
+    dag = np.zeros(wanted.shape, bool)
+    reach = np.eye(len(wanted), dtype=bool)
     edges = np.argwhere(wanted)
     for i, j in edges[np.argsort(-strength[wanted], kind="stable")]:
         if not reach[j, i]:
@@ -53,16 +54,20 @@ def meek(pdag: np.ndarray) -> np.ndarray:
         changed = False
         for a, b in np.argwhere(pdag & pdag.T):
             if pdag[a, b] and pdag[b, a] and _forced(pdag, apart, a, b):
-                pdag[b, a], changed = False, True
+                pdag[b, a] = False
+                changed = True
     return pdag
 
 
 def _forced(pdag: np.ndarray, apart: np.ndarray, a: int, b: int) -> bool:
-    into_a, out_of_a, beside_a = pdag[:, a] & ~pdag[a], pdag[a] & ~pdag[:, a], pdag[a] & pdag[:, a]
+    into_a = pdag[:, a] & ~pdag[a]
+    out_of_a = pdag[a] & ~pdag[:, a]
+    beside_a = pdag[a] & pdag[:, a]
     into_b = pdag[:, b] & ~pdag[b]
     if (into_a & apart[b]).any() or (out_of_a & into_b).any():
         return True
-    middle, far = beside_a & into_b, beside_a & apart[b]
+    middle = beside_a & into_b
+    far = beside_a & apart[b]
     last = into_b & ~apart[a]
     return bool(apart[np.ix_(middle, middle)].any() or (pdag[np.ix_(far, last)] & ~pdag[np.ix_(last, far)].T).any())
 
@@ -83,10 +88,13 @@ def to_cpdag(dag: np.ndarray, settled: np.ndarray | None = None) -> np.ndarray:
 
 def member(pdag: np.ndarray) -> np.ndarray | None:
     """A DAG that directs the undirected edges without a new collider, if there is one (Dor and Tarsi 1992)."""
-    left, dag, nodes = pdag != 0, np.zeros(pdag.shape, bool), list(range(len(pdag)))
+    left = pdag != 0
+    dag = np.zeros(pdag.shape, bool)
+    nodes = list(range(len(pdag)))
 
     def can_be_last(node: int) -> bool:
-        into, out = left[:, node], left[node]
+        into = left[:, node]
+        out = left[node]
         if (out & ~into).any():
             return False
         linked = left[np.ix_(out, into)] | left[np.ix_(into, out)].T

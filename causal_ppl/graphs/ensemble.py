@@ -33,7 +33,8 @@ class DagEnsemble:
 
     @cached_property
     def _matrix(self) -> csc_array:
-        ends, side = self.arcs[:, :1] * self.size + self.arcs[:, 1:], len(self.weights) * self.size
+        ends = self.arcs[:, :1] * self.size + self.arcs[:, 1:]
+        side = len(self.weights) * self.size
         return csc_array((np.ones(len(ends), bool), tuple(ends.T)), shape=(side, side))
 
     def parents_of(self, index: int, node: int) -> tuple[int, ...]:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-KEY, HIDDEN = "marks", "<->"
+KEY = "marks"
+HIDDEN = "<->"
 _TURNED = str.maketrans("<>", "><")
 
 
@@ -19,7 +20,9 @@ def turned(mark: str) -> str:
 
 def matrix(names: Sequence[Hashable], listed: list[Any]) -> np.ndarray:
     """[d, d] each pair's mark as read from the row to the column, or None."""
-    found, position = np.full((len(names),) * 2, None), {name: at for at, name in enumerate(names)}
+    found = np.full((len(names),) * 2, None)
+    position = {name: at for at, name in enumerate(names)}
     for first, mark, second in listed:
-        found[position[first], position[second]], found[position[second], position[first]] = mark, turned(mark)
+        found[position[first], position[second]] = mark
+        found[position[second], position[first]] = turned(mark)
     return found

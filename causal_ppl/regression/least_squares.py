@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 _PRIOR_VARIANCE = 25  # of a coefficient. It counts only where the rows say next to nothing.
 _LEAST_FREEDOM = 3
 _NEGLIGIBLE = 1e-9  # of a column's variance
+_COLLINEAR = 1e-9  # of the largest singular value
 _UNEVEN = 2.5  # the z of Koenker's test from which the noise is not taken to have one variance
 
 
@@ -23,7 +24,7 @@ class LeastSquares(NamedTuple):
     def of_rows(cls, design: np.ndarray, response: np.ndarray) -> "LeastSquares":
         """Sums of products would lose half the digits, and with them the residuals of a nearly exact fit."""
         scores, roots, axes = np.linalg.svd(design, full_matrices=False)
-        roots *= roots > _NEGLIGIBLE * roots.max(initial=0)
+        roots *= roots > _COLLINEAR * roots.max(initial=0)
         return cls(axes.T, roots**2, roots * (response @ scores))
 
     @classmethod

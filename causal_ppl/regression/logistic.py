@@ -67,12 +67,14 @@ class _Posterior:
 
     def derivatives(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log density's gradient, and its Hessian with the sign changed."""
-        inputs, (levels, rank) = self.inputs, self.points.shape
+        inputs = self.inputs
+        levels, rank = self.points.shape
         chances = np.exp(self.log_chances(vector[None], inputs, self.batches)[:, 0])
         errors = (np.arange(levels)[:, None] == self.levels) - chances
         centred = self.points[:, :, None] - self.points.T @ chances  # [level, coordinate, row]
         weighted = centred * chances[:, None]
-        gradient, information = np.zeros(len(vector)), np.zeros((len(vector),) * 2)
+        gradient = np.zeros(len(vector))
+        information = np.zeros((len(vector),) * 2)
         first = self.batch_count * levels  # of the slopes
 
         gradient[first:] = (inputs.T @ (errors.T @ self.points)).ravel()
@@ -84,7 +86,8 @@ class _Posterior:
                 information[first + other :: rank, first + one :: rank] = block
         members = pd.Series(self.batches).groupby(self.batches).indices if self.batch_count > 1 else {0: slice(None)}
         for batch, rows in members.items():
-            own, shares = slice(batch * levels, (batch + 1) * levels), chances[:, rows]
+            own = slice(batch * levels, (batch + 1) * levels)
+            shares = chances[:, rows]
             gradient[own] = errors[:, rows].sum(axis=1)
             information[own, own] = np.diag(shares.sum(axis=1)) - shares @ shares.T
             information[own, first:] = np.tensordot(weighted[:, :, rows], inputs[rows], 1).mT.reshape(levels, -1)
@@ -127,7 +130,8 @@ class LogisticFit:
         others = rng.standard_normal(offsets.shape)
         heights = excess - rng.standard_exponential(len(offsets))
         angles = rng.uniform(0, 2 * np.pi, len(offsets))
-        low, high = angles - 2 * np.pi, angles
+        low = angles - 2 * np.pi
+        high = angles
         waiting = np.arange(len(offsets))
         while len(waiting):
             proposed = offsets[waiting] * np.cos(angles)[:, None] + others[waiting] * np.sin(angles)[:, None]
@@ -164,5 +168,6 @@ def fit(
             return LogisticFit(posterior, mode, factor)
         while (further := posterior.log_density((mode + step)[None])) < density:
             step /= 2
-        mode, density = mode + step, further
+        mode = mode + step
+        density = further
     raise ArithmeticError("A logistic regression did not converge.")

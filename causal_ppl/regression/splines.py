@@ -37,7 +37,8 @@ class Curve:
     def _roughness(self) -> np.ndarray:
         """The integrals of the products of second derivatives. Those are linear between knots, so two points do."""
         assert self.spline is not None
-        knots, gaps = self.spline.x, np.diff(self.spline.x)
+        knots = self.spline.x
+        gaps = np.diff(knots)
         points = (knots[:-1] + gaps * (0.5 + side / np.sqrt(12)) for side in (-1, 1))
         return np.sum([(second.T * gaps / 2) @ second for second in (self.spline(at, 2) for at in points)], axis=0)
 

@@ -88,7 +88,8 @@ def contrasts(result: Result, cause: int, outcome: int, where: str | None, throu
             ratios = {
                 name: tuple(np.quantile(result.effect(*pair, **asked, ratio=name), [0.5, *_ENDS])) for name in named
             }
-            action, measure = _action(pair[0], of_cause, change), _measure(pair[1], of_outcome, level, where, through)
+            action = _action(pair[0], of_cause, change)
+            measure = _measure(pair[1], of_outcome, level, where, through)
             numbers = draws.mean(), low, high, np.mean(draws == 0)
             found.append(Contrast(change, level, through, action, measure, *numbers, ratios))
     return found

@@ -13,11 +13,12 @@ from causal_ppl.causal.sensitivity import Sensitivity
 from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.graphs import dags
-from causal_ppl.report import findings, words
+from causal_ppl.report import tables, words
 from causal_ppl.report.contrasts import Contrast, contrasts
 from causal_ppl.results.result import Result
 
-MOST_PATHS, LEAST_PATH = 5, 0.05
+MOST_PATHS = 5
+LEAST_PATH = 0.05
 MOST_SENTENCES = 6
 LEAST_SAID = 0.025  # the share of draws of 0 from which the interval reaches 0
 LEAST_VALID = 0.5  # the probability from which an adjustment set is advised
@@ -111,7 +112,8 @@ class Effect:
         if self.adjustment.empty or not self.contrasts:
             return "No set of columns to adjust for gives this effect."
         best = self.adjustment.iloc[0]
-        what, chance = listing(best["adjust_for"], 12) or "nothing", words.number(best["probability"])
+        what = listing(best["adjust_for"], 12) or "nothing"
+        chance = words.number(best["probability"])
         left_out = bool(self.undecided) * (
             f" That leaves out {listing(self.undecided)}, which may come after {self.cause!r}. If you know better, say"
             " so with tiers."
@@ -168,8 +170,9 @@ def _undecided(result: Result, cause: int, outcome: int) -> np.ndarray:
 
 def _unsettled(result: Result, cause: int, outcome: int) -> list[tuple[int, int]]:
     """A total effect turns on which of the cause's neighbours are its parents, and on whether any path gets through."""
-    edges = findings.summary_edges(result)
-    pairs, open_ = edges[["source", "target"]].to_numpy(), ~edges["identified"].to_numpy()
+    edges = tables.summary_edges(result)
+    pairs = edges[["source", "target"]].to_numpy()
+    open_ = ~edges["identified"].to_numpy()
     sure = dags.from_pairs(len(result.names), pairs[~open_])
     unsure = dags.from_pairs(len(result.names), pairs[open_])
     possible = sure | unsure | unsure.T

@@ -12,9 +12,9 @@ import pandas as pd
 from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import InputError, ModelWarning, file_name
 from causal_ppl.graphs import dags
-from causal_ppl.report import findings
+from causal_ppl.report import tables
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.atomic import user_file
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_DAGITTY = re.compile(r"[\x00-\x1f\x7f]|\\$|^(graph|node)$")
@@ -26,7 +26,8 @@ def check_names(names: Iterable[Name]) -> None:
 
 
 def graphml(result: Result, path: Path) -> None:
-    graph, relation = findings.summary_graph(result), result.relation
+    graph = tables.summary_graph(result)
+    relation = result.relation
     graph = graph.to_undirected() if result.undirected else graph.copy()
     for *_, marks in graph.edges(data=True) if result.undirected else ():
         del marks["directed"]
@@ -38,7 +39,8 @@ def graphml(result: Result, path: Path) -> None:
 
 
 def dot(result: Result, path: Path) -> None:
-    edges, names = findings.summary_edges(result), [_dot_id(name) for name in result.names]
+    edges = tables.summary_edges(result)
+    names = [_dot_id(name) for name in result.names]
     lines = ["node [shape=box, style=rounded];"]
     for name, own in zip(result.names, names, strict=True):
         label = str(name).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
@@ -70,7 +72,7 @@ def dagitty(result: Result, path: Path) -> None:
         spelled = {(i, j): marks[i, j].replace("o", "@") for i, j in np.argwhere(np.triu(marks.astype(bool)))}
         spelled = {pair: {"-->": "->", "<--": "<-", "---": "--"}.get(mark, mark) for pair, mark in spelled.items()}
         return _write(path, "pag", names + [f"{names[i]} {mark} {names[j]}" for (i, j), mark in spelled.items()])
-    edges = findings.summary_edges(result)
+    edges = tables.summary_edges(result)
     if result.relation is None:
         edges = _as_class(result, edges)
     directed = edges["identified"] & (not result.undirected)
@@ -85,7 +87,8 @@ def _as_class(result: Result, edges: pd.DataFrame) -> pd.DataFrame:
     It takes `--` to make no collider, and directs what that forces. So with `a -> b <- c` and one of the two written
     as `--`, it would turn that one round.
     """
-    dag, (source, target) = result.summary_dag, edges[["source", "target"]].to_numpy().T
+    dag = result.summary_dag
+    source, target = edges[["source", "target"]].to_numpy().T
     identified = np.zeros_like(dag)
     identified[source, target] = edges["identified"]
     open_ = dags.to_cpdag(dag, identified)
@@ -116,14 +119,11 @@ def write(result: Result, path: str | Path) -> None:
     if (writer := _WRITERS.get(path.suffix.lower())) is None:
         raise InputError(f"An export's name ends in one of {listing(_WRITERS)}, and {path.name!r} does not.")
     relation = result.relation
-    if relation is not None and relation.unlisted == "unknown" and len(result.names) > findings.ALL_PAIRS_UP_TO:
+    if relation is not None and relation.unlisted == "unknown" and len(result.names) > tables.ALL_PAIRS_UP_TO:
         raise InputError(
-            f"With more than {findings.ALL_PAIRS_UP_TO:,} nodes an export would leave out the unlisted pairs, which are"
+            f"With more than {tables.ALL_PAIRS_UP_TO:,} nodes an export would leave out the unlisted pairs, which are"
             " unknown. Write result.graph() with networkx instead."
         )
     check_names(result.names)
-    try:
-        with atomic(path) as scratch:
-            writer(result, scratch)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with user_file(path) as scratch:
+        writer(result, scratch)

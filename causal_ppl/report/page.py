@@ -14,15 +14,15 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.data.relation.observed import UNKNOWN
-from causal_ppl.errors import InputError
-from causal_ppl.report import effects, exports, findings, traits, words
+from causal_ppl.report import effects, exports, tables, traits, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.atomic import user_file
 from causal_ppl.results.storage.plain import plain
 
 MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
-MOST_SUGGESTED, _MOST_WEIGHED = 5, 50_000  # suggestions, and the pairs that they may take to work out
+MOST_SUGGESTED = 5
+_MOST_WEIGHED = 50_000  # pairs that suggestions may take to work out
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("causal_ppl.report", "."),
     autoescape=True,
@@ -55,11 +55,8 @@ def brief(result: Result) -> str:
 
 def write(result: Result, path: str | Path, pairs: Any, where: Any, through: Any) -> None:
     text = render(result, effects.asked(result, pairs, where, through))
-    try:
-        with atomic(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with user_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
 
 
 export = exports.write
@@ -72,26 +69,26 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         most_paths=effects.MOST_PATHS,
         suggestions=_suggestions(result),
         clear=words.leads_with_classes(result),
-        relation=result.relation,
-        large=len(result.names) > findings.ALL_PAIRS_UP_TO,
+        large=len(result.names) > tables.ALL_PAIRS_UP_TO,
         columns=list(zip(result.names, result.typed_table.shown_columns, strict=True)) if result.typed_table else [],
         classes=_classes(result),
         traits=traits.against_classes(result),
-        stacked=result.stacked,
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
         pairs=_table_edges(result) if result.relation is None else _relation_pairs(result),
         pictures=_pictures(result, asked),
-        diagnosis=result.diagnosis,
-        resampled=result.resampled,
         limits=diagnostics,
-        versions=findings.versions(),
+        versions=tables.versions(),
     )
 
 
 def _lead(result: Result) -> dict[str, Any]:
-    verdicts, checks = words.verdicts(result), result.findings or ()
-    lead = {"result": result, "headline": words.headline(result), "verdicts": verdicts}
-    return lead | {"checks": checks, "notices": words.notices(result)}
+    return {
+        "result": result,
+        "headline": words.headline(result),
+        "verdicts": words.verdicts(result),
+        "checks": result.findings or (),
+        "notices": words.notices(result),
+    }
 
 
 def _first(table: pd.DataFrame, most: int) -> Ranking:
@@ -102,7 +99,8 @@ def _classes(result: Result) -> list[dict[str, Any]]:
     if not hasattr(result, "classes"):
         return []
     confidence = getattr(result, "confidence", pd.Series(1.0, result.classes.index))
-    sides, labelled = findings.class_sides(result), confidence.set_axis(result.labels)
+    sides = tables.class_sides(result)
+    labelled = confidence.set_axis(result.labels)
     return [
         {"label": label, "side": sides.get(label), "size": len(own), "sure": own.mean()}
         | {"members": list(own.nlargest(MOST_MEMBERS).items())}
@@ -111,7 +109,7 @@ def _classes(result: Result) -> list[dict[str, Any]]:
 
 
 def _relation_pairs(result: Result) -> dict[str, Ranking]:
-    table = findings.edge_table(result)
+    table = tables.edge_table(result)
     seen = table["observed"].fillna(-1)
     ranked = table.sort_values("expected", ascending=False, kind="stable")
     ranked = ranked[ranked["expected"] > 0]
@@ -124,10 +122,12 @@ def _relation_pairs(result: Result) -> dict[str, Ranking]:
 
 def _table_edges(result: Result) -> dict[str, Ranking]:
     def named(edges: pd.DataFrame, most: int) -> Ranking:
-        edges, names = edges.sort_values("linked", ascending=False, kind="stable"), np.array(result.names, object)
+        edges = edges.sort_values("linked", ascending=False, kind="stable")
+        names = np.array(result.names, object)
         return _first(edges.assign(source=names[edges["source"]], target=names[edges["target"]]), most)
 
-    edges, chance = findings.summary_edges(result), result.edge_matrix
+    edges = tables.summary_edges(result)
+    chance = result.edge_matrix
     linked = chance + chance.T
     source, target = np.nonzero(np.triu((linked > 0.05) & (linked <= 0.5)))
     near = pd.DataFrame({"source": source, "target": target, "linked": linked[source, target]})
@@ -144,20 +144,23 @@ def _suggestions(result: Result) -> list[dict[str, Any]] | None:
 
 
 def _pictures(result: Result, asked: Sequence[effects.Effect]) -> dict[str, str]:
-    from causal_ppl.report.plots import canvas, chains, dag, matrices, misfit, network, theory
+    from causal_ppl.report.plots import canvas, chains, layered, matrices, misfit, network, theory
 
     square = canvas.SQUARE if len(result.names) > 20 else (6.5, 6.0)
     wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {
         "graph": (network.graph, square),
         "matrix": (matrices.matrix, square),
     }
-    if dag.suits(result):
-        wanted["graph"] = network.graph, dag.size(result)
+    if layered.suits(result):
+        wanted["graph"] = network.graph, layered.size(result)
         for number, effect in enumerate(asked):
-            wanted[f"effect {number}"] = partial(network.graph, effect=(effect.cause, effect.outcome)), dag.size(result)
+            wanted[f"effect {number}"] = (
+                partial(network.graph, effect=(effect.cause, effect.outcome)),
+                layered.size(result),
+            )
     if hasattr(result, "classes"):
         wanted["theory"] = theory.theory, theory.size(result)
-    if hasattr(result, "confidence") and hasattr(result, "classes"):
+    if hasattr(result, "confidence"):
         wanted["same_class"] = matrices.same_class, square
     diagnosis = result.diagnosis
     if diagnosis is not None and diagnosis.edge_gap is not None:
@@ -182,7 +185,8 @@ def _picture(draw: Callable[[Any], None], size: tuple[float, float]) -> str:
 
     with style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "causal-ppl"}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        figure, image = Figure(figsize=size, layout="compressed"), io.BytesIO()
+        figure = Figure(figsize=size, layout="compressed")
+        image = io.BytesIO()
         draw(figure)
         figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

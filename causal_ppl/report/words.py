@@ -10,7 +10,7 @@ from causal_ppl.data.names import listing
 from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.table.column_types import compared_levels
 from causal_ppl.data.table.observations import TYPES
-from causal_ppl.report import findings
+from causal_ppl.report import tables
 from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.result import Result
 
@@ -61,7 +61,8 @@ def leads_with_classes(result: Result) -> bool:
 
 
 def headline(result: Result) -> str:
-    nodes, relation = counted(len(result.names), "node"), result.relation
+    nodes = counted(len(result.names), "node")
+    relation = result.relation
     if sides := result.sides:
         nodes += f" on two sides ({len(sides.rows):,} and {len(sides.columns):,})"
     if leads_with_classes(result):
@@ -71,7 +72,7 @@ def headline(result: Result) -> str:
         edge = "observed edge" if relation.directed else "undirected edge"
         seen = f"{counted(present, edge)}, {counted(absent, 'absent pair')}"
         return f"{nodes}, from {seen} and {unknown:,} unknown."
-    edges = findings.summary_edges(result)
+    edges = tables.summary_edges(result)
     open_ = int((~edges["identified"]).sum())
     tail = f", {open_:,} of them with a direction that the data cannot settle" if open_ else ""
     return f"{nodes}, with {counted(len(edges), 'edge')}{tail}."
@@ -190,13 +191,14 @@ def _compared(result: Result, *ends: int) -> str:
 def _class_lines(result: Result) -> dict[str, list[str]]:
     members = result.classes.groupby(result.classes).groups
     largest = sorted(sorted(members, key=lambda label: -len(members[label]))[:MOST_LINES])
-    sides = {label: f" ({title})" for label, title in findings.class_sides(result).items()}
+    sides = {label: f" ({title})" for label, title in tables.class_sides(result).items()}
     classes = [
         f"Class {label}{sides.get(label, '')} has {counted(len(members[label]), 'node')}:"
         f" {listing(members[label].tolist(), 8)}"
         for label in largest
     ]
-    strong, linked = strong_laws(result), "is linked to" if result.undirected else "has an edge to"
+    strong = strong_laws(result)
+    linked = "is linked to" if result.undirected else "has an edge to"
     shown = strong[~strong["vague"]].head(MOST_LINES)
     laws = [
         f"A node of class {law.source_class} {linked} a given node of class {law.target_class} with"
@@ -212,7 +214,8 @@ def _class_lines(result: Result) -> dict[str, list[str]]:
 
 
 def _edge_lines(result: Result) -> dict[str, list[str]]:
-    edges, weighed = findings.summary_edges(result), result.kind == "posterior"
+    edges = tables.summary_edges(result)
+    weighed = result.kind == "posterior"
     first = edges.nlargest(MOST_LINES, "linked")
     lines = [
         f"{result.names[edge.source]!r} {'->' if edge.identified else '--'} {result.names[edge.target]!r}"

@@ -153,8 +153,10 @@ def _training_data(table: Table, statistics: Any) -> TrainingData:
 def _associations(problem: Problem, edges: np.ndarray, dag: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
     """[d, d] given the target's other parents in the summary graph, averaged over the imputations."""
     assert problem.score is not None
-    model, parents = problem.row_model, dag.T
-    wanted, found = edges + edges.T > LEAST_LINK, np.full(edges.shape, np.nan)
+    model = problem.row_model
+    parents = dag.T
+    wanted = edges + edges.T > LEAST_LINK
+    found = np.full(edges.shape, np.nan)
     tables = [model.completed(own) for own in blanks] or [
         model.imputed(np.random.default_rng(0), model.values, parents, problem.score.typical_unknowns()[0], first=True)
     ]
@@ -181,7 +183,10 @@ def from_draws(
     a stack's "edges" and "errors", or enumeration's "edges", "same_class" and "ancestors". `blanks` are each chain's
     last imputations. `stopped` is the driver's.
     """
-    evidence, arrays, details, said = problem.evidence, dict(arrays or {}), dict(details or {}), list(notices)
+    evidence = problem.evidence
+    arrays = dict(arrays or {})
+    details = dict(details or {})
+    said = list(notices)
     if isinstance(evidence, Table):
         arrays |= directions.settled(evidence, problem.knowledge)
     if diagnosis is not None and draws.shape[0] == 1 and "errors" not in arrays:

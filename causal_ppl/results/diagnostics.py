@@ -159,7 +159,8 @@ def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relati
     if draws.shape[0] < _LEAST_STACKED:
         return Diagnosis({}, None, None, [f"fewer than {_LEAST_STACKED} chains are too few to tell"]), np.nan
     likely = relation.counted() & (stack.rates > LIKELY)
-    moves, unknown = erfc(MOST_EDGE_GAP / 2 / np.maximum(stack.errors[likely], 1e-12)), relation.dense() == UNKNOWN
+    moves = erfc(MOST_EDGE_GAP / 2 / np.maximum(stack.errors[likely], 1e-12))
+    unknown = relation.dense() == UNKNOWN
     shares = {"pairs": moves, "unknown pairs": moves[unknown[likely]]}
     unsteady, among = max((float(own.sum() / max(len(own), 1)), name) for name, own in shares.items())
     fault = f"another seed would move {unsteady:.1%} of the {among} above {LIKELY} by more than {MOST_EDGE_GAP}"
@@ -170,7 +171,8 @@ def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relati
 def _gaps(draws: Draws, relation: Relation | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The compared pairs, and for each how far the chains differ on an edge and on sharing a class."""
     draws = draws.select(draws=slice(None, None, max(1, chain_parts(draws)[0].shape[1] // _COMPARED_DRAWS)))
-    sample, edge_gaps = compared_pairs(relation), np.ptp(chain_edges(draws, relation), axis=0)
+    sample = compared_pairs(relation)
+    edge_gaps = np.ptp(chain_edges(draws, relation), axis=0)
     pairs = np.argwhere(~np.eye(draws.nodes, dtype=bool)) if sample is None else sample
     if draws.classes is None:
         return pairs, edge_gaps, None
@@ -185,12 +187,14 @@ def _with_gaps(
     edge_gaps: np.ndarray,
     class_gaps: np.ndarray | None,
 ) -> Diagnosis:
-    edge_gap, class_gap = float(edge_gaps.max()), None
+    edge_gap = float(edge_gaps.max())
+    class_gap = None
     unsettled = {"edges": _unsettled(pairs[edge_gaps > MOST_EDGE_GAP])}
     if edge_gap > MOST_EDGE_GAP:
         problems.append(f"an edge's probability differs by {edge_gap:.2f} between chains")
     if class_gaps is not None:
-        class_gap, unsettled["classes"] = float(class_gaps.max()), _unsettled(pairs[class_gaps > MOST_CLASS_GAP])
+        class_gap = float(class_gaps.max())
+        unsettled["classes"] = _unsettled(pairs[class_gaps > MOST_CLASS_GAP])
         if class_gap > MOST_CLASS_GAP:
             problems.append(f"a same-class probability differs by {class_gap:.2f} between chains")
     return Diagnosis(quantities, edge_gap, class_gap, problems, unsettled)

@@ -27,7 +27,8 @@ def from_outside(graph: Any, kind: str) -> tuple[tuple[Name, ...], np.ndarray]:
     one_of("kind", kind, _ESTIMATES)
     if isinstance(graph, nx.Graph):
         weight = "probability" if kind == "probabilities" else None
-        names, cells = as_names(graph.nodes), nx.to_numpy_array(graph, weight=weight, multigraph_weight=max)
+        names = as_names(graph.nodes)
+        cells = nx.to_numpy_array(graph, weight=weight, multigraph_weight=max)
     else:
         names, cells = square(graph, "For a bipartite relation too, give a square over all its nodes.")
     try:

@@ -45,7 +45,8 @@ def log_predictive(
         spread = model.spread
         densities = _from_rows(model, unknowns(score, model.statistics(model.values)), rows, graphs)
 
-    counted, total = scored & ~rows.intervened, np.full(len(rows.cells), -np.inf)
+    counted = scored & ~rows.intervened
+    total = np.full(len(rows.cells), -np.inf)
     for graph, density in zip(graphs, densities, strict=True):
         logs = np.zeros(len(total))
         for node in np.flatnonzero(counted.any(axis=0)).tolist():
@@ -78,7 +79,8 @@ def _from_moments(moments: Moments, means: Means, scale: float, rows: HeldOut) -
 
     @cache
     def density(node: int, parents: tuple[int, ...]) -> np.ndarray:
-        group, members = moments.group[node], [*parents, node]
+        group = moments.group[node]
+        members = [*parents, node]
         deviations = values[:, members] - means.values[group][:, members][rows.batch]
         factor = np.linalg.cholesky(moments.family(node, parents, scale))
         return Student.of(factor, moments.rows[node], deviations, means.counts[group, rows.batch]).log_density

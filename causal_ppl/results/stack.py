@@ -27,10 +27,14 @@ class Candidate(NamedTuple):
     ) -> "Candidate":
         """From each chain's probabilities for its fold with its rates, each chain's fold, and each fold's edges."""
         said: dict[int, list[np.ndarray]] = {fold: [] for fold in folds}
-        total, squares, least, most = 0.0, 0.0, np.inf, -np.inf
+        total = 0.0
+        squares = 0.0
+        least = np.inf
+        most = -np.inf
         for fold, (held_out, rates) in zip(folds, chains, strict=True):
             said[fold].append(held_out)
-            total, squares = np.add(total, rates, dtype=float), np.add(squares, np.square(rates, dtype=float))
+            total = np.add(total, rates, dtype=float)
+            squares = np.add(squares, np.square(rates, dtype=float))
             least, most = np.minimum(least, rates), np.maximum(most, rates)
         mean = np.divide(total, len(folds))
         variance = np.maximum(np.divide(squares, len(folds)) - mean**2, 0) / (len(folds) - 1 or np.nan)
@@ -61,7 +65,8 @@ class Stack(NamedTuple):
     def of(cls, models: list[Candidate]) -> "Stack":
         """The errors add the spread of the chains to that of the weights, which is a jackknife over the folds."""
         by_fold = [np.array(fold) for fold in zip(*(model.chances for model in models), strict=True)]
-        chances, means = np.hstack(by_fold), np.array([model.rates for model in models])
+        chances = np.hstack(by_fold)
+        means = np.array([model.rates for model in models])
         weights = weights_for(chances)
         variance = sum(weight**2 * model.variance for weight, model in zip(weights, models, strict=True))
         if (folds := len(by_fold)) > 1:

@@ -21,16 +21,19 @@ def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None, cos
     `cost` is how many numbers `values` handles for a draw.
     """
     assert draws.classes is not None
-    size, most = draws.classes.shape[-1], int(draws.classes.max()) + 1
+    size = draws.classes.shape[-1]
+    most = int(draws.classes.max()) + 1
 
     def by_source(stretch: Stretch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The classes, a table with a row for each class of each draw, and each node's row in it."""
-        classes, blocks = draws.classes[stretch], values(stretch)  # type: ignore[index]
+        classes = draws.classes[stretch]  # type: ignore[index]
+        blocks = values(stretch)
         count = blocks.shape[-1]
         return classes, blocks.reshape(-1, count), classes + count * np.arange(len(classes))[:, None]
 
     if pairs is not None:
-        total, (source, target) = np.zeros(len(pairs)), np.ascontiguousarray(pairs.T)
+        total = np.zeros(len(pairs))
+        source, target = np.ascontiguousarray(pairs.T)
         for classes, table, rows in map(by_source, draws.stretches(max(cost, len(pairs), size, most**2))):
             total += table.take(rows.take(source, axis=1) * table.shape[1] + classes.take(target, axis=1)).sum(axis=0)
         return total / np.prod(draws.shape)
@@ -94,7 +97,9 @@ def partition(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         times = Counter(classes[spot].tobytes() for spot in draws.spots(most))
         return [(np.frombuffer(key, classes.dtype), count) for key, count in times.items()]
 
-    others, voters, nodes = distinct(100 if size < 5000 else 20), distinct(1000), np.arange(size)
+    others = distinct(100 if size < 5000 else 20)
+    voters = distinct(1000)
+    nodes = np.arange(size)
     centre = min((z for z, _ in others), key=lambda z: sum(n * _distance(z, y, draws.ordered) for y, n in others))
     votes = np.zeros((size, int(centre.max()) + 1))
     for voter, count in voters:
@@ -120,7 +125,8 @@ def _agreement(classes: np.ndarray, summary: np.ndarray) -> np.ndarray:
 def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.DataFrame:
     """For each pair of summary classes, the mean edge rate of its pairs of nodes, with a central 95% interval."""
     assert draws.classes is not None
-    rng, sizes = np.random.default_rng(0), np.bincount(summary)
+    rng = np.random.default_rng(0)
+    sizes = np.bincount(summary)
     ordered_pairs = np.outer(sizes, sizes) - np.diag(sizes)
     pairs = ordered_pairs if relation is None else relation.block_sizes(summary)
     pairs = pairs if relation is None or relation.directed else np.triu(pairs)
@@ -146,7 +152,8 @@ def standard_errors(draws: Draws, mean: Callable[[Draws], np.ndarray]) -> np.nda
     """
     chains, length = draws.shape
     count = min(_BATCHES * (1 if chains > 1 else 2), length)
-    ends, centre = np.arange(count + 1) * length // count, mean(draws)
+    ends = np.arange(count + 1) * length // count
+    centre = mean(draws)
     if chains * count == 1:
         return np.full(centre.shape, np.nan)
     among_batches, among_chains = np.zeros_like(centre), np.zeros_like(centre)

@@ -30,7 +30,8 @@ def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:
     what, gap = _ANSWERS[part]
     if not nodes:
         return f"{what} agree between the chains to within {gap}, and can be used as rough values."
-    names, size = listing([evidence.names[i] for i in nodes]), len(evidence.names)
+    names = listing([evidence.names[i] for i in nodes])
+    size = len(evidence.names)
     where = f"{what} are unsettled at {len(nodes):,} of {size:,} nodes: {names}."
     if isinstance(evidence, Relation) and compared_pairs(evidence) is not None:
         return f"{where} Only a sample of pairs was compared, so there may be more."

@@ -17,7 +17,7 @@ from scipy import stats
 import causal_ppl as cp
 from causal_ppl.graphs import dags
 from causal_ppl.model.scores import score_for
-from causal_ppl.report import findings
+from causal_ppl.report import tables
 
 
 def best_score(table, cost):
@@ -148,7 +148,7 @@ def test_fci_s_marks_reach_the_stored_result_the_graph_and_the_files(confounded,
     result, arrows = cp.load(tmp_path / "result.nc"), {("a", "b", "o->"), ("d", "c", "o->"), ("c", "e", "-->")}
     assert {(a, b, mark) for a, mark, b in result.details["marks"]} == arrows | {("b", "c", "<->")}
     assert set(result.graph().edges(data="mark")) == arrows and "'b' and 'c'" in " ".join(result.notices)
-    assert findings.edge_table(result).set_index(["source", "target"])["mark"]["b", "a"] == "<-o"
+    assert tables.edge_table(result).set_index(["source", "target"])["mark"]["b", "a"] == "<-o"
     result.export(tmp_path / "graph.dagitty")
     lines = (tmp_path / "graph.dagitty").read_text().splitlines()
     assert lines[0] == "pag {" and {'  "b" <-> "c"', '  "b" <-@ "a"', '  "e" <- "c"'} < set(lines)
@@ -196,7 +196,7 @@ def test_a_bootstrap_of_classes_invents_no_collider(tmp_path):
     result = cp.fit(pd.DataFrame({"a": a + b, "c": c + b, "b": b}), "fges", penalty=4, bootstrap=10)
     found = cp.evaluate(result, nx.DiGraph(["ba", "bc"]))
     assert found["shd_cpdag"] == found["parent_aid"] == 0 and np.isnan(found["shd"])
-    assert len(findings.summary_edges(result)) == 2 and "10 resamples" in result._repr_html_()
+    assert len(tables.summary_edges(result)) == 2 and "10 resamples" in result._repr_html_()
 
 
 def test_pc_follows_knowledge_by_all_of_meek_s_rules():

@@ -11,7 +11,7 @@ import causal_ppl as cp
 from causal_ppl.data.io.readers import read_labels, read_pairs
 from causal_ppl.data.io.text import write_csv
 from causal_ppl.data.knowledge import Knowledge
-from causal_ppl.report import findings
+from causal_ppl.report import tables
 
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 3)), columns=list("abc"))
 
@@ -205,7 +205,7 @@ def test_a_truth_with_probabilities_is_not_taken_for_edges():
 )
 def test_a_relation_survives_our_own_output(tmp_path_factory, names, cells):
     relation = cp.Relation.from_matrix(pd.DataFrame(np.reshape(cells, (3, 3)), names, names))
-    listed = findings.edge_table(cp.fit(relation, "empty"))
+    listed = tables.edge_table(cp.fit(relation, "empty"))
     write_csv(listed.rename(columns={"observed": "value"}), path := tmp_path_factory.getbasetemp() / "edges.csv")
     again = cp.read_edges(path)
     assert again.names == relation.names and np.array_equal(again.dense(), relation.dense())

@@ -12,7 +12,7 @@ from matplotlib.colors import to_hex
 from matplotlib.patches import FancyBboxPatch, Polygon
 
 import causal_ppl as cp
-from causal_ppl.report.plots import dag, layers
+from causal_ppl.report.plots import dot_layout, layered
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def test_edges_run_one_way_between_boxes_that_do_not_overlap(size, rate, seed):
     rng = np.random.default_rng(seed)
     edges = rng.permutation(size)[np.argwhere(np.triu(rng.random((size, size)) < rate, 1))]
     boxes = rng.uniform((20, 20), (120, 40), (size, 2))
-    layout = layers.arranged(boxes, edges, np.ones(len(edges), bool))
+    layout = dot_layout.arranged(boxes, edges, np.ones(len(edges), bool))
     steps = layout.centres[edges[:, 1]] - layout.centres[edges[:, 0]]
     assert (steps[:, 0] > 0).all() or (steps[:, 1] < 0).all()
     for pair in map(list, itertools.combinations(range(size), 2)):
@@ -48,9 +48,9 @@ def test_edges_run_one_way_between_boxes_that_do_not_overlap(size, rate, seed):
 
 def test_crossings_are_counted_and_a_shuffled_tree_has_none():
     lines = np.array([[(0, 0), (9, 10)], [(0, 10), (10, 1)], [(20, 0), (20, 10)]], float)
-    assert layers.crossings(list(lines)) == 1
+    assert dot_layout.crossings(list(lines)) == 1
     edges = np.random.default_rng(0).permutation(15)[np.array(nx.balanced_tree(2, 3, nx.DiGraph).edges)]
-    assert layers.crossings(layers.arranged(np.full((15, 2), 20.0), edges, np.ones(14, bool)).curves) == 0
+    assert dot_layout.crossings(dot_layout.arranged(np.full((15, 2), 20.0), edges, np.ones(14, bool)).curves) == 0
 
 
 def test_the_drawing_has_level_names_signs_and_the_one_probability(result):
@@ -66,8 +66,8 @@ def test_the_drawing_has_level_names_signs_and_the_one_probability(result):
 def test_an_effect_is_picked_out_with_its_path_and_its_adjustment(result):
     ax = cp.plot.graph(result, effect=("$dose_$", "<score>"))
     fills = [to_hex(patch.get_facecolor()).upper() for patch in ax.patches if isinstance(patch, FancyBboxPatch)]
-    assert fills == [*(dag._FILLS[role] for role in ("adjust for", "cause", "outcome")), "#FFFFFF", "#FFFFFF"]
-    assert sum(line.get_color() == dag._HALO for line in ax.lines) == 1
+    assert fills == [*(layered._FILLS[role] for role in ("adjust for", "cause", "outcome")), "#FFFFFF", "#FFFFFF"]
+    assert sum(line.get_color() == layered._HALO for line in ax.lines) == 1
 
 
 def test_layers_are_the_default_for_small_tables_only(result):

@@ -22,7 +22,7 @@ from matplotlib.figure import Figure
 import causal_ppl as cp
 from causal_ppl.cli import output
 from causal_ppl.model.problem import Problem
-from causal_ppl.report import findings, page
+from causal_ppl.report import page, tables
 from causal_ppl.report.plots import canvas
 from causal_ppl.results import build
 from causal_ppl.results.draws import Draws, pack
@@ -158,7 +158,7 @@ def test_a_result_is_displayed_by_a_program_that_only_unpickles_it():
 
 def test_the_page_ranks_pairs_by_the_models_rate():
     result = layered(12)
-    ranked, table = page._relation_pairs(result), findings.edge_table(result)
+    ranked, table = page._relation_pairs(result), tables.edge_table(result)
     rates = table.assign(rate=result.expected(table).to_numpy()).groupby("observed")["rate"]
     assert (
         ranked["absent"].rows[0]["expected"] == rates.max()[0]

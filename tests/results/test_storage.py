@@ -233,7 +233,7 @@ def test_a_format_is_read_by_its_own_reader(tmp_path, monkeypatch):
     (tmp_path / "new.nc").write_bytes((STORED / "table_format_1.nc").read_bytes())
     with h5netcdf.File(tmp_path / "new.nc", "a") as file:
         file.attrs["format_version"] = 2
-    monkeypatch.setitem(reader.READERS, 2, lambda tree: RESULTS["outside"]())
+    monkeypatch.setitem(reader.READERS, 2, lambda header, stored: RESULTS["outside"]())
     assert cp.load(tmp_path / "new.nc").names == (0, 1, 2)
     assert cp.load(STORED / "table_format_1.nc").names == tuple(NAMES)
 

@@ -71,7 +71,8 @@ class Analysis:
         found = np.zeros((2, self._size))
         population = np.flatnonzero(self._population())
         for number, (part, chain) in enumerate(zip(self._parts, self._chains[form], strict=True)):
-            cases, rng = part.fitter.cases.pick(population), self._rng(_SIMULATING, number, *self._secret)
+            cases = part.fitter.cases.pick(population)
+            rng = self._rng(_SIMULATING, number, *self._secret)
             means = g_formula.means(chain, cases, estimand, self._columns[estimand.cause], rng)
             found[:, part.draws] = means.take(np.arange(len(part.draws)), axis=1, mode="wrap")
         return found
@@ -138,7 +139,9 @@ def _shared(estimand: Estimand) -> Estimand:
 
 def _shared_out(specified: list[Specification], fitters: Sequence[RowFitter | MomentFitter]) -> list[_DrawGroup]:
     """Each imputation serves as many draws, and as few specifications as it can."""
-    total, done, parts = sum(len(specification.draws) for specification in specified), 0, []
+    total = sum(len(specification.draws) for specification in specified)
+    done = 0
+    parts = []
     for specification in specified:
         served_by = (done + np.arange(len(specification.draws))) * len(fitters) // total
         parts += [

@@ -51,13 +51,15 @@ class MomentFitter:
         self._moments = moments
         self._scatter = moments.scatter
         if means is not None and not batched:  # Take out the row that BGe's prior adds.
-            counts, centres = means.counts[:, :, None], means.values
+            counts = means.counts[:, :, None]
+            centres = means.values
             self._scatter = moments.scatter - centres.mT @ centres * counts / np.maximum(counts - 1, 1)
         self._bases = {node: Basis(columns[node], np.zeros(1), 0, spread) for node, spread in enumerate(moments.spread)}
         self.cases = Population(dict.fromkeys(self._bases, np.zeros(1)), np.zeros(1, int))
 
     def mechanism(self, formula: Formula, rng: np.random.Generator, count: int) -> Mechanism:
-        node, moments = formula.response.node, self._moments
+        node = formula.response.node
+        moments = self._moments
         members = [*(term.nodes[0] for term in formula.terms), node]
         fitted = LinearPosterior.of(
             self._scatter[moments.group[node]][np.ix_(members, members)], moments.rows[node] - 1
@@ -80,7 +82,8 @@ class RowFitter:
 
     def mechanism(self, formula: Formula, rng: np.random.Generator, count: int) -> Mechanism:
         node, level = formula.response
-        column, cells = self._table.columns[node], self.cases.columns[node]
+        column = self._table.columns[node]
+        cells = self.cases.columns[node]
         if not column.discrete:
             return self._linear(formula, cells, None, rng, count)
         levels = cells.astype(int)
@@ -92,7 +95,8 @@ class RowFitter:
         return self._logistic(formula, levels, worth, rng, count)
 
     def _suits_logistic(self, formula: Formula, levels: int) -> bool:
-        rows, batches = formula.rows.sum(), self.cases.batches.max() + 1
+        rows = formula.rows.sum()
+        batches = self.cases.batches.max() + 1
         coefficients = sum(self._predictors(term).shape[1] for term in formula.terms) + levels
         if levels > 2 and self._table.columns[formula.terms[0].nodes[0]].discrete:
             return False  # Groups are compared on a mean score, which needs no model of its rare levels.
@@ -125,11 +129,13 @@ class RowFitter:
     def _logistic(
         self, formula: Formula, levels: np.ndarray, worth: np.ndarray, rng: np.random.Generator, count: int
     ) -> LogisticMechanism:
-        node, rows = formula.response.node, formula.rows
+        node = formula.response.node
+        rows = formula.rows
         steps = (worth - worth.mean()) / np.abs(np.diff(worth)).mean()
         unordered = self._table.columns[node].type == NOMINAL and len(worth) > 2
         points = np.eye(len(worth)) if unordered else steps[:, None]
-        batches, batch_count = self.cases.batches[rows], self.cases.batches.max() + 1
+        batches = self.cases.batches[rows]
+        batch_count = self.cases.batches.max() + 1
         project = self._contrasts(rows)[0]
         terms = formula.terms
         for rounds_left in range(0 if unordered else _ROUNDS, -1, -1):

@@ -23,7 +23,8 @@ def means(
     chain: Sequence[Mechanism], cases: Population, estimand: Estimand, column: Column, rng: np.random.Generator
 ) -> np.ndarray:
     """[world, draw] the outcome's mean. `chain` has the mediators and then the outcome, and `column` is the cause."""
-    size, sample_size = len(cases.batches), _SAMPLE
+    size = len(cases.batches)
+    sample_size = _SAMPLE
     steps = _steps(estimand, column, cases.columns[estimand.cause])
     if any(isinstance(mechanism, LogisticMechanism) for mechanism in chain[:-1]):
         cases = cases.pick(np.tile(np.arange(size), math.ceil(_NOISY_CASES / size)))
@@ -38,7 +39,8 @@ def means(
     weights = rng.standard_gamma(size / count, drawn.shape[1:])  # the Bayesian bootstrap
     found = np.einsum("wdc,dc->wd", drawn, weights) / weights.sum(axis=1)
 
-    whole, part = estimated.mean(axis=1, keepdims=True), estimated[:, sample].mean(axis=1, keepdims=True)
+    whole = estimated.mean(axis=1, keepdims=True)
+    part = estimated[:, sample].mean(axis=1, keepdims=True)
     is_chance = isinstance(chain[-1], LogisticMechanism) and estimand.level is not None
     before, after = found * whole / part if is_chance else found + whole - part
     return np.array([before, before + (after - before) / steps])

@@ -38,7 +38,8 @@ def completed(
     parents = np.tril(links | links.T, -1)
     model = GaussianRows(table.only(nodes))
 
-    values, found = model.values, []
+    values = model.values
+    found = []
     for number in range(int(np.clip(_WORK / values.size / 2, _FEWEST, _MOST))):
         for _ in range(_THINNING if number else _BURN_IN):
             values = model.redraw(rng, values, model.statistics(values), parents, _SCALE)

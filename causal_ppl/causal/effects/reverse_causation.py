@@ -37,7 +37,8 @@ def doubted(
         return graphs
     turned = graphs.reversed(turning)
 
-    score, evidence = _family_score(posterior.score, table), np.zeros(len(graphs.weights))
+    score = _family_score(posterior.score, table)
+    evidence = np.zeros(len(graphs.weights))
     changed = np.argwhere(on_paths & np.isin(np.arange(len(evidence)), graph[turning])[:, None])
     for at, node in changed.tolist():
         evidence[at] += score(node, turned.parents_of(at, node)) - score(node, graphs.parents_of(at, node))

@@ -31,7 +31,8 @@ class StudyDesign(NamedTuple):
 
 
 def study_design(posterior: DagPosterior, data: TrainingData, estimand: Estimand) -> StudyDesign:
-    varies, nothing = ~data.outline.constant, np.zeros(len(posterior.names), bool)
+    varies = ~data.outline.constant
+    nothing = np.zeros(len(posterior.names), bool)
     if data.observations is None and data.moments is not None and estimand.where is None:
         unset = data.moments.rows
         return StudyDesign(
@@ -46,7 +47,8 @@ def study_design(posterior: DagPosterior, data: TrainingData, estimand: Estimand
         )
 
     table = data.rows("An effect that was not asked for before saving")
-    picked, read = np.ones(len(table.cells), bool), nothing
+    picked = np.ones(len(table.cells), bool)
+    read = nothing
     if estimand.where is not None:
         picked, read = subgroup(table, data.batch, data.batch_labels, estimand.where)
         _refuse_later(posterior, estimand, read)
@@ -84,7 +86,8 @@ def _refuse_later(posterior: DagPosterior, estimand: Estimand, read: np.ndarray)
 
 def _crossed(table: Observations, cause: int) -> np.ndarray:
     """[d] bool: whether a column is spread over the cause more evenly than chance would leave it."""
-    of_cause, found = _binned(table, cause), np.zeros(len(table.names), bool)
+    of_cause = _binned(table, cause)
+    found = np.zeros(len(table.names), bool)
     for node in np.flatnonzero(~table.constant).tolist():
         own = _binned(table, node)
         counts = np.zeros((of_cause.max() + 1, own.max() + 1))

@@ -63,8 +63,10 @@ def model(sample: Sample, option: Option) -> list[Option]:
 
 def flexible(sample: Sample, that: str) -> str:
     """Use `Flexible`, the score `that` mends the fault."""
-    sentence, options = f"Use the score that {that}", model(sample, Option("score=cp.Flexible()", "--score flexible"))
-    rows, whole = len(sample.table.cells), np.count_nonzero(~sample.table.blank.any(axis=1))
+    sentence = f"Use the score that {that}"
+    options = model(sample, Option("score=cp.Flexible()", "--score flexible"))
+    rows = len(sample.table.cells)
+    whole = np.count_nonzero(~sample.table.blank.any(axis=1))
     if whole < rows:
         sentence += f". It takes only whole rows, which are {whole:,} of the {rows:,}"
     if whole < rows or np.isnan(sample.values).any():  # The remedy of an earlier finding may make blanks.

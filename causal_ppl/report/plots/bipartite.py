@@ -18,9 +18,11 @@ def draw(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, class
     relation = result.relation
     assert relation is not None and relation.sides is not None
     groups = np.zeros(len(order), int) if classes is None else classes
-    colours, places = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)], np.zeros((len(order), 2))
+    colours = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)]
+    places = np.zeros((len(order), 2))
     for side, title in enumerate(relation.sides.titles):
-        nodes, outward = order[relation.side[order] == side], 2 * side - 1
+        nodes = order[relation.side[order] == side]
+        outward = 2 * side - 1
         slots = np.arange(len(nodes)) + max(len(nodes) / 60, 0.5) * (groups[nodes] - groups[nodes].min())
         heights = 1 - (slots + 0.5) / (slots[-1] + 1)
         places[nodes] = np.column_stack([np.full(len(nodes), side), heights])
@@ -34,7 +36,9 @@ def draw(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, class
                 align = "left" if side else "right"
                 ax.text(side + 0.025 * outward, y, text, ha=align, va="center", fontsize=points, **canvas.PLAIN)
         for group in np.unique(groups[nodes]) if classes is not None else ():
-            own, x, margin = heights[groups[nodes] == group], side + _REACH * outward, 0.3 / (slots[-1] + 1)
+            own = heights[groups[nodes] == group]
+            x = side + _REACH * outward
+            margin = 0.3 / (slots[-1] + 1)
             ax.plot([x, x], [own.min() - margin, own.max() + margin], color=canvas.colour(group), lw=2)
             ax.text(x + 0.05 * outward, own.mean(), str(group), ha="center", va="center", fontsize=9, weight="bold")
     weight = np.clip(12 / np.sqrt(max(len(edges), 1)), 0.3, 2)

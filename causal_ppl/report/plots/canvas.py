@@ -14,7 +14,9 @@ from causal_ppl.data.names import Name
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No plot relies on colour alone.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-SHADES, INK, FAINT = "Blues", "#333333", "#999999"
+SHADES = "Blues"
+INK = "#333333"
+FAINT = "#999999"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 SQUARE, WIDE = (9.0, 8.5), (9.0, 4.0)
 
@@ -67,7 +69,8 @@ def _clashes(labels: dict[Name, str]) -> list[list[Name]]:
 def _around(text: str, at: int, most: int) -> str:
     if len(text) <= most:
         return text
-    head, start = most // 3, max(most // 3, at - most // 6)
+    head = most // 3
+    start = max(most // 3, at - most // 6)
     stop = start + most - head - 2
     return text[:head] + "…" * (start > head) + text[start:stop] + "…" * (stop < len(text))
 

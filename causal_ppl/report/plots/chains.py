@@ -19,13 +19,17 @@ _MARKERS = "os^Dv<>"
 def trace(result: Result, quantity: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Each chain's path: a search's score, or a sampler's log joint or another row of `diagnostics`."""
     if result.kind == "search":
-        paths, step = {"log_score": result.trace}, "recorded step"
+        paths = {"log_score": result.trace}
+        step = "recorded step"
     else:
-        paths, step = result.need(result.posterior, "chains to trace").scalars, "kept draw"
+        paths = result.need(result.posterior, "chains to trace").scalars
+        step = "kept draw"
     usual = next((name for name in ("log_joint", "log_score") if name in paths), next(iter(paths)))
     quantity = one_of("quantity", usual if quantity is None else quantity, paths)
-    ax, values = canvas.axes(ax, canvas.WIDE), paths[quantity]
-    stride, few = max(1, -(-values.size // _MOST_POINTS)), len(values) <= len(canvas.COLOURS)
+    ax = canvas.axes(ax, canvas.WIDE)
+    values = paths[quantity]
+    stride = max(1, -(-values.size // _MOST_POINTS))
+    few = len(values) <= len(canvas.COLOURS)
     steps = np.arange(0, values.shape[1], stride)
     part = "resample" if result.resampled else "chain"
     for chain, path in enumerate(values):
@@ -44,9 +48,11 @@ def agreement(result: Result, *, ax: Axes | None = None) -> Axes:
     result.need(result.diagnosis, "chains to compare, since it is not a sampler")
     draws = result.need(result.posterior, "posterior draws")
     result.need(draws if np.prod(draws.shape) > 1 else None, "two draws to compare")
-    ax, found = canvas.axes(ax, canvas.WIDE), diagnostics.chain_edges(draws, result.relation)
+    ax = canvas.axes(ax, canvas.WIDE)
+    found = diagnostics.chain_edges(draws, result.relation)
     whole = "resample" if result.resampled else "chain"
-    mean, part = found.mean(axis=0), whole if draws.shape[0] > 1 else "half"
+    mean = found.mean(axis=0)
+    part = whole if draws.shape[0] > 1 else "half"
     for chain, own in enumerate(found):
         # Most pairs land on the same spot, which needs drawing only once.
         spots = np.unique(np.round((mean + 1j * (own - mean)) / max(mean.max(), 1e-12), 3)) * max(mean.max(), 1e-12)
@@ -82,7 +88,9 @@ def effect(
         raise UnavailableError(
             f"The data say nothing on this effect, since {cause!r} or {outcome!r} is not seen to vary."
         )
-    ax, some, none = canvas.axes(ax, canvas.WIDE), draws[draws != 0], float(np.mean(draws == 0))
+    ax = canvas.axes(ax, canvas.WIDE)
+    some = draws[draws != 0]
+    none = float(np.mean(draws == 0))
     if len(some):
         low, high = np.quantile(some, [0.025, 0.975])
         text = f"{1 - none:.1%} of draws, and 95% of these" if none else "95% of draws"

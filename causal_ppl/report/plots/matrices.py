@@ -14,13 +14,14 @@ from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_pairs
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
-from causal_ppl.report import findings
+from causal_ppl.report import tables
 from causal_ppl.report.plots import canvas
 from causal_ppl.results import summaries
 from causal_ppl.results.result import Result
 
 MOST_NAMES = 100
-_BINS, _SAMPLE = 100, 300
+_BINS = 100
+_SAMPLE = 300
 _MARKERS = {
     "found": ("s", 0),
     "found, direction open": ("D", 5),
@@ -53,8 +54,10 @@ class _Frame(NamedTuple):
 
 def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each edge's probability, with causes in rows. Past 1,000 nodes a relation is shown in bins of nodes."""
-    ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), result.relation
-    if relation is not None and len(order) > findings.ALL_PAIRS_UP_TO:
+    ax = canvas.axes(ax, canvas.SQUARE)
+    order, classes = tables.by_class(result)
+    relation = result.relation
+    if relation is not None and len(order) > tables.ALL_PAIRS_UP_TO:
         if classes is not None:  # Within a class, the order in which a file first names its nodes would draw streaks.
             order = np.lexsort((np.random.default_rng(0).random(len(order)), classes))
         frame = _Frame.of(result, order)
@@ -70,7 +73,8 @@ def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def _binned(relation: Relation, frame: _Frame) -> np.ndarray:
-    bins, counts = np.zeros(len(relation.names), int), [min(_BINS, len(nodes)) for nodes in (frame.rows, frame.columns)]
+    bins = np.zeros(len(relation.names), int)
+    counts = [min(_BINS, len(nodes)) for nodes in (frame.rows, frame.columns)]
     first = counts[0] if relation.sides else 0  # of the columns' bins
     bins[frame.rows] = np.arange(len(frame.rows)) * counts[0] // len(frame.rows)
     bins[frame.columns] = first + np.arange(len(frame.columns)) * counts[1] // len(frame.columns)
@@ -80,16 +84,18 @@ def _binned(relation: Relation, frame: _Frame) -> np.ndarray:
 
 def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
     """The probability that two nodes share a class. Past 1,000 nodes, 300 evenly spaced ones are shown."""
-    draws, (order, classes) = result.classed_draws, findings.by_class(result)
+    draws = result.classed_draws
+    order, classes = tables.by_class(result)
     title = "The chance that two nodes share a class"
-    if len(order) > findings.ALL_PAIRS_UP_TO:
+    if len(order) > tables.ALL_PAIRS_UP_TO:
         assert draws.classes is not None
         title += f", for {_SAMPLE} of the {len(order):,} nodes"
         order = order[np.linspace(0, len(order) - 1, _SAMPLE).astype(int)]
         together = summaries.same_class(replace(draws, classes=draws.classes[..., order]))
     else:
         together = result.same_class_matrix[np.ix_(order, order)]
-    ax, frame = canvas.axes(ax, canvas.SQUARE), _Frame(order, order, ("node", "node"))
+    ax = canvas.axes(ax, canvas.SQUARE)
+    frame = _Frame(order, order, ("node", "node"))
     _shade(ax, together, frame, "probability", 1)
     return _framed(ax, result, frame, classes, title)
 
@@ -97,8 +103,10 @@ def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
 def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None = None) -> Axes:
     """The summary graph against a true one, given as a networkx graph or as a fully observed relation."""
     marks = _marks(result, _true_pairs(result, truth))
-    ax, (order, classes) = canvas.axes(ax, canvas.SQUARE), findings.by_class(result)
-    frame, rank = _Frame.of(result, order), np.zeros(len(order), int)
+    ax = canvas.axes(ax, canvas.SQUARE)
+    order, classes = tables.by_class(result)
+    frame = _Frame.of(result, order)
+    rank = np.zeros(len(order), int)
     rank[frame.rows], rank[frame.columns] = np.arange(len(frame.rows)), np.arange(len(frame.columns))
     width = float(np.clip(45 * min(canvas.inches(ax)) / max(len(frame.rows), len(frame.columns)), 1.5, 16))
     for name, pairs in marks.items():
@@ -113,7 +121,7 @@ def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None 
         ax.plot(columns, rows, marker, label=f"{name} ({len(pairs):,})", **style)
     ax.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False, fontsize=8, markerscale=7 / width)
     ax.set(xlim=(-0.5, len(frame.columns) - 0.5), ylim=(len(frame.rows) - 0.5, -0.5), aspect=frame.aspect)
-    listed = result.relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
+    listed = result.relation is not None and len(order) > tables.ALL_PAIRS_UP_TO
     title = f"The summary graph{' among the listed pairs' * listed} against the truth"
     return _framed(ax, result, frame, classes, title)
 
@@ -129,7 +137,8 @@ def _true_pairs(result: Result, truth: nx.DiGraph | Relation) -> np.ndarray:
 
 
 def _marks(result: Result, truth: np.ndarray) -> dict[str, set[tuple[int, int]]]:
-    edges, true = findings.summary_edges(result), {(i, j) for i, j in truth.tolist()}
+    edges = tables.summary_edges(result)
+    true = {(i, j) for i, j in truth.tolist()}
     said, open_ = (
         set(zip(part["source"], part["target"], strict=True))
         for part in (edges[edges["identified"]], edges[~edges["identified"]])

@@ -1,4 +1,4 @@
-"""The plots of what a model check saw. `results.checks.panels` describes them."""
+"""The plots of what a model check saw. `checks.reporting.panels` describes them."""
 
 import textwrap
 from collections.abc import Sequence

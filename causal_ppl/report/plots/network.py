@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from causal_ppl.causal.effects.estimand import pair_of
 from causal_ppl.data.names import Name
 from causal_ppl.errors import InputError, one_of
-from causal_ppl.report import findings
-from causal_ppl.report.plots import bipartite, canvas, dag
+from causal_ppl.report import tables
+from causal_ppl.report.plots import bipartite, canvas, layered
 from causal_ppl.results.result import Result
 
 MOST_NAMES, MOST_EDGES = 250, 1500
@@ -27,16 +27,19 @@ def graph(
         "ring" goes class by class, clockwise from the top, or for a bipartite relation down two columns.
     effect: (cause, outcome), to pick out in layers with the paths between them and the columns to adjust for.
     """
-    usual = "layered" if effect is not None or dag.suits(result) else "ring"
+    usual = "layered" if effect is not None or layered.suits(result) else "ring"
     if one_of("layout", usual if layout is None else layout, ("layered", "ring")) == "layered":
         pair = None if effect is None else pair_of(effect)
-        ax = canvas.axes(ax, dag.size(result))
-        dag.draw(ax, result, pair)
+        ax = canvas.axes(ax, layered.size(result))
+        layered.draw(ax, result, pair)
         return ax
     if effect is not None:
         raise InputError('An effect is picked out only in layout="layered". Leave one of the two options out.')
-    (order, classes), edges = findings.by_class(result), findings.summary_edges(result)
-    ax, size, notes = canvas.axes(ax, canvas.SQUARE), len(order), []
+    order, classes = tables.by_class(result)
+    edges = tables.summary_edges(result)
+    ax = canvas.axes(ax, canvas.SQUARE)
+    size = len(order)
+    notes = []
     if len(edges) > MOST_EDGES:
         notes.append(f"A random {MOST_EDGES:,} of the {len(edges):,} edges are drawn.")
         edges = edges.sample(MOST_EDGES, random_state=0)
@@ -47,7 +50,7 @@ def graph(
         _ring(ax, result, edges, order, classes)
     ax.set_axis_off()
     what = "Edges that are observed or more probable than not" if result.relation else "The summary graph"
-    if result.relation and size > findings.ALL_PAIRS_UP_TO:
+    if result.relation and size > tables.ALL_PAIRS_UP_TO:
         what += ", among the listed pairs"
     return canvas.titled(ax, what + (", by class" if classes is not None else ""), " ".join(notes))
 
@@ -94,12 +97,15 @@ def _edges(
     bend = (start + end) / 2 * (0.3 + 0.45 * near) + 0.06 * (end - start)[:, ::-1] * [1, -1]
     t = np.linspace(0, 1, 21)[:, None, None]
     curves = ((1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end).swapaxes(0, 1)
-    weight, directed = np.clip(12 / np.sqrt(len(edges)), 0.3, 2), edges["identified"].to_numpy()
+    weight = np.clip(12 / np.sqrt(len(edges)), 0.3, 2)
+    directed = edges["identified"].to_numpy()
     inks = colours[edges["source"]] * [1, 1, 1, np.clip(weight, 0.4, 0.85)]
-    styles, widths = np.where(directed, "-", "--").tolist(), weight * edges["linked"] ** 2
+    styles = np.where(directed, "-", "--").tolist()
+    widths = weight * edges["linked"] ** 2
     ax.add_collection(LineCollection(list(curves), colors=inks, linewidths=widths, linestyles=styles))
     if arrows and directed.any():
-        tips, heading = curves[directed, 16], (curves[:, 17] - curves[:, 15])[directed]
+        tips = curves[directed, 16]
+        heading = (curves[:, 17] - curves[:, 15])[directed]
         heading /= np.linalg.norm(heading, axis=1, keepdims=True)
         head = 0.04 + 0.05 * weight
         shape = {"width": head / 5, "headwidth": 4, "headlength": 5, "headaxislength": 4.5, "minlength": 0}
@@ -113,14 +119,17 @@ def _edges(
 
 def _names(ax: Axes, result: Result, angles: np.ndarray) -> float:
     """Write the names around the ring, and return the radius that they reach."""
-    labels, radius = list(canvas.labels(result.names).values()), 72 * min(canvas.inches(ax)) / 2
+    labels = list(canvas.labels(result.names).values())
+    radius = 72 * min(canvas.inches(ax)) / 2
     points = float(np.clip(3.6 * radius / len(labels), 4, 10 if max(map(len, labels)) < 12 else 8))
     share = min(0.58 * points * max(map(len, labels)) / radius, 0.5)
     start = 1.05 + 0.1 * share * (len(labels) < 40)  # Long names shrink the ring, and not the dots.
     for text, angle in zip(labels, angles, strict=True):
         right = np.cos(angle) >= 0
         turned = {"rotation": np.degrees(angle) + 180 * (not right), "rotation_mode": "anchor"}
-        x, y, side = start * np.cos(angle), start * np.sin(angle), "left" if right else "right"
+        x = start * np.cos(angle)
+        y = start * np.sin(angle)
+        side = "left" if right else "right"
         ax.text(x, y, text, ha=side, va="center", fontsize=points, **turned, **canvas.PLAIN)
     return (1.08 + 0.16 * share) / (1 - share)
 

@@ -25,7 +25,8 @@ def theory(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def _diagram(result: Result, ax: Axes) -> Axes:
-    members, laws = result.classes.groupby(result.classes).groups, words.strong_laws(result)
+    members = result.classes.groupby(result.classes).groups
+    laws = words.strong_laws(result)
     letters = int(np.clip(canvas.inches(ax)[0] / len(members) * 13, 10, 30))
     labels = canvas.labels(result.names, letters)
     for at, names in members.items():
@@ -46,14 +47,17 @@ def _diagram(result: Result, ax: Axes) -> Axes:
 
 def _arrow(ax: Axes, law: Any, strongest: float, *, head: bool) -> float:
     """Draw a law above the boxes if it runs forward and below them if not, and return how far it reaches."""
-    source, rate, span = law.source_class, law.rate, law.target_class - law.source_class
+    source = law.source_class
+    rate = law.rate
+    span = law.target_class - law.source_class
     base, side = (0, 1) if span > 0 else (-1, -1)
     # Longer arcs leave nearer the middle of a box, so that those from one class never cross.
     inset = np.sign(span) * (0.38 - 0.065 * abs(span)) if span else -0.08
     turn = np.linspace(0, np.pi, 61)
     x = source + inset + (span - 2 * inset) * (1 - np.cos(turn)) / 2
     y = base + side * (0.08 + (0.14 + 0.2 * abs(span)) * np.sin(turn))
-    width, colour = 0.8 + 3 * rate / strongest, canvas.colour(source)
+    width = 0.8 + 3 * rate / strongest
+    colour = canvas.colour(source)
     x, y = (x, y) if head else (np.append(x, x[-1]), np.append(y, base))
     ax.plot([x[0], *x], [base, *y], color=colour, lw=width, ls=":" if law.vague else "-", solid_capstyle="butt")
     if head:
@@ -70,8 +74,11 @@ def _between(result: Result, one: str) -> str:
 
 
 def _grid(result: Result, ax: Axes) -> Axes:
-    members, laws, sides = result.classes.groupby(result.classes).groups, result.laws, result.sides
-    rates, top = np.full((len(members),) * 2, np.nan), laws["rate"].max()
+    members = result.classes.groupby(result.classes).groups
+    laws = result.laws
+    sides = result.sides
+    rates = np.full((len(members),) * 2, np.nan)
+    top = laws["rate"].max()
     rates[laws["source_class"], laws["target_class"]] = laws["rate"]
     rates = np.fmax(rates, rates.T) if result.undirected else rates
     first = int(laws["target_class"].min()) if sides else 0  # of the classes along the foot
@@ -91,6 +98,7 @@ def _grid(result: Result, ax: Axes) -> Axes:
     ax.set_ylabel(f"{titles[0]} (one member, and how many more)", **canvas.PLAIN)
     ax.set_xlabel(titles[1], **canvas.PLAIN)
     for law in words.strong_laws(result).itertuples() if max(rates.shape) <= _MOST_NUMBERED else ():
-        text, ink = words.number(law.rate).removeprefix("0"), "white" if law.rate > 0.55 * top else canvas.INK
+        text = words.number(law.rate).removeprefix("0")
+        ink = "white" if law.rate > 0.55 * top else canvas.INK
         ax.text(law.target_class - first, law.source_class, text, ha="center", va="center", fontsize=7, color=ink)
     return canvas.titled(ax, f"The chance of an edge {_between(result, 'one class')}")

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 import psutil
 
-from causal_ppl.errors import file_name
+from causal_ppl.errors import InputError, file_name
 
 
 @contextmanager
@@ -36,6 +36,16 @@ def atomic(path: str | Path, *, private: bool = False, like: os.stat_result | No
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+@contextmanager
+def user_file(path: str | Path) -> Iterator[Path]:
+    """As `atomic`, for a file that the user named, so that a failure to write it is an `InputError`."""
+    try:
+        with atomic(path) as scratch:
+            yield scratch
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
 
 
 def _copy_access(earlier: os.stat_result, scratch: Path) -> None:

@@ -4,7 +4,6 @@ The group `causal_ppl` holds UTF-8 JSON in `header`. Where the header means an a
 {"array": the variable's name, "bool": whether its bytes are Booleans}.
 """
 
-import json
 from typing import Any
 
 import numpy as np
@@ -22,13 +21,7 @@ from causal_ppl.results.result import Result
 _OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", "settled")
 
 
-def contents(tree: xr.DataTree) -> tuple[dict[str, Any], xr.Dataset]:
-    stored = tree["causal_ppl"].to_dataset().load()
-    return json.loads(stored["header"].to_numpy().tobytes()), stored
-
-
-def read(tree: xr.DataTree) -> Result:
-    header, stored = contents(tree)
+def read(header: dict[str, Any], stored: xr.Dataset) -> Result:
     return Result(
         names=tuple(header["names"]),
         kind=header["kind"],

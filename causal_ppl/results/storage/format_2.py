@@ -21,9 +21,8 @@ from causal_ppl.results.storage.format_1 import referred
 _FURTHER = ("known", "tested", "formed", "associations")
 
 
-def read(tree: xr.DataTree) -> Result:
-    result = format_1.read(tree)
-    header, stored = format_1.contents(tree)
+def read(header: dict[str, Any], stored: xr.Dataset) -> Result:
+    result = format_1.read(header, stored)
     further = {name: referred(at, stored) for name, at in header["arrays"].items() if name in _FURTHER}
     return replace(
         result,

@@ -4,6 +4,7 @@ Every such file must open whole, so edit this only to follow a change of names i
 """
 
 from dataclasses import replace
+from typing import Any
 
 import xarray as xr
 
@@ -12,11 +13,12 @@ from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1
 
 
-def read(tree: xr.DataTree) -> Result:
-    result, (header, stored) = format_1.read(tree), format_1.contents(tree)
+def read(header: dict[str, Any], stored: xr.Dataset) -> Result:
+    result = format_1.read(header, stored)
     if result.relation is None:
         raise ValueError("format 3 holds a relation")
-    part, sides = header["relation"], header["relation"]["sides"]
+    part = header["relation"]
+    sides = header["relation"]["sides"]
     relation = replace(
         result.relation,
         directed=part["directed"],

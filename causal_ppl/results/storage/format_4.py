@@ -19,10 +19,9 @@ from causal_ppl.results.storage import format_1, format_2, format_3
 from causal_ppl.results.storage.format_1 import referred
 
 
-def read(tree: xr.DataTree) -> Result:
-    header, stored = format_1.contents(tree)
+def read(header: dict[str, Any], stored: xr.Dataset) -> Result:
     older = format_3 if header["relation"] else format_1 if header["columns"] is None else format_2
-    result = older.read(tree)
+    result = older.read(header, stored)
     return replace(
         result,
         table=result.table and _table(result.table, header, stored),

@@ -1,6 +1,6 @@
 """Opening a file with the reader for its format. Nothing in a file is ever executed."""
 
-from collections.abc import Callable
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,7 @@ from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1, format_2, format_3, format_4
 from causal_ppl.results.storage.reattach import with_rows
 
-READERS: dict[int, Callable[[xr.DataTree], Result]] = {
-    1: format_1.read,
-    2: format_2.read,
-    3: format_3.read,
-    4: format_4.read,
-}
+READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read, 4: format_4.read}
 
 
 def load(path: str | Path, *, data: Any = None) -> Result:
@@ -44,7 +39,8 @@ def _read(path: str | Path) -> Result:
                 )
             if version not in READERS:
                 raise InputError(f"{path} is not a causal-ppl result: there is no format {version}.")
-            return READERS[version](tree)
+            stored = tree["causal_ppl"].to_dataset().load()
+            return READERS[version](json.loads(stored["header"].to_numpy().tobytes()), stored)
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:

@@ -5,7 +5,6 @@
 
 import io
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,12 +20,12 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.batches import patterns
 from causal_ppl.data.table.observations import RARE, Column, Label, Observations, Withheld, WithheldNumber
 from causal_ppl.data.table.outline import Outline
-from causal_ppl.errors import InputError, UnavailableError
+from causal_ppl.errors import UnavailableError
 from causal_ppl.model.scores.bge.moments import Means, Moments
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.inference_data import posterior_group
-from causal_ppl.results.storage.atomic import atomic
+from causal_ppl.results.storage.atomic import user_file
 from causal_ppl.results.storage.plain import plain
 
 FORMAT_VERSION = 4
@@ -39,11 +38,8 @@ _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 def save(result: Any, path: str | Path, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False) -> None:
     """Replace the file at `path` in one step. `groups` are further netCDF groups, which `load` ignores."""
-    try:
-        with atomic(path) as scratch:
-            scratch.write_bytes(encoded(result, groups, rows=rows))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
+    with user_file(path) as scratch:
+        scratch.write_bytes(encoded(result, groups, rows=rows))
 
 
 def encoded(result: Any, groups: Mapping[str, xr.Dataset] | None = None, *, rows: bool = False) -> memoryview:
@@ -72,7 +68,8 @@ class _Variables:
         """Keep an array, and return the header's reference to it. netCDF has no Booleans, so they go as bytes."""
         if array is None:
             return None
-        axes, boolean = [f"{name}.{axis}" for axis in range(array.ndim)], bool(array.dtype == bool)
+        axes = [f"{name}.{axis}" for axis in range(array.ndim)]
+        boolean = bool(array.dtype == bool)
         self.by_name[name] = xr.Variable(axes, array.view(np.uint8) if boolean else array)
         return {"array": name, "bool": boolean}
 

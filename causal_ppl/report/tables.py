@@ -36,7 +36,8 @@ def once(function: Callable[[Result], Found]) -> Callable[[Result], Found]:
 @once
 def edge_table(result: Result) -> pd.DataFrame:
     """The rows of edges.csv: every possible pair once, or past ALL_PAIRS_UP_TO nodes the listed ones."""
-    relation, names = result.relation, result.labels
+    relation = result.relation
+    names = result.labels
     if len(names) <= ALL_PAIRS_UP_TO:
         pairs = np.argwhere(~np.eye(len(names), dtype=bool) if relation is None else relation.counted())
     else:
@@ -46,13 +47,16 @@ def edge_table(result: Result) -> pd.DataFrame:
         table = table.assign(probability=result.probabilities(pairs), **result.associations(pairs))
         if "sign" in table:
             table["sign"] = table["sign"].astype("Int8").mask(table["strength"].isna())
-        reasons, summary = np.full((len(names),) * 2, None), result.summary_pairs(0.5)
+        reasons = np.full((len(names),) * 2, None)
+        summary = result.summary_pairs(0.5)
         reasons[tuple(summary.T)] = result.rests_on(summary)
         if result.marks is not None:
             table["mark"] = result.marks[tuple(pairs.T)]
         return table.assign(rests_on=reasons[tuple(pairs.T)], linked=result.linked(pairs))
-    seen, expected = relation.lookup(pairs), result.rates(pairs)
-    unknown, probability = seen == UNKNOWN, seen.astype(float)
+    seen = relation.lookup(pairs)
+    expected = result.rates(pairs)
+    unknown = seen == UNKNOWN
+    probability = seen.astype(float)
     if unknown.any():  # A search fills each unknown pair with 0 or 1, not with its rate.
         probability[unknown] = result.probabilities(pairs[unknown]) if result.kind == "search" else expected[unknown]
     return table.assign(

@@ -15,8 +15,8 @@ from causal_ppl.causal.effects.estimand import ends
 from causal_ppl.data.names import Name
 from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
-from causal_ppl.report import effects, findings
-from causal_ppl.report.plots import canvas, layers
+from causal_ppl.report import effects, tables
+from causal_ppl.report.plots import canvas, dot_layout
 from causal_ppl.results.result import Result
 
 USUAL_NODES, USUAL_EDGES = 40, 150  # up to which a table is drawn this way unasked
@@ -33,20 +33,20 @@ _FADED_EDGE, _FADED_NODE = "#DCDCDC", "#A0A0A0"
 
 
 def suits(result: Result) -> bool:
-    small = len(result.names) <= USUAL_NODES and len(findings.summary_edges(result)) <= USUAL_EDGES
+    small = len(result.names) <= USUAL_NODES and len(tables.summary_edges(result)) <= USUAL_EDGES
     return result.relation is None and small
 
 
 class Drawing(NamedTuple):
     texts: list[str]
     boxes: np.ndarray
-    edges: pd.DataFrame  # as in `findings.summary_edges`, always with a sign
-    layout: layers.Layout
+    edges: pd.DataFrame  # as in `tables.summary_edges`, always with a sign
+    layout: dot_layout.DotLayout
 
 
-@findings.once
+@tables.once
 def _drawing(result: Result) -> Drawing:
-    edges = findings.summary_edges(result)
+    edges = tables.summary_edges(result)
     if max(len(edges), len(result.names)) > MOST_EDGES:
         raise InputError(f'A layered drawing takes at most {MOST_EDGES} nodes and as many edges. Use layout="ring".')
     texts = [
@@ -55,7 +55,7 @@ def _drawing(result: Result) -> Drawing:
     lines = [text.split("\n") for text in texts]
     boxes = np.array([(max(map(_width, own)) + 1.3, 1.2 * len(own) + 0.9) for own in lines]) * _POINTS
     arrows = edges["identified"].to_numpy() & (not result.undirected)
-    layout = layers.arranged(boxes, edges[["source", "target"]].to_numpy(), arrows)
+    layout = dot_layout.arranged(boxes, edges[["source", "target"]].to_numpy(), arrows)
     return Drawing(texts, boxes, edges if "sign" in edges else edges.assign(sign=0), layout)
 
 
@@ -103,7 +103,9 @@ def draw(ax: Axes, result: Result, effect: tuple[Name, Name] | None) -> None:
 
 
 def _box(ax: Axes, text: str, box: np.ndarray, centre: np.ndarray, role: str, ink: str, scale: float) -> None:
-    (x, y), (width, height), weight = centre, box, scale * (1.6 if role in ("cause", "outcome") else 0.8)
+    x, y = centre
+    width, height = box
+    weight = scale * (1.6 if role in ("cause", "outcome") else 0.8)
     style: dict[str, Any] = {"fc": _FILLS.get(role, "white"), "ec": ink, "lw": weight, "zorder": 3}
     ax.add_patch(FancyBboxPatch((x - width / 2, y - height / 2), width, height, "round,pad=0,rounding_size=4", **style))
     ax.text(x, y, text, color=ink, ha="center", va="center", fontsize=_POINTS * scale, zorder=4, **canvas.PLAIN)
@@ -126,13 +128,15 @@ def _picked_out(
     return roles, carrying, np.isin(np.arange(len(result.names)), [*roles, *on_paths])
 
 
-def _label_edges(ax: Axes, edges: pd.DataFrame, layout: layers.Layout, numbered: np.ndarray, scale: float) -> None:
+def _label_edges(
+    ax: Axes, edges: pd.DataFrame, layout: dot_layout.DotLayout, numbered: np.ndarray, scale: float
+) -> None:
     texts = [
         " ".join(filter(None, [_SIGNS[edge.sign][0], f"({edge.linked:.2f})" * int(number)]))
         for edge, number in zip(edges.itertuples(), numbered, strict=True)
     ]
     wanted = sorted((at for at in np.flatnonzero(edges["shown"]).tolist() if texts[at]), key=lambda at: -len(texts[at]))
-    for at, (x, y) in zip(wanted, layers.label_places(layout.curves, wanted), strict=True):
+    for at, (x, y) in zip(wanted, dot_layout.label_places(layout.curves, wanted), strict=True):
         ink = _SIGNS[edges["sign"].iloc[at]][1]
         box = {"boxstyle": "round,pad=0.12,rounding_size=0.55", "fc": "white", "ec": ink, "lw": 0.5 * scale}
         ax.text(x, y, texts[at], color=ink, fontsize=7 * scale, ha="center", va="center", bbox=box, zorder=2.5)

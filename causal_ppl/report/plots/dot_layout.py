@@ -13,16 +13,17 @@ _PAGE = 72 * np.array([7.0, 7.5])
 _EFFORT = 10_000  # tries, times the square of the edges
 
 
-class Layout(NamedTuple):
+class DotLayout(NamedTuple):
     size: np.ndarray  # width and height
     centres: np.ndarray  # [node, 2]
     curves: list[np.ndarray]  # [edge][point, 2] from the source's border to the target's, or to its arrowhead
     tips: list[np.ndarray | None]  # [edge] of the arrowhead, if it has one
 
 
-def arranged(boxes: np.ndarray, edges: np.ndarray, arrows: np.ndarray) -> Layout:
+def arranged(boxes: np.ndarray, edges: np.ndarray, arrows: np.ndarray) -> DotLayout:
     """For [node, 2] widths and heights, [edge, 2] positions, and whether each edge has an arrowhead."""
-    rng, tries = np.random.default_rng(0), int(np.clip(_EFFORT // max(len(edges), 1) ** 2, 1, 12))
+    rng = np.random.default_rng(0)
+    tries = int(np.clip(_EFFORT // max(len(edges), 1) ** 2, 1, 12))
     orders = [rng.permutation(len(edges)) for _ in range(tries)]  # dot's search starts from the order that it is given.
     lay_out = partial(_by_dot, boxes, edges, arrows)
     order, way = min(product(orders, ("TB", "LR")), key=lambda choice: _fault(lay_out(*choice)))
@@ -32,7 +33,7 @@ def arranged(boxes: np.ndarray, edges: np.ndarray, arrows: np.ndarray) -> Layout
     return lay_out(order, way, ratio=np.clip(found.size[1] / found.size[0], 0.6, 1.3))  # A strip gets room across.
 
 
-def _fault(layout: Layout) -> float:
+def _fault(layout: DotLayout) -> float:
     """Crossings, weighed against how far the drawing has to shrink for a page."""
     return (crossings(layout.curves) + len(layout.curves) / 4 + 1) * max(1, *(layout.size / _PAGE)) ** 2
 
@@ -48,7 +49,7 @@ def crossings(curves: list[np.ndarray]) -> int:
 
 def _by_dot(
     boxes: np.ndarray, edges: np.ndarray, arrows: np.ndarray, order: np.ndarray, way: str, **style: float
-) -> Layout:
+) -> DotLayout:
     """Graphviz sees numbers and empty boxes, so it never reads a name as markup or looks for a font."""
     graph = pygraphviz.AGraph(
         directed=True, rankdir=way, nodesep=0.3, ranksep=0.65 if way == "TB" else 0.8, mclimit=4, **style
@@ -71,7 +72,7 @@ def _by_dot(
     extent = np.vstack([centres - boxes / 2, centres + boxes / 2, *curves])
     corner = extent.min(axis=0)
     tips = [None if tip is None else tip - corner for tip in tips]
-    return Layout(np.ptp(extent, axis=0), centres - corner, [curve - corner for curve in curves], tips)
+    return DotLayout(np.ptp(extent, axis=0), centres - corner, [curve - corner for curve in curves], tips)
 
 
 def _numbers(text: str) -> np.ndarray:
