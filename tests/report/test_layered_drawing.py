@@ -71,13 +71,13 @@ def test_an_effect_is_picked_out_with_its_path_and_its_adjustment(result):
 
 
 def test_layers_are_the_default_for_small_tables_only(result):
-    def layered(found, **options):
+    def is_layered(found, **options):
         return any(isinstance(patch, FancyBboxPatch) for patch in cp.plot.graph(found, **options).patches)
 
     large = cp.Result.from_graph(np.eye(41, k=1))
     web = cp.fit(cp.Relation.from_networkx(nx.cycle_graph(3, nx.DiGraph)), "degree")
-    assert layered(result) and layered(large, layout="layered") and layered(web, layout="layered")
-    assert not (layered(result, layout="ring") or layered(large) or layered(web))
+    assert is_layered(result) and is_layered(large, layout="layered") and is_layered(web, layout="layered")
+    assert not (is_layered(result, layout="ring") or is_layered(large) or is_layered(web))
     for options, message in [
         ({"layout": "spring"}, "layout"),
         ({"layout": "ring", "effect": ("age", "left")}, "picked out only"),
