@@ -255,7 +255,7 @@ class Result:
         """
         pair = ends(self.names, cause, outcome)
         sets = self._adjustment_sets(*pair, adjust_for, "sensitivity analysis")
-        table = self.need(self.table, "record of a table, which a sensitivity analysis needs. Fit the table again")
+        table = self.need(self.table, "record of a table. Sensitivity needs its rows or their moments, so fit it again")
         sensitivity.refuse_other_effects(table, *pair, curved=self._dag_posterior.curved)
         covariates = sensitivity.chosen_set(sets, cause, outcome, users_own=adjust_for is not None)
         if (nodes := (*pair, *covariates.nodes)) not in self.regressions:

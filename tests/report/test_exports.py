@@ -127,6 +127,13 @@ def test_dagitty_s_rules_direct_no_edge_that_we_leave_open(tmp_path, seed):
     assert all({(a, b), (b, a)} <= set().union(*members) for a, mark, b in lines if mark == "--")
 
 
+def test_a_direction_that_dagitty_cannot_leave_open_warns_at_the_user_s_line(tmp_path):
+    collider = np.array([[0, 0, 1], [0, 0, 0.6], [0, 0.4, 0]])
+    with pytest.warns(cp.ModelWarning, match="not identified: 1 -> 2") as raised:
+        cp.Result.from_graph(collider, kind="probabilities").export(tmp_path / "a.dagitty")
+    assert [each.filename for each in raised] == [__file__]
+
+
 def test_pgmpy_takes_the_dag_where_directions_are_open():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)).cumsum(axis=1), columns=list("abc"))
     result = cp.fit(frame, "fges")
