@@ -18,7 +18,7 @@ from .model.scores.bdeu.score import BDeu as BDeu
 from .model.scores.bge.score import BGe as BGe
 from .model.scores.flexible.score import Flexible as Flexible
 from .results.result import Result as Result
-from .results.result import load as load
+from .results.storage.reader import load as load
 from .studies.metrics import evaluate as evaluate
 from .studies.runner.compare import compare as compare
 from .studies.simulate.generators import simulate as simulate

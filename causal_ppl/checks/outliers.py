@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from causal_ppl.checks import cells
-from causal_ppl.checks.finding import Finding
-from causal_ppl.checks.regression import LEAST_FREEDOM, in_company, unit
+from causal_ppl.checks.reporting import cells
+from causal_ppl.checks.reporting.finding import Finding
+from causal_ppl.checks.residuals import LEAST_FREEDOM, in_company, unit
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 
@@ -30,11 +30,13 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
 
 
 def _outlying(sample: Sample, node: int) -> np.ndarray:
-    values, marked = unit(sample.own(node)), np.zeros(len(sample.rows), bool)
+    values = unit(sample.own(node))
+    marked = np.zeros(len(sample.rows), bool)
     # A cause that was set far out takes its effects with it, so such rows are compared only with their like.
     for part in (~sample.moved, sample.moved):
         rows = in_company(part & ~np.isnan(values), sample.groups)
-        groups, own = sample.groups[rows], values[rows]
+        groups = sample.groups[rows]
+        own = values[rows]
         if len(rows) - len(np.unique(groups)) < LEAST_FREEDOM:
             continue
         overall = own - np.median(own)

@@ -31,14 +31,15 @@ def completed(
     if not gappy:
         return [recorded]
 
-    moral = dag | dag.T | (dag.astype(np.float32) @ dag.T > 0)
+    moral = dags.moral(dag)
     nodes = _ordered(dag, own, adjusted, np.flatnonzero(moral[gappy].any(axis=0)).tolist())
     links = moral[np.ix_(nodes, nodes)]
     links[np.ix_(np.isin(nodes, own), np.isin(nodes, used))] = True
     parents = np.tril(links | links.T, -1)
     model = GaussianRows(table.only(nodes))
 
-    values, found = model.values, []
+    values = model.values
+    found = []
     for number in range(int(np.clip(_WORK / values.size / 2, _FEWEST, _MOST))):
         for _ in range(_THINNING if number else _BURN_IN):
             values = model.redraw(rng, values, model.statistics(values), parents, _SCALE)

@@ -107,5 +107,4 @@ class Bagging(Plan):
             details={"acceptance": acceptance_rates(run.chains)},
             stopped=stopped,
             notices=[notice],
-            warn=not interim,
         )

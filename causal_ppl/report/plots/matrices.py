@@ -10,17 +10,18 @@ from matplotlib.axes import Axes
 
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_pairs
-from causal_ppl.data.relation.relation import PRESENT, UNKNOWN, Relation
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
-from causal_ppl.report import findings
+from causal_ppl.report import tables
 from causal_ppl.report.plots import canvas
 from causal_ppl.results import summaries
 from causal_ppl.results.result import Result
-from causal_ppl.results.view import view
 
 MOST_NAMES = 100
-_BINS, _SAMPLE = 100, 300
+_BINS = 100
+_SAMPLE = 300
 _MARKERS = {
     "found": ("s", 0),
     "found, direction open": ("D", 5),
@@ -40,9 +41,9 @@ class _Frame(NamedTuple):
     @classmethod
     def of(cls, result: Result, order: np.ndarray) -> "_Frame":
         """For the possible edges."""
-        if sides := view(result).sides:
+        if sides := result.sides:
             return cls(order[order < len(sides.rows)], order[order >= len(sides.rows)], sides.titles)
-        return cls(order, order, ("node", "node") if view(result).undirected else ("source", "target"))
+        return cls(order, order, ("node", "node") if result.undirected else ("source", "target"))
 
     @property
     def aspect(self) -> float:
@@ -53,8 +54,10 @@ class _Frame(NamedTuple):
 
 def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
     """Each edge's probability, with causes in rows. Past 1,000 nodes a relation is shown in bins of nodes."""
-    ax, (order, classes), relation = canvas.axes(ax, canvas.SQUARE), findings.by_class(result), view(result).relation
-    if relation is not None and len(order) > findings.ALL_PAIRS_UP_TO:
+    ax = canvas.axes(ax, canvas.SQUARE)
+    order, classes = tables.by_class(result)
+    relation = result.relation
+    if relation is not None and len(order) > tables.ALL_PAIRS_UP_TO:
         if classes is not None:  # Within a class, the order in which a file first names its nodes would draw streaks.
             order = np.lexsort((np.random.default_rng(0).random(len(order)), classes))
         frame = _Frame.of(result, order)
@@ -62,7 +65,7 @@ def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
         title = f"Observed edges, in bins of about {max(len(frame.rows), len(frame.columns)) / _BINS:,.0f} nodes"
     else:
         frame = _Frame.of(result, order)
-        _shade(ax, view(result).edges[np.ix_(frame.rows, frame.columns)], frame, "probability", 1)
+        _shade(ax, result.edge_matrix[np.ix_(frame.rows, frame.columns)], frame, "probability", 1)
         title = "Edge probabilities"
         if relation is not None:
             title += "; an observed pair is 0 or 1" if relation.count(UNKNOWN) else ": every pair was observed"
@@ -70,7 +73,8 @@ def matrix(result: Result, *, ax: Axes | None = None) -> Axes:
 
 
 def _binned(relation: Relation, frame: _Frame) -> np.ndarray:
-    bins, counts = np.zeros(len(relation.names), int), [min(_BINS, len(nodes)) for nodes in (frame.rows, frame.columns)]
+    bins = np.zeros(len(relation.names), int)
+    counts = [min(_BINS, len(nodes)) for nodes in (frame.rows, frame.columns)]
     first = counts[0] if relation.sides else 0  # of the columns' bins
     bins[frame.rows] = np.arange(len(frame.rows)) * counts[0] // len(frame.rows)
     bins[frame.columns] = first + np.arange(len(frame.columns)) * counts[1] // len(frame.columns)
@@ -80,16 +84,18 @@ def _binned(relation: Relation, frame: _Frame) -> np.ndarray:
 
 def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
     """The probability that two nodes share a class. Past 1,000 nodes, 300 evenly spaced ones are shown."""
-    draws, (order, classes) = view(result).classed, findings.by_class(result)
+    draws = result.classed_draws
+    order, classes = tables.by_class(result)
     title = "The chance that two nodes share a class"
-    if len(order) > findings.ALL_PAIRS_UP_TO:
+    if len(order) > tables.ALL_PAIRS_UP_TO:
         assert draws.classes is not None
         title += f", for {_SAMPLE} of the {len(order):,} nodes"
         order = order[np.linspace(0, len(order) - 1, _SAMPLE).astype(int)]
         together = summaries.same_class(replace(draws, classes=draws.classes[..., order]))
     else:
-        together = view(result).same_class[np.ix_(order, order)]
-    ax, frame = canvas.axes(ax, canvas.SQUARE), _Frame(order, order, ("node", "node"))
+        together = result.same_class_matrix[np.ix_(order, order)]
+    ax = canvas.axes(ax, canvas.SQUARE)
+    frame = _Frame(order, order, ("node", "node"))
     _shade(ax, together, frame, "probability", 1)
     return _framed(ax, result, frame, classes, title)
 
@@ -97,8 +103,10 @@ def same_class(result: Result, *, ax: Axes | None = None) -> Axes:
 def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None = None) -> Axes:
     """The summary graph against a true one, given as a networkx graph or as a fully observed relation."""
     marks = _marks(result, _true_pairs(result, truth))
-    ax, (order, classes) = canvas.axes(ax, canvas.SQUARE), findings.by_class(result)
-    frame, rank = _Frame.of(result, order), np.zeros(len(order), int)
+    ax = canvas.axes(ax, canvas.SQUARE)
+    order, classes = tables.by_class(result)
+    frame = _Frame.of(result, order)
+    rank = np.zeros(len(order), int)
     rank[frame.rows], rank[frame.columns] = np.arange(len(frame.rows)), np.arange(len(frame.columns))
     width = float(np.clip(45 * min(canvas.inches(ax)) / max(len(frame.rows), len(frame.columns)), 1.5, 16))
     for name, pairs in marks.items():
@@ -113,13 +121,13 @@ def comparison(result: Result, truth: nx.DiGraph | Relation, *, ax: Axes | None 
         ax.plot(columns, rows, marker, label=f"{name} ({len(pairs):,})", **style)
     ax.legend(loc="upper left", bbox_to_anchor=(1.04, 1), frameon=False, fontsize=8, markerscale=7 / width)
     ax.set(xlim=(-0.5, len(frame.columns) - 0.5), ylim=(len(frame.rows) - 0.5, -0.5), aspect=frame.aspect)
-    listed = view(result).relation is not None and len(order) > findings.ALL_PAIRS_UP_TO
+    listed = result.relation is not None and len(order) > tables.ALL_PAIRS_UP_TO
     title = f"The summary graph{' among the listed pairs' * listed} against the truth"
     return _framed(ax, result, frame, classes, title)
 
 
 def _true_pairs(result: Result, truth: nx.DiGraph | Relation) -> np.ndarray:
-    if (relation := view(result).relation) is not None and relation.kind != "directed":
+    if (relation := result.relation) is not None and relation.kind != "directed":
         return alignment.whole(relation, truth, "The truth").present
     if isinstance(truth, nx.DiGraph):
         return locate_pairs(result.names, truth.edges(), "The truth")
@@ -129,12 +137,13 @@ def _true_pairs(result: Result, truth: nx.DiGraph | Relation) -> np.ndarray:
 
 
 def _marks(result: Result, truth: np.ndarray) -> dict[str, set[tuple[int, int]]]:
-    edges, true = findings.summary_edges(result), {(i, j) for i, j in truth.tolist()}
+    edges = tables.summary_edges(result)
+    true = {(i, j) for i, j in truth.tolist()}
     said, open_ = (
         set(zip(part["source"], part["target"], strict=True))
         for part in (edges[edges["identified"]], edges[~edges["identified"]])
     )
-    if view(result).undirected or view(result).sides:
+    if result.undirected or result.sides:
         return {"found": said & true, "extra": said - true, "missed": true - said}
     undirected = {(i, j) for i, j in true if (i, j) in open_ or (j, i) in open_}
     reversed_ = {(i, j) for i, j in true - said if (j, i) in said and (j, i) not in true}
@@ -160,7 +169,7 @@ def _framed(ax: Axes, result: Result, frame: _Frame, classes: np.ndarray | None,
     """Label the rows and columns, and rule off the classes."""
     most = max(len(frame.rows), len(frame.columns))
     # Rows and columns that are the same nodes need the names that tell a bipartite relation's sides apart.
-    names = np.array(result.names, object) if frame.rows is frame.columns else view(result).labels
+    names = np.array(result.names, object) if frame.rows is frame.columns else result.labels
     down, along = (
         list(canvas.labels(names[nodes].tolist()).values()) if len(nodes) <= MOST_NAMES else []
         for nodes in (frame.rows, frame.columns)

@@ -1,4 +1,4 @@
-"""The plots of what a model check saw. `results.checks.panels` describes them."""
+"""The plots of what a model check saw. `checks.reporting.panels` describes them."""
 
 import textwrap
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from causal_ppl.checks.panels import Panel
+from causal_ppl.checks.reporting.panels import Panel
 from causal_ppl.report.plots import canvas
 
 

@@ -1,23 +1,30 @@
 """Opening a file with the reader for its format. Nothing in a file is ever executed."""
 
-from collections.abc import Callable
+import json
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from causal_ppl.errors import InputError, file_name
-from causal_ppl.results.record import Record
+from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1, format_2, format_3, format_4
+from causal_ppl.results.storage.reattach import with_rows
 
-READERS: dict[int, Callable[[xr.DataTree], Record]] = {
-    1: format_1.read,
-    2: format_2.read,
-    3: format_3.read,
-    4: format_4.read,
-}
+READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read, 4: format_4.read}
 
 
-def read(path: str | Path) -> Record:
+def load(path: str | Path, *, data: Any = None) -> Result:
+    """Open a result that `Result.save` or the command wrote.
+
+    data: the DataFrame or `Table` that was fitted, for new questions that need its rows. Any other is refused.
+    """
+    result = _read(path)
+    return result if data is None else replace(result, table=with_rows(result.table, data))
+
+
+def _read(path: str | Path) -> Result:
     path = file_name(path)
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
@@ -32,7 +39,8 @@ def read(path: str | Path) -> Record:
                 )
             if version not in READERS:
                 raise InputError(f"{path} is not a causal-ppl result: there is no format {version}.")
-            return READERS[version](tree)
+            stored = tree["causal_ppl"].to_dataset().load()
+            return READERS[version](json.loads(stored["header"].to_numpy().tobytes()), stored)
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError) as error:

@@ -221,5 +221,4 @@ class Sampling(Plan):
             blanks=[chain.latent[0] for chain in chains if self.problem.has_blanks],
             stopped=stopped,
             notices=notices + ([] if stopped else modes_notice(self.problem, chains, details["tempering"])),
-            warn=not interim,
         )
