@@ -1,7 +1,6 @@
 """What the direction of an edge in a table's summary graph rests on."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from causal_ppl.data.knowledge import Knowledge
 from causal_ppl.data.table.table import Table
 from causal_ppl.graphs import dags
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import BoundScore
 
 INTERVENTION, KNOWLEDGE, INDEPENDENCE, FORM, PRIOR = "intervention", "knowledge", "independence", "form", "prior"
 EITHER = f"{INTERVENTION} or {KNOWLEDGE}"  # Results of format 1 do not tell the two apart.
@@ -38,29 +37,25 @@ def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) 
 
     That one end was set in a few rows settles a direction only in principle: the prior can still outweigh those rows.
     """
-    assert problem.score is not None
-    score = problem.score.for_search()
+    score = problem.bound_score.for_search()
     found = {}
     if problem.table.intervened.any():
         touched = dag & arrays["settled"] & ~arrays["known"]
-        found["tested"] = _tested(*score.equivalent_part(problem.bound_score.statistics), dag, touched)
-    if not score.equivalent:
-        found["formed"] = _formed(
-            score, problem.bound_score.statistics, dag, arrays["known"] | found.get("tested", False)
-        )
+        found["tested"] = _tested(score.equivalent_part(), dag, touched)
+    if not score.settings.equivalent:
+        found["formed"] = _formed(score, dag, arrays["known"] | found.get("tested", False))
     return found
 
 
-def _is_preferred(score: Score, statistics: Any, graph: np.ndarray, rival: np.ndarray) -> bool:
+def _is_preferred(score: BoundScore, graph: np.ndarray, rival: np.ndarray) -> bool:
     changed = np.flatnonzero((graph != rival).any(axis=0)).tolist()
     own, other = (
-        sum(score.family_score(statistics, node, np.flatnonzero(each[:, node])) for node in changed)
-        for each in (graph, rival)
+        sum(score.family_score(node, np.flatnonzero(each[:, node])) for node in changed) for each in (graph, rival)
     )
     return own - other > math.log(LEAST_BAYES_FACTOR)
 
 
-def _tested(score: Score, statistics: Any, dag: np.ndarray, touched: np.ndarray) -> np.ndarray:
+def _tested(score: BoundScore, dag: np.ndarray, touched: np.ndarray) -> np.ndarray:
     """Both ends get the parents of either. Then only interventions can tell the two directions apart."""
     found = np.zeros(dag.shape, bool)
     for source, target in np.argwhere(touched):
@@ -69,17 +64,17 @@ def _tested(score: Score, statistics: Any, dag: np.ndarray, touched: np.ndarray)
         shared[source, source] = False
         rival = shared.copy()
         rival[source, target], rival[target, source] = False, True
-        found[source, target] = _is_preferred(score, statistics, shared, rival)
+        found[source, target] = _is_preferred(score, shared, rival)
     return found
 
 
-def _formed(score: Score, statistics: Any, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+def _formed(score: BoundScore, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     """Of the edges that are open in the equivalence class."""
     cpdag = dags.to_cpdag(dag, fixed)
     found = np.zeros(dag.shape, bool)
     for source, target in np.argwhere(dag & cpdag.T):
         rival = dags.member_reversing(dag, cpdag, source, target)
-        found[source, target] = _is_preferred(score, statistics, dag, rival)
+        found[source, target] = _is_preferred(score, dag, rival)
     return found
 
 

@@ -8,6 +8,7 @@ from causal_ppl.data.table.observations import Column, Label, Observations
 from causal_ppl.data.table.outline import Outline, shown_columns
 from causal_ppl.errors import UnavailableError
 from causal_ppl.model.scores.bge.moments import Means, Moments
+from causal_ppl.model.scores.interface import BoundScore, Score
 
 WITH_DATA = "Open it with causal_ppl.load(path, data=frame), where frame is the table that was fitted."
 
@@ -41,6 +42,10 @@ class TrainingData:
     def shown_columns(self) -> tuple[Column, ...]:
         """As they may be named in what is passed on."""
         return self.columns if self.observations is None else shown_columns(self.observations)
+
+    def bound(self, score: Score, what: str) -> BoundScore:
+        """The moments are kept only where they are the score's statistics. Otherwise `what` needs the rows."""
+        return BoundScore(score, self.moments) if self.moments else score.bind(self.rows(what))
 
     def rows(self, what: str) -> Observations:
         """The table's rows, or an error that says `what` needs them."""

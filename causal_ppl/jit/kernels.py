@@ -30,7 +30,13 @@ _PART_OPTIONS = _OPTIONS | {"pipeline_class": PartCompiler}
 _MEMO_SLOTS = 1024
 _PACKAGE = Path(__file__).parents[1]
 # All that a kernel can call, or take a constant from. A test holds the kernels to it.
-SOURCES = ("jit/*.py", "model/**/*.py", "inference/mcmc/**/*.py", "regression/logistic.py", "data/relation/pair_codes.py")
+SOURCES = (
+    "jit/*.py",
+    "model/**/*.py",
+    "inference/mcmc/**/*.py",
+    "regression/logistic.py",
+    "data/relation/pair_codes.py",
+)
 
 
 def compiled(function: Function) -> Function:

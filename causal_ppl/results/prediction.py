@@ -15,7 +15,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.model.scores import BDeu, BGe, Score
 from causal_ppl.model.scores.bge.moments import Means, Moments
 from causal_ppl.model.scores.bge.student import Student
-from causal_ppl.model.scores.interface import RowModel
+from causal_ppl.model.scores.interface import BoundScore, RowModel
 from causal_ppl.results.draws import Draws
 
 MOST_GRAPHS = 200
@@ -37,13 +37,13 @@ def log_predictive(
     if observations is None:
         assert table.moments is not None and table.means is not None
         spread = table.moments.spread
-        (scale,) = unknowns(score or BGe(), table.moments)
+        (scale,) = unknowns(BoundScore(score or BGe(), table.moments))
         densities: Iterable[Density] = [_from_moments(table.moments, table.means, scale, rows)] * len(graphs)
     else:
         score = score or (BGe() if observations.varying(CONTINUOUS) or observations.batches is not None else BDeu())
-        model = score.row_model(observations)
-        spread = model.spread
-        densities = _from_rows(model, unknowns(score, model.statistics(model.values)), rows, graphs)
+        bound = score.bind(observations)
+        spread = bound.rows.spread
+        densities = _from_rows(bound.rows, unknowns(bound), rows, graphs)
 
     counted = scored & ~rows.intervened
     total = np.full(len(rows.cells), -np.inf)
@@ -64,13 +64,15 @@ def _parents(graph: np.ndarray, node: int) -> tuple[int, ...]:
     return tuple(np.flatnonzero(graph[:, node]).tolist())
 
 
-def _unknowns(posterior: Draws | None, dag: np.ndarray, score: Score, statistics: Any) -> np.ndarray:
+def _unknowns(posterior: Draws | None, dag: np.ndarray, score: BoundScore) -> np.ndarray:
     """The posterior median. A method that has no such number gets the one that suits its graph best."""
     if posterior is not None:
-        return np.array([np.median((posterior.scalars | posterior.given)[name]) for name in score.hyperparameters])
+        drawn = posterior.scalars | posterior.given
+        return np.array([np.median(drawn[name]) for name in score.settings.hyperparameters])
     families = [(node, _parents(dag, node)) for node in range(len(dag))]
     return max(
-        score.quadrature()[0], key=lambda case: sum(score.at(case).family_score(statistics, *f) for f in families)
+        score.settings.quadrature()[0],
+        key=lambda case: sum(score.at(case).family_score(*family) for family in families),
     )
 
 

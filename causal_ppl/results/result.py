@@ -32,7 +32,7 @@ from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, UnavailableError, one_of, positive, whole
 from causal_ppl.graphs import dags, pags
 from causal_ppl.graphs.ensemble import DagEnsemble
-from causal_ppl.model.scores import Score, recorded
+from causal_ppl.model.scores import Score, registry
 from causal_ppl.results import display, estimates, prediction, summaries
 from causal_ppl.results.diagnostics import Diagnosis, arviz
 from causal_ppl.results.draws import Draws
@@ -420,7 +420,7 @@ class Result:
 
     @cached_property
     def score(self) -> Score | None:
-        return recorded(self.settings.get("score"))
+        return registry.from_dict(self.settings.get("score"))
 
     @cached_property
     def posterior(self) -> Draws | None:

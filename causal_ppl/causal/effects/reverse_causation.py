@@ -48,5 +48,4 @@ def doubted(
 def _family_score(fitted: Score | None, table: TrainingData) -> Callable[[int, tuple[int, ...]], float]:
     """Under a score that is the same for graphs that state the same independences."""
     score = (BGe() if fitted is None or fitted.numeric else fitted).for_search()
-    statistics = table.moments or score.statistics(table.rows("An effect"))
-    return cache(lambda node, parents: score.family_score(statistics, node, parents))
+    return cache(table.bound(score, "An effect").family_score)

@@ -194,6 +194,9 @@ class BoundScore:
     def at(self, unknowns: np.ndarray) -> Self:
         return replace(self, settings=self.settings.at(unknowns))
 
+    def for_search(self) -> Self:
+        return replace(self, settings=self.settings.for_search())
+
     def equivalent_part(self) -> "BoundScore":
         return BoundScore(*self.settings.equivalent_part(self.statistics))
 
