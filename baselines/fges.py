@@ -72,7 +72,7 @@ def fges(
     table = table_for("fges", evidence, LIMIT)
     families: Families
     settings: dict[str, Any]
-    if table.kind == "continuous":
+    if table.numeric:
         refuse_options("fges", "continuous columns", score=score)
         settings = {"penalty": PENALTY if penalty is None else penalty}
         families = GaussianBIC(table, **settings)
@@ -89,7 +89,7 @@ def fges(
     cpdag = _climb(cpdag, families, limits, _deletions, _deleted)
     notices = []
     crowded = int(((cpdag & ~cpdag.T).sum(axis=0) > len(table.values) / 2).sum())
-    if crowded and table.kind == "continuous":
+    if crowded and table.numeric:
         notices.append(
             f"{crowded} of the nodes have more parents than half the number of rows, where BIC rewards fitting noise."
             " Raise penalty, or use mcmc."

@@ -30,7 +30,7 @@ def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool
             f"Method {method!r} cannot honour interventions (targets). Give it the rows without one, or use mcmc."
         )
     blanks.refuse(evidence, f"Method {method!r}")
-    if evidence.kind == "mixed":
+    if evidence.kind == "mixed" and not evidence.numeric:
         labelled = [name for name, levels in evidence.labels.items() if len(levels) > 1]
         raise InputError(
             f"Method {method!r} takes measurements or categories but not both, and beside the measurements there are"
@@ -38,7 +38,7 @@ def table_for(method: str, evidence: Evidence, limit: Limit, *, continuous: bool
         )
     if evidence.kind == "categorical" and evidence.batches is not None:
         raise InputError(f"Method {method!r} cannot honour batches in a categorical table. Use mcmc or map.")
-    if continuous and evidence.kind != "continuous":
+    if continuous and not evidence.numeric:
         raise InputError(
             f"Method {method!r} fits a linear model, and this table is categorical. Use mcmc, fges or pc, or, if"
             ' its columns are measurements, pass kind="continuous".'
@@ -70,7 +70,7 @@ def refuse_dependence(method: str, table: Table) -> None:
 def need_full_rank(method: str, table: Table) -> None:
     refuse_dependence(method, table)
     rows, columns = len(table.values), int((~table.constant).sum())
-    if table.kind == "continuous" and rows <= columns:
+    if table.numeric and rows <= columns:
         raise InputError(
             f"Method {method!r} needs more rows than columns, and this table has {rows:,} and {columns:,}."
             " Use mcmc, or fges with a high penalty."

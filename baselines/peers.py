@@ -47,7 +47,7 @@ def _values(method: str, table: Table, least: int = 2) -> np.ndarray:
         raise InputError(
             f"Method {method!r} needs {least} columns that vary, and this has {values.shape[1]}. Use fges."
         )
-    return standardised(values)[0] if table.kind == "continuous" else values
+    return standardised(values)[0] if table.numeric else values
 
 
 def _answer(
@@ -99,7 +99,7 @@ def _test_for(method: str, table: Table, alpha: float) -> str:
         raise InputError(f"Method {method!r} needs at least 4 rows for its tests, and this table has {rows}.")
     refuse_dependence(method, table)
     _require(method, "causallearn")
-    return "fisherz" if table.kind == "continuous" else "chisq"
+    return "fisherz" if table.numeric else "chisq"
 
 
 def pc(

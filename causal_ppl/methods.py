@@ -13,13 +13,12 @@ import pandas as pd
 from causal_ppl.baselines.bootstrap import bootstrapped
 from causal_ppl.data.frames import as_frame
 from causal_ppl.data.io.sheets import Sheet
-from causal_ppl.data.knowledge import Evidence
+from causal_ppl.data.knowledge import Evidence, forbidden_with_roots
 from causal_ppl.data.names import listing
 from causal_ppl.data.relation import pairs
 from causal_ppl.data.relation.relation import Relation
-from causal_ppl.data.roots import forbidden_with_roots
 from causal_ppl.data.screening.non_measurements import refuse_moments
-from causal_ppl.data.table.table import Table
+from causal_ppl.data.table.table import TABLE_OPTIONS, Table
 from causal_ppl.errors import InputError, whole
 from causal_ppl.results.build import checked, onto, rate_checked
 from causal_ppl.results.result import Result
@@ -29,7 +28,6 @@ from causal_ppl.results.storage.settings import recorded
 
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
-TABLE_OPTIONS = ("targets", "exclude", "missing", "na_values", "kind", "batch", "transform", "types")
 _FIT_OPTIONS = (*TABLE_OPTIONS, "bootstrap", "roots")  # `fit` applies these itself.
 
 

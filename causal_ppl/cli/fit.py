@@ -11,12 +11,7 @@ SET_ASIDE = 1  # The exit status when the folder's own result is still that of a
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_mutually_exclusive_group(required=True).add_argument
-    files(
-        "table",
-        nargs="?",
-        metavar="TABLE",
-        help="measurements: a row a case, a column a node (CSV, xlsx, dta, ...)",
-    )
+    files("table", nargs="?", metavar="TABLE", help="measurements: a row a case, a column a node (CSV, xlsx, dta, ...)")
     files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, or blank for unknown)")
     files("--matrix", metavar="FILE", help="a relation: a labelled matrix of 1, 0 and blanks, with causes in rows")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the result and report.html")
@@ -104,7 +99,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--unordered", dest="ordered", action="store_const", const=False, help="give every pair of classes a rate")
     add(
         "--score",
-        choices=("bge", "bdeu", "flexible"),
+        metavar="NAME",
         help="bge: continuous or mixed columns; bdeu: categorical ones; flexible: curves, and noise of any shape",
     )
     add("--scale", metavar="T", type=float, help="the prior scale of BGe and Flexible")

@@ -4,7 +4,8 @@ import argparse
 import inspect
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
+from dataclasses import fields
 from typing import Any
 
 from causal_ppl.causal.effects.question import ends, mediator
@@ -14,27 +15,25 @@ from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import listing
 from causal_ppl.data.table.table import Table
 from causal_ppl.data.table.transforms import TRANSFORMS
-from causal_ppl.errors import InputError
-from causal_ppl.methods import TABLE_OPTIONS, check_options, find, is_ours
+from causal_ppl.errors import InputError, one_of
+from causal_ppl.methods import check_options, find, is_ours
 from causal_ppl.model.priors import BlockPrior, SparsePrior
-from causal_ppl.model.scores import BDeu, BGe, Flexible
+from causal_ppl.model.scores.interface import Score
+from causal_ppl.model.scores.registry import SCORES
 
 FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
-READING = ("encoding", "sheet", "nodes", "unlisted", "bipartite", "directed", "decimal", *TABLE_OPTIONS)
-_READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
-    "table": (readers.read_table, ("decimal", *TABLE_OPTIONS)),
-    "edges": (readers.read_edges, ("nodes", "unlisted", "bipartite", "directed")),
-    "matrix": (readers.read_matrix, ("unlisted", "bipartite", "directed")),
-}
-_RUN = ("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start")
-_CONTROL = ("checkpoint", "max_seconds", "progress")
-_BASELINES = ("l1", "threshold", "rank", "ridge", "penalty", "restarts", "bootstrap")
+_READING = dict.fromkeys(name for source in readers.READERS for name in readers.options_of(source))
+# The flags that go to the method as they are.
+_PLAIN = (
+    *("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start", "checkpoint", "max_seconds"),
+    *("progress", "l1", "threshold", "rank", "ridge", "penalty", "restarts", "bootstrap", "roots"),
+)
 _POSTERIORS = ("mcmc", "robust", "exact", "numpyro")
 _WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")
 
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def _only(options: dict[str, Any], allowed: Collection[str], context: str) -> dict[str, Any]:
@@ -47,7 +46,7 @@ def _only(options: dict[str, Any], allowed: Collection[str], context: str) -> di
 
 def reading(args: argparse.Namespace) -> dict[str, Any]:
     """The options of the file's reader."""
-    options = given(args, *READING)
+    options = given(args, *_READING)
     for name, parsed in (("transform", _transform), ("types", _types), ("na_values", _na_values)):
         if name in options:
             options[name] = parsed(options[name])
@@ -55,10 +54,9 @@ def reading(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def evidence(args: argparse.Namespace) -> Evidence:
-    [(source, path)] = given(args, *_READERS).items()
-    read, own = _READERS[source]
+    [(source, path)] = given(args, *readers.READERS).items()
     context = "a table" if source == "table" else f"--{source}"
-    return read(path, **_only(reading(args), ("encoding", "sheet", *own), context))
+    return readers.READERS[source](path, **_only(reading(args), readers.options_of(source), context))
 
 
 def _na_values(words: list[str]) -> list[str] | dict[str, list[str]]:
@@ -85,28 +83,39 @@ def _transform(words: list[str]) -> str | dict[str, str]:
     return {name: transform for name, _, transform in (word.rpartition("=") for word in words)}
 
 
+def _settings(kind: type) -> list[str]:
+    """The fields of a score or a prior. A flag sets the one of its name."""
+    return [field.name for field in fields(kind)]
+
+
+def _score(args: argparse.Namespace) -> Score | None:
+    """The one that --score names, or else the first that has a setting which was given."""
+    settings = given(args, *(setting for kind in SCORES.values() for setting in _settings(kind)))
+    names = {name.lower(): name for name in SCORES}
+    if args.score is not None:
+        name = names[one_of("--score", args.score, names)]
+    elif settings:
+        name = next(name for name, kind in SCORES.items() if settings.keys() & _settings(kind))
+    else:
+        return None
+    return SCORES[name](**_only(settings, _settings(SCORES[name]), f"the {name} score"))
+
+
 def method_options(args: argparse.Namespace) -> dict[str, Any]:
     """Every option but the knowledge, checked against the method before any file is read."""
     method = find(args.method)
-    options, prior = (
-        given(args, *_RUN, *_CONTROL, *_BASELINES, "roots"),
-        given(args, "alpha", "beta", "leak", "form", "ordered"),
-    )
+    options = given(args, *_PLAIN)
+    prior = given(args, *_settings(BlockPrior))
     if "alpha" in prior and "alpha" in inspect.signature(method).parameters:
         options["alpha"] = prior.pop("alpha")
     if "beta" in prior:
         prior["beta"] = tuple(prior["beta"])
     if args.prior == "sparse":
-        options["prior"] = SparsePrior(**_only(prior, ["beta"], "--prior sparse"))
+        options["prior"] = SparsePrior(**_only(prior, _settings(SparsePrior), "--prior sparse"))
     elif prior or args.prior:
         options["prior"] = BlockPrior(**prior)
-    score = given(args, "scale", "sample_size")
-    if args.score == "flexible":
-        options["score"] = Flexible(**_only(score, ["scale"], "the Flexible score"))
-    elif args.score == "bge" or (args.score is None and "scale" in score):
-        options["score"] = BGe(**_only(score, ["scale"], "the BGe score"))
-    elif score or args.score:
-        options["score"] = BDeu(**_only(score, ["sample_size"], "the BDeu score"))
+    if score := _score(args):
+        options["score"] = score
     if args.edge_count is not None:
         options["edges"] = args.edge_count
     for name, value in map(_assignment, args.option or ()):

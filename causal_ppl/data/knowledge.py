@@ -1,4 +1,4 @@
-"""Background knowledge: forbidden and required edges, tiers, and known classes."""
+"""Background knowledge: forbidden and required edges, tiers, roots and known classes."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -160,6 +160,20 @@ class Knowledge:
         for label in range(size, len(depth)):
             offset[label] = (depth[size:label] == depth[label]).sum()
         return np.unique((depth * (len(self.labels) + 1) + offset)[unit], return_inverse=True)[1]
+
+
+def forbidden_with_roots(evidence: Evidence, roots: Any, forbidden: Any, required: Any) -> list[tuple[Name, Name]]:
+    """The forbidden edges, and every edge into a root: a column that was randomised or set."""
+    if not isinstance(evidence, Table):
+        raise InputError("roots are columns of a table, and this is a relation. List its edges under forbidden.")
+    names = evidence.names
+    nodes = locate(names, [roots] if isinstance(roots, str) else roots, "roots").tolist()
+    knowledge = Knowledge.resolve(evidence, forbidden=forbidden, required=required)
+    for source, target in knowledge.required.tolist():
+        if target in nodes:
+            raise InputError(f"The required edge {names[source]!r} -> {names[target]!r} gives a root a cause.")
+    into_roots = [(source, root) for root in nodes for source in range(len(names)) if source != root]
+    return [(names[source], names[target]) for source, target in [*knowledge.forbidden.tolist(), *into_roots]]
 
 
 def _pairs(evidence: Evidence, pairs: Any, where: str) -> np.ndarray:

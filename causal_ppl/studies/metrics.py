@@ -59,7 +59,7 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     else:
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
     metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
-    if isinstance(evidence, Table) and evidence.kind == "continuous" and not evidence.blank.any():
+    if isinstance(evidence, Table) and evidence.numeric and not evidence.blank.any():
         metrics |= sortabilities(evidence, truth)
     return pd.Series(metrics, index=METRICS, dtype=float, name=result.method)
 

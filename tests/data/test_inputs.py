@@ -79,9 +79,10 @@ def test_every_type_of_category_gives_the_same_posterior(dtype):
 def test_whole_numbers_follow_one_stated_rule_with_an_override():
     few, many = (pd.DataFrame({"a": np.arange(44) % count, "b": np.arange(44) % 2}) for count in (10, 11))
     assert cp.Table(few).types["a"] == "ordinal" and cp.Table(many).types["a"] == "continuous"
-    for frame, kind, other in ((few, "categorical", "continuous"), (many, "continuous", "categorical")):
+    for frame, kind, other in ((few, "categorical", "continuous"), (many, "mixed", "categorical")):
         assert cp.Table(frame).kind == kind
         assert cp.Table(frame, kind=other).kind == other
+    assert cp.Table(many).numeric and not cp.Table(few).numeric and not cp.Table(many.astype({"b": bool})).numeric
 
 
 def test_two_spellings_of_a_category_are_pointed_out():

@@ -1,6 +1,7 @@
 """Files to evidence and to background knowledge."""
 
-from collections.abc import Collection, Iterable
+import inspect
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from causal_ppl.data.table import column_types, missing_codes
 from causal_ppl.data.table.column_types import Stated
 from causal_ppl.data.table.columns import SPREADSHEET_ERROR
 from causal_ppl.data.table.observations import CONTINUOUS, NOMINAL
-from causal_ppl.data.table.table import Table, check_width, noted
+from causal_ppl.data.table.table import TABLE_OPTIONS, Table, check_width
 from causal_ppl.errors import InputError, one_of
 
 _NODE_HEADERS = ("node", "nodes", "name", "names", "id", "label", "variable", "vertex", "species", "gene")
@@ -69,17 +70,16 @@ def read_table(
     if found.typed:
         frame, scales, said = declared.columns(found, names, stated)
         options["types"] = dict.fromkeys(scales, CONTINUOUS) | types
-        notices += said
     else:
         frame, said = _parsed(found, names, stated, decimal)
-        notices += said
         if batch in names and batch != targets:
             frame[batch] = frame[batch].mask(frame[batch].map(cells.is_gap))
+    notices += said
     if as_frame(options.get("targets")) is None:  # A frame of targets is matched to the rows by their index.
         frame.index = found.cells.index.rename("row" if found.typed else "line")
     table = Table(frame, exclude=exclude, **options)
     table.reading["na_values"] = na_values
-    return noted(table, notices)
+    return table.noting(notices)
 
 
 def _parsed(
@@ -180,6 +180,14 @@ def read_matrix(
     values, notices = matrices.rectangle(found) if bipartite else matrices.square(found)
     relation = Relation.from_matrix(values, bipartite=bipartite, directed=directed, unlisted=unlisted)
     return relation.noting([*found.notices, *notices])
+
+
+READERS: dict[str, Callable[..., Relation | Table]] = {"table": read_table, "edges": read_edges, "matrix": read_matrix}
+
+
+def options_of(source: str) -> list[str]:
+    """The options of one of the READERS."""
+    return [*inspect.getfullargspec(READERS[source]).kwonlyargs, *(TABLE_OPTIONS if source == "table" else ())]
 
 
 def read_pairs(

@@ -1,6 +1,7 @@
 """What a relation holds, stored by its listed pairs, and the counts that follow from it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,10 @@ class Observed:
     def kind(self) -> str:
         return "bipartite" if self.sides else "directed" if self.directed else "undirected"
 
-    @property
-    def particulars(self) -> tuple[str | int, ...]:
-        """What tells this from a directed relation with the same pairs, for a fingerprint."""
-        return () if self.kind == "directed" else (self.kind, int(self.side.sum()))
+    def content(self) -> tuple[Any, ...]:
+        """All that a fit sees of it. Checkpoints and studies store digests of this, so its order is fixed."""
+        kind = () if self.kind == "directed" else (self.kind, int(self.side.sum()))
+        return self.names, self.pairs, self.values, self.unlisted, *kind
 
     @property
     def side(self) -> np.ndarray:
@@ -97,9 +98,8 @@ class Observed:
         own = flat + count * np.arange(len(flat))[:, None]  # No two partitions share a row of the tallies.
 
         def sizes(nodes: slice) -> np.ndarray:
-            return np.bincount(own[:, nodes].ravel(), minlength=len(flat) * count).reshape(
-                *classes.shape[:-1], count, 1
-            )
+            tallies = np.bincount(own[:, nodes].ravel(), minlength=len(flat) * count)
+            return tallies.reshape(*classes.shape[:-1], count, 1)
 
         if self.sides:
             return sizes(slice(len(self.sides.rows))) * sizes(slice(len(self.sides.rows), None)).mT

@@ -83,7 +83,7 @@ def _refuse_infinite(frame: pd.DataFrame) -> None:
 
 
 def refuse(table: Observations, who: str) -> None:
-    if counts := _counted(pd.DataFrame(table.blank, columns=pd.Index(table.names, dtype=object))):
+    if counts := _counted(table.labelled(table.blank)):
         raise InputError(
             f"{who} needs whole rows, and there are blank cells in {counts}. Use method mcmc, which imputes them, or"
             f" {_DROP}."
@@ -91,7 +91,7 @@ def refuse(table: Observations, who: str) -> None:
 
 
 def notices(table: Observations) -> list[str]:
-    blank = pd.DataFrame(table.blank, columns=pd.Index(table.names, dtype=object))
+    blank = table.labelled(table.blank)
     blank = blank.loc[:, blank.any()]
     if blank.empty:
         return []

@@ -126,12 +126,13 @@ def floats(name: Name, values: pd.Series) -> np.ndarray:
 
 
 def kind_of(columns: Sequence[Column]) -> str:
-    """What a method that knows only numbers and categories can make of these columns."""
-    discrete = [column for column in columns if column.discrete]
-    if len(discrete) == len(columns):
-        return "categorical"
-    plain = all(column.numeric and not isinstance(column.labels[0], bool) for column in discrete if column.labels)
-    return "continuous" if plain else "mixed"
+    discrete = [column.discrete for column in columns]
+    return "categorical" if all(discrete) else "mixed" if any(discrete) else "continuous"
+
+
+def are_numbers(columns: Sequence[Column]) -> bool:
+    """Whether every level is a number, other than False and True, and in its natural order."""
+    return all(column.numeric and not isinstance(column.labels[0], bool) for column in columns if column.labels)
 
 
 def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:

@@ -9,15 +9,15 @@ import pandas as pd
 from causal_ppl.data.frames import as_frame
 from causal_ppl.data.names import Name, as_names, listing
 from causal_ppl.data.table import column_types, columns, transforms
-from causal_ppl.data.table.observations import Column, Label
+from causal_ppl.data.table.observations import Column, Label, Observations
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 
 
-class HeldOut(NamedTuple):
-    cells: np.ndarray  # as in Observations; 0 in the columns that are not scored
-    intervened: np.ndarray
-    batch: np.ndarray  # [row] the fitted table's code, or 0 if it had no batches
+class HeldOut(Observations):
+    """Rows in the fitted table's levels and batches. The columns that are not scored count as constant."""
+
+    batch = Observations.batch_codes
 
 
 class Fitted(NamedTuple):
@@ -36,7 +36,7 @@ def read(new: Any, fitted: Fitted) -> HeldOut:
     names = [name for name, scored in zip(fitted.names, fitted.scored, strict=True) if scored]
     if isinstance(new, Table):
         frame = _as_recorded(new)
-        was_set = pd.DataFrame(new.intervened, columns=pd.Index(new.names, dtype=object))
+        was_set = new.labelled(new.intervened)
     elif (frame := as_frame(new)) is None:
         raise InputError(f"Held-out rows are a DataFrame or a Table, not a {type(new).__name__}.")
     elif fitted.intervened:
@@ -64,9 +64,9 @@ def read(new: Any, fitted: Fitted) -> HeldOut:
         )
         if column.transform:
             cells[:, at] = transforms.logs(name, cells[:, at], rows)
-    batch = _levels(frame[fitted.batch], fitted.batch_labels) if fitted.batch_labels else np.zeros(len(frame), int)
+    batch = _levels(frame[fitted.batch], fitted.batch_labels) if fitted.batch_labels else None
     intervened = was_set.reindex(columns=pd.Index(fitted.names, dtype=object), fill_value=False).to_numpy(bool)
-    return HeldOut(cells, intervened, batch)
+    return HeldOut(fitted.names, tuple(fitted.columns), cells, intervened, ~fitted.scored, batch)
 
 
 def _levels(values: pd.Series, labels: Sequence[Label]) -> np.ndarray:
@@ -90,6 +90,5 @@ def _as_recorded(table: Table) -> pd.DataFrame:
         else:
             recorded[name] = np.exp(cells) if column.transform else cells
     if table.batch is not None:
-        batch = np.zeros(len(table.cells), int) if table.batches is None else table.batches
-        recorded[table.batch] = pd.Series(batch).map(dict(enumerate(table.batch_labels)))
+        recorded[table.batch] = pd.Series(table.batch_codes).map(dict(enumerate(table.batch_labels)))
     return pd.DataFrame(recorded)

@@ -1,9 +1,11 @@
 """A table's cells once they are read: what the scores model, and what a result keeps for its effects."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import copy
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from causal_ppl.data.names import Name
 
@@ -57,21 +59,56 @@ class Column(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Observations:
-    names: tuple[Name, ...]
-    columns: tuple[Column, ...]
-    cells: np.ndarray  # [rows, d] a measurement after its transform, or the index of a level; NaN where blank
-    intervened: np.ndarray  # [rows, d] bool
-    constant: np.ndarray  # [d] bool; such a node stays isolated
-    batches: np.ndarray | None = None  # [rows] codes from 0, where there are several batches
+    """The one list of a table's parts, each with the axes along which it runs.
+
+    Selections of rows and columns, resamples and digests all follow this list. A part that only some tables have is
+    None in the others, and goes at the end, so that stored digests still match.
+    """
+
+    names: tuple[Name, ...] = field(metadata={"node": 0})
+    columns: tuple[Column, ...] = field(metadata={"node": 0})
+    cells: np.ndarray = field(metadata={"row": 0, "node": 1})  # after any transform, or a level's index; NaN if blank
+    intervened: np.ndarray = field(metadata={"row": 0, "node": 1})  # bool
+    constant: np.ndarray = field(metadata={"node": 0})  # bool; such a node stays isolated
+    batches: np.ndarray | None = field(default=None, metadata={"row": 0})  # codes from 0, where there are several
+
+    def observations(self) -> "Observations":
+        """These parts alone, without what a `Table` knows of how they were read."""
+        return Observations(*(getattr(self, part.name) for part in fields(Observations)))
+
+    def optional_parts(self) -> dict[str, np.ndarray]:
+        """Those that only some tables have, and this one has."""
+        optional = {part.name: getattr(self, part.name) for part in fields(self) if part.default is None}
+        return {name: values for name, values in optional.items() if values is not None}
+
+    def take(self, axis: str, positions: np.ndarray | list[int]) -> Self:
+        """A copy whose parts have these positions of the axis "row" or "node"."""
+        taken = copy.copy(self)
+        for part in fields(self):
+            values = getattr(self, part.name)
+            if axis not in part.metadata or values is None:
+                continue
+            if isinstance(values, tuple):
+                setattr(taken, part.name, tuple(values[at] for at in positions))
+            else:
+                setattr(taken, part.name, values[:, positions] if part.metadata[axis] else values[positions])
+        return taken
+
+    def only(self, nodes: list[int]) -> "Observations":
+        return self.observations().take("node", nodes)
 
     @property
     def blank(self) -> np.ndarray:
         return np.isnan(self.cells)
 
-    def only(self, nodes: list[int]) -> "Observations":
-        names, columns = tuple(self.names[node] for node in nodes), tuple(self.columns[node] for node in nodes)
-        cells, intervened = self.cells[:, nodes], self.intervened[:, nodes]
-        return Observations(names, columns, cells, intervened, self.constant[nodes], self.batches)
+    @property
+    def batch_codes(self) -> np.ndarray:
+        """[rows] all 0 in a table without batches."""
+        return np.zeros(len(self.cells), int) if self.batches is None else self.batches
+
+    def labelled(self, values: np.ndarray) -> pd.DataFrame:
+        """[rows, d] values under the columns' names."""
+        return pd.DataFrame(values, columns=pd.Index(self.names, dtype=object))
 
     def varying(self, *types: str) -> list[Name]:
         """The columns of these types that are not constant."""

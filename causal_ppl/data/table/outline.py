@@ -28,7 +28,8 @@ def secret(table: Observations) -> bytes:
     rounded = np.ldexp(np.round(fractions * 2**_BITS), exponents - _BITS) + 0.0
     hashed = hashlib.sha256(rounded.astype("<f8").tobytes())
     hashed.update(np.packbits([table.blank, table.intervened]).tobytes())
-    hashed.update(b"" if table.batches is None else table.batches.astype("<i8").tobytes())
+    for part in table.optional_parts().values():
+        hashed.update(part.astype("<f8" if part.dtype.kind == "f" else "<i8").tobytes())
     return hashed.digest()
 
 

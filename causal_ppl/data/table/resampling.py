@@ -1,10 +1,10 @@
-"""Tables drawn with replacement from a table's rows."""
-
-import copy
+"""Tables made from a table's rows: resamples and subsets."""
 
 import numpy as np
+import pandas as pd
 
 from causal_ppl.data.table import batches
+from causal_ppl.data.table.observations import Column
 from causal_ppl.data.table.table import Table
 
 _FEWEST_TOGETHER = 4  # rows of one stratum; a row alone in its batch tells nothing
@@ -15,8 +15,7 @@ def drawn_rows(rng: np.random.Generator, table: Table, count: int) -> np.ndarray
 
     A stratum whose share is only a row or two comes with a few rows, or not at all.
     """
-    batch = np.zeros(len(table.cells), int) if table.batches is None else table.batches
-    strata = batches.patterns(np.column_stack([batch, batches.patterns(table.intervened)]))
+    strata = batches.patterns(np.column_stack([table.batch_codes, batches.patterns(table.intervened)]))
     sizes = np.bincount(strata)
     due = sizes * count / len(strata)
     unit = np.where(due < _FEWEST_TOGETHER, np.minimum(sizes, _FEWEST_TOGETHER), 1)
@@ -32,14 +31,35 @@ def resampled(rng: np.random.Generator, table: Table, count: int, *, copies: boo
 
     Without `copies`, a row that was drawn several times comes once.
     """
-    rows, drawn = drawn_rows(rng, table, count), copy.copy(table)
-    rows = rows if copies else np.unique(rows)
+    rows = drawn_rows(rng, table, count)
+    drawn = table.take("row", rows if copies else np.unique(rows))
     vars(drawn).pop("values", None)  # Worked out from the old rows, if it was ever asked for.
-    drawn.cells, drawn.intervened = table.cells[rows], table.intervened[rows]
-    batch = (
-        np.zeros(len(rows), int) if table.batches is None else np.unique(table.batches[rows], return_inverse=True)[1]
-    )
+    batch = np.unique(drawn.batch_codes, return_inverse=True)[1]
     drawn.batches = batch if batch.any() else None
     drawn.constant = ~(np.abs(drawn.cells - batches.means(drawn.cells, batch)) > 0).any(axis=0)
     drawn.cells[:, drawn.constant] = 0
     return drawn
+
+
+def subset(table: Table, rows: np.ndarray, order: np.ndarray) -> Table:
+    """Some rows, with the columns in this order. They are read afresh, since a level or a batch may be gone."""
+    frame = table.labelled(table.values)
+    for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
+        if column.labels:
+            levels = np.nan_to_num(table.cells[:, at], nan=-1).astype(int)
+            frame[name] = pd.Categorical.from_codes(levels, pd.Index(column.labels, dtype=object))
+    frame = frame.iloc[rows, order]
+    parts = table.take("row", rows).optional_parts()
+    batch = table.batch if "batches" in parts else None
+    if batch is not None:
+        frame[batch] = parts.pop("batches")
+    taken = Table(frame, targets=table.labelled(table.intervened).iloc[rows, order], types=table.types, batch=batch)
+    vars(taken).update(parts, coded=table.coded)
+    taken.columns = tuple(_as_in(own, table.columns[at]) for own, at in zip(taken.columns, order, strict=True))
+    return taken.noting(table.notices)
+
+
+def _as_in(column: Column, whole: Column) -> Column:
+    """A subset's values have been through their transform, and its levels keep their ranks."""
+    ranks = tuple(rank for rank, label in zip(whole.ranks, whole.labels, strict=False) if label in column.labels)
+    return column._replace(transform=whole.transform, ranks=ranks, unseen=column.unseen or whole.unseen)

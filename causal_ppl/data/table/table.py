@@ -1,5 +1,6 @@
 """A table of measurements, a row a case and a column a node."""
 
+import inspect
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from numbers import Integral
@@ -24,7 +25,7 @@ from causal_ppl.data.table import (
 )
 from causal_ppl.data.table.column_types import Stated
 from causal_ppl.data.table.missing_codes import NaValues
-from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Column, Label, Observations
+from causal_ppl.data.table.observations import CONTINUOUS, NOMINAL, ORDINAL, Label, Observations
 from causal_ppl.data.table.transforms import Transform
 from causal_ppl.errors import InputError, one_of
 
@@ -49,7 +50,8 @@ class Table(Observations):
     transform: "log" to model the natural log of every continuous column, or a dict such as {"dose": "log"}.
     """
 
-    kind: str  # "continuous" for measurements and other numbers, "categorical" without measurements, or "mixed"
+    kind: str  # "continuous" or "categorical" if all the columns that vary are, and otherwise "mixed"
+    numeric: bool  # whether it has measurements and no labels but numbers, so that a linear method can take `values`
     levels: np.ndarray  # [d] distinct values in each column
     rows: pd.Index  # each kept row's label: its index in a frame, or its line in a file
     positions: np.ndarray  # where each kept row stood among those that were given, from 0
@@ -188,6 +190,18 @@ class Table(Observations):
         )
         return tuple(dict.fromkeys((*self._said, *dependences, *copies)))
 
+    def content(self) -> tuple[Any, ...]:
+        """All that a fit sees of it. Checkpoints and studies store digests of this, so its order is fixed."""
+        ordered = self.varying(ORDINAL) and not self.coded
+        typed = not self.numeric and (self.kind == "mixed" or ordered)  # `values` does not show these types.
+        parts = self.names, self.values, self.intervened, *self.optional_parts().values()
+        return (*parts, self.columns) if typed else parts
+
+    def noting(self, notices: Iterable[str]) -> "Table":
+        """Put these notices before those of a table that has just been made."""
+        self._said = (*notices, *self._said)
+        return self
+
     def _take_cells(
         self, frame: pd.DataFrame, stated: dict[Name, Stated], kind: str | None, *, may_be_coded: bool
     ) -> list[str]:
@@ -216,7 +230,9 @@ class Table(Observations):
             if not column.discrete and not self.constant[at] and times.are_times(values):
                 notices.append(f"The column {name!r} was taken as numbers of {times.as_numbers(name, values)[1]}.")
         self.columns = tuple(described)
-        self.kind = column_types.kind_of([described[at] for at in np.flatnonzero(~self.constant)] or described)
+        varying = [described[at] for at in np.flatnonzero(~self.constant)] or described
+        self.kind = column_types.kind_of(varying)
+        self.numeric = self.kind != "categorical" and column_types.are_numbers(varying)
 
         if kind is None:
             guessed = {name: described[at] for at, name in enumerate(self.names) if name in unstated}
@@ -256,7 +272,8 @@ class Table(Observations):
         return transforms.units(chosen)
 
     def _take_batches(self, batch: Name, labels: pd.Series) -> list[str]:
-        self.batch, (numbers, notices) = batch, batches.numbered(batch, labels, self.intervened)
+        numbers, notices = batches.numbered(batch, labels, self.intervened)
+        self.batch = batch
         self.batch_labels = tuple(map(column_types.plain_label, labels.unique()))
         if numbers.any():
             self.batches = numbers
@@ -278,51 +295,17 @@ class Table(Observations):
         set_rows = int(self.intervened.any(axis=1).sum())
         grouped = "" if self.batches is None else f" in {self.batches.max() + 1:,} batches"
         tail = f", {set_rows:,} under intervention" if set_rows else ""
-        kind = "mixed" if self.varying(CONTINUOUS) and self.varying(BINARY, ORDINAL) else self.kind
-        return f"Table({len(self.names):,} {kind} columns, {len(self.cells):,} rows{grouped}{tail})"
+        return f"Table({len(self.names):,} {self.kind} columns, {len(self.cells):,} rows{grouped}{tail})"
+
+
+TABLE_OPTIONS = tuple(inspect.getfullargspec(Table.__init__).kwonlyargs)
 
 
 def as_one_batch(table: Table) -> Table:
-    """A table of observations with its batches taken out, for whatever reads only covariances and a count of rows."""
+    """A numeric table with its batches taken out, for whatever reads only covariances and a count of rows."""
     if table.batches is None:
         return table
-    rows = pd.DataFrame(batches.as_one_batch(table.values, table.batches), columns=pd.Index(table.names, dtype=object))
-    return Table(rows, kind=table.kind)
-
-
-def particulars(table: Table) -> tuple[Any, ...]:
-    """What tells two tables of the same values apart. Digests of it are stored, so a plain table must have nothing."""
-    typed = table.kind == "mixed" or (table.kind == "categorical" and table.varying(ORDINAL) and not table.coded)
-    return (*(() if table.batches is None else [table.batches]), *([table.columns] if typed else ()))
-
-
-def part(table: Table, rows: np.ndarray, order: np.ndarray) -> Table:
-    """Some of a table's rows, with its columns in this order."""
-    frame = pd.DataFrame(table.values, columns=pd.Index(table.names, dtype=object))
-    for at, (name, column) in enumerate(zip(table.names, table.columns, strict=True)):
-        if column.labels:
-            levels = np.nan_to_num(table.cells[:, at], nan=-1).astype(int)
-            frame[name] = pd.Categorical.from_codes(levels, pd.Index(column.labels, dtype=object))
-    targets = pd.DataFrame(table.intervened, columns=frame.columns).iloc[rows, order]
-    frame, batch = frame.iloc[rows, order], None
-    if table.batches is not None:
-        frame[table.batch], batch = table.batches[rows], table.batch
-    taken = Table(frame, targets=targets, types=table.types, batch=batch)
-    taken.coded = table.coded
-    taken.columns = tuple(_as_in(own, table.columns[at]) for own, at in zip(taken.columns, order, strict=True))
-    return taken
-
-
-def _as_in(column: Column, whole: Column) -> Column:
-    """A part's values have been through their transform, and its levels keep their ranks."""
-    ranks = tuple(rank for rank, label in zip(whole.ranks, whole.labels, strict=False) if label in column.labels)
-    return column._replace(transform=whole.transform, ranks=ranks, unseen=column.unseen or whole.unseen)
-
-
-def noted(table: Table, notices: Iterable[str]) -> Table:
-    """A table that has just been made, with these notices before its own."""
-    table._said = (*notices, *table._said)
-    return table
+    return Table(table.labelled(batches.as_one_batch(table.values, table.batches)), kind="continuous")
 
 
 def check_width(count: int) -> None:

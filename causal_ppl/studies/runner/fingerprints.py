@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl import __version__, baselines, methods
-from causal_ppl.data.table.table import Table, particulars
+from causal_ppl.data.table.table import Table
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.runner import definitions
 from causal_ppl.studies.simulate.generators import Simulated
@@ -41,16 +41,17 @@ OF_METRICS = digest(_FITTING, _of_sources("studies/metrics.py"))
 
 
 def of_data(data: Simulated) -> str:
+    """Stored runs are found by this, so its parts keep their order and their words."""
     evidence, truth = data
-    cells = (
-        (evidence.kind, evidence.values, evidence.intervened)
-        if isinstance(evidence, Table)
-        else (evidence.unlisted, evidence.pairs, evidence.values)
-    )
-    further = particulars(evidence) if isinstance(evidence, Table) else evidence.particulars
-    if isinstance(evidence, Table) and evidence.kind == "continuous" and set(evidence.types) != {"continuous"}:
-        further = (*further, evidence.types)
-    return digest(evidence.names, *cells, *further, list(truth.edges), list(truth.nodes(data="class")))
+    if isinstance(evidence, Table):
+        names, *rest = evidence.content()
+        rest.insert(0, "continuous" if evidence.numeric else evidence.kind)
+        if evidence.numeric and set(evidence.types) != {"continuous"}:
+            rest.append(evidence.types)
+    else:
+        names, pairs, values, unlisted, *kind = evidence.content()
+        rest = [unlisted, pairs, values, *kind]
+    return digest(names, *rest, list(truth.edges), list(truth.nodes(data="class")))
 
 
 def of_value(value: Any) -> str:

@@ -11,14 +11,15 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causal_ppl.data.io.readers import read_edges, read_labels, read_matrix, read_table
+from causal_ppl.data.io.readers import READERS, options_of, read_edges, read_labels
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import Name, locate
 from causal_ppl.data.relation import alignment
 from causal_ppl.data.relation.relation import UNKNOWN, Relation
-from causal_ppl.data.table.table import Table, noted, part
+from causal_ppl.data.table.resampling import subset
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole
-from causal_ppl.methods import TABLE_OPTIONS, as_evidence
+from causal_ppl.methods import as_evidence
 from causal_ppl.studies.metrics import true_edges
 from causal_ppl.studies.simulate import mechanisms, topologies
 from causal_ppl.studies.simulate.bif import read_bif
@@ -38,11 +39,6 @@ _DATA: dict[str, Callable[..., Any]] = {
     "mixed": mechanisms.mixed,
     "curved": partial(mechanisms.mixed, discrete=0.0, curved=1.0),
     "relation": mechanisms.hide,
-}
-_READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
-    "table": (read_table, (*TABLE_OPTIONS, "encoding", "sheet", "decimal")),
-    "edges": (read_edges, ("nodes", "unlisted", "bipartite", "directed", "encoding", "sheet")),
-    "matrix": (read_matrix, ("unlisted", "bipartite", "directed", "encoding", "sheet")),
 }
 GENERATORS = (*_TOPOLOGIES, "bif", "files")
 
@@ -161,13 +157,13 @@ def _bif(rng: np.random.Generator, *, path: str | Path | None = None, rows: int 
 
 def _files(rng: np.random.Generator, options: dict[str, Any]) -> Simulated:
     """A table with its truth, or a relation with a truth or with some of its own pairs hidden."""
-    source = next((name for name in _READERS if name in options), None)
+    source = next((name for name in READERS if name in options), None)
     if source is None or (source == "table" and "truth" not in options):
         raise InputError("The generator files needs table and truth, or edges, or matrix: each the name of a file.")
-    read, reading = _READERS[source]
+    reading = options_of(source)
     own = (source, "truth", "classes", "rows" if source == "table" else "hidden", *reading)
     _refuse_others(f"files with {source}", options, own)
-    evidence = read(options[source], **{name: options[name] for name in reading if name in options})
+    evidence = READERS[source](options[source], **{name: options[name] for name in reading if name in options})
     graph = _true_graph(evidence, options.get("truth"))
     if "classes" in options:
         nx.set_node_attributes(graph, _true_classes(evidence, options["classes"]), "class")
@@ -207,7 +203,7 @@ def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
     if rows is not None and whole("rows", rows, 2) > count:
         raise InputError(f"rows is {rows:,}, and the table has only {count:,}.")
     order, kept = rng.permutation(len(table.names)), np.sort(rng.choice(count, rows or count, replace=False))
-    return noted(part(table, kept, order), table.notices)
+    return subset(table, kept, order)
 
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:

@@ -20,8 +20,7 @@ import numpy as np
 import xarray as xr
 
 from causal_ppl.data.names import Name, listing
-from causal_ppl.data.relation.relation import Relation
-from causal_ppl.data.table.table import Table, particulars
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.plan import DONE, Plan, Round, Run
@@ -61,11 +60,8 @@ def _digest(*parts: Any) -> str:
 
 def _call(plan: Plan) -> dict[str, Any]:
     """All that decides the run's draws, by the names that a user knows."""
-    evidence, known = plan.problem.evidence, plan.problem.knowledge
-    if isinstance(evidence, Relation):
-        data = _digest(evidence.names, evidence.pairs, evidence.values, evidence.unlisted, *evidence.particulars)
-    else:
-        data = _digest(evidence.names, evidence.values, evidence.intervened, *particulars(evidence))
+    data = _digest(*plan.problem.evidence.content())
+    known = plan.problem.knowledge
     pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
     call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
     return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels)})
