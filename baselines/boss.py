@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY
 from causal_ppl.baselines.inputs import any_table
+from causal_ppl.baselines.local_scores import PENALTY
 from causal_ppl.causal import directions
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.table import blanks

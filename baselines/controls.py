@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import DENSE, need_full_rank, relation_for, table_for
+from causal_ppl.baselines.local_scores import PENALTY, GaussianBIC, ParentSet
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
@@ -84,9 +84,9 @@ def _regress_in_order(table: Table, key: np.ndarray, families: GaussianBIC, pena
     return replace(result, settings={"penalty": penalty})
 
 
-def _stepwise(families: GaussianBIC, node: int, candidates: list[int]) -> Parents:
+def _stepwise(families: GaussianBIC, node: int, candidates: list[int]) -> ParentSet:
     """Add the best parent while that helps, then drop the worst while that helps."""
-    parents: Parents = frozenset()
+    parents: ParentSet = frozenset()
     while rest := [other for other in candidates if other not in parents]:
         gains = families.gains(node, parents)[rest]
         if gains.max() <= 0:
@@ -118,13 +118,13 @@ def degree(evidence: Evidence, *, seed: int) -> Result:
 def low_rank(evidence: Evidence, *, seed: int, rank: int | None = None, ridge: float | None = None) -> Result:
     """Logistic matrix completion: the model of `notears` on a relation, without its constraint."""
     # The other controls should not wait for JAX to load.
-    from causal_ppl.baselines import descent, factors
+    from causal_ppl.baselines import factors, lbfgs
 
     relation = relation_for("low_rank", evidence, _LOW_RANK)
     rank, ridge = factors.RANK if rank is None else rank, factors.RIDGE if ridge is None else ridge
     entries = factors.Entries.of(relation, ridge)
-    found = descent.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
-    details, notices = descent.account([found], "converged")
+    found = lbfgs.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
+    details, notices = lbfgs.account([found], "converged")
     rates = factors.probabilities(found.x, entries)
     if not relation.directed:  # Each pair was fitted in both directions, against a ridge on two sets of factors.
         rates = (rates + rates.T) / 2

@@ -6,7 +6,7 @@ import numpy as np
 from jax import Array
 
 from causal_ppl.baselines.acyclicity import log_determinant
-from causal_ppl.baselines.descent import Point
+from causal_ppl.baselines.lbfgs import Point
 from causal_ppl.baselines.linear import LinearFit, least_squares
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.results.result import Result

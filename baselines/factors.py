@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from causal_ppl.baselines.descent import Point
+from causal_ppl.baselines.lbfgs import Point
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import positive, whole

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY, Families, GaussianBIC, MarginalLikelihoods, Parents
 from causal_ppl.baselines.inputs import refuse_options, table_for
+from causal_ppl.baselines.local_scores import PENALTY, GaussianBIC, LocalScore, MarginalLikelihoods, ParentSet
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
@@ -51,7 +51,7 @@ class _Limits(NamedTuple):
         return bool(not self.needed[pair] if cpdag[pair] else self.allowed[pair])
 
 
-_Proposer = Callable[[np.ndarray, int, Families], Iterator[_Operator]]
+_Proposer = Callable[[np.ndarray, int, LocalScore], Iterator[_Operator]]
 
 
 def fges(
@@ -70,7 +70,7 @@ def fges(
     Categorical ones are scored by `score`, a BDeu. The search starts from the required edges.
     """
     table = table_for("fges", evidence, LIMIT)
-    families: Families
+    families: LocalScore
     settings: dict[str, Any]
     if table.numeric:
         refuse_options("fges", "continuous columns", score=score)
@@ -99,7 +99,7 @@ def fges(
 
 def _climb(
     cpdag: np.ndarray,
-    families: Families,
+    families: LocalScore,
     limits: _Limits,
     propose: _Proposer,
     applied: Callable[[np.ndarray, Iterator[_Operator]], Iterator[np.ndarray]],
@@ -118,7 +118,7 @@ def _climb(
         stale = ((before != cpdag) | (before != cpdag).T).any(axis=0) | (cpdag & cpdag.T)[ends].any(axis=0)
 
 
-def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, families: Families) -> Iterator[np.ndarray]:
+def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, families: LocalScore) -> Iterator[np.ndarray]:
     """Chickering's conditions hold for whole classes. Where knowledge has narrowed one, each step is checked."""
 
     def total(dag: np.ndarray | None) -> float:
@@ -130,7 +130,7 @@ def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, families: Familie
     return (dag for dag in map(dags.member, steps) if dag is not None and total(dag) > present + _LEAST_GAIN)
 
 
-def _around(cpdag: np.ndarray, node: int) -> tuple[Parents, list[int]]:
+def _around(cpdag: np.ndarray, node: int) -> tuple[ParentSet, list[int]]:
     """The node's parents, and its neighbours by undirected edges."""
     into, out = cpdag[:, node], cpdag[node]
     return frozenset(np.flatnonzero(into & ~out).tolist()), np.flatnonzero(into & out).tolist()
@@ -147,7 +147,7 @@ def _cliques(cpdag: np.ndarray, nodes: list[int]) -> Iterator[tuple[int, ...]]:
         yield from ((first, *rest) for rest in _cliques(cpdag, later))
 
 
-def _insertions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[_Operator]:
+def _insertions(cpdag: np.ndarray, target: int, families: LocalScore) -> Iterator[_Operator]:
     """Chickering's Insert(X, Y, T), with the clique NA(Y, X) ∪ T. One clique is scored for every X at once."""
     parents, neighbours = _around(cpdag, target)
     for clique in _cliques(cpdag, neighbours):
@@ -180,7 +180,7 @@ def _inserted(cpdag: np.ndarray, operators: Iterator[_Operator]) -> Iterator[np.
             yield changed
 
 
-def _deletions(cpdag: np.ndarray, target: int, families: Families) -> Iterator[_Operator]:
+def _deletions(cpdag: np.ndarray, target: int, families: LocalScore) -> Iterator[_Operator]:
     """Chickering's Delete(X, Y, H), with the clique NA(Y, X) without H."""
     parents, neighbours = _around(cpdag, target)
     for source in [*parents, *neighbours]:

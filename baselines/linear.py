@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from causal_ppl.baselines.descent import Minimum, Objective, Point, account, minimise
 from causal_ppl.baselines.inputs import Limit, table_for
+from causal_ppl.baselines.lbfgs import Minimum, Objective, Point, account, minimise
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import listing
 from causal_ppl.data.table.table import Table

@@ -11,8 +11,8 @@ from jax import Array
 
 from causal_ppl.baselines import factors
 from causal_ppl.baselines.acyclicity import trace_exponential
-from causal_ppl.baselines.descent import Minimum, Point, account, minimise
 from causal_ppl.baselines.inputs import refuse_options, relation_for
+from causal_ppl.baselines.lbfgs import Minimum, Point, account, minimise
 from causal_ppl.baselines.linear import LinearFit, least_squares
 from causal_ppl.data.knowledge import Evidence, Knowledge, need_directed
 from causal_ppl.data.relation.relation import Relation

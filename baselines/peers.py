@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY
 from causal_ppl.baselines.inputs import among_varying, need_full_rank, refuse_dependence, refuse_options, table_for
+from causal_ppl.baselines.local_scores import PENALTY
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from causal_ppl.studies.runner.compare import compare
-    from causal_ppl.studies.summary.writeup import EARLIER
+    from causal_ppl.studies.summary.output import EARLIER
 
     runs = compare(args.study, out=args.out, scheduler=args.scheduler, workers=args.workers, retry=args.retry)
     counts = ", ".join(f"{count:,} {status}" for status, count in runs["status"].value_counts().items())

@@ -1,4 +1,7 @@
-"""`evaluate`: how near a result is to the truth. docs/studies.md gives each metric's convention."""
+"""`evaluate`: how near a result is to the truth. docs/studies.md gives each metric's convention.
+
+scikit-learn takes a second to import, so it is loaded only once a metric needs it.
+"""
 
 import math
 import warnings
@@ -15,10 +18,11 @@ from causal_ppl.data.io.layouts import named_ends
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import Name, listing, locate
 from causal_ppl.data.relation import alignment
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table, as_one_batch
-from causal_ppl.errors import InputError, UnavailableError
+from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
 from causal_ppl.results.result import Result
 from causal_ppl.results.view import view
@@ -179,16 +183,16 @@ def _of_relation(found: np.ndarray, true: np.ndarray) -> dict[str, float]:
 
 
 def _of_probabilities(said: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    metrics, present, absent = {}, int(true.sum()), int((~true).sum())
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    metrics = {}
     if len(true):
         metrics["brier"] = np.mean((said - true) ** 2)
         metrics["calibration_error"] = np.abs(np.diff(_binned(said, true)[1:], axis=0)).sum() / len(true)
-    if present:
-        # The precision at each true edge, counting all pairs that tie with it.
-        hits, guesses = (pd.Series(-part).rank(method="max").to_numpy() for part in (said[true], said))
-        metrics["average_precision"] = np.mean(hits / guesses[true])
-    if present and absent:
-        metrics["auroc"] = (pd.Series(said).rank()[true].mean() - (present + 1) / 2) / absent
+    if true.any():
+        metrics["average_precision"] = average_precision_score(true, said)
+    if true.any() and not true.all():
+        metrics["auroc"] = roc_auc_score(true, said)
     return metrics
 
 
@@ -206,19 +210,13 @@ def calibration_bins(result: Result, truth: Any, evidence: Evidence) -> np.ndarr
 
 
 def _of_classes(result: Result, truth: Any) -> dict[str, float]:
+    from sklearn.metrics import adjusted_rand_score
+
     known = pd.Series(nx.get_node_attributes(truth, "class") if isinstance(truth, nx.Graph) else {}, dtype=object)
-    try:
-        return {"adjusted_rand": adjusted_rand(result.classes.loc[known.index], known)} if len(known) > 1 else {}
-    except UnavailableError:
+    known = known.dropna()
+    if len(known) < 2 or not hasattr(result, "classes"):
         return {}
-
-
-def adjusted_rand(first: Any, second: Any) -> float:
-    """Hubert and Arabie's index between two labellings of the same nodes."""
-    counts = pd.crosstab(np.asarray(first), np.asarray(second)).to_numpy(float)
-    both, one, other, every = ((n * (n - 1) / 2).sum() for n in (counts, counts.sum(0), counts.sum(1), counts.sum()))
-    expected, most = one * other / every, (one + other) / 2
-    return float((both - expected) / (most - expected)) if most > expected else 1.0
+    return {"adjusted_rand": adjusted_rand_score(known.factorize()[0], result.classes.loc[known.index].factorize()[0])}
 
 
 def sortabilities(table: Table, truth: Any) -> dict[str, float]:

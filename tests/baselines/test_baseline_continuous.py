@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import Lasso
 
 import causal_ppl as cp
-from causal_ppl.baselines import acyclicity, dagma, descent, factors, notears
+from causal_ppl.baselines import acyclicity, dagma, factors, lbfgs, notears
 
 SQUARES = arrays(float, (4, 4), elements=st.just(0.0) | st.floats(0.1, 2) | st.floats(-2, -0.1))
 _exponential, _determinant = jax.jit(acyclicity.trace_exponential), jax.jit(acyclicity.log_determinant)
@@ -142,7 +142,7 @@ def test_edges_removed_for_acyclicity_are_reported(method, dense):
 
 
 def test_a_solve_that_runs_out_of_steps_says_so(dense, monkeypatch):
-    monkeypatch.setattr(descent, "STEP_LIMIT", 2)
+    monkeypatch.setattr(lbfgs, "STEP_LIMIT", 2)
     result = cp.fit(dense, "dagma")
     assert result.details["status"] == "step limit" and "limit of 2 steps" in result.notices[0]
 
@@ -151,10 +151,10 @@ def test_ctrl_c_stops_a_solve_that_would_never_end(dense, monkeypatch):
     def keep_going(*args):
         return advance(*args)._replace(idle=0)
 
-    advance = descent._advance
+    advance = lbfgs._advance
     cp.fit(dense, "notears")
-    monkeypatch.setattr(descent, "_advance", keep_going)
-    monkeypatch.setattr(descent, "STEP_LIMIT", 10**15)
+    monkeypatch.setattr(lbfgs, "_advance", keep_going)
+    monkeypatch.setattr(lbfgs, "STEP_LIMIT", 10**15)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, _thread.interrupt_main).start()
         cp.fit(dense, "notears")

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import causal_ppl as cp
-from causal_ppl.studies.runner.plan import read_study
+from causal_ppl.studies.runner.study import read_study
 from causal_ppl.studies.summary import estimates, latex, tables
 
 SMALL = {"generator": "erdos_renyi", "nodes": 5, "rows": 60}
@@ -55,22 +55,40 @@ def test_own_generators_metrics_and_grids_and_a_new_metric_without_a_refit(tmp_p
 
 
 def test_a_list_among_a_method_s_options_is_an_axis_unless_the_option_takes_one():
-    def mine(evidence, *, seed, cut=0.5, sizes=(10, 1), names: list[str] | None = None, other=None):
+    def mine(evidence, *, seed, cut=0.5, sizes=(10, 1), names: list[str] | None = None, other=None, pairs=()):
         raise NotImplementedError
 
     def options(**entry):
-        return [entrant.options for entrant in read_study({"methods": [entry], "datasets": [SMALL]}).entrants]
+        return [own.options for own in read_study({"methods": [entry], "datasets": [SMALL]}).configurations]
 
     whole = {"tiers": [["x0"], ["x1"]], "forbidden": [["x0", "x1"]], "required": []}
     assert options(name="fges", **whole, options={"penalty": [1, 2]}) == [whole | {"penalty": p} for p in (1, 2)]
     assert options(name="pc", tiers=[[["x0"], ["x1"]], []]) == [{"tiers": [["x0"], ["x1"]]}, {"tiers": []}]
     priors = options(name="mcmc", prior={"type": "BlockPrior", "alpha": [1, 2], "beta": [1, 3]})
     assert priors == [{"prior": cp.BlockPrior(alpha=alpha, beta=(1, 3))} for alpha in (1, 2)]
-    whole = {"sizes": [4, 2], "names": ["a"]}
-    found = options(name=mine, cut=[0, 1], **whole, options={"other": [5, 6]})
-    assert found == [whole | {"cut": cut, "other": [5, 6]} for cut in (0, 1)]
-    with pytest.warns(UserWarning, match="run on its own"):
-        assert options(name=mine, other=[5, 6]) == [{"other": 5}, {"other": 6}]
+    whole = {"names": ["a"], "other": [5, 6]}
+    found = options(name=mine, cut=[0, 1], sizes=[4, 2], options=whole)
+    assert found == [whole | {"cut": cut, "sizes": [4, 2]} for cut in (0, 1)]
+    assert options(name=mine, sizes=[[4, 2], [3]]) == [{"sizes": [4, 2]}, {"sizes": [3]}]
+    assert options(name=mine, grid={"other": [5, 6]}) == [{"other": 5}, {"other": 6}]
+    assert options(name=mine, grid={"sizes": [4, 2]}) == [{"sizes": 4}, {"sizes": 2}]
+    for unclear in ({"other": [5, 6]}, {"names": ["a"]}, {"pairs": [["a", "b"]]}):
+        with pytest.raises(cp.InputError, match="one value or an axis.*options = .*grid = "):
+            options(name=mine, **unclear)
+
+
+def test_a_generator_s_annotated_list_is_never_taken_for_an_axis():
+    def mine(*, seed, rows: int, names: list[str], width: int | list[int] = 3):
+        raise NotImplementedError
+
+    def options(**entry):
+        study = read_study({"methods": ["empty"], "datasets": [{"generator": mine, **entry}]})
+        return [dataset.arguments for dataset in study.datasets]
+
+    assert options(rows=[5, 6], options={"names": ["a"]}) == [{"rows": rows, "names": ["a"]} for rows in (5, 6)]
+    for unclear in ({"names": ["a", "b"]}, {"width": [1, 2]}):
+        with pytest.raises(cp.InputError, match="one value or an axis"):
+            options(**unclear)
 
 
 def shd(result, truth):

@@ -1,4 +1,7 @@
-"""Metrics by hand, and against scikit-learn and gadjid."""
+"""Metrics by hand, by their definitions, and against gadjid."""
+
+from itertools import combinations
+from types import SimpleNamespace
 
 import gadjid
 import networkx as nx
@@ -10,7 +13,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 import causal_ppl as cp
-from causal_ppl.studies.metrics import adjusted_rand, sortabilities
+from causal_ppl.studies.metrics import _of_classes, sortabilities
 
 SEEDS = st.integers(0, 999)
 
@@ -71,14 +74,15 @@ def test_adjustment_distances_have_the_truth_first_and_causes_in_rows():
 
 @settings(max_examples=30)
 @given(SEEDS)
-def test_a_relation_is_scored_on_its_hidden_pairs_as_scikit_learn_would(seed):
+def test_a_relation_is_scored_on_its_hidden_pairs_by_the_definitions(seed):
     relation, truth = cp.simulate("layered", seed=seed, nodes=15, rate=0.8, data="relation", hidden=0.5)
     said = np.random.default_rng(seed).integers(0, 6, (15, 15)) / 5 * (1 - np.eye(15))
     ours = cp.evaluate(cp.fit(relation, lambda _, seed: cp.Result.from_graph(said, kind="probabilities")), truth)
     hidden = relation.dense() == -1
     true, said = nx.to_numpy_array(truth)[hidden], said[hidden]
-    assert ours["auroc"] == pytest.approx(reference.roc_auc_score(true, said))
-    assert ours["average_precision"] == pytest.approx(reference.average_precision_score(true, said))
+    edges, others = said[true == 1], said[true == 0]
+    assert ours["auroc"] == pytest.approx(np.mean((edges[:, None] > others) + (edges[:, None] == others) / 2))
+    assert ours["average_precision"] == pytest.approx(np.mean([true[said >= edge].mean() for edge in edges]))
     assert ours["brier"] == pytest.approx(reference.brier_score_loss(true, said))
     assert ours["f1_direction"] == pytest.approx(reference.f1_score(true, said > 0.5))
     assert np.isnan(ours["shd_cpdag"])
@@ -86,9 +90,15 @@ def test_a_relation_is_scored_on_its_hidden_pairs_as_scikit_learn_would(seed):
 
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from("xyz")), min_size=2, max_size=12))
-def test_adjusted_rand_matches_scikit_learn(labels):
-    first, second = zip(*labels, strict=True)
-    assert adjusted_rand(first, second) == pytest.approx(reference.adjusted_rand_score(first, second))
+def test_adjusted_rand_counts_the_pairs_on_which_the_classes_agree(labels):
+    found, true = zip(*labels, strict=True)
+    nodes = range(len(labels))
+    truth = nx.DiGraph()
+    truth.add_nodes_from((node, {"class": true[node]}) for node in reversed(nodes))
+    first, second = (np.array([own[i] == own[j] for i, j in combinations(nodes, 2)]) for own in (found, true))
+    expected, most = first.sum() * second.mean(), (first.sum() + second.sum()) / 2
+    index = ((first & second).sum() - expected) / (most - expected) if most > expected else 1
+    assert _of_classes(SimpleNamespace(classes=pd.Series(found)), truth) == {"adjusted_rand": pytest.approx(index)}
 
 
 def test_classes_are_matched_by_name():

@@ -18,7 +18,7 @@ from scipy import stats
 import causal_ppl as cp
 from causal_ppl.cli import compare as command
 from causal_ppl.studies.runner import fingerprints
-from causal_ppl.studies.runner.plan import read_study
+from causal_ppl.studies.runner.study import read_study
 from causal_ppl.studies.summary import estimates, tables
 
 SMALL = {"generator": "erdos_renyi", "nodes": 5, "rows": 60}

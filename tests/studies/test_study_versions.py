@@ -15,8 +15,8 @@ import pytest
 
 import causal_ppl as cp
 from causal_ppl.studies.runner import fingerprints
-from causal_ppl.studies.runner.plan import read_study
 from causal_ppl.studies.runner.runs import planned
+from causal_ppl.studies.runner.study import read_study
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"generator": "erdos_renyi", "nodes": 5, "rows": 60}

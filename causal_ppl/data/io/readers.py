@@ -10,7 +10,7 @@ import pandas as pd
 
 from causal_ppl.data import knowledge_weights
 from causal_ppl.data.frames import as_frame
-from causal_ppl.data.io import cells, declared, layouts, matrices
+from causal_ppl.data.io import cells, layouts, matrices, value_labels
 from causal_ppl.data.io.sheets import Sheet, read_sheet
 from causal_ppl.data.io.text import ENCODING
 from causal_ppl.data.names import alike, as_names, listing, refuse_mapping
@@ -68,7 +68,7 @@ def read_table(
     rest = {"continuous": CONTINUOUS, "categorical": NOMINAL}.get(str(options.get("kind")))
     stated = {at: types.get(name, rest) for at, name in modelled.items()}
     if found.typed:
-        frame, scales, said = declared.columns(found, names, stated)
+        frame, scales, said = value_labels.columns(found, names, stated)
         options["types"] = dict.fromkeys(scales, CONTINUOUS) | types
     else:
         frame, said = _parsed(found, names, stated, decimal)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from causal_ppl.data.io import datasets, text, workbooks
+from causal_ppl.data.io import text, typed_files, workbooks
 from causal_ppl.data.io.text import ENCODING, LOOK_AHEAD, Row, tidy
 from causal_ppl.data.names import listing
 from causal_ppl.errors import InputError, file_name
@@ -99,10 +99,10 @@ def read_sheet(
     if sheet is not None and suffix not in workbooks.READERS:
         raise InputError(f"sheet (--sheet) is for workbooks, and {path} is not one.")
     try:
-        if suffix in datasets.READERS:
-            return replace(_of_dataset(path, None if encoding == ENCODING else encoding, corner), name=name)
+        if suffix in typed_files.READERS:
+            return replace(_of_typed_file(path, None if encoding == ENCODING else encoding, corner), name=name)
         if suffix in workbooks.READERS:
-            page, notices = workbooks.read_page(path, name, sheet)
+            page, notices = workbooks.read_worksheet(path, name, sheet)
             found = _arrange(path, name, enumerate(page.rows, 1), None, is_header, corner, page.merged)
             return replace(found, notices=(*notices, *found.notices))
         with text.opened(path, encoding) as file:
@@ -113,13 +113,13 @@ def read_sheet(
         raise text.not_text(path, f"is not {encoding.removesuffix('-sig')} text") from error
 
 
-def _of_dataset(path: Path, encoding: str | None, corner: bool) -> Sheet:
-    frame, value_labels, measures = datasets.read_dataset(path, encoding)
+def _of_typed_file(path: Path, encoding: str | None, corner: bool) -> Sheet:
+    frame, value_labels, measures = typed_files.read_typed_file(path, encoding)
     index, header, codes = frame.index, [as_text(name) for name in frame.columns], {}
     if not header:
         raise InputError(f"{path} is empty.")
     for name, labels in value_labels.items():
-        if categories := datasets.category_names(frame[name], labels):
+        if categories := typed_files.category_names(frame[name], labels):
             codes[frame.columns.get_loc(name)] = frame[name].copy()
             shown = frame[name].astype(object).replace(categories)
             frame[name] = pd.Categorical(shown, shown[frame[name].dropna().sort_values().index].unique())

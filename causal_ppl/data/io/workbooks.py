@@ -23,7 +23,7 @@ class Merged(NamedTuple):
 
 
 @dataclass
-class Page:
+class Worksheet:
     rows: list[list[Any]]  # of text, numbers, dates and times; "" where blank
     state: str = "visible"  # or "hidden", or "veryHidden", which a spreadsheet does not even offer to show
     merged: list[Merged] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Page:
         return max((sum(cell != "" for cell in row) for row in self.rows), default=0)
 
 
-def read_page(path: Path, name: str, wanted: str | None) -> tuple[Page, list[str]]:
+def read_worksheet(path: Path, name: str, wanted: str | None) -> tuple[Worksheet, list[str]]:
     """The wanted page, or else the only one that holds a table, and a notice if there are others."""
     content = path.read_bytes()
     try:
@@ -60,7 +60,7 @@ def read_page(path: Path, name: str, wanted: str | None) -> tuple[Page, list[str
     return pages[title], [said] * (len(pages) > 1)
 
 
-def _only_table(path: Path, pages: dict[str, Page]) -> str:
+def _only_table(path: Path, pages: dict[str, Worksheet]) -> str:
     # A page with a single column beside a wider one is a cover or a note.
     tables = [title for title, page in pages.items() if page.widest() > 1] or list(pages)
     tables = [title for title in tables if pages[title].state == "visible"] or tables
@@ -77,14 +77,14 @@ def _cell(value: Any) -> Any:
     return float(value) if isinstance(value, Decimal) else value
 
 
-def _xlsx(content: bytes) -> dict[str, Page]:
+def _xlsx(content: bytes) -> dict[str, Worksheet]:
     import openpyxl
 
     pages, empty_text = {}, set()
     with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs state too small a range.
-            pages[sheet.title] = page = Page([], sheet.sheet_state)
+            pages[sheet.title] = page = Worksheet([], sheet.sheet_state)
             for row in sheet.rows:
                 page.rows.append([_cell(cell.value) for cell in row])
                 # A formula that came out as empty text has that type stored, and one never computed has none.
@@ -104,7 +104,7 @@ def _xlsx(content: bytes) -> dict[str, Page]:
     return pages
 
 
-def _xls(content: bytes) -> dict[str, Page]:
+def _xls(content: bytes) -> dict[str, Worksheet]:
     from openpyxl.styles.numbers import is_timedelta_format
     from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
@@ -119,7 +119,7 @@ def _xls(content: bytes) -> dict[str, Page]:
         return _cell(decoders[cell.ctype](cell.value) if cell.ctype in decoders else cell.value)
 
     return {
-        sheet.name: Page(
+        sheet.name: Worksheet(
             [list(map(decoded, row)) for row in sheet.get_rows()],
             ("visible", "hidden", "veryHidden")[sheet.visibility],
             [Merged(*bounds) for bounds in sheet.merged_cells],
@@ -135,9 +135,9 @@ def _ods_cell(cell: Any) -> Any:
     return _cell(cell.value)
 
 
-def _ods_page(sheet: Any, state: str) -> Page:
+def _ods_worksheet(sheet: Any, state: str) -> Worksheet:
     bare = sheet.get_elements(".//table:table-cell[@table:formula and not(@office:value-type) and not(text:p)]")
-    page = Page([], state, uncomputed=[repr(cell.formula) for cell in bare])
+    page = Worksheet([], state, uncomputed=[repr(cell.formula) for cell in bare])
     rows = sheet.get_elements(".//table:table-row")  # The sheet's own list leaves out those in nested groups.
     while rows and rows[-1].is_empty(aggressive=True):  # A styled sheet states a million blank rows.
         rows.pop()
@@ -152,12 +152,17 @@ def _ods_page(sheet: Any, state: str) -> Page:
     return page
 
 
-def _ods(content: bytes) -> dict[str, Page]:
+def _ods(content: bytes) -> dict[str, Worksheet]:
     book = optional_module("odfdo", "An .ods workbook", "formats").Document(io.BytesIO(content))
     return {
-        sheet.name: _ods_page(sheet, "visible" if book.get_table_displayed(at) else "hidden")
+        sheet.name: _ods_worksheet(sheet, "visible" if book.get_table_displayed(at) else "hidden")
         for at, sheet in enumerate(book.body.tables)
     }
 
 
-READERS: dict[str, Callable[[bytes], dict[str, Page]]] = {".xlsx": _xlsx, ".xlsm": _xlsx, ".xls": _xls, ".ods": _ods}
+READERS: dict[str, Callable[[bytes], dict[str, Worksheet]]] = {
+    ".xlsx": _xlsx,
+    ".xlsm": _xlsx,
+    ".xls": _xls,
+    ".ods": _ods,
+}

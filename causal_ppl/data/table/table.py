@@ -11,7 +11,7 @@ import pandas as pd
 
 from causal_ppl.data.frames import as_frame
 from causal_ppl.data.names import Name, as_names, listing, locate
-from causal_ppl.data.screening import collinearity, non_measurements, refusals, summary_rows, units
+from causal_ppl.data.screening import collinearity, non_measurements, suggested_options, summary_rows, units
 from causal_ppl.data.table import (
     batches,
     blanks,
@@ -125,7 +125,7 @@ class Table(Observations):
             if targets is None:
                 notices += non_measurements.unmarked_targets(frame[used], settled)
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
-            way_forward = refusals.way_forward(frame, labels, stated=settled, missing=missing)
+            way_forward = suggested_options.way_forward(frame, labels, stated=settled, missing=missing)
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
         self.intervened, self.rows, self.positions = intervened[:, kept][used], rows[used], np.flatnonzero(used)
         if isinstance(transform, str):

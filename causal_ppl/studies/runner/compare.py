@@ -10,12 +10,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from causal_ppl.errors import InputError, whole
-from causal_ppl.studies.runner import collected, pools
+from causal_ppl.studies.runner import evaluation, pools
 from causal_ppl.studies.runner.isolation import STALE
-from causal_ppl.studies.runner.plan import Study, read_study
-from causal_ppl.studies.runner.runs import Run, is_due, planned, with_data
+from causal_ppl.studies.runner.runs import StudyRun, is_due, planned, with_data
 from causal_ppl.studies.runner.store import Store
-from causal_ppl.studies.summary.writeup import claim, write_up
+from causal_ppl.studies.runner.study import Study, read_study
+from causal_ppl.studies.summary.output import claim, write_summary
 
 
 def compare(
@@ -48,33 +48,36 @@ def compare(
                 store.create()
                 _execute(due, pool, store, plan, len(keys), progress)
         keys = {run: run.stored_key(store, plan) for run in keys}
-        records = collected.records(plan, keys, store)
-        table = collected.table(plan, keys, records)
+        records = evaluation.records(plan, keys, store)
+        table = evaluation.table(plan, keys, records)
         if out is None:
             return table.assign(answer=None)
         bins = [record.get("calibration") for record in records]
-        write_up(plan, table, bins, collected.unused(store, keys.values()), folder)
+        write_summary(plan, table, bins, evaluation.unused(store, keys.values()), folder)
     return table
 
 
 def _execute(
-    due: Mapping[str, Run], pool: pools.Pool, store: Store, study: Study, total: int, progress: bool | None
+    due: Mapping[str, StudyRun], pool: pools.Pool, store: Store, study: Study, total: int, progress: bool | None
 ) -> None:
     shown = sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress
-    jobs, failed = ((run.key, run.job(data).packed()) for run, data in with_data(due.values())), 0
+    requests = ((run.key, run.request(data)) for run, data in with_data(due.values()))
+    failed = 0
     explained: set[str] = set()
     with tqdm(total=total, initial=total - len(due), unit="run", leave=False, disable=not shown) as bar:
-        for key, record in pool.map(jobs):
+        for key, record in pool.map(requests):
+            run = due[key]
             if record["status"] == STALE:
                 raise InputError(
-                    f"A worker has other code or global values for the method {due[key].entrant.label!r} than this"
+                    f"A worker has other code or global values for the method {run.configuration.label!r} than this"
                     " process has. If you edited its module, reload it here, and on a cluster copy it to every machine."
                     " If its globals differ on purpose, give the function a `version` attribute."
                 )
-            run = due[key]
-            if record.get("output") and record["status"] != "ok" and run.entrant.label not in explained:
-                explained.add(run.entrant.label)
-                bar.write(f"The first failed run of {run.entrant.label!r} printed:\n{record['output']}", sys.stderr)
+            if record.get("output") and record["status"] != "ok" and run.configuration.label not in explained:
+                explained.add(run.configuration.label)
+                bar.write(
+                    f"The first failed run of {run.configuration.label!r} printed:\n{record['output']}", sys.stderr
+                )
             store.put(run.key_for(record, store, study), run.identity | {"dataset": run.dataset.title()} | record)
             failed += record["status"] != "ok"
             bar.set_postfix(failed=failed, refresh=False)

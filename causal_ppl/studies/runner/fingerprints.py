@@ -12,7 +12,7 @@ import numpy as np
 from causal_ppl import __version__, baselines, methods
 from causal_ppl.data.table.table import Table
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.studies.runner import definitions
+from causal_ppl.studies.runner import introspection
 from causal_ppl.studies.simulate.generators import Simulated
 
 _PACKAGE = Path(methods.__file__).parent
@@ -55,14 +55,14 @@ def of_data(data: Simulated) -> str:
 
 
 def of_value(value: Any) -> str:
-    return digest([_FITTING if part == definitions.OUR_FIT else part for part in definitions.of(value)])
+    return digest([_FITTING if part == introspection.OUR_FIT else part for part in introspection.describe(value)])
 
 
 def of_method(method: str | methods.Method) -> str:
     """The function's `version` attribute if it has one. Otherwise its package's version, and a digest of its code."""
     function = methods.find(method)
     if hasattr(function, "version"):
-        state = () if isinstance(function, FunctionType) else (definitions.state(function),)
+        state = () if isinstance(function, FunctionType) else (introspection.state(function),)
         return " ".join([str(function.version), *map(of_value, state)])
     if methods.is_ours(method):
         calls_peers = function.__module__ == "causal_ppl.baselines.peers"

@@ -1,4 +1,8 @@
-"""A run in a process of its own, so that a crash or a time-out costs that run alone."""
+"""A run in a process of its own, so that a crash or a time-out costs that run alone.
+
+loky and pebble do not fit: they start processes through multiprocessing, which forbids that inside Dask's daemonic
+workers, and neither can time the fit apart from a run's imports and scoring.
+"""
 
 import os
 import pickle
@@ -11,23 +15,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
 import networkx as nx
 import psutil
 
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.methods import Method
-from causal_ppl.studies.runner.store import Record
+from causal_ppl.studies.runner.store import RunRecord
 
 BEGUN, ENDED = "begun", "ended"
-STALE = "stale"  # the status of a job that was not run, since the process has other code than the study
+STALE = "stale"  # the status of a request that was not run, since the process has other code than the study
 # Runs share the cores, and a sum split among threads may round differently.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 _KEPT_OUTPUT = 4000
 
 
 @dataclass(frozen=True)
-class Job:
+class RunRequest:
     """All that a run needs, the data included: its worker may have another disk."""
 
     method: str | Method
@@ -36,9 +39,6 @@ class Job:
     seed: int
     evidence: Evidence
     truth: nx.DiGraph
-
-    def packed(self) -> bytes:
-        return cloudpickle.dumps(self)
 
 
 def kill_children(process: psutil.Process) -> None:
@@ -56,12 +56,12 @@ class Worker:
         self._lock = threading.Lock()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
 
-    def run(self, job: bytes, timeout: float | None) -> Record:
+    def run(self, request: bytes, timeout: float | None) -> RunRecord:
         """The run's record, whatever becomes of it. `timeout` covers the fit alone."""
-        record = self._attempt(job, timeout)
+        record = self._attempt(request, timeout)
         # A kill from outside, by a shutdown or for a neighbour's memory, need not be the method's fault.
         if record.get("exit") in (-9, -signal.SIGTERM):
-            record = self._attempt(job, timeout)
+            record = self._attempt(request, timeout)
         self._output.seek(max(0, self._output.seek(0, os.SEEK_END) - _KEPT_OUTPUT))
         output = self._output.read().decode(errors="replace")
         self._output.seek(0)
@@ -102,7 +102,7 @@ class Worker:
                 kill_children(process)
                 process.kill()
 
-    def _attempt(self, job: bytes, timeout: float | None) -> Record:
+    def _attempt(self, request: bytes, timeout: float | None) -> RunRecord:
         process, expired = self._started(), threading.Event()
 
         def expire() -> None:
@@ -113,7 +113,7 @@ class Worker:
         timer.daemon = True
         try:
             with suppress(EOFError, OSError, pickle.UnpicklingError):
-                pickle.dump(job, process.stdin)
+                pickle.dump(request, process.stdin)
                 process.stdin.flush()
                 while (message := pickle.load(process.stdout)) in (BEGUN, ENDED):
                     timer.start() if message == BEGUN else timer.cancel()

@@ -11,37 +11,37 @@ from uuid import uuid4
 
 from causal_ppl.errors import InputError
 from causal_ppl.studies.runner.isolation import Worker
-from causal_ppl.studies.runner.store import Record
+from causal_ppl.studies.runner.store import RunRecord
 
 _own = threading.local()
 
 
 @dataclass(frozen=True)
 class Pool:
-    submit: Callable[[bytes], Future[Record]]
+    submit: Callable[[bytes], Future[RunRecord]]
     slots: Callable[[], int]
-    outcome: Callable[[Future[Record]], Record] = Future.result
+    outcome: Callable[[Future[RunRecord]], RunRecord] = Future.result
 
-    def map(self, jobs: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, Record]]:
-        """Each job's key and record, as it finishes. Only a few jobs' data are in memory at a time."""
-        jobs = iter(jobs)
-        running: dict[Future[Record], str] = {}
+    def map(self, requests: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, RunRecord]]:
+        """Each request's key and record, as it finishes. Only a few requests' data are in memory at a time."""
+        requests = iter(requests)
+        running: dict[Future[RunRecord], str] = {}
         while True:
             room = max(0, 2 * max(self.slots(), 1) - len(running))
-            running |= {self.submit(job): key for key, job in islice(jobs, room)}
+            running |= {self.submit(request): key for key, request in islice(requests, room)}
             if not running:
                 return
             for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
                 yield running.pop(future), self.outcome(future)
 
 
-def _run_on_cluster(job: bytes, timeout: float | None, study: str) -> Record:
+def _run_on_cluster(request: bytes, timeout: float | None, study: str) -> RunRecord:
     """A Dask thread outlives a study. Its process must not, or it would answer the next one with old modules."""
     if getattr(_own, "study", None) != study:
         if hasattr(_own, "worker"):
             _own.worker.close()
         _own.worker, _own.study = Worker(), study
-    return _own.worker.run(job, timeout)
+    return _own.worker.run(request, timeout)
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def local(workers: int | None, timeout: float | None) -> Iterator[Pool]:
     idle = list(team)
     threads = ThreadPoolExecutor(count, initializer=lambda: setattr(_own, "worker", idle.pop()))
     try:
-        yield Pool(lambda job: threads.submit(lambda: _own.worker.run(job, timeout)), lambda: count)
+        yield Pool(lambda request: threads.submit(lambda: _own.worker.run(request, timeout)), lambda: count)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in team:
@@ -63,13 +63,13 @@ def local(workers: int | None, timeout: float | None) -> Iterator[Pool]:
 
 @contextmanager
 def cluster(address: str, timeout: float | None) -> Iterator[Pool]:
-    """A job travels inside its task, so the scheduler can send it again when a Dask worker is lost."""
+    """A request travels inside its task, so the scheduler can send it again when a Dask worker is lost."""
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("A scheduler needs Dask, a part of causal-ppl[all]. Run: pip install distributed") from error
 
-    def outcome(future: Future[Record]) -> Record:
+    def outcome(future: Future[RunRecord]) -> RunRecord:
         if future.cancelled():
             raise InputError(f"Lost the Dask scheduler at {address}. Finished runs are stored: start the study again.")
         if isinstance(future.exception(), KilledWorker):
@@ -83,7 +83,7 @@ def cluster(address: str, timeout: float | None) -> Iterator[Pool]:
     with client:
         tasks, study = client.get_executor(pure=False), uuid4().hex
         yield Pool(
-            lambda job: tasks.submit(_run_on_cluster, job, timeout, study),
+            lambda request: tasks.submit(_run_on_cluster, request, timeout, study),
             lambda: sum(client.nthreads().values()),
             outcome,
         )

@@ -11,42 +11,42 @@ import cloudpickle
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 from causal_ppl.results.storage.plain import plain
-from causal_ppl.studies.runner import definitions, fingerprints
-from causal_ppl.studies.runner.isolation import Job
-from causal_ppl.studies.runner.plan import Dataset, Entrant, Study
-from causal_ppl.studies.runner.store import Record, Store
+from causal_ppl.studies.runner import fingerprints, introspection
+from causal_ppl.studies.runner.isolation import RunRequest
+from causal_ppl.studies.runner.store import RunRecord, Store
+from causal_ppl.studies.runner.study import Configuration, Dataset, Study
 from causal_ppl.studies.simulate.generators import Simulated
 
 TIMES = ("seconds", "compile_seconds", "import_seconds")
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class StudyRun:
     dataset: Dataset
     seed: int
     data: str  # its fingerprint
     intervened: bool
-    entrant: Entrant
+    configuration: Configuration
     version: str
 
     @property
-    def identity(self) -> Record:
+    def identity(self) -> RunRecord:
         """All that decides the outcome. Labels and the run's place in the study do not."""
-        method = self.entrant.method
+        method = self.configuration.method
         name = method if isinstance(method, str) else getattr(method, "__qualname__", type(method).__qualname__)
-        options = self.entrant.options
+        options = self.configuration.options
         return {"method": name, "version": self.version, "options": options, "seed": self.seed, "data": self.data}
 
     @cached_property
     def key(self) -> str:
-        options = dict(sorted(self.entrant.options.items()))
-        told = {"options": [definitions.without_addresses(plain(options)), fingerprints.of_value(options)]}
+        options = dict(sorted(self.configuration.options.items()))
+        told = {"options": [introspection.without_addresses(plain(options)), fingerprints.of_value(options)]}
         return fingerprints.digest(self.identity | told, "with its answer")
 
     def _failure_key(self, study: Study) -> str:
         return fingerprints.digest(self.key, study.timeout)
 
-    def key_for(self, record: Record, store: Store, study: Study) -> str:
+    def key_for(self, record: RunRecord, store: Store, study: Study) -> str:
         """Where a new record goes. A failure, as under a shorter time-out, goes beside a finished run."""
         earlier = store.get(self.key)
         spares_earlier = earlier is not None and earlier["status"] == "ok" and record["status"] != "ok"
@@ -65,29 +65,33 @@ class Run:
         has = {*record.get("metrics", ()), "seconds"}
         return earlier if record["status"] != "ok" or has.issuperset(study.metrics or ()) else self.key
 
-    def job(self, data: Simulated) -> Job:
-        return Job(self.entrant.method, self.version, self.entrant.options, self.seed, *data)
+    def request(self, data: Simulated) -> bytes:
+        return cloudpickle.dumps(
+            RunRequest(self.configuration.method, self.version, self.configuration.options, self.seed, *data)
+        )
 
 
-def planned(study: Study) -> list[Run]:
+def planned(study: Study) -> list[StudyRun]:
     """Every data set is drawn here once, so a mistake in the last of them shows before the first run."""
-    versions = [fingerprints.of_method(entrant.method) for entrant in study.entrants]
-    for entrant in study.entrants:
+    versions = [fingerprints.of_method(configuration.method) for configuration in study.configurations]
+    for configuration in study.configurations:
         try:
-            cloudpickle.dumps(entrant)
+            cloudpickle.dumps(configuration)
         except (TypeError, pickle.PicklingError) as error:
-            raise InputError(f"The method {entrant.label!r} cannot be sent to another process: {error}.") from error
+            raise InputError(
+                f"The method {configuration.label!r} cannot be sent to another process: {error}."
+            ) from error
     runs = []
     for dataset in study.datasets:
         for seed in dataset.seeds:
             evidence, truth = dataset.draw(seed)
             intervened = isinstance(evidence, Table) and bool(evidence.intervened.any())
             case = dataset, seed, fingerprints.of_data((evidence, truth)), intervened
-            runs += [Run(*case, *method) for method in zip(study.entrants, versions, strict=True)]
+            runs += [StudyRun(*case, *method) for method in zip(study.configurations, versions, strict=True)]
     return runs
 
 
-def with_data(runs: Iterable[Run]) -> Iterator[tuple[Run, Simulated]]:
+def with_data(runs: Iterable[StudyRun]) -> Iterator[tuple[StudyRun, Simulated]]:
     """Data are drawn again when they are needed, and not kept."""
     for (dataset, seed, expected), group in groupby(runs, lambda run: (run.dataset, run.seed, run.data)):
         if fingerprints.of_data(data := dataset.draw(seed)) != expected:

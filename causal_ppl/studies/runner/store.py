@@ -11,11 +11,11 @@ from causal_ppl.results.storage.plain import plain
 
 FORMAT_VERSION = 1
 ANSWER = "answer"  # in a fresh record, the bytes of its result.nc
-Record = dict[str, Any]
+RunRecord = dict[str, Any]
 _FREE_TEXT = ("dataset", "options", "message")
 
 
-def _shareable(record: Record) -> Record:
+def _shareable(record: RunRecord) -> RunRecord:
     """What a run printed may hold rows, so it is left out."""
     kept = {name: value for name, value in record.items() if name != "output"}
     return kept | {name: without_paths(kept[name]) for name in _FREE_TEXT if name in kept}
@@ -38,7 +38,7 @@ class Store:
         """A failed run has none, nor has one from a release that stored no answers."""
         return path if (path := self.folder / f"{key}.nc").is_file() else None
 
-    def get(self, key: str) -> Record | None:
+    def get(self, key: str) -> RunRecord | None:
         path = self.folder / f"{key}.json"
         if not path.is_file():
             return None
@@ -54,7 +54,7 @@ class Store:
             )
         return _shareable(record)
 
-    def put(self, key: str, record: Record) -> None:
+    def put(self, key: str, record: RunRecord) -> None:
         """Whole or not at all, wherever the process is killed: an answer counts only once its record follows."""
         record = dict(record)
         try:

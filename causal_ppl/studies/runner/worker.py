@@ -1,6 +1,6 @@
 """The program that does runs one after another, in a process that `isolation.Worker` starts and may kill.
 
-Jobs arrive pickled on standard input. For each it sends three messages: the fit has begun, the fit has ended,
+Requests arrive pickled on standard input. For each it sends three messages: the fit has begun, the fit has ended,
 and the record.
 """
 
@@ -26,10 +26,10 @@ from causal_ppl.results.diagnostics import arviz
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.studies.runner import fingerprints
-from causal_ppl.studies.runner.entrants import name_of
-from causal_ppl.studies.runner.isolation import BEGUN, ENDED, STALE, Job, kill_children
-from causal_ppl.studies.runner.scoring import scores
-from causal_ppl.studies.runner.store import ANSWER, Record
+from causal_ppl.studies.runner.evaluation import scores
+from causal_ppl.studies.runner.isolation import BEGUN, ENDED, STALE, RunRequest, kill_children
+from causal_ppl.studies.runner.store import ANSWER, RunRecord
+from causal_ppl.studies.runner.study import name_of
 
 Span = tuple[float, float]
 _LOADED_LATE = {
@@ -73,27 +73,27 @@ def _covered(spans: list[Span], since: float) -> float:
     return total
 
 
-def _load_libraries(job: Job) -> None:
+def _load_libraries(request: RunRequest) -> None:
     """What our methods would import on their first call, and so count in its time."""
-    if isinstance(job.method, str) and job.method in _LOADED_LATE:
+    if isinstance(request.method, str) and request.method in _LOADED_LATE:
         with suppress(ImportError):  # The method names what to install.
-            import_module(_LOADED_LATE[job.method])
-    if job.method in ("mcmc", "robust", "numpyro"):
+            import_module(_LOADED_LATE[request.method])
+    if request.method in ("mcmc", "robust", "numpyro"):
         arviz()
 
 
-def _run(packed: bytes, compilations: Compilations, checked: set[str], send: Callable[[Any], None]) -> Record:
+def _run(packed: bytes, compilations: Compilations, checked: set[str], send: Callable[[Any], None]) -> RunRecord:
     """`checked` holds the methods whose version this process was found to have. One may change its globals later."""
     received = time.time()
-    job: Job = pickle.loads(packed)
-    asked = f"{getattr(job.method, '__module__', '')} {name_of(job.method)} {job.version}"
-    if asked not in checked and fingerprints.of_method(job.method) != job.version:
+    request: RunRequest = pickle.loads(packed)
+    asked = f"{getattr(request.method, '__module__', '')} {name_of(request.method)} {request.version}"
+    if asked not in checked and fingerprints.of_method(request.method) != request.version:
         return {"status": STALE}
     checked.add(asked)
-    _load_libraries(job)
+    _load_libraries(request)
     send(BEGUN)
     start = time.time()
-    result, _ = methods.unchecked_fit(job.evidence, job.method, job.seed, job.options)
+    result, _ = methods.unchecked_fit(request.evidence, request.method, request.seed, request.options)
     seconds, compiling = time.time() - start, compilations.seconds(start)
     send(ENDED)
     record = {
@@ -105,14 +105,14 @@ def _run(packed: bytes, compilations: Compilations, checked: set[str], send: Cal
         "message": " ".join(result.notices),
         "settings": result.settings,
     }
-    return plain(record | scores(result, job.evidence, job.truth)) | {ANSWER: bytes(writer.encoded(result))}
+    return plain(record | scores(result, request.evidence, request.truth)) | {ANSWER: bytes(writer.encoded(result))}
 
 
-def _receive(source: BinaryIO, jobs: queue.SimpleQueue[bytes]) -> None:
-    """Pass the jobs on, and end the process when the study has gone, even in the middle of a run."""
+def _receive(source: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
+    """Pass the requests on, and end the process when the study has gone, even in the middle of a run."""
     try:
         while True:
-            jobs.put(pickle.load(source))
+            requests.put(pickle.load(source))
     finally:
         kill_children(psutil.Process())
         os._exit(0)
@@ -128,13 +128,13 @@ def main() -> None:
         pickle.dump(message, sink)
         sink.flush()
 
-    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=(source, jobs), daemon=True).start()
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(source, requests), daemon=True).start()
     compilations, checked = Compilations(), set[str]()
     jax_cache.delete_damaged_entries()
     while True:
         try:
-            record = _run(jobs.get(), compilations, checked, send)
+            record = _run(requests.get(), compilations, checked, send)
         except InputError as error:
             record = {"status": "refused", "message": str(error)}
         except BaseException as error:  # A method may call sys.exit, and Rust's panics are no Exception either.

@@ -15,7 +15,8 @@ from causal_ppl.data.io.readers import READERS, options_of, read_edges, read_lab
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import Name, locate
 from causal_ppl.data.relation import alignment
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.resampling import subset
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL
 from causal_ppl.errors import InputError, one_of, positive, whole
 from causal_ppl.studies.simulate.topologies import probability

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from causal_ppl.report.plots.canvas import COLOURS, PaperFigure
 from causal_ppl.studies.metrics import bounds
-from causal_ppl.studies.runner.plan import Dataset, Study
+from causal_ppl.studies.runner.study import Dataset, Study
 from causal_ppl.studies.summary import estimates
 
 _MARKERS = "os^DvP*X"
@@ -44,7 +44,7 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
     columns = min(len(panels), 3 if len(panels) != 4 else 2)
     rows = math.ceil(len(panels) / columns)
     drawn = PaperFigure(figsize=(max(3.5 * columns, 6.5), 2.7 * rows + 1.2), layout="constrained")
-    labels = [entrant.label for entrant in study.entrants]
+    labels = [configuration.label for configuration in study.configurations]
     for at, (title, datasets) in enumerate(panels.items(), 1):
         axes = drawn.add_subplot(rows, columns, at)
         handles = _panel(axes, found, datasets, labels, axis, bounds(metric))
@@ -78,7 +78,7 @@ def calibration(study: Study, bins: Mapping[str, np.ndarray]) -> Figure:
     drawn, handles, labels = PaperFigure(figsize=(6.5, 5.5), layout="constrained"), [], []
     axes = drawn.add_subplot()
     axes.plot([0, 1], [0, 1], color="#999999", linewidth=1, linestyle="--")
-    for at, label in enumerate(entrant.label for entrant in study.entrants):
+    for at, label in enumerate(configuration.label for configuration in study.configurations):
         if label in bins:
             pairs, *sums = bins[label][:, bins[label][0] > 0]
             (said, true), few = sums / pairs, pairs < _FEW_PAIRS

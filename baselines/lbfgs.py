@@ -32,7 +32,7 @@ class Point(NamedTuple):
 
 
 Objective = Callable[[Array, Any], Point]
-_Trial = tuple[Array, Array, Point]  # halvings so far, the point tried, and the objective there
+_LineSearch = tuple[Array, Array, Point]  # halvings so far, the point tried, and the objective there
 
 
 class Minimum(NamedTuple):
@@ -41,7 +41,7 @@ class Minimum(NamedTuple):
     settled: bool
 
 
-class _State(NamedTuple):
+class _Iterate(NamedTuple):
     x: Array
     at: Point
     moves: Array  # [memory, *x.shape], a ring
@@ -50,7 +50,7 @@ class _State(NamedTuple):
     idle: Array  # steps in a row that gained next to nothing
 
 
-def _direction(state: _State, slope: Array, free: Array) -> Array:
+def _direction(state: _Iterate, slope: Array, free: Array) -> Array:
     """The two-loop recursion within the free coordinates. A pair that bends the wrong way there has no weight."""
     moves, changes = state.moves, state.changes
     bends = (moves * changes * free).reshape(_MEMORY, -1).sum(1)
@@ -71,18 +71,18 @@ def _direction(state: _State, slope: Array, free: Array) -> Array:
     return -lax.scan(rewind, q, (slots, shares), reverse=True)[0]
 
 
-def _step(evaluate: Callable[[Array], Point], l1: Array, allowed: Array, state: _State) -> _State:
+def _step(evaluate: Callable[[Array], Point], l1: Array, allowed: Array, state: _Iterate) -> _Iterate:
     x, at = state.x, state.at
     # The subgradient of least norm.
     slope = allowed * jnp.where(x == 0, at.slope - jnp.clip(at.slope, -l1, l1), at.slope + l1 * jnp.sign(x))
     orthant = jnp.where(x == 0, -jnp.sign(slope), jnp.sign(x))
     direction = _direction(state, slope, jnp.abs(orthant))
 
-    def too_long(trial: _Trial) -> Array:
+    def too_long(trial: _LineSearch) -> Array:
         halvings, y, there = trial
         return (halvings < _HALVINGS) & ~(there.value < at.value + 1e-4 * jnp.minimum((slope * (y - x)).sum(), 0))
 
-    def shorten(trial: _Trial) -> _Trial:
+    def shorten(trial: _LineSearch) -> _LineSearch:
         y = x + 0.5 ** trial[0] * direction
         y = jnp.where((l1 > 0) & (y * orthant < 0), 0, y)
         return trial[0] + 1, y, evaluate(y)
@@ -92,7 +92,7 @@ def _step(evaluate: Callable[[Array], Point], l1: Array, allowed: Array, state: 
     y, there = jax.tree.map(partial(jnp.where, moved), (y, there), (x, at))
     slot = state.steps % _MEMORY
     gained = at.value - there.value > _TOLERANCE * jnp.abs(there.value)
-    return _State(
+    return _Iterate(
         y,
         there,
         state.moves.at[slot].set(y - x),
@@ -103,7 +103,7 @@ def _step(evaluate: Callable[[Array], Point], l1: Array, allowed: Array, state: 
 
 
 @partial(jax.jit, static_argnums=0)
-def _advance(objective: Objective, data: Any, l1: Array, allowed: Array, state: _State, until: int) -> _State:
+def _advance(objective: Objective, data: Any, l1: Array, allowed: Array, state: _Iterate, until: int) -> _Iterate:
     def evaluate(x: Array) -> Point:
         point = objective(x, data)
         return point._replace(value=point.value + l1 * jnp.abs(x).sum())
@@ -123,7 +123,7 @@ def minimise(
     # Compiled code cannot be interrupted, so it runs in stretches of about a second at most.
     stretch = int(np.clip(2e8 // len(start) ** 3, 3, 2000))
     with computing():
-        state = jax.device_put(_State(start, Point(zero, start, start, zero), ring, ring, none, none))  # type: ignore[arg-type]
+        state = jax.device_put(_Iterate(start, Point(zero, start, start, zero), ring, ring, none, none))  # type: ignore[arg-type]
         while (steps := int(state.steps)) < STEP_LIMIT and int(state.idle) < _PATIENCE:
             state = _advance(objective, data, l1, allowed, state, min(steps + stretch, STEP_LIMIT))
         return Minimum(np.asarray(state.x), float(state.at.h), int(state.idle) >= _PATIENCE)

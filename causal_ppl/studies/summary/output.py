@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from causal_ppl.data.io.text import write_csv
 from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.studies.metrics import HIGHER_IS_BETTER
-from causal_ppl.studies.runner.plan import REPORTABLE, Study
+from causal_ppl.studies.runner.study import REPORTABLE, Study
 from causal_ppl.studies.summary import figures, latex, tables
 
 EARLIER = "earlier_runs.csv"
@@ -26,7 +26,7 @@ def claim(study: Study, out: str | Path) -> AbstractContextManager[Folder]:
     return claimed(out, layout, [*texts, *_figure_files(*(study.metrics or (*_USUAL, "seconds")), "calibration")])
 
 
-def write_up(study: Study, runs: pd.DataFrame, bins: list[Any], earlier: pd.DataFrame, folder: Folder) -> None:
+def write_summary(study: Study, runs: pd.DataFrame, bins: list[Any], earlier: pd.DataFrame, folder: Folder) -> None:
     """`bins` are each run's for calibration, or None. `earlier` has the stored runs that are no part of the study."""
     with folder.replacing("runs.csv") as path:
         write_csv(runs, path)

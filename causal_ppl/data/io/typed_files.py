@@ -18,13 +18,13 @@ from causal_ppl.errors import InputError, optional_module
 _MEASURES = {"scale": CONTINUOUS, "ordinal": ORDINAL, "nominal": NOMINAL}  # by SPSS's names
 
 
-class Dataset(NamedTuple):
+class TypedFile(NamedTuple):
     frame: pd.DataFrame  # as stored, with declared missing values as NA
     value_labels: dict[str, dict[Any, str]]  # by column, then by code
     measures: dict[str, str]  # the types that are stated beside the cells, by column
 
 
-def read_dataset(path: Path, encoding: str | None) -> Dataset:
+def read_typed_file(path: Path, encoding: str | None) -> TypedFile:
     path.open("rb").close()  # An absent file then gets the same message in every format.
     try:
         return READERS[path.suffix.lower()](path, encoding and codecs.lookup(encoding).name)
@@ -34,7 +34,7 @@ def read_dataset(path: Path, encoding: str | None) -> Dataset:
         raise InputError(f"Cannot read {path} as a {path.suffix} file: {str(error).strip().rstrip('.')}.") from error
 
 
-def _stata(path: Path, encoding: str | None) -> Dataset:
+def _stata(path: Path, encoding: str | None) -> TypedFile:
     """pandas knows all of Stata's kinds of date, but takes no encoding, nor two codes that share a label."""
     pyreadstat = optional_module("pyreadstat", "A Stata file", "formats")
     with path.open("rb") as file:
@@ -47,20 +47,20 @@ def _stata(path: Path, encoding: str | None) -> Dataset:
         texts = [name for name, held in metadata.readstat_variable_types.items() if held == "string"]
         frame = frame.set_axis(decoded.columns, axis=1)
         frame[texts] = decoded[texts]
-    return Dataset(frame, metadata.variable_value_labels, {})
+    return TypedFile(frame, metadata.variable_value_labels, {})
 
 
-def _spss(path: Path, encoding: str | None) -> Dataset:
+def _spss(path: Path, encoding: str | None) -> TypedFile:
     read = partial(optional_module("pyreadstat", "An SPSS file", "formats").read_sav, str(path), encoding=encoding)
     frame, metadata = read()
     # pyreadstat makes these times of day, and so drops their whole days.
     if spans := [name for name, shown in metadata.original_variable_types.items() if re.match("[DM]?TIME", shown)]:
         frame[spans] = read(usecols=spans, disable_datetime_conversion=True)[0].apply(pd.to_timedelta, unit="s")
     measures = {name: _MEASURES[level] for name, level in metadata.variable_measure.items() if level in _MEASURES}
-    return Dataset(frame, metadata.variable_value_labels, measures)
+    return TypedFile(frame, metadata.variable_value_labels, measures)
 
 
-def _parquet(path: Path, encoding: str | None) -> Dataset:
+def _parquet(path: Path, encoding: str | None) -> TypedFile:
     """Its text is always UTF-8. Arrow restores dictionaries of text, and only its stored schema tells of the others."""
     arrow = optional_module("pyarrow", "A Parquet file", "formats")
     parquet = optional_module("pyarrow.parquet", "A Parquet file", "formats")
@@ -72,7 +72,7 @@ def _parquet(path: Path, encoding: str | None) -> Dataset:
     for name, column in frame.items():
         if str(name) in ordered and not isinstance(column.dtype, pd.CategoricalDtype):
             frame[name] = pd.Categorical(column, ordered=ordered[str(name)])
-    return Dataset(frame, {}, {})
+    return TypedFile(frame, {}, {})
 
 
 def _with_index(table: Any, dictionaries: Collection[str]) -> pd.DataFrame:
@@ -96,7 +96,7 @@ def _code(code: Any) -> str:
     return str(code).removesuffix(".0")
 
 
-READERS: dict[str, Callable[[Path, str | None], Dataset]] = {
+READERS: dict[str, Callable[[Path, str | None], TypedFile]] = {
     ".dta": _stata,
     ".sav": _spss,
     ".zsav": _spss,

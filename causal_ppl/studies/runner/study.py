@@ -5,18 +5,21 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
 
+from causal_ppl import methods
 from causal_ppl.data.names import listing
 from causal_ppl.errors import InputError, blamed, one_of, positive, whole
+from causal_ppl.model.priors import BlockPrior, SparsePrior
+from causal_ppl.model.scores.registry import SCORES
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage.paths import FileNumbers
 from causal_ppl.studies.metrics import METRICS, OF_METHOD
-from causal_ppl.studies.runner import entrants, grids
-from causal_ppl.studies.runner.entrants import Entrant, name_of, title
+from causal_ppl.studies.runner import grids
 from causal_ppl.studies.simulate.generators import GENERATORS, Generator, Simulated, simulate
 
 Metric = Callable[[Result, nx.DiGraph], float]
@@ -26,6 +29,37 @@ _COLUMNS = (
     *("dataset", "seed", "method", "status", "seconds", "compile_seconds", "import_seconds", *METRICS),
     *("converged", "generator", "message", "answer"),
 )
+_TYPES: dict[str, Mapping[str, Any]] = {
+    "prior": {"BlockPrior": BlockPrior, "SparsePrior": SparsePrior},
+    "score": SCORES,
+}
+# What an option must be for any of our methods. A method that asks more of it refuses its runs.
+_NUMBERS: dict[str, Callable[[str, Any], object]] = {
+    **dict.fromkeys(("chains", "draws", "iterations", "temperatures", "resamples", "rows", "rank"), whole),
+    "bootstrap": partial(whole, least=2),
+    **dict.fromkeys(("restarts", "edges"), partial(whole, least=0)),
+    **dict.fromkeys(("penalty", "alpha", "max_seconds"), positive),
+    **dict.fromkeys(("l1", "threshold", "ridge"), partial(positive, zero=True)),
+}
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A method with one setting of its options."""
+
+    label: str
+    method: str | methods.Method
+    options: dict[str, Any]
+
+
+def _title(name: str, options: Mapping[str, Any]) -> str:
+    return " ".join(
+        [name, *(f"{key}={name_of(value) if callable(value) else value}" for key, value in options.items())]
+    )
+
+
+def name_of(function: Any) -> str:
+    return function if isinstance(function, str) else getattr(function, "__name__", type(function).__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +72,8 @@ class Dataset:
     options: dict[str, Any]  # the same as they are shown, with a number for each file
     seeds: tuple[int, ...]
 
-    @property
-    def generator_name(self) -> str:
-        return name_of(self.generator)
-
     def title(self, without: str | None = None) -> str:
-        return title(self.name, {key: value for key, value in self.options.items() if key != without})
+        return _title(self.name, {key: value for key, value in self.options.items() if key != without})
 
     def draw(self, seed: int) -> Simulated:
         with blamed(f"the data set {self.title()!r}"):
@@ -52,7 +82,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Study:
-    entrants: list[Entrant]
+    configurations: list[Configuration]
     datasets: list[Dataset]
     timeout: float | None
     metrics: list[str] | None  # None leaves the choice to the report
@@ -76,11 +106,11 @@ def read_study(study: str | Path | Mapping[str, Any]) -> Study:
 def _study(spec: Mapping[str, Any], folder: Path) -> Study:
     for key in spec:
         one_of("A study's key", key, ("methods", "datasets", "seeds", "timeout", "metrics", "reference"))
-    methods = entrants.read(_list(spec, "methods"))
+    configurations = _methods(_list(spec, "methods"))
     files = FileNumbers()
     seeds = _seeds(spec.get("seeds", 10))
-    datasets = [dataset for entry in _list(spec, "datasets") for dataset in _grid(entry, seeds, folder, files)]
-    labels = [entrant.label for entrant in methods]
+    datasets = [dataset for entry in _list(spec, "datasets") for dataset in _datasets(entry, seeds, folder, files)]
+    labels = [configuration.label for configuration in configurations]
     _distinct(labels, "methods", "Give each a label of its own. A list among the options is a grid axis.")
     _distinct([dataset.title() for dataset in datasets], "data sets", "Remove the repeat, or give each a name.")
     metrics = _list(spec, "metrics") if "metrics" in spec else []
@@ -88,7 +118,7 @@ def _study(spec: Mapping[str, Any], folder: Path) -> Study:
     own = [metric for metric in metrics if callable(metric)]
     _check_own_metrics(own, {key for dataset in datasets for key in dataset.options})
     return Study(
-        methods,
+        configurations,
         datasets,
         None if spec.get("timeout") is None else positive("timeout", spec["timeout"]),
         names or None,
@@ -123,6 +153,57 @@ def _distinct(values: Collection[Any], what: str, remedy: str) -> None:
         raise InputError(f"The study's {what} hold {listing(repeated)} more than once. {remedy}")
 
 
+def _methods(listed: list[Any]) -> list[Configuration]:
+    entries = [dict(entry) if isinstance(entry, Mapping) else {"name": entry} for entry in listed]
+    for method in (entry.get("name") for entry in entries):
+        if not (isinstance(method, str) or callable(method)):
+            raise InputError(f'Each method is a name, a function, or a table such as {{name = "pc"}}, not {method!r}.')
+    names = [name_of(entry["name"]) for entry in entries]
+    files = FileNumbers()
+    return [configuration for entry in entries for configuration in _configurations(entry, names, files)]
+
+
+def _configurations(entry: dict[str, Any], names: list[str], files: FileNumbers) -> Iterator[Configuration]:
+    method = entry.pop("name")
+    label = entry.pop("label", None)
+    name = name_of(method)
+    with blamed(f"the method {label or name!r}"):
+        if methods.is_ours(method):
+            further = grids.nested(entry, "options")
+            grid = grids.points(entry | further, grids.OF_METHODS)
+        else:
+            grid = grids.of_user(methods.find(method), entry, grids.OF_METHODS)
+        grid = [_checked(method, point) for point in grid]
+    axes = grids.varying(grid)
+    for options in grid:
+        shown = options if label is None and names.count(name) > 1 else {key: options[key] for key in axes}
+        yield Configuration(_title(name if label is None else str(label), files.shown(shown)), method, options)
+
+
+def _checked(method: str | methods.Method, given: dict[str, Any]) -> dict[str, Any]:
+    options = {key: _built(key, value) for key, value in given.items()}
+    if "seed" in options:
+        raise InputError("A run's seed comes from the study's seeds, so a method takes none.")
+    methods.check_options(name_of(method), methods.find(method), options)
+    for key, value in options.items() if methods.is_ours(method) else ():
+        if key in _NUMBERS and value is not None:
+            _NUMBERS[key](key, value)
+        if key in _TYPES and not isinstance(value, (*_TYPES[key].values(), type(None))):
+            raise InputError(f'{key} is a table such as {{type = "{next(iter(_TYPES[key]))}"}}, not {value!r}.')
+    return options
+
+
+def _built(option: str, value: Any) -> Any:
+    """A prior or a score, from a table such as {type = "SparsePrior"}."""
+    if option not in _TYPES or not isinstance(value, Mapping):
+        return value
+    fields = dict(value)
+    kind = _TYPES[option][one_of(f"The {option}'s type", fields.pop("type", None), _TYPES[option])]
+    for field in fields:
+        one_of(f"A key of {kind.__name__}", field, kind.__dataclass_fields__)
+    return kind(**fields)
+
+
 def _seeds(seeds: Any) -> tuple[int, ...]:
     if not isinstance(seeds, list | tuple | range) or not seeds:
         return tuple(range(whole("seeds", seeds)))
@@ -131,27 +212,25 @@ def _seeds(seeds: Any) -> tuple[int, ...]:
     return found
 
 
-def _grid(entry: Any, seeds: tuple[int, ...], folder: Path, files: FileNumbers) -> Iterator[Dataset]:
+def _datasets(entry: Any, seeds: tuple[int, ...], folder: Path, files: FileNumbers) -> Iterator[Dataset]:
     if not isinstance(entry, Mapping):
         raise InputError(f'Each data set is a table such as {{generator = "erdos_renyi"}}, not {entry!r}.')
     options = dict(entry)
     if not callable(generator := options.pop("generator", None)):
         one_of("A data set's generator", generator, GENERATORS)
     name, seeds = str(options.pop("name", name_of(generator))), _seeds(options.pop("seeds", seeds))
-    if "seed" in options:
+    with blamed(f"the data set {name!r}"):
+        if callable(generator):
+            grid = grids.of_user(generator, options, {})
+        else:
+            grid = grids.points(options, grids.OF_GENERATORS)
+    if "seed" in grid[0]:
         raise InputError("A data set takes seeds, a count or a list, and no single seed.")
-    if taken := [key for key in options if key in _COLUMNS]:
+    if taken := [key for key in grid[0] if key in _COLUMNS]:
         raise InputError(
             f"A data set's options are columns of runs.csv, which has {listing(taken)} already. Rename it."
         )
-    with blamed(f"the data set {name!r}"):
-        grid = (
-            grids.of_user(generator, options, {}) if callable(generator) else grids.points(options, grids.OF_GENERATORS)
-        )
     for point in grid:
-        arguments = point | _located(point, folder) if generator in ("bif", "files") else point
-        yield Dataset(name, generator, arguments, files.shown(arguments), seeds)
-
-
-def _located(options: dict[str, Any], folder: Path) -> dict[str, Path]:
-    return {key: folder / value for key, value in options.items() if key in _PATHS and isinstance(value, str | Path)}
+        if generator in ("bif", "files"):
+            point |= {key: folder / point[key] for key in _PATHS if isinstance(point.get(key), str | Path)}
+        yield Dataset(name, generator, point, files.shown(point), seeds)

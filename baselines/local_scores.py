@@ -15,13 +15,13 @@ PENALTY = 2.0
 # Added to the correlations' diagonal, so that an exact fit has a finite score.
 _JITTER = 1e-12
 
-Parents = frozenset[int]
+ParentSet = frozenset[int]
 
 
-class Families(Protocol):
-    def score(self, node: int, parents: Parents, /) -> float: ...
+class LocalScore(Protocol):
+    def score(self, node: int, parents: ParentSet, /) -> float: ...
 
-    def gains(self, node: int, parents: Parents, /) -> np.ndarray:
+    def gains(self, node: int, parents: ParentSet, /) -> np.ndarray:
         """[d] the change in score from each further parent. Entries for the family's own members mean nothing."""
         ...
 
@@ -39,14 +39,14 @@ class GaussianBIC:
     def _root(self, members: list[int]) -> np.ndarray:
         return np.linalg.cholesky(self.correlation[np.ix_(members, members)])
 
-    def unexplained(self, node: int, parents: Parents) -> float:
+    def unexplained(self, node: int, parents: ParentSet) -> float:
         """The share of the node's variance that is left."""
         return float(self._root([*parents, node])[-1, -1] ** 2)
 
-    def _score(self, node: int, parents: Parents) -> float:
+    def _score(self, node: int, parents: ParentSet) -> float:
         return -self.rows / 2 * np.log(self.unexplained(node, parents)) - self.cost * len(parents)
 
-    def _gains(self, node: int, parents: Parents) -> np.ndarray:
+    def _gains(self, node: int, parents: ParentSet) -> np.ndarray:
         """A further parent multiplies the residual variance by 1 - r^2, with r its partial correlation."""
         members = list(parents)
         explained = solve_triangular(self._root(members), self.correlation[members], lower=True, check_finite=False)
@@ -61,6 +61,6 @@ class MarginalLikelihoods:
         self.nodes = range(nodes)
         self.score = cache(lambda node, parents: score.family_score(node, sorted(parents)))
 
-    def gains(self, node: int, parents: Parents) -> np.ndarray:
+    def gains(self, node: int, parents: ParentSet) -> np.ndarray:
         wider = [self.score(node, (parents | {other}) - {node}) for other in self.nodes]
         return np.array(wider) - self.score(node, parents)

@@ -23,7 +23,7 @@ OUR_FIT = repr(_FIT)  # among the parts, wherever the code may run one of our me
 _INSTALLED = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
 
 
-def of(value: Any, seen: dict[int, Any] | None = None) -> Iterator[str]:
+def describe(value: Any, seen: dict[int, Any] | None = None) -> Iterator[str]:
     """`seen` keeps what it has met alive, so that no id is used twice."""
     seen = {} if seen is None else seen
     parts: list[Any] = []
@@ -39,7 +39,7 @@ def of(value: Any, seen: dict[int, Any] | None = None) -> Iterator[str]:
         seen[id(value)] = value
         parts = _parts(value)
     for part in parts:
-        yield from of(part, seen)
+        yield from describe(part, seen)
 
 
 def without_addresses(value: Any) -> str:
@@ -64,7 +64,7 @@ def _parts(value: Any) -> list[Any]:
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, tuple((value.__kwdefaults__ or {}).items()), *cells, *_used(value)]
     if isinstance(value, type):
-        own = (kind for kind in value.__mro__ if _is_the_user_s(kind.__module__))
+        own = (kind for kind in value.__mro__ if _is_user_code(kind.__module__))
         members = [member for kind in own for member in sorted(vars(kind).items())]
         return [item for name, item in members if isinstance(item, FunctionType) or not name.startswith("__")]
     if isinstance(value, property):
@@ -77,7 +77,7 @@ def _parts(value: Any) -> list[Any]:
         callable(value)
         or is_dataclass(value)
         or type(value) is SimpleNamespace
-        or _is_the_user_s(type(value).__module__)
+        or _is_user_code(type(value).__module__)
     ):
         return [type(value), state(value)]
     return []
@@ -86,7 +86,7 @@ def _parts(value: Any) -> list[Any]:
 def _used(function: FunctionType) -> list[Any]:
     """The globals that a function reads, and the source of any module of the user's that it reaches into."""
     used = [function.__globals__.get(name) for name in _named(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")]
-    modules = [item for item in used if isinstance(item, ModuleType) and _is_the_user_s(item.__name__)]
+    modules = [item for item in used if isinstance(item, ModuleType) and _is_user_code(item.__name__)]
     members = _named(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
     used += [vars(module)[name] for module in modules for name in members if name in vars(module)]
     packages = [name.partition(".")[0] for name in _named(function.__code__, "IMPORT_NAME")]
@@ -95,7 +95,7 @@ def _used(function: FunctionType) -> list[Any]:
 
     def is_near(item: Any) -> bool:
         home = getattr(item, "__module__", None)
-        return not callable(item) or home == function.__module__ or _is_the_user_s(home)
+        return not callable(item) or home == function.__module__ or _is_user_code(home)
 
     return [*filter(is_near, used), *sources]
 
@@ -122,8 +122,8 @@ def _is_installed(path: str) -> bool:
     return "site-packages" in path or any(map(Path(path).is_relative_to, _INSTALLED))
 
 
-def _is_the_user_s(name: str | None) -> bool:
-    """A module that is not loaded is one whose code came with the job."""
+def _is_user_code(name: str | None) -> bool:
+    """A module that is not loaded is one whose code came with the request."""
     if name is None or f"{name}.".startswith("causal_ppl."):
         return False
     if name == "__main__" or name not in sys.modules:
