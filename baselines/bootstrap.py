@@ -22,8 +22,10 @@ def bootstrapped(fit: Callable[[Evidence, int], Result], evidence: Evidence, see
     count = whole("bootstrap", count, 2)
     if not isinstance(evidence, Table):
         raise InputError("A bootstrap draws rows, so it is for tables. Leave it out for a relation.")
-    first, rng = fit(evidence, seed), np.random.default_rng(seed)
-    total, marked = np.zeros((len(evidence.names),) * 2), Counter[tuple]()
+    first = fit(evidence, seed)
+    rng = np.random.default_rng(seed)
+    total = np.zeros((len(evidence.names),) * 2)
+    marked = Counter[tuple]()
     for number in range(count):
         with blamed(f"resample {number + 1} of the bootstrap, which repeats some rows and lacks others"):
             found = fit(resampled(rng, evidence, len(evidence.cells)), int(rng.integers(2**31)))

@@ -41,14 +41,17 @@ class _Orders:
     """Scores of orders. Sets of nodes are [d] bool, and `cost` is taken off for each parent."""
 
     def __init__(self, score: BoundScore, cost: float, knowledge: Knowledge) -> None:
-        self._scorer, self._unknowns = score.scorer(), score.settings.typical_unknowns()[0]
-        self._cost, self._needed = cost, knowledge.needed()
+        self._scorer = score.scorer()
+        self._unknowns = score.settings.typical_unknowns()[0]
+        self._cost = cost
+        self._needed = knowledge.needed()
         self._free = knowledge.allowed() & ~self._needed
         self._family = lru_cache(_MOST_KEPT // len(self._free))(self._scored)
 
     def _scored(self, node: int, packed: bytes) -> tuple[float, np.ndarray]:
         """A family's score, and what each free parent adds to it."""
-        parents, gains = np.frombuffer(packed, bool).copy(), np.zeros(len(packed))
+        parents = np.frombuffer(packed, bool).copy()
+        gains = np.zeros(len(packed))
         score = _TOGGLES(self._scorer, self._unknowns, node, parents, gains)
         return score - self._cost * parents.sum(), np.where(self._free[:, node], gains - self._cost, 0)
 
@@ -64,7 +67,8 @@ class _Orders:
         return score, parents
 
     def _families(self, order: Iterable[int], before: Iterable[int] = ()) -> list[tuple[float, np.ndarray]]:
-        earlier, found = np.isin(np.arange(len(self._free)), list(before)), []
+        earlier = np.isin(np.arange(len(self._free)), list(before))
+        found = []
         for node in order:
             found.append(self.grown_and_shrunk(node, earlier))
             earlier[node] = True
@@ -76,9 +80,11 @@ class _Orders:
 
     def with_best_place(self, order: list[int], node: int) -> list[int]:
         """The order itself, unless the node gains by a move that keeps the required edges forward."""
-        others, place = [other for other in order if other != node], order.index(node)
+        others = [other for other in order if other != node]
+        place = order.index(node)
         without, with_it = ([score for score, _ in self._families(others, before)] for before in ((), [node]))
-        totals, earlier = np.cumsum([0, *np.subtract(without, with_it)]), np.zeros(len(order), bool)
+        totals = np.cumsum([0, *np.subtract(without, with_it)])
+        earlier = np.zeros(len(order), bool)
         for at in range(len(order)):
             fits = not (self._needed[:, node] & ~earlier).any() and not (self._needed[node] & earlier).any()
             totals[at] += self.grown_and_shrunk(node, earlier)[0] if fits else -math.inf
@@ -97,7 +103,8 @@ class _Orders:
 
 def _start(rng: np.random.Generator, knowledge: Knowledge) -> list[int]:
     """A random order in which the required edges run forward, and as far as those allow, the tiers too."""
-    depth, anywhere = dags.closure(knowledge.needed()).sum(axis=0), rng.random(len(knowledge.tier))
+    depth = dags.closure(knowledge.needed()).sum(axis=0)
+    anywhere = rng.random(len(knowledge.tier))
     place = np.where(knowledge.tier < 0, anywhere * (knowledge.tier.max() + 2) - 0.5, knowledge.tier + anywhere)
     return np.lexsort((place, depth)).tolist()
 
@@ -119,14 +126,17 @@ def boss(
     """
     table = any_table("boss", evidence, LIMIT)
     blanks.refuse(table, "Method 'boss'")
-    penalty, restarts = positive("penalty", penalty), whole("restarts", restarts, 0)
+    penalty = positive("penalty", penalty)
+    restarts = whole("restarts", restarts, 0)
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
-    score, rng = score_for(table, score).for_search(), np.random.default_rng(seed)
+    score = score_for(table, score).for_search()
+    rng = np.random.default_rng(seed)
     orders = _Orders(score.bind(table), (penalty - 1) * math.log(len(table.cells)) / 2, knowledge)
     found = (orders.graph(orders.improved(rng, _start(rng, knowledge))) for _ in range(1 + restarts))
     best, dag = max(found, key=lambda one: one[0])
     if score.equivalent:
         dag = dags.to_cpdag(dag, directions.settled(table, knowledge)["settled"])
-    kind, details = "cpdag" if score.equivalent else "dag", {"log_score": float(best)}
+    kind = "cpdag" if score.equivalent else "dag"
+    details = {"log_score": float(best)}
     settings = {"score": score.to_dict(), "penalty": penalty, "restarts": restarts}
     return replace(from_estimate(table, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)

@@ -64,36 +64,38 @@ def sort_r2(evidence: Evidence, *, seed: int, penalty: float = PENALTY) -> Resul
     """The same as `sort_variance`, by each column's R² given all the others."""
     table = table_for("sort_r2", evidence, _SORTING, continuous=True)
     need_full_rank("sort_r2", table)
-    families = GaussianBIC(table, penalty)
+    local = GaussianBIC(table, penalty)
     # The precision's diagonal is 1 / (1 - R²).
-    return _regress_in_order(table, np.log(np.linalg.inv(families.correlation).diagonal()), families, penalty, seed)
+    return _regress_in_order(table, np.log(np.linalg.inv(local.correlation).diagonal()), local, penalty, seed)
 
 
-def _regress_in_order(table: Table, key: np.ndarray, families: GaussianBIC, penalty: float, seed: int) -> Result:
+def _regress_in_order(table: Table, key: np.ndarray, local: GaussianBIC, penalty: float, seed: int) -> Result:
     # Neither rounding noise nor the order of the columns may break a tie.
-    key, shuffled = key.round(9), np.random.default_rng(seed).permutation(np.flatnonzero(~table.constant))
+    key = key.round(9)
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~table.constant))
     order = shuffled[np.argsort(key[shuffled], kind="stable")].tolist()
     tied = len(order) > len(set(key[order]))
-    weights, spread = np.zeros(families.correlation.shape), standardised(table.values)[1]
+    weights = np.zeros(local.correlation.shape)
+    spread = standardised(table.values)[1]
     for at, node in enumerate(order):
-        parents = sorted(_stepwise(families, node, order[:at]))
-        slopes = np.linalg.solve(families.correlation[np.ix_(parents, parents)], families.correlation[parents, node])
+        parents = sorted(_stepwise(local, node, order[:at]))
+        slopes = np.linalg.solve(local.correlation[np.ix_(parents, parents)], local.correlation[parents, node])
         weights[parents, node] = slopes * spread[node] / spread[parents]
     notices = ["Some columns tie in the sorting, so the seed chose their order."] if tied else []
     result = from_estimate(table, weights != 0, kind="dag", weights=weights, notices=notices)
     return replace(result, settings={"penalty": penalty})
 
 
-def _stepwise(families: GaussianBIC, node: int, candidates: list[int]) -> ParentSet:
+def _stepwise(local: GaussianBIC, node: int, candidates: list[int]) -> ParentSet:
     """Add the best parent while that helps, then drop the worst while that helps."""
     parents: ParentSet = frozenset()
     while rest := [other for other in candidates if other not in parents]:
-        gains = families.gains(node, parents)[rest]
+        gains = local.gains(node, parents)[rest]
         if gains.max() <= 0:
             break
         parents |= {rest[gains.argmax()]}
     while True:
-        best = max([parents, *(parents - {other} for other in parents)], key=lambda kept: families.score(node, kept))
+        best = max([parents, *(parents - {other} for other in parents)], key=lambda kept: local.score(node, kept))
         if best == parents:
             return parents
         parents = best
@@ -107,7 +109,8 @@ def _rate(relation: Relation) -> float:
 def degree(evidence: Evidence, *, seed: int) -> Result:
     """1 - exp(-out_i * in_j / rate), from each node's edge rate among its known pairs."""
     relation = relation_for("degree", evidence, DENSE)
-    seen, rate = relation.dense(), _rate(relation)
+    seen = relation.dense()
+    rate = _rate(relation)
     # Each node has one more pair, at the overall rate.
     known = relation.where_possible(seen != UNKNOWN)
     out, into = (((seen == PRESENT).sum(axis) + rate) / (known.sum(axis) + 1) for axis in (1, 0))
@@ -121,7 +124,8 @@ def low_rank(evidence: Evidence, *, seed: int, rank: int | None = None, ridge: f
     from causal_ppl.baselines import factors, lbfgs
 
     relation = relation_for("low_rank", evidence, _LOW_RANK)
-    rank, ridge = factors.RANK if rank is None else rank, factors.RIDGE if ridge is None else ridge
+    rank = factors.RANK if rank is None else rank
+    ridge = factors.RIDGE if ridge is None else ridge
     entries = factors.Entries.of(relation, ridge)
     found = lbfgs.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
     details, notices = lbfgs.account([found], "converged")

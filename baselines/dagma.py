@@ -29,7 +29,8 @@ def dagma(
     `details` holds the solver's "status" and "h_trace".
     """
     fit = LinearFit.pose("dagma", evidence, LIMIT, l1=l1, threshold=threshold, forbidden=forbidden, tiers=tiers)
-    solves, w = [], np.zeros_like(fit.covariance)
+    solves = []
+    w = np.zeros_like(fit.covariance)
     for mu, s in _PATH:
         # A stage must start inside its domain, where the spectral radius of W∘W is below s.
         radius = float(np.abs(np.linalg.eigvals(w**2)).max())

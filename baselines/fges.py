@@ -70,23 +70,23 @@ def fges(
     Categorical ones are scored by `score`, a BDeu. The search starts from the required edges.
     """
     table = table_for("fges", evidence, LIMIT)
-    families: LocalScore
+    local: LocalScore
     settings: dict[str, Any]
     if table.numeric:
         refuse_options("fges", "continuous columns", score=score)
         settings = {"penalty": PENALTY if penalty is None else penalty}
-        families = GaussianBIC(table, **settings)
+        local = GaussianBIC(table, **settings)
     else:
         refuse_options("fges", "categorical columns", penalty=penalty)
         if not isinstance(score, BDeu | None):
             raise InputError(f"Method 'fges' scores a categorical table by BDeu, not {score!r}.")
         score = score or BDeu()
         settings = {"score": score.to_dict()}
-        families = MarginalLikelihoods(score.bind(table), len(table.names))
+        local = MarginalLikelihoods(score.bind(table), len(table.names))
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
     limits = _Limits.of(knowledge)
-    cpdag = _climb(limits.needed, families, limits, _insertions, _inserted)
-    cpdag = _climb(cpdag, families, limits, _deletions, _deleted)
+    cpdag = _climb(limits.needed, local, limits, _insertions, _inserted)
+    cpdag = _climb(cpdag, local, limits, _deletions, _deleted)
     notices = []
     crowded = int(((cpdag & ~cpdag.T).sum(axis=0) > len(table.values) / 2).sum())
     if crowded and table.numeric:
@@ -99,7 +99,7 @@ def fges(
 
 def _climb(
     cpdag: np.ndarray,
-    families: LocalScore,
+    local: LocalScore,
     limits: _Limits,
     propose: _Proposer,
     applied: Callable[[np.ndarray, Iterator[_Operator]], Iterator[np.ndarray]],
@@ -108,23 +108,24 @@ def _climb(
     stale = np.ones(len(cpdag), bool)
     while True:
         for target in np.flatnonzero(stale).tolist():
-            operators[target] = sorted(one for one in propose(cpdag, target, families) if limits.admit(cpdag, one))
+            operators[target] = sorted(one for one in propose(cpdag, target, local) if limits.admit(cpdag, one))
         steps = applied(cpdag, heapq.merge(*operators))
-        if (changed := next(_improving(steps, cpdag, families) if limits.known.any() else steps, None)) is None:
+        if (changed := next(_improving(steps, cpdag, local) if limits.known.any() else steps, None)) is None:
             return cpdag
-        before, cpdag = cpdag, dags.to_cpdag(changed, limits.known)
+        before = cpdag
+        cpdag = dags.to_cpdag(changed, limits.known)
         # A node's operators depend on its own edges, and on who is adjacent to its neighbours.
         ends = ((before | before.T) != (cpdag | cpdag.T)).any(axis=0)
         stale = ((before != cpdag) | (before != cpdag).T).any(axis=0) | (cpdag & cpdag.T)[ends].any(axis=0)
 
 
-def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, families: LocalScore) -> Iterator[np.ndarray]:
+def _improving(steps: Iterator[np.ndarray], cpdag: np.ndarray, local: LocalScore) -> Iterator[np.ndarray]:
     """Chickering's conditions hold for whole classes. Where knowledge has narrowed one, each step is checked."""
 
     def total(dag: np.ndarray | None) -> float:
         if dag is None:
             return -np.inf
-        return sum(families.score(node, frozenset(np.flatnonzero(own).tolist())) for node, own in enumerate(dag.T))
+        return sum(local.score(node, frozenset(np.flatnonzero(own).tolist())) for node, own in enumerate(dag.T))
 
     present = total(dags.member(cpdag))
     return (dag for dag in map(dags.member, steps) if dag is not None and total(dag) > present + _LEAST_GAIN)
@@ -147,14 +148,14 @@ def _cliques(cpdag: np.ndarray, nodes: list[int]) -> Iterator[tuple[int, ...]]:
         yield from ((first, *rest) for rest in _cliques(cpdag, later))
 
 
-def _insertions(cpdag: np.ndarray, target: int, families: LocalScore) -> Iterator[_Operator]:
+def _insertions(cpdag: np.ndarray, target: int, local: LocalScore) -> Iterator[_Operator]:
     """Chickering's Insert(X, Y, T), with the clique NA(Y, X) ∪ T. One clique is scored for every X at once."""
     parents, neighbours = _around(cpdag, target)
     for clique in _cliques(cpdag, neighbours):
         sources = ~_adjacent(cpdag, [target, *(other for other in neighbours if other not in clique)])
         sources[target] = False
         if sources.any():
-            gains = families.gains(target, parents.union(clique))
+            gains = local.gains(target, parents.union(clique))
             for source in np.flatnonzero(sources & (gains > _LEAST_GAIN)).tolist():
                 yield _Operator(-float(gains[source]), target, source, clique)
 
@@ -180,20 +181,21 @@ def _inserted(cpdag: np.ndarray, operators: Iterator[_Operator]) -> Iterator[np.
             yield changed
 
 
-def _deletions(cpdag: np.ndarray, target: int, families: LocalScore) -> Iterator[_Operator]:
+def _deletions(cpdag: np.ndarray, target: int, local: LocalScore) -> Iterator[_Operator]:
     """Chickering's Delete(X, Y, H), with the clique NA(Y, X) without H."""
     parents, neighbours = _around(cpdag, target)
     for source in [*parents, *neighbours]:
         beside = _adjacent(cpdag, [source])
         for clique in _cliques(cpdag, [other for other in neighbours if beside[other]]):
             family = parents.union(clique, [source])
-            if (gain := families.score(target, family - {source}) - families.score(target, family)) > _LEAST_GAIN:
+            if (gain := local.score(target, family - {source}) - local.score(target, family)) > _LEAST_GAIN:
                 yield _Operator(-gain, target, source, clique)
 
 
 def _deleted(cpdag: np.ndarray, operators: Iterator[_Operator]) -> Iterator[np.ndarray]:
     for _, target, source, clique in operators:
-        beside, changed = _adjacent(cpdag, [source]), cpdag.copy()
+        beside = _adjacent(cpdag, [source])
+        changed = cpdag.copy()
         changed[source, target] = changed[target, source] = False
         for other in _around(cpdag, target)[1]:
             if beside[other] and other not in clique:

@@ -69,7 +69,8 @@ def refuse_dependence(method: str, table: Table) -> None:
 
 def need_full_rank(method: str, table: Table) -> None:
     refuse_dependence(method, table)
-    rows, columns = len(table.values), int((~table.constant).sum())
+    rows = len(table.values)
+    columns = int((~table.constant).sum())
     if table.numeric and rows <= columns:
         raise InputError(
             f"Method {method!r} needs more rows than columns, and this table has {rows:,} and {columns:,}."

@@ -66,7 +66,8 @@ def _direction(state: _Iterate, slope: Array, free: Array) -> Array:
         return q + (share - weights[slot] * (changes[slot] * q).sum()) * moves[slot] * free, None
 
     q, shares = lax.scan(unwind, slope, slots)
-    scale, bend = free / state.at.curvature, bends[slots[0]]
+    scale = free / state.at.curvature
+    bend = bends[slots[0]]
     q *= scale * jnp.where(bend > 0, bend / (changes[slots[0]] ** 2 * scale).sum(), 1)
     return -lax.scan(rewind, q, (slots, shares), reverse=True)[0]
 
@@ -119,7 +120,9 @@ def minimise(
     objective: Objective, data: Any, start: np.ndarray, *, l1: float = 0.0, allowed: np.ndarray | bool = True
 ) -> Minimum:
     """Minimise `objective(x, data)` + l1 |x| from `start`, which has a row a node. Only `allowed` entries move."""
-    ring, zero, none = np.zeros((_MEMORY, *start.shape)), np.zeros(()), np.zeros((), np.int64)
+    ring = np.zeros((_MEMORY, *start.shape))
+    zero = np.zeros(())
+    none = np.zeros((), np.int64)
     # Compiled code cannot be interrupted, so it runs in stretches of about a second at most.
     stretch = int(np.clip(2e8 // len(start) ** 3, 3, 2000))
     with computing():

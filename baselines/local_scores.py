@@ -1,7 +1,10 @@
-"""Cached scores of a column given a set of parents, for the greedy searches."""
+"""Cached scores of a column given a set of parents, for the greedy searches.
+
+`score(node, parents)` is a number. `gains(node, parents)` is [d], the change in it from each further parent, in which
+the entries for the family's own members mean nothing.
+"""
 
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -18,14 +21,6 @@ _JITTER = 1e-12
 ParentSet = frozenset[int]
 
 
-class LocalScore(Protocol):
-    def score(self, node: int, parents: ParentSet, /) -> float: ...
-
-    def gains(self, node: int, parents: ParentSet, /) -> np.ndarray:
-        """[d] the change in score from each further parent. Entries for the family's own members mean nothing."""
-        ...
-
-
 class GaussianBIC:
     """-n/2 log(residual variance) - penalty/2 log(n) for each parent, on the standardised columns."""
 
@@ -39,12 +34,9 @@ class GaussianBIC:
     def _root(self, members: list[int]) -> np.ndarray:
         return np.linalg.cholesky(self.correlation[np.ix_(members, members)])
 
-    def unexplained(self, node: int, parents: ParentSet) -> float:
-        """The share of the node's variance that is left."""
-        return float(self._root([*parents, node])[-1, -1] ** 2)
-
     def _score(self, node: int, parents: ParentSet) -> float:
-        return -self.rows / 2 * np.log(self.unexplained(node, parents)) - self.cost * len(parents)
+        unexplained = float(self._root([*parents, node])[-1, -1] ** 2)  # the share of the node's variance
+        return -self.rows / 2 * np.log(unexplained) - self.cost * len(parents)
 
     def _gains(self, node: int, parents: ParentSet) -> np.ndarray:
         """A further parent multiplies the residual variance by 1 - r^2, with r its partial correlation."""
@@ -64,3 +56,6 @@ class MarginalLikelihoods:
     def gains(self, node: int, parents: ParentSet) -> np.ndarray:
         wider = [self.score(node, (parents | {other}) - {node}) for other in self.nodes]
         return np.array(wider) - self.score(node, parents)
+
+
+LocalScore = GaussianBIC | MarginalLikelihoods

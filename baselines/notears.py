@@ -47,22 +47,29 @@ def notears(
         need_directed("notears", evidence)
         refuse_options("notears", "a relation", l1=l1, threshold=threshold)
         relation = relation_for("notears", evidence, LIMIT)
-        rank, ridge = factors.RANK if rank is None else rank, factors.RIDGE if ridge is None else ridge
+        rank = factors.RANK if rank is None else rank
+        ridge = factors.RIDGE if ridge is None else ridge
         return _complete(relation, Knowledge.resolve(relation, forbidden=forbidden, tiers=tiers), rank, ridge, seed)
     refuse_options("notears", "a table", rank=rank, ridge=ridge)
-    l1, threshold = 0.1 if l1 is None else l1, 0.3 if threshold is None else threshold
+    l1 = 0.1 if l1 is None else l1
+    threshold = 0.3 if threshold is None else threshold
     fit = LinearFit.pose("notears", evidence, LIMIT, l1=l1, threshold=threshold, forbidden=forbidden, tiers=tiers)
     return fit.result(*_constrain(partial(fit.solve, on_table), np.zeros_like(fit.covariance), _TABLE_TOLERANCE))
 
 
 def _constrain(solve: Callable[..., Minimum], x: np.ndarray, tolerance: float) -> tuple[list[Minimum], str]:
     """The augmented Lagrangian method: raise the penalty until a solve cuts h to a quarter, then the multiplier."""
-    solves, h, multiplier, penalty = [], np.inf, 0.0, 1.0
+    solves = []
+    h = np.inf
+    multiplier = 0.0
+    penalty = 1.0
     while h > tolerance and penalty < _MOST_PENALTY:
         while (found := solve(x, multiplier, penalty)).h > h / 4 and (penalty := penalty * 10) < _MOST_PENALTY:
             pass
         solves.append(found)
-        x, h, multiplier = found.x, found.h, multiplier + penalty * found.h
+        x = found.x
+        h = found.h
+        multiplier += penalty * h
     return solves, "converged" if h <= tolerance else "penalty limit"
 
 

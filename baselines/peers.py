@@ -24,7 +24,9 @@ from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
 _KEEP_EARLIER_ARROWS = 2  # causal-learn's code for what to do when two colliders conflict
-_TAIL, _ARROW, _CIRCLE = -1, 1, 2  # its codes at [i, j] for the end at i
+_TAIL = -1
+_ARROW = 1
+_CIRCLE = 2
 _MARKS = {_TAIL: "-", _ARROW: "<", _CIRCLE: "o"}
 # A Ctrl-C during flopsearch's search can leave it spinning for good, so it gets a process that can be killed.
 _FLOP = """
@@ -117,7 +119,8 @@ def pc(
     the ends of a forbidden pair as independent, which makes colliders of their common neighbours.
     """
     table = table_for("pc", evidence, (500, "its tests run one by one in Python"))
-    test, values = _test_for("pc", table, alpha), _values("pc", table)
+    test = _test_for("pc", table, alpha)
+    values = _values("pc", table)
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
     varying = np.ix_(~table.constant, ~table.constant)
     allowed, needed = knowledge.allowed()[varying], knowledge.needed()[varying]
@@ -140,9 +143,8 @@ def pc(
     pdag = _from_marks(found.G)
     if one_way.any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
         pdag = dags.meek(pdag)
-    return _answer(
-        table, pdag & allowed, {"alpha": alpha, "test": test}, *_conflicts(table, found.G), knowledge=knowledge
-    )
+    settings = {"alpha": alpha, "test": test}
+    return _answer(table, pdag & allowed, settings, *_conflicts(table, found.G), knowledge=knowledge)
 
 
 def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
@@ -162,9 +164,9 @@ def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
         first, second = sorted(pair, key=lambda node: ends[node, sum(pair) - node] == _ARROW)
         mark = _MARKS[ends[first, second]] + "-" + marks.turned(_MARKS[ends[second, first]])
         listed.append([table.names[first], mark, table.names[second]])
-    pdag, settings = (ends != 0) & (ends != _ARROW), {"alpha": alpha, "test": test}
+    pdag = (ends != 0) & (ends != _ARROW)
     result = from_estimate(table, pdag, kind="cpdag", details={marks.KEY: listed}, notices=_mark_notices(listed))
-    return replace(result, settings=settings)
+    return replace(result, settings={"alpha": alpha, "test": test})
 
 
 def lingam(evidence: Evidence, *, seed: int) -> Result:
@@ -203,7 +205,8 @@ def ges(evidence: Evidence, *, seed: int, penalty: float | None = None) -> Resul
 def flop(evidence: Evidence, *, seed: int, penalty: float = PENALTY, restarts: int = 50) -> Result:
     """FLOP's search over orders for the best BIC, with `restarts` perturbations. It cannot be seeded."""
     table = table_for("flop", evidence, (1_000, "each restart moves every node through the order"), continuous=True)
-    penalty, restarts = positive("penalty", penalty), whole("restarts", restarts, 0)
+    penalty = positive("penalty", penalty)
+    restarts = whole("restarts", restarts, 0)
     need_full_rank("flop", table)
     _require("flop", "flopsearch")
     asked = pickle.dumps((_values("flop", table), penalty, restarts))

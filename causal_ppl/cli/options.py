@@ -156,7 +156,8 @@ def _assignment(text: str) -> tuple[str, Any]:
 def knowledge(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     """The options that come from files, and notices on how those were read."""
     known: dict[str, Any] = {}
-    notices, encoding = [], given(args, "encoding")
+    notices = []
+    encoding = given(args, "encoding")
     for name, path in given(args, "forbidden", "required").items():
         known[name], said = readers.read_pairs(path, name, **encoding)
         notices += said

@@ -12,7 +12,7 @@ import pandas as pd
 
 from causal_ppl.data.names import Name, listing, locate, refuse_mapping
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
-from causal_ppl.data.relation.pairs import locate_meant
+from causal_ppl.data.relation.pairs import locate_certain
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
@@ -179,8 +179,8 @@ def forbidden_with_roots(evidence: Evidence, roots: Any, forbidden: Any, require
 def _pairs(evidence: Evidence, pairs: Any, where: str) -> np.ndarray:
     pairs = () if pairs is None else pairs
     if isinstance(evidence, Table):
-        return locate_meant(evidence.names, pairs, where)
-    found = locate_meant(evidence.names, pairs, where, evidence.sides)
+        return locate_certain(evidence.names, pairs, where)
+    found = locate_certain(evidence.names, pairs, where, evidence.sides)
     return found if evidence.directed else np.sort(found, axis=1)
 
 

@@ -56,8 +56,11 @@ class Task:
             both = np.stack([graph[..., self.probe, :], graph[..., :, self.probe]], axis=-2)
             return np.delete(both, self.probe, axis=-1).astype(bool)
 
-        said, true = entries(graphs), entries(self.graph)
-        hits, guesses, edges = (said & true).sum((-2, -1)), said.sum((-2, -1)), true.sum()
+        said = entries(graphs)
+        true = entries(self.graph)
+        hits = (said & true).sum((-2, -1))
+        guesses = said.sum((-2, -1))
+        edges = true.sum()
         return {
             "f1": 2 * hits / np.maximum(guesses + edges, 1),
             "precision": hits / np.maximum(guesses, 1),

@@ -57,7 +57,8 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
     evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
     true, scored = _truth_and_scored(result, truth, evidence)
-    said, found = view(result).edges, nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
+    said = view(result).edges
+    found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
     if not isinstance(evidence, Relation) and view(result).relation is None:
         metrics = _of_table(result, found, true, _settled(result, evidence))
     else:
@@ -71,9 +72,8 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
 def true_edges(truth: Any, names: tuple[Name, ...], relation: Relation | None) -> np.ndarray:
     """[d, d] bool, for a relation or, without one, for a table."""
     if relation is not None:
-        return _adjacency(
-            truth if relation.kind == "directed" else alignment.whole(relation, truth, "The truth"), names
-        )
+        aligned = truth if relation.kind == "directed" else alignment.whole(relation, truth, "The truth")
+        return _adjacency(aligned, names)
     if not dags.is_acyclic(true := _adjacency(truth, names)):
         cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
         raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
@@ -222,7 +222,8 @@ def _of_classes(result: Result, truth: Any) -> dict[str, float]:
 def sortabilities(table: Table, truth: Any) -> dict[str, float]:
     """How often variance, and R² given all other columns, rise along the true paths (Reisach et al. 2021, 2023)."""
     table = as_one_batch(table)
-    true, (values, spread) = _adjacency(truth, table.names), standardised(table.values)
+    true = _adjacency(truth, table.names)
+    values, spread = standardised(table.values)
     found = {"variance_sortability": _sortability(true, np.where(table.constant, 0, spread))}
     if len(values) > len(true) and not table.dependent and not table.constant.any():
         # The precision's diagonal is 1 / (1 - R²).
@@ -233,7 +234,8 @@ def sortabilities(table: Table, truth: Any) -> dict[str, float]:
 def _sortability(dag: np.ndarray, key: np.ndarray) -> float:
     """A pair counts once for each length of path between them, and a tie counts a half."""
     rises = np.where(np.isclose(key[:, None], key, rtol=1e-9, atol=0), 0.5, key[:, None] < key)
-    paths, lengths = dag, np.zeros(dag.shape)
+    paths = dag
+    lengths = np.zeros(dag.shape)
     while paths.any():
         lengths += paths
         paths = paths.astype(np.float32) @ dag.astype(np.float32) > 0

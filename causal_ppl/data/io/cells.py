@@ -164,7 +164,8 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
     codes, distinct = pd.factorize(cells)
     numbers = np.array([_number(cell, mark) for cell in distinct], float)
     texts = pd.Index([as_text(cell) for cell in distinct], dtype=object)
-    folded, failed = texts.str.lower(), np.array([bool(SPREADSHEET_ERROR.fullmatch(text)) for text in texts], bool)
+    folded = texts.str.lower()
+    failed = np.array([bool(SPREADSHEET_ERROR.fullmatch(text)) for text in texts], bool)
     words = (np.isnan(numbers) & ~folded.isin(_NUMERIC_GAPS) & ~failed)[codes]
     if not words.any() and (~np.isnan(numbers)).any():
         return pd.Series(numbers[codes])

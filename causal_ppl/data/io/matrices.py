@@ -16,7 +16,8 @@ from causal_ppl.errors import InputError
 def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     """The values under the nodes' names, and notices on how the labels were read."""
     layouts.check_separated(sheet)
-    header, (rows, columns) = sheet.header, sheet.cells.shape
+    header = sheet.header
+    rows, columns = sheet.cells.shape
     labels_at = _label_column(sheet)
     if labels_at is None:
         layouts.refuse_edges(sheet)
@@ -24,12 +25,14 @@ def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
     if labels_at is not None:
         return _labelled(sheet, labels_at)
     if columns == rows + 1 and not sheet.typed and _all_answers(header):
-        sheet, names = _without_header(sheet), _numbers(columns)
+        sheet = _without_header(sheet)
+        names = _numbers(columns)
         notice = f"{sheet.name} has no labels, so its nodes were numbered from 0."
     elif columns == rows + 1:
         return _labelled(sheet, columns - 1 if _all_answers(sheet.column(0)) and not header[-1] else 0)
     elif columns == rows and all(header) and _all_answers(sheet.column(0)):
-        names, notice = header, f"The rows of {sheet.name} have no labels, and were taken in the order of its columns."
+        names = header
+        notice = f"The rows of {sheet.name} have no labels, and were taken in the order of its columns."
     else:
         raise InputError(
             f"A matrix is square, and {sheet.origin} has {rows:,} rows under {columns:,} columns, labels included."
@@ -74,7 +77,9 @@ def _column_labels(sheet: Sheet) -> tuple[Sheet, list[str]]:
 
 def _row_labels(sheet: Sheet) -> tuple[int | None, list[str]]:
     """A rectangle's first column, or its last if that is of words, with a notice if it could have held counts."""
-    corner, first, last = sheet.header[0], sheet.column(0), len(sheet.header) - 1
+    corner = sheet.header[0]
+    first = sheet.column(0)
+    last = len(sheet.header) - 1
     if sheet.labels:
         return 0, []
     for at in (0, last):
@@ -130,9 +135,11 @@ def _label_column(sheet: Sheet) -> int | None:
 
 
 def _labelled(sheet: Sheet, labels_at: int) -> tuple[pd.DataFrame, list[str]]:
-    sources, notices = cells.names(sheet, labels_at).tolist(), []
+    sources = cells.names(sheet, labels_at).tolist()
+    notices = []
     others = [at for at in range(len(sheet.header)) if at != labels_at]
-    targets, spelled = [sheet.header[at] for at in others], {source.casefold(): source for source in sources}
+    targets = [sheet.header[at] for at in others]
+    spelled = {source.casefold(): source for source in sources}
     if len(targets) > len(sources):
         spare = [target for target in targets if target.casefold() not in spelled] or targets
         raise InputError(

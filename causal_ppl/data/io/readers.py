@@ -15,8 +15,8 @@ from causal_ppl.data.io.sheets import Sheet, read_sheet
 from causal_ppl.data.io.text import ENCODING
 from causal_ppl.data.names import alike, as_names, listing, refuse_mapping
 from causal_ppl.data.relation.node_lists import NodeList, traits_in
-from causal_ppl.data.relation.pairs import EdgeColumns, as_marked, edge_columns, refuse_weights
-from causal_ppl.data.relation.relation import Relation, check_kind, from_listing
+from causal_ppl.data.relation.pairs import EdgeList, edge_list, end_names, refuse_weights
+from causal_ppl.data.relation.relation import Relation, check_kind, from_edge_list
 from causal_ppl.data.table import column_types, missing_codes
 from causal_ppl.data.table.column_types import Stated
 from causal_ppl.data.table.columns import SPREADSHEET_ERROR
@@ -47,7 +47,8 @@ def read_table(
         layouts.refuse_edges(found)
     layouts.check_table_header(found)
     names = as_names((name or f"Unnamed: {at}" for at, name in enumerate(found.header)), "column")
-    exclude, notices = options.pop("exclude", ()), list(found.notices)
+    exclude = options.pop("exclude", ())
+    notices = list(found.notices)
     if not isinstance(exclude, Iterable):
         raise InputError(f"exclude must be a list of node names, not {exclude!r}.")
     refuse_mapping(exclude, "exclude", "node names")
@@ -113,32 +114,22 @@ def read_edges(
     directed: by default True, unless a column Type says that every edge is Undirected.
     """
     check_kind(bipartite, directed)
-    found, edges, columns = _edges(path, "the list of edges", encoding, sheet, bipartite)
-    edges, origin, directed, marked = as_marked(edges, columns.undirected, False if bipartite else directed)
-    listed, notices = None, columns.notices + marked
-    if nodes is not None:
-        listed, said = _nodes(nodes, encoding, {*edges["source"].tolist(), *edges["target"].tolist()})
-        notices += said
-    elif edges.empty:
+    found, edges = _edges(path, "the list of edges", encoding, sheet, bipartite)
+    listed, notices = (None, []) if nodes is None else _nodes(nodes, encoding, set(edges.ends.ravel().tolist()))
+    if nodes is None and not len(edges.ends):
         raise InputError(f"{found.origin} has a header and no edges.")
-    titles = found.header[columns.source], found.header[columns.target]
-    relation = from_listing(edges, listed, unlisted, lambda row: found.place(origin[row]), bipartite, directed, titles)
-    if close := alike(relation.names):
-        notices.append(f"The names {listing(close)} differ only in case, spacing or form, and are separate nodes.")
-    return relation.noting(notices)
+    relation = from_edge_list(edges.noting(*notices), listed, unlisted, bipartite, directed)
+    close = alike(relation.names)
+    said = f"The names {listing(close)} differ only in case, spacing or form, and are separate nodes."
+    return relation.noting([said] if close else [])
 
 
-def _edges(
-    path: str | Path, name: str, encoding: str, sheet: str | None, bipartite: bool = False
-) -> tuple[Sheet, pd.DataFrame, EdgeColumns]:
+def _edges(path: str | Path, name: str, encoding: str, sheet: str | None, bipartite: bool) -> tuple[Sheet, EdgeList]:
     found = read_sheet(path, name, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
     if 0 < found.labels <= len(found.header) - 2 and layouts.named_ends(found.header) is None:
         said = (f"The index stored in {found.name} was not read.",)  # Nor is a DataFrame's.
         found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said, name=name)
-    columns = edge_columns(found, bipartite=bipartite)
-    ends = {"source": cells.names(found, columns.source), "target": cells.names(found, columns.target)}
-    edges = pd.DataFrame(ends, dtype=object)
-    return found, edges if columns.values is None else edges.assign(value=columns.values), columns
+    return found, edge_list(found, bipartite=bipartite)._replace(ends=end_names(found))
 
 
 def _node_sheet(path: str | Path, name: str, encoding: str) -> tuple[Sheet, int]:
@@ -149,7 +140,9 @@ def _node_sheet(path: str | Path, name: str, encoding: str) -> tuple[Sheet, int]
 
 def _nodes(path: str | Path, encoding: str, linked: Collection[str]) -> tuple[NodeList, list[str]]:
     found, at = _node_sheet(path, "the list of nodes", encoding)
-    first, names, notices = found.header[at], tuple(cells.names(found, at)), list(found.notices)
+    first = found.header[at]
+    names = tuple(cells.names(found, at))
+    notices = list(found.notices)
     if first in linked and first not in names:
         if len(found.header) > 1:
             notices.append(f"Only the names were read from {found.name}, since its other columns have no header.")
@@ -194,16 +187,16 @@ def read_pairs(
     path: str | Path, what: str = "listed", *, encoding: str = ENCODING
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """Forbidden or required edges, and notices on how the file was read."""
-    found, edges, columns = _edges(path, f"the {what} pairs", encoding, None)
-    if edges.empty:
+    found, edges = _edges(path, f"the {what} pairs", encoding, sheet=None, bipartite=False)
+    if not len(edges.ends):
         raise InputError(f"{found.origin} has a header and no pairs. List them, or leave the file out.")
-    if columns.undirected is not None and columns.undirected.any():
-        where = found.place(int(columns.undirected.argmax()))
+    if edges.undirected is not None and edges.undirected.any():
+        where = found.place(int(edges.undirected.argmax()))
         raise InputError(f"The edge on {where} is marked Undirected. List each direction that you mean instead.")
-    if "value" in edges and (other := edges["value"].to_numpy() != 1).any():
+    if edges.values is not None and (other := edges.values != 1).any():
         raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
     refuse_weights(found)
-    return list(zip(edges["source"], edges["target"], strict=True)), columns.notices
+    return [(source, target) for source, target in edges.ends], list(edges.notices)
 
 
 def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tuple[dict[str, str], list[str]]:
@@ -212,7 +205,9 @@ def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tup
     folded = [name.lower() for name in found.header]
     if folded[at] not in _NODE_HEADERS or (what not in folded and len(folded) != 2):
         raise InputError(f"{found.origin} needs the columns node and {what}, and has {listing(found.header)}.")
-    names, column, notices = cells.names(found, at), folded.index(what) if what in folded else 1 - at, [*found.notices]
+    names = cells.names(found, at)
+    column = folded.index(what) if what in folded else 1 - at
+    notices = [*found.notices]
     notices += _other_columns(found, what, at, column)
     if "side" in folded:  # as in a bipartite relation's classes.csv
         twice = pd.Series(names).duplicated(keep=False).to_numpy()

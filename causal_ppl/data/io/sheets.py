@@ -58,7 +58,8 @@ class Sheet:
         try:
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         except TypeError:  # The cells are lists or dicts.
-            codes, distinct = np.arange(len(cells)), cells
+            codes = np.arange(len(cells))
+            distinct = cells
         return np.array([as_text(cell) for cell in distinct], object)[codes]
 
     def coded(self) -> "Sheet":
@@ -115,7 +116,9 @@ def read_sheet(
 
 def _of_typed_file(path: Path, encoding: str | None, corner: bool) -> Sheet:
     frame, value_labels, measures = typed_files.read_typed_file(path, encoding)
-    index, header, codes = frame.index, [as_text(name) for name in frame.columns], {}
+    index = frame.index
+    header = [as_text(name) for name in frame.columns]
+    codes = {}
     if not header:
         raise InputError(f"{path} is empty.")
     for name, labels in value_labels.items():
@@ -163,9 +166,12 @@ def _arrange(
     rows = (row for row in rows if any(map(_is_filled, row[1])))
     if not (head := list(islice(rows, LOOK_AHEAD))):
         raise InputError(f"{path} is empty.")
-    written, notices = [list(map(as_text, cells)) for _, cells in head], []
+    written = [list(map(as_text, cells)) for _, cells in head]
+    notices = []
     at = _header_position(written, is_header)
-    header_line, header, below = head[at][0], written[at], written[at + 1 :]
+    header_line = head[at][0]
+    header = written[at]
+    below = written[at + 1 :]
     if at:
         notices.append(f"The header of {name} is on line {header_line}, and what is above it was skipped.")
     if corner and header[0] and set(map(len, below)) == {len(header) + 1} and any(cells[-1] for cells in below):
@@ -177,16 +183,19 @@ def _arrange(
     used = [i for i, title in enumerate(header) if title or any(map(_is_filled, cells[:, i]))]
     _spread(cells, lines, merged)
     if len(used) < len(header):
-        header, cells = [header[i] for i in used], cells[:, used]
+        header = [header[i] for i in used]
+        cells = cells[:, used]
     if again := _repeats(header, cells):
         notices.append(f"Skipped the header of {name} where it recurs, on line {listing(lines[again].tolist())}.")
-        cells, lines = np.delete(cells, again, axis=0), np.delete(lines, again)
+        cells = np.delete(cells, again, axis=0)
+        lines = np.delete(lines, again)
     frame = pd.DataFrame(cells, lines, dtype=object, copy=False)
     return Sheet(str(path), header, frame, header_line, separator, tuple(short), notices=tuple(notices), name=name)
 
 
 def _grid(path: Path, rows: Iterable[Row], header: list[str], header_line: int) -> tuple[np.ndarray, np.ndarray, list]:
-    width, named = len(header), max(i + 1 for i, name in enumerate(header) if name)
+    width = len(header)
+    named = max(i + 1 for i, name in enumerate(header) if name)
     flat: list[Any] = []
     lines, short = [], []
     for line, cells in rows:

@@ -77,7 +77,8 @@ def rows(path: Path, file: Iterator[str]) -> tuple[Iterator[Row], str]:
     if any("\0" in line for line in head):
         raise not_text(path, "holds zero bytes, which text does not")
     if stated := re.fullmatch(r'"?sep=([^"\n\r])"?\s*', head[0]):
-        separator, head[0] = stated[1], "\n"
+        separator = stated[1]
+        head[0] = "\n"
     elif _is_spaced(head):
         separator = "\t"  # Its commas are decimal marks, so the file has one column, and is refused for that.
     else:
@@ -101,7 +102,8 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
 
 
 def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for cells in reader:
             if cells and cells[-1].endswith(_END):  # Only an open quotation takes the end mark into its cell.

@@ -80,7 +80,8 @@ def _cell(value: Any) -> Any:
 def _xlsx(content: bytes) -> dict[str, Worksheet]:
     import openpyxl
 
-    pages, empty_text = {}, set()
+    pages = {}
+    empty_text = set()
     with closing(openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs state too small a range.
@@ -143,7 +144,8 @@ def _ods_worksheet(sheet: Any, state: str) -> Worksheet:
         rows.pop()
     for row in rows:
         row.rstrip(aggressive=True)
-        cells, y = row.cells, len(page.rows)
+        cells = row.cells
+        y = len(page.rows)
         page.rows += [list(map(_ods_cell, cells))] * (row.repeated or 1)
         for x, cell in enumerate(cells):
             width, height = cell.span_area()

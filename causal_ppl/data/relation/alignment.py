@@ -27,7 +27,8 @@ def read_like(relation: Relation, given: Any, where: str) -> Relation:
         return given
     if isinstance(given, nx.Graph):
         return _of_graph(relation, given, where) if relation.sides else Relation.from_networkx(given, **kind)
-    frame, shape = as_frame(given), (len(sources), len(targets))
+    frame = as_frame(given)
+    shape = (len(sources), len(targets))
     if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
         if not _is_matrix(given, shape, where):
             return Relation.from_edges(given, **kind)
@@ -93,7 +94,8 @@ def held_out_pairs(fitted: Relation, given: Any) -> tuple[np.ndarray, np.ndarray
     pairs = np.concatenate([fitted.pairs, at[new.pairs], listed])
     pairs = np.unique(pairs if fitted.directed else np.sort(pairs, axis=1), axis=0)
     pairs = pairs[(inverse[pairs] >= 0).all(axis=1)]
-    before, now = fitted.lookup(pairs), new.lookup(inverse[pairs])
+    before = fitted.lookup(pairs)
+    now = new.lookup(inverse[pairs])
     if (clash := (before != UNKNOWN) & (now != UNKNOWN) & (before != now)).any():
         source, target = (fitted.names[i] for i in pairs[clash.argmax()])
         raise InputError(

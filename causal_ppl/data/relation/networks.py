@@ -15,7 +15,8 @@ def listed(graph: Any, *, bipartite: bool, directed: bool | None) -> tuple[list[
     """The edges, the nodes with their attributes as traits, and notices."""
     if not isinstance(graph, nx.Graph):
         raise InputError(f"Expected a networkx graph, not a {type(graph).__name__}.")
-    edges, notices = list(graph.edges()), attributes_notice(graph.edges)
+    edges = list(graph.edges())
+    notices = attributes_notice(graph.edges)
     names = dict.fromkeys(name for _, marks in graph.nodes(data=True) for name in marks)
     traits = {str(name): tuple(_text(value) for _, value in graph.nodes(data=name)) for name in names}
     if bipartite:

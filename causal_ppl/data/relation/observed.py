@@ -80,7 +80,8 @@ class Observed:
         """The value of each pair of positions."""
         pairs = pairs if self.directed else np.sort(pairs, axis=1)
         weights = np.array([len(self.names), 1], np.int64)
-        listed, wanted = np.append(self.pairs @ weights, np.iinfo(np.int64).max), pairs @ weights
+        listed = np.append(self.pairs @ weights, np.iinfo(np.int64).max)
+        wanted = pairs @ weights
         at = np.searchsorted(listed, wanted)
         values = np.where(listed[at] == wanted, np.append(self.values, 0)[at], self.default)
         return np.where(self.possible(*pairs.T), values, ABSENT)
@@ -103,13 +104,15 @@ class Observed:
 
         if self.sides:
             return sizes(slice(len(self.sides.rows))) * sizes(slice(len(self.sides.rows), None)).mT
-        members, inside = sizes(slice(None)), np.eye(count, dtype=int)
+        members = sizes(slice(None))
+        inside = np.eye(count, dtype=int)
         return members * (members.mT - inside) // (1 + inside * (not self.directed))
 
     def block_counts(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many of the pairs in `block_sizes` are present, and how many absent."""
         count = int(classes.max()) + 1
-        flat, shape = classes.reshape(-1, classes.shape[-1]), (*classes.shape[:-1], count, count)
+        flat = classes.reshape(-1, classes.shape[-1])
+        shape = (*classes.shape[:-1], count, count)
         own = flat + count * np.arange(len(flat))[:, None]
         cell = (own.take(self.pairs[:, 0], axis=1) * count + flat.take(self.pairs[:, 1], axis=1)) * 3 + self.values + 1
         tallies = np.moveaxis(np.bincount(cell.ravel(), minlength=3 * len(flat) * count**2).reshape(*shape, 3), -1, 0)

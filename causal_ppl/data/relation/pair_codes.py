@@ -1,3 +1,5 @@
 """What is known of a pair. Stored files and compiled kernels hold these numbers."""
 
-ABSENT, PRESENT, UNKNOWN = 0, 1, -1
+ABSENT = 0
+PRESENT = 1
+UNKNOWN = -1

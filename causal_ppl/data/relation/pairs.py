@@ -1,7 +1,7 @@
 """Lists of pairs: the one rule, for files and DataFrames, on which column is the source and which the target."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +20,34 @@ _SOURCE_WORDS = {source for source, _ in layouts.ENDS}
 _TARGET_WORDS = {target for _, target in layouts.ENDS} | {"dest", "destination"}
 
 
-class EdgeColumns(NamedTuple):
-    source: int
-    target: int
-    values: np.ndarray | None  # [rows] 1, 0 and NaN, where there is a column named value
-    undirected: np.ndarray | None  # [rows] bool, where a column Type says which edges are directed, as Gephi's does
-    notices: list[str]
+class EdgeList(NamedTuple):
+    """The rows of a file, a DataFrame or a list, before their names are resolved."""
+
+    ends: np.ndarray  # [rows, 2] the labels of the source and the target
+    values: np.ndarray | None  # [rows] 1, 0 and blanks, where there is a column named value
+    place: Callable[[int], str]  # names a row in a message
+    titles: tuple[str, str] = ("source", "target")  # as the user has them
+    undirected: np.ndarray | None = None  # [rows] bool, where a column Type says so, as Gephi's does
+    notices: tuple[str, ...] = ()
+
+    def noting(self, *notices: str) -> "EdgeList":
+        return self._replace(notices=(*self.notices, *notices))
+
+    def as_marked(self, directed: bool | None) -> tuple["EdgeList", bool]:
+        """The rows to read and whether they are directed, by what the user said and else by their own marks."""
+        if self.undirected is None or directed is False or not self.undirected.any():
+            return self, directed is not False
+        if directed is None and self.undirected.all():
+            return self.noting("Every edge is marked Undirected, so each pair counts once."), False
+        turned = np.flatnonzero(self.undirected)
+        origin = np.concatenate([np.arange(len(self.ends)), turned])
+        both_ways = self._replace(
+            ends=np.concatenate([self.ends, self.ends[turned, ::-1]]),
+            values=None if self.values is None else self.values[origin],
+            place=lambda row: self.place(origin[row]),
+        )
+        said = "Each edge that is marked Undirected was counted twice, once in each direction"
+        return both_ways.noting(f"{said} (such rows: {len(turned):,})."), True
 
 
 def _direction(name: str) -> int:
@@ -81,11 +103,12 @@ def knowledge_notices(sheet: Sheet) -> list[str]:
     return _direction_notice(sheet) + [said] * bool(unread)
 
 
-def edge_columns(sheet: Sheet, *, bipartite: bool = False) -> EdgeColumns:
-    """What each column of a list of edges is."""
+def edge_list(sheet: Sheet, *, bipartite: bool = False) -> EdgeList:
+    """By what each column is. The ends are as the cells hold them."""
     if layouts.named_ends(sheet.header) is None:
         layouts.check_first_two_are_pairs(sheet, bipartite=bipartite)
-    (source, target), notices = ends(sheet), [*sheet.notices, *_direction_notice(sheet)]
+    source, target = ends(sheet)
+    notices = [*sheet.notices, *_direction_notice(sheet)]
     folded = [name.lower() for name in sheet.header]
     as_names(filter(None, folded), "column")
     others = [at for at in range(len(folded)) if at not in (source, target)]
@@ -99,7 +122,14 @@ def edge_columns(sheet: Sheet, *, bipartite: bool = False) -> EdgeColumns:
         tail = "" if value else "; every row counts as one edge, whatever its weight or sign"
         notices.append(f"Not read from {sheet.name}: the column {listing(sheet.header[at] for at in unread)}{tail}.")
     undirected = np.array([text.lower() == "undirected" for text in sheet.column(marks[0])], bool) if marks else None
-    return EdgeColumns(source, target, cells.answers(sheet, value)[:, 0] if value else None, undirected, notices)
+    labels = sheet.cells.iloc[:, [source, target]].to_numpy(object)
+    values = cells.answers(sheet, value)[:, 0] if value else None
+    return EdgeList(labels, values, sheet.place, (sheet.header[source], sheet.header[target]), undirected, (*notices,))
+
+
+def end_names(sheet: Sheet) -> np.ndarray:
+    """[rows, 2] the ends as text, each checked to be a name."""
+    return np.column_stack([cells.names(sheet, at) for at in ends(sheet)])
 
 
 def _says_directions(sheet: Sheet, at: int) -> bool:
@@ -111,25 +141,6 @@ def _says_directions(sheet: Sheet, at: int) -> bool:
             f" {sheet.place(odd[0])}. Write Directed or Undirected for each."
         )
     return not odd
-
-
-def as_marked(
-    rows: pd.DataFrame, undirected: np.ndarray | None, directed: bool | None
-) -> tuple[pd.DataFrame, np.ndarray, bool, list[str]]:
-    """The rows to read, the position that each had, whether they are directed, and notices.
-
-    `directed` is what the user said, and `undirected` what the rows' own marks say.
-    """
-    origin = np.arange(len(rows))
-    if undirected is None or directed is False or not undirected.any():
-        return rows, origin, directed is not False, []
-    if directed is None and undirected.all():
-        return rows, origin, False, ["Every edge is marked Undirected, so each pair counts once."]
-    turned = rows[undirected].rename(columns={"source": "target", "target": "source"})
-    said = (
-        f"Each edge that is marked Undirected was counted twice, once in each direction (such rows: {len(turned):,})."
-    )
-    return pd.concat([rows, turned]), np.concatenate([origin, origin[undirected]]), True, [said]
 
 
 def _check_unread(sheet: Sheet, at: int) -> None:
@@ -156,7 +167,8 @@ def in_order(sheet: Sheet) -> list[tuple[Any, Any]]:
 def ends_first(rows: Any) -> Any:
     """Rows whose fields have names, as named tuples, records and a MultiIndex do, with the source and target first."""
     if isinstance(rows, np.ndarray) and rows.dtype.names:
-        fields, rows = rows.dtype.names, rows.tolist()
+        fields = rows.dtype.names
+        rows = rows.tolist()
     elif isinstance(rows, pd.MultiIndex):
         fields = rows.names
     elif isinstance(rows, Iterable) and not isinstance(rows, np.ndarray):
@@ -192,7 +204,7 @@ def refuse_weights(sheet: Sheet) -> None:
     knowledge_weights.refuse_in_columns(sheet, [at for at in range(len(sheet.header)) if at not in ends(sheet)])
 
 
-def locate_meant(names: Sequence[Name], pairs: Any, where: str, sides: Sides | None = None) -> np.ndarray:
+def locate_certain(names: Sequence[Name], pairs: Any, where: str, sides: Sides | None = None) -> np.ndarray:
     """`locate_pairs` for "required" or "forbidden" pairs."""
     if (frame := as_frame(pairs)) is not None and frame.shape[1] > 2:
         refuse_weights(Sheet.of(frame, where))

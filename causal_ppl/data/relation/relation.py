@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.data.frames import as_frame, unmasked
-from causal_ppl.data.io.cells import names as checked_names
 from causal_ppl.data.io.sheets import Sheet
 from causal_ppl.data.names import Name, as_names, listing, locate
 from causal_ppl.data.relation import adjacency, counts, networks
 from causal_ppl.data.relation.node_lists import NodeList
 from causal_ppl.data.relation.observed import Observed
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
-from causal_ppl.data.relation.pairs import as_marked, edge_columns, ends_first, numbering_notice
+from causal_ppl.data.relation.pairs import EdgeList, edge_list, end_names, ends_first, numbering_notice
 from causal_ppl.data.relation.sides import Sides
 from causal_ppl.errors import InputError, one_of
 
@@ -48,20 +47,22 @@ class Relation(Observed):
         if bipartite:
             sides, cells = adjacency.rectangle(matrix)
             cells, notices = counts.presences(sides, cells)
-            names, notices = sides.names, (*notices, *sides.notices)
+            names = sides.names
+            notices += sides.notices
         else:
-            (names, cells), sides, notices = adjacency.square(matrix, adjacency.AS_BIPARTITE), None, ()
+            names, cells = adjacency.square(matrix, adjacency.AS_BIPARTITE)
+            sides = None
+            notices = ()
         values = _coded(cells.ravel()).reshape(cells.shape)
         if not (directed or bipartite):
             values, notices = _mirrored(values, names)
         if one_of("unlisted", unlisted, ("absent", "unknown")) == "absent":
             values[values == UNKNOWN] = ABSENT
-        mostly_unknown = (values == UNKNOWN).sum() > (values == ABSENT).sum()
-        listed = values != (UNKNOWN if mostly_unknown else ABSENT)
+        listed, rest = _rarer(values)
         if sides is None:
             np.fill_diagonal(listed, values.diagonal() == PRESENT)
             listed = listed if directed else np.triu(listed)
-        pairs, rest = np.argwhere(listed) + (0, len(names) - cells.shape[1]), "unknown" if mostly_unknown else "absent"
+        pairs = np.argwhere(listed) + (0, len(names) - cells.shape[1])
         relation = assemble(names, pairs, values[listed], rest, directed=bool(directed or bipartite), sides=sides)
         return relation.noting(notices, _symmetry_notice(relation))
 
@@ -85,20 +86,14 @@ class Relation(Observed):
         frame = as_frame(edges)
         if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
             rows = _rows(edges if frame is None else frame.to_numpy(object))
-            relation = from_listing(rows, nodes, unlisted, lambda row: f"row {row}", bipartite, directed is not False)
             undirected = networks.view_notice(edges) if directed is None and not bipartite else []
-            return relation.noting(undirected + networks.attributes_notice(edges))
-        found = edge_columns(sheet := Sheet.of(frame, "edges"), bipartite=bipartite)
-        rows = frame.iloc[:, [found.source, found.target]].set_axis(["source", "target"], axis=1)
-        rows = rows if found.values is None else rows.assign(value=found.values)
-        rows, origin, directed, said = as_marked(rows, found.undirected, False if bipartite else directed)
-        titles = sheet.header[found.source], sheet.header[found.target]
-        relation = from_listing(
-            rows, nodes, unlisted, lambda row: f"row {frame.index[origin[row]]}", bipartite, directed, titles
-        )
-        for end in (found.source, found.target):
-            checked_names(sheet, end)
-        return relation.noting([*found.notices, *said])
+            rows = rows.noting(*undirected, *networks.attributes_notice(edges))
+            return from_edge_list(rows, nodes, unlisted, bipartite, directed)
+        sheet = Sheet.of(frame, "edges")
+        rows = edge_list(sheet, bipartite=bipartite)._replace(place=lambda row: f"row {frame.index[row]}")
+        relation = from_edge_list(rows, nodes, unlisted, bipartite, directed)
+        end_names(sheet)
+        return relation
 
     @classmethod
     def from_networkx(
@@ -132,11 +127,11 @@ class Relation(Observed):
 
     def hiding(self, pairs: np.ndarray) -> "Relation":
         """With these pairs of positions made unknown. If undirected, each has the lower first."""
-        seen, counted = self.dense(), self.counted()
+        seen = self.dense()
         seen[tuple(pairs.T)] = UNKNOWN
-        mostly_unknown = (seen == UNKNOWN).sum() > (seen == ABSENT).sum()
-        listed = counted & (seen != (UNKNOWN if mostly_unknown else ABSENT))
-        return self.with_pairs(np.argwhere(listed), seen[listed], "unknown" if mostly_unknown else "absent")
+        listed, rest = _rarer(seen)
+        listed &= self.counted()
+        return self.with_pairs(np.argwhere(listed), seen[listed], rest)
 
 
 def check_kind(bipartite: Any, directed: Any) -> None:
@@ -145,14 +140,20 @@ def check_kind(bipartite: Any, directed: Any) -> None:
             raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
+def _rarer(values: np.ndarray) -> tuple[np.ndarray, str]:
+    """The cells to list, and what all the others are: unknown or absent, whichever leaves the shorter list."""
+    if (values == UNKNOWN).sum() > (values == ABSENT).sum():
+        return values != UNKNOWN, "unknown"
+    return values != ABSENT, "absent"
+
+
 def _mirrored(values: np.ndarray, names: tuple[Name, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
     """An undirected matrix may give a pair in both of its cells, or leave one triangle blank or at 0."""
     above = ~np.tri(len(values), dtype=bool)
     for filled, word in ((values, "upper"), (values.T, "lower")):
         if (filled[above] == PRESENT).any() and (filled.T[above] == ABSENT).all():
-            return np.where(above.T, filled.T, filled), (
-                f"Only the {word} triangle was read, since the other is all 0.",
-            )
+            notice = f"Only the {word} triangle was read, since the other is all 0."
+            return np.where(above.T, filled.T, filled), (notice,)
     if len(clashes := np.argwhere((values == PRESENT) & (values.T == ABSENT))):
         source, target = (names[i] for i in clashes[0])
         raise InputError(
@@ -182,7 +183,7 @@ def _sides_notice(relation: Relation) -> list[str]:
     ]
 
 
-def _rows(edges: Any) -> pd.DataFrame:
+def _rows(edges: Any) -> EdgeList:
     if isinstance(edges, nx.reportviews.OutMultiEdgeView):
         edges = edges()  # Otherwise each edge comes with its key, which would pass for a value.
     elif isinstance(edges, dict) and any(isinstance(value, Real) and value != 1 for value in edges.values()):
@@ -195,7 +196,8 @@ def _rows(edges: Any) -> pd.DataFrame:
     widths = {len(row) if isinstance(row, tuple | list | np.ndarray) else 0 for row in rows} or {2}
     if widths not in ({2}, {3}):
         raise InputError("Edges must all be (source, target) or all be (source, target, value).")
-    return pd.DataFrame(list(map(tuple, rows)), columns=["source", "target", "value"][: widths.pop()], dtype=object)
+    cells = pd.DataFrame(list(map(tuple, rows)), columns=range(max(widths)), dtype=object).to_numpy()
+    return EdgeList(cells[:, :2], cells[:, 2] if widths == {3} else None, lambda row: f"row {row}")
 
 
 def _coded(cells: np.ndarray) -> np.ndarray:
@@ -216,40 +218,38 @@ def _coded(cells: np.ndarray) -> np.ndarray:
     return values
 
 
-def from_listing(
-    frame: pd.DataFrame,
-    nodes: Any,
-    unlisted: str | None,
-    place: Place,
-    bipartite: bool,
-    directed: bool,
-    titles: tuple[str, str] = ("source", "target"),
+def from_edge_list(
+    edges: EdgeList, nodes: Any, unlisted: str | None, bipartite: bool, directed: bool | None
 ) -> Relation:
-    """A relation from the columns source, target and perhaps value. `titles` are the first two as the user has them."""
-    ends = frame[["source", "target"]].to_numpy(object)
+    edges, directed = edges.as_marked(False if bipartite else directed)
+    ends = edges.ends
     if (blank := pd.isna(ends).any(axis=1)).any():
-        raise InputError(f"The edge at {place(blank.argmax())} lacks its source or its target.")
-    linked, listed = _distinct(ends.ravel()), None if nodes is None else NodeList.of(nodes)
+        raise InputError(f"The edge at {edges.place(blank.argmax())} lacks its source or its target.")
+    linked = _distinct(ends.ravel())
+    listed = None if nodes is None else NodeList.of(nodes)
+    sides = None
     if bipartite:
-        sources, targets = map(_distinct, ends.T)
-        sides, traits = listed.by_side(sources, targets, titles) if listed else (Sides.of(sources, targets, titles), {})
+        found = _distinct(ends[:, 0]), _distinct(ends[:, 1]), edges.titles
+        sides, traits = listed.by_side(*found) if listed else (Sides.of(*found), {})
         ends, turned = sides.oriented(ends)
-        names, notices = sides.names, (*sides.notices, *turned)
         pairs = np.column_stack([sides.locate(side, ends[:, side], "The list of edges") for side in (0, 1)])
+        names = sides.names
     else:
         names, traits = (as_names(linked), {}) if listed is None else (as_names(listed.labels), listed.traits)
-        sides, notices, pairs = None, (), _positions(names, ends, place)
-    values = _coded(frame["value"].to_numpy()) if "value" in frame else np.ones(len(frame), np.int8)
+        pairs = _positions(names, ends, edges.place)
+    values = np.ones(len(ends), np.int8) if edges.values is None else _coded(edges.values)
     if unlisted is None:
-        unlisted = "unknown" if "value" in frame else "absent"
+        unlisted = "absent" if edges.values is None else "unknown"
     one_of("unlisted", unlisted, ("absent", "unknown"))
-    relation = assemble(names, pairs, values, unlisted, place, directed=bool(directed or bipartite), sides=sides)
+    relation = assemble(names, pairs, values, unlisted, edges.place, directed=bool(directed or bipartite), sides=sides)
     unused = [f"The fit does not use the nodes' traits ({listing(traits)}). The report shows them against the classes."]
-    hints = _symmetry_notice(relation) + _sides_notice(relation) * directed
-    if not bipartite:
-        hints += numbering_notice(names, pairs, titles)
-    relation = relation.noting([f"Unlisted pairs were taken as {unlisted}.", *notices], unused * bool(traits) + hints)
-    return replace(relation, traits=traits)
+    notices = [*edges.notices, f"Unlisted pairs were taken as {unlisted}."]
+    hints = unused * bool(traits) + _symmetry_notice(relation) + _sides_notice(relation) * directed
+    if sides is None:
+        hints += numbering_notice(names, pairs, edges.titles)
+    else:
+        notices += [*sides.notices, *turned]
+    return replace(relation.noting(notices, hints), traits=traits)
 
 
 def _distinct(labels: np.ndarray) -> Any:

@@ -9,7 +9,8 @@ from causal_ppl.data.table.columns import standardised
 def dependent_groups(values: np.ndarray, constant: np.ndarray) -> list[list[int]]:
     """Each column that is an exact linear function of earlier ones, with those columns."""
     unit = standardised(values)[0][:, ~constant] / np.sqrt(len(values))
-    position, rows = np.flatnonzero(~constant), len(values)
+    position = np.flatnonzero(~constant)
+    rows = len(values)
     if rows > len(position) + 1:
         return [position[group].tolist() for group in _combinations(unit.T @ unit)]
     # Every column is now a function of the others; only copies mean anything.
@@ -29,11 +30,14 @@ def _copies(unit: np.ndarray) -> list[list[int]]:
 
 def _combinations(correlations: np.ndarray) -> list[list[int]]:
     """Cholesky's factorisation, which passes over each column that the earlier ones leave no variance."""
-    factor, basis = np.zeros_like(correlations), np.zeros(len(correlations), bool)
+    factor = np.zeros_like(correlations)
+    basis = np.zeros(len(correlations), bool)
     for j in range(len(factor)):
         residual = correlations[j:, j] - factor[j:, :j] @ factor[j, :j]
         if residual[0] >= 1e-11:
-            factor[j:, j], basis[j] = residual / np.sqrt(residual[0]), True
-    kept, spare = np.flatnonzero(basis), np.flatnonzero(~basis)
+            factor[j:, j] = residual / np.sqrt(residual[0])
+            basis[j] = True
+    kept = np.flatnonzero(basis)
+    spare = np.flatnonzero(~basis)
     weights = solve_triangular(factor[np.ix_(kept, kept)].T, factor[np.ix_(spare, kept)].T)
     return [[*kept[np.abs(column) > 1e-5], int(j)] for j, column in zip(spare, weights.T, strict=True)]

@@ -28,11 +28,14 @@ def way_forward(frame: pd.DataFrame, batch: dict[Name, pd.Series], *, stated: Co
         return ""  # These cells want correcting, not leaving out.
     drop = missing == "drop" or blank[list(blank if missing == "refuse" else batch)].any(axis=None)
     rows = int((~blank.any(axis=1)).sum()) if drop else len(frame)
-    python, flags = [f"exclude={out!r}"] * bool(out), ["--exclude", *map(str, out)] * bool(out)
+    python = [f"exclude={out!r}"] * bool(out)
+    flags = ["--exclude", *map(str, out)] * bool(out)
     if drop and missing != "drop":
-        python, flags = [*python, 'missing="drop"'], [*flags, "--missing", "drop"]
+        python.append('missing="drop"')
+        flags += ["--missing", "drop"]
     for name in targets:
-        python, flags = [*python, f"targets={name!r}"], [*flags, "--targets", str(name)]
+        python.append(f"targets={name!r}")
+        flags += ["--targets", str(name)]
     if min(rows, kept.shape[1]) < 2 or not (out or targets):
         return ""
     advice = f"\nTo fit the other {kept.shape[1]:,} columns on {rows:,} rows, add: {shlex.join(flags)}"

@@ -72,7 +72,8 @@ class Contrasts:
     """
 
     def __init__(self, batches: np.ndarray, intervened: np.ndarray) -> None:
-        self._batches, self._sets = batches, patterns(intervened)
+        self._batches = batches
+        self._sets = patterns(intervened)
         self._cells = _cells(batches, self._sets)
         # Least squares on indicators of the sets, once the batches' means are taken out of both sides.
         counts = pd.crosstab(batches, self._sets).to_numpy(float)
@@ -98,5 +99,6 @@ def as_one_batch(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
     within = centred(values, batches)
     members = (within[rows] for rows in pd.Series(batches).groupby(batches).indices.values() if len(rows) > 1)
     contrasts = np.concatenate([rows[:-1] + rows[-1] / (np.sqrt(len(rows)) - 1) for rows in members])
-    total, root = contrasts.sum(axis=0), np.sqrt(len(contrasts) + 1)
+    total = contrasts.sum(axis=0)
+    root = np.sqrt(len(contrasts) + 1)
     return np.vstack([contrasts - total / (root * (root - 1)), total / root])

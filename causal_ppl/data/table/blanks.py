@@ -60,7 +60,8 @@ def _imputable(
             " in the table says what it was set to. Fill in that value to use these rows."
         )
     for labels in batch.values():
-        plates, sets = pd.factorize(labels)[0][kept], batches.patterns(intervened)[kept]
+        plates = pd.factorize(labels)[0][kept]
+        sets = batches.patterns(intervened)[kept]
         compared = pd.Series(sets).groupby(plates).transform("nunique").to_numpy() > 1
         unplaced = blank[kept].groupby([plates, sets]).transform("all") & compared[:, None]
         if labels.nunique() > 1 and (counts := _counted(unplaced)):

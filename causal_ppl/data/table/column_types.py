@@ -74,7 +74,8 @@ def encoded(name: Name, values: pd.Series, stated: Stated) -> tuple[Column, np.n
     if not isinstance(stated, str):
         order = np.argsort(ranks := _stated_ranks(name, labels, stated))
     elif isinstance(values.dtype, pd.CategoricalDtype):
-        order, ranks = np.argsort(distinct.codes), distinct.codes.tolist() if stated == ORDINAL else []
+        order = np.argsort(distinct.codes)
+        ranks = distinct.codes.tolist() if stated == ORDINAL else []
     else:
         if stated == ORDINAL and len(labels) > 2 and any(isinstance(label, str) for label in labels):
             raise InputError(
@@ -98,7 +99,8 @@ def plain_label(value: Any) -> Label:
 
 def level_of(labels: Sequence[Label], value: Any) -> int | None:
     """A file's cells are text, so 2 finds the level "2", and the other way round."""
-    wanted, texts = plain_label(value), [str(label) for label in labels]
+    wanted = plain_label(value)
+    texts = [str(label) for label in labels]
     if wanted in labels:
         return labels.index(wanted)
     return texts.index(str(wanted)) if str(wanted) in texts else None
@@ -137,7 +139,8 @@ def are_numbers(columns: Sequence[Column]) -> bool:
 
 def level_notices(name: Name, column: Column, codes: np.ndarray) -> list[str]:
     """On levels that may be misspelt, or that are too thinly seen."""
-    notices, counts = [], np.bincount(codes.astype(int))
+    notices = []
+    counts = np.bincount(codes.astype(int))
     if close := alike(label for label in column.labels if isinstance(label, str)):
         common = all(may_be_named(label, counts[column.labels.index(label)]) for label in close)
         notices.append(
@@ -197,7 +200,8 @@ def sign_notices(columns: dict[Name, Column], filled: dict[Name, pd.Series]) -> 
 
 def order_notices(guessed: dict[Name, Column], filled: dict[Name, pd.Series], *, coded: bool) -> list[str]:
     """On columns that may have an order other than the one that the rule saw."""
-    notices, scales = [], defaultdict(list)
+    notices = []
+    scales = defaultdict(list)
     whole = [name for name, column in guessed.items() if column.type == ORDINAL and is_numeric(filled[name])]
     if coded:
         notices.append(

@@ -56,7 +56,8 @@ def plain_types(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
     Cells that are no single value are refused.
     """
-    converted, notices = {}, []
+    converted = {}
+    notices = []
     for name, column in frame.items():
         held = "" if is_numeric(column) else types.infer_dtype(column.astype(object))
         if is_dictionary(column):

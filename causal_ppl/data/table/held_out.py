@@ -50,7 +50,8 @@ def read(new: Any, fitted: Fitted) -> HeldOut:
         raise InputError(f"The held-out rows lack {listing(lacking)}, which the fitted table had.")
     if not len(frame):
         raise InputError("There are no held-out rows.")
-    rows, frame = frame.index, columns.plain_types(frame[wanted].reset_index(drop=True))[0]
+    rows = frame.index
+    frame = columns.plain_types(frame[wanted].reset_index(drop=True))[0]
     if blank := [name for name in wanted if columns.gaps(frame[name]).any()]:
         raise InputError(
             f"Held-out rows must be whole, and {listing(blank)} have blank or infinite cells. Drop those rows."

@@ -26,7 +26,8 @@ def marks(frame: pd.DataFrame, header: tuple[Name, ...], targets: Name | pd.Data
             raise InputError("A DataFrame of targets must hold only True and False.")
         found[:, locate(header, as_names(targets.columns, "target"), "targets")] = targets.to_numpy(bool)
     elif targets is not None:
-        column, where = frame.iloc[:, header.index(targets)].astype(object), f"The targets column {targets!r}"
+        column = frame.iloc[:, header.index(targets)].astype(object)
+        where = f"The targets column {targets!r}"
         codes, cells = pd.factorize(column.map(_hashable))
         for code, cell in enumerate(cells):
             found[np.ix_(codes == code, locate(list(map(str, header)), named_targets(cell), where))] = True

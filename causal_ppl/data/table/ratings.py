@@ -25,7 +25,8 @@ def look_like_codes(table: Observations) -> bool:
     if not pairs.any():
         return False
     whole, ordered = (squares[pairs].sum() for squares in _chi_squared(table, nodes, levels))
-    count, degrees = pairs.sum(), freedom[pairs].sum()
+    count = pairs.sum()
+    degrees = freedom[pairs].sum()
     if whole - ordered - (degrees - count) < _BEYOND_CHANCE * np.sqrt(2 * (degrees - count)):
         return False
     return bool(ordered - count < (whole - degrees) * np.cbrt(count / degrees))
@@ -37,7 +38,8 @@ def _chi_squared(table: Observations, nodes: list[int], levels: np.ndarray) -> t
     marks = [table.cells[:, [node]] == np.arange(count) for node, count in zip(nodes, levels, strict=True)]
     indicators = np.hstack(marks, dtype=float)
     counts = indicators.T @ indicators
-    margins, rows = counts @ owner @ owner.T, np.maximum(owner.T @ counts @ owner, 1)
+    margins = counts @ owner @ owner.T
+    rows = np.maximum(owner.T @ counts @ owner, 1)
     expected = margins * margins.T / (owner @ rows @ owner.T)
     # One row in a cell that expects hardly any would otherwise outweigh all the others.
     whole = owner.T @ ((counts - expected) ** 2 / np.maximum(expected, 1)) @ owner

@@ -20,7 +20,8 @@ def drawn_rows(rng: np.random.Generator, table: Table, count: int) -> np.ndarray
     due = sizes * count / len(strata)
     unit = np.where(due < _FEWEST_TOGETHER, np.minimum(sizes, _FEWEST_TOGETHER), 1)
     # One offset rounds them all, so that the total stays near `count`.
-    order, units = rng.permutation(len(sizes)), np.zeros(len(sizes), int)
+    order = rng.permutation(len(sizes))
+    units = np.zeros(len(sizes), int)
     units[order] = np.diff(np.floor(rng.random() + (due / unit)[order].cumsum()), prepend=0)
     stratum = np.repeat(np.arange(len(sizes)), units * unit)
     return np.argsort(strata, kind="stable")[(sizes.cumsum() - sizes)[stratum] + rng.integers(sizes[stratum])]

@@ -107,7 +107,9 @@ class Table(Observations):
             frame = frame.mask(blank)
             notices += said
 
-        given, rows, self.given = frame, frame.index, len(frame)
+        given = frame
+        rows = frame.index
+        self.given = len(frame)
         self.reading = {"targets": targets if marked is None else None, "missing": missing, "na_values": na_values}
         labels = _batch_labels(frame, header, batch, targets, intervened)
         frame = frame.iloc[:, kept].set_axis(pd.Index(self.names, dtype=object), axis=1).reset_index(drop=True)
@@ -117,7 +119,8 @@ class Table(Observations):
         logged = transforms.named(self.names, transform)
         types = column_types.checked(self.names, types)
         summary_rows.refuse(given, frame, [name for name, levels in types.items() if isinstance(levels, list)])
-        stated, settled = dict.fromkeys(logged, CONTINUOUS) | types, self.names if kind else types
+        stated = dict.fromkeys(logged, CONTINUOUS) | types
+        settled = self.names if kind else types
         try:
             notices += converted + non_measurements.check_identifiers(frame, settled)
             used, dropped = blanks.kept_rows(frame, labels, intervened[:, kept], missing)
@@ -127,7 +130,9 @@ class Table(Observations):
         except InputError as error:  # A sheet often has several faults, and one answer should cover them all.
             way_forward = suggested_options.way_forward(frame, labels, stated=settled, missing=missing)
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
-        self.intervened, self.rows, self.positions = intervened[:, kept][used], rows[used], np.flatnonzero(used)
+        self.intervened = intervened[:, kept][used]
+        self.rows = rows[used]
+        self.positions = np.flatnonzero(used)
         if isinstance(transform, str):
             logged = dict.fromkeys(self._measurements(), transform)
             if counted := [name for name in self.varying(ORDINAL) if self.columns[self.names.index(name)].numeric]:
@@ -165,13 +170,15 @@ class Table(Observations):
         """Groups of columns with an exact linear relation. Found when first asked for, which takes time."""
         if self.kind == "categorical":
             return []
-        values, batch = self.numbers(), self.batches
+        values = self.numbers()
+        batch = self.batches
         skipped = self.constant | [column.type == NOMINAL for column in self.columns]
         if not (whole := ~self.blank.any(axis=1)).all():
             if whole.sum() < len(self.names) + blanks.THIN:
                 return []
             # Among some of the rows, rare levels can coincide by chance.
-            values, batch = values[whole], None
+            values = values[whole]
+            batch = None
             skipped = skipped | (np.ptp(values, axis=0) == 0) | [column.discrete for column in self.columns]
         values = values if batch is None else batches.as_one_batch(values, batch)
         return [[self.names[i] for i in group] for group in collinearity.dependent_groups(values, skipped)]
@@ -216,7 +223,9 @@ class Table(Observations):
 
         self.levels = np.array([max(values.nunique(), 1) for values in filled.values()])
         self.constant = self.levels == 1
-        self.cells, described, notices = np.where(seen | self.constant, 0.0, np.nan), [], []
+        self.cells = np.where(seen | self.constant, 0.0, np.nan)
+        described = []
+        notices = []
         for at, (name, values) in enumerate(filled.items()):
             column, cells = column_types.encoded(name, values, types[name])
             self.cells[seen[:, at], at] = cells

@@ -29,7 +29,8 @@ def named(names: tuple[Name, ...], transform: Transform | None) -> dict[Name, st
 
 def logs(name: Name, values: np.ndarray, rows: pd.Index) -> np.ndarray:
     if (outside := values <= 0).any():
-        first, count = outside.argmax(), int(outside.sum())
+        first = outside.argmax()
+        count = int(outside.sum())
         others = f", and {count - 1:,} more that are not positive" if count > 1 else ""
         row = f"{rows.name or 'index'} {rows.tolist()[first]!r}"
         raise InputError(

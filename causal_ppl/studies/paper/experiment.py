@@ -85,7 +85,8 @@ def trials(size: Size) -> list[Trial]:
 def _results(trial: Trial, task: Task, size: Size, seed: int) -> Iterator[tuple[str, str, Result]]:
     """(method, start, result). Each run has a seed of its own, so that none repeats another's random numbers."""
     seeds = np.random.default_rng([seed, trial.world, trial.phase, trial.interaction, trial.activation < 1])
-    relation, true_classes = task.relation, dict(zip(task.names, task.classes, strict=True))
+    relation = task.relation
+    true_classes = dict(zip(task.names, task.classes, strict=True))
 
     def run(method: str, **options: Any) -> Result:
         with warnings.catch_warnings():
@@ -120,7 +121,8 @@ def _answers(method: str, result: Result) -> tuple[np.ndarray, np.ndarray, np.nd
         assert draws is not None and draws.classes is not None
         graphs = np.concatenate(list(draws.graph_batches()))
         return graphs, graphs, draws.classes[:, 0]
-    edges, graph = result.edges.to_numpy(), result.graph()
+    edges = result.edges.to_numpy()
+    graph = result.graph()
     said = np.array([[graph.has_edge(i, j) for j in result.names] for i in result.names])
     return edges[None], said[None], None if method == "notears" else result.classes.to_numpy()[None]
 
@@ -134,7 +136,8 @@ def _probe_placed(task: Task, classes: np.ndarray) -> np.ndarray:
 
 def _older_placed(task: Task, classes: np.ndarray) -> np.ndarray:
     """Whether the older objects are divided exactly into the activators and the reactors."""
-    found, true = classes[:, :-3], task.classes[:-3]
+    found = classes[:, :-3]
+    true = task.classes[:-3]
     return ((found[:, :, None] == found[:, None]) == (true[:, None] == true)).all(axis=(1, 2))
 
 
@@ -145,7 +148,9 @@ class Outcome:
 
 
 def run_trial(trial: Trial, size: Size, seed: int) -> Outcome:
-    task, runs, pairs = trial.task(seed), [], []
+    task = trial.task(seed)
+    runs = []
+    pairs = []
     names = task.names
     for method, start, result in _results(trial, task, size, seed):
         edges, graphs, classes = _answers(method, result)
@@ -194,7 +199,8 @@ def _log10_traces(method: str, task: Task, chains: int, iterations: int, seed: i
 
 def traces(size: Size, seed: int) -> pd.DataFrame:
     """Quantiles over chains of the log10 score in phase 7, after the interaction and from the random start."""
-    task, parts = activators.task(7), []
+    task = activators.task(7)
+    parts = []
     levels = {"lowest": 0, "q10": 0.1, "median": 0.5, "q90": 0.9, "highest": 1}
     for method in ("q1", "q2"):
         scores = _log10_traces(method, task, size.trace_chains, size.trace_iterations, seed)

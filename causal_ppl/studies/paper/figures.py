@@ -33,7 +33,9 @@ def _legend(figure: Figure, axes: Axes) -> Figure:
 
 def _by_phase(axes: Axes, rows: pd.DataFrame, measure: str, style: int, label: str, spread: bool = True) -> None:
     # The small shift keeps equal values from hiding one another.
-    phases, means, colour = rows["phase"] + 0.04 * (style - 1), rows[measure], COLOURS[style]
+    phases = rows["phase"] + 0.04 * (style - 1)
+    means = rows[measure]
+    colour = COLOURS[style]
     axes.plot(phases, means, color=colour, marker=_MARKERS[style], markersize=4, linewidth=1.2, label=label)
     if spread:
         band = (np.clip(means + sign * rows[f"{measure}_sd"], 0, 1) for sign in (-1, 1))
@@ -44,7 +46,8 @@ def _by_phase(axes: Axes, rows: pd.DataFrame, measure: str, style: int, label: s
 def _probe_grid(title: str, probe: pd.DataFrame, split: str, lines: dict[object, str]) -> Figure:
     figure, grid = _grid(len(_MEASURES), len(SEARCHES), title)
     for (row, measure), (column, method) in product(enumerate(_MEASURES), enumerate(SEARCHES)):
-        axes, rows = grid[row, column], probe[(probe["activation"] == 1) & (probe["method"] == method)]
+        axes = grid[row, column]
+        rows = probe[(probe["activation"] == 1) & (probe["method"] == method)]
         for style, (value, label) in enumerate(lines.items()):
             line = rows[rows[split] == value]
             _by_phase(axes, line, measure, style, label)
@@ -117,7 +120,8 @@ def _panels(pairs: pd.DataFrame, grid: np.ndarray) -> list[tuple[Axes, pd.DataFr
 def classes(pairs: pd.DataFrame) -> Figure:
     figure, grid = _grid(2, 3, "Classes in the first chain's best pair (A activator, R reactor)", height=3.4)
     pairs = pairs[(pairs["activation"] == 1) & pairs["method"].isin(["q1", "q2"])]
-    colours, nodes = _class_colours(figure, pairs["class"]), pairs["node"].unique()
+    colours = _class_colours(figure, pairs["class"])
+    nodes = pairs["node"].unique()
     for axes, rows in _panels(pairs, grid):
         table = rows.pivot(index="node", columns=["phase", "interaction"], values="class").loc[nodes]
         axes.imshow(table, cmap=colours, vmin=-0.5, vmax=colours.N - 0.5, aspect="auto")
@@ -163,9 +167,11 @@ def traces(table: pd.DataFrame) -> Figure:
 def runtimes(table: pd.DataFrame, budget: int) -> Figure:
     phases = table["phase"].unique()
     figure, grid = _grid(2, len(phases), "Chains that have come within ε of the true pair's log10 score")
-    colours, steps = colormaps["viridis"](np.linspace(0, 0.9, len(ACCURACIES))), np.arange(1, budget + 1)
+    colours = colormaps["viridis"](np.linspace(0, 0.9, len(ACCURACIES)))
+    steps = np.arange(1, budget + 1)
     for (row, method), (column, phase) in product(enumerate(("q1", "q2")), enumerate(phases)):
-        axes, rows = grid[row, column], table[(table["method"] == method) & (table["phase"] == phase)]
+        axes = grid[row, column]
+        rows = table[(table["method"] == method) & (table["phase"] == phase)]
         for colour, (epsilon, chains) in zip(colours, rows.groupby("epsilon")["steps"], strict=True):
             arrived = np.sort(chains.dropna().to_numpy(int)).searchsorted(steps, side="right")
             axes.step(steps, arrived / len(chains), where="post", color=colour, label=f"ε = {epsilon}")

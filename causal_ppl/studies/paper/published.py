@@ -53,7 +53,8 @@ def comparison(probe: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for key, printed in F1.items():
         method, phase, interaction, start = key
-        when, where = "after" if interaction else "before", "all starts" if start == "all" else f"{start} start"
+        when = "after" if interaction else "before"
+        where = "all starts" if start == "all" else f"{start} start"
         rows.append((f"F1 of {method}, phase {phase} {when}, {where}", *printed, *ours.loc[key, ["f1", "f1_sd"]]))
     for phase in (7, 5):
         score = math.exp(true_score(activators.task(phase)))
@@ -67,7 +68,8 @@ def comparison(probe: pd.DataFrame) -> pd.DataFrame:
 def questions(probe: pd.DataFrame) -> pd.DataFrame:
     """Tables 1 and 2, all on a scale from 0 (no) to 1 (yes): a search's share of chains, or a probability."""
     asked = probe[(probe["activation"] == 1) & probe["interaction"] & probe["start"].isin(["all", ""])]
-    ours, rows = asked.set_index(["method", "phase"]), []
+    ours = asked.set_index(["method", "phase"])
+    rows = []
     for phase in PHASES:
         task = activators.task(phase)
         for number, question in enumerate(QUESTIONS):

@@ -11,12 +11,13 @@ from causal_ppl.results.storage.folder import Folder, Layout, claimed
 from causal_ppl.studies.paper import experiment, figures, published
 from causal_ppl.studies.paper.experiment import ADDED, FULL, QUICK, SEARCHES, Size
 from causal_ppl.studies.summary import tables
+from causal_ppl.studies.summary.output import figure_files, save_figure
 
 _TABLES = ("comparison", "probe", "questions", "pairs", "best_scores", "traces", "runtimes")
 _FIGURES = ("interaction", "starts", "methods", "questions", "classes", "graphs", "traces", "runtimes")
 _FILES = {
     **{f"{name}.csv": "," for name in _TABLES},
-    **{f"{name}.{suffix}": "Matplotlib" for name in _FIGURES for suffix in ("png", "pdf")},
+    **dict.fromkeys(figure_files(*_FIGURES), "Matplotlib"),
     "summary.md": "## Beside the paper",
 }
 _NOTE = (
@@ -69,9 +70,7 @@ def write(found: dict[str, pd.DataFrame], size: Size, folder: Folder) -> str:
         with folder.replacing(f"{name}.csv") as path:
             table.to_csv(path, index=False)
     for name, figure in drawn.items():
-        for suffix in ("png", "pdf"):
-            with folder.replacing(f"{name}.{suffix}") as path:
-                figure.savefig(path, format=suffix, dpi=110)
+        save_figure(figure, folder, figure_files(name), dpi=110)
     sections = [_beside_the_paper(found["comparison"]), _by_method(found), _arrivals(found["runtimes"], size)]
     summary = tables.markdown(sections, note=_NOTE.format(size=size))
     with folder.replacing("summary.md") as path:

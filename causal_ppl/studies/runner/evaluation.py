@@ -53,7 +53,8 @@ def records(study: Study, keys: Mapping[StudyRun, str], store: Store) -> list[Ru
     outdated = [run for run in answers if found[run].get("scored_by") != fingerprints.OF_METRICS]
     faults: dict[str, str] = {}
     for run, (evidence, truth) in with_data(answers if study.own_metrics else outdated):
-        record, result = found[run], _answer(answers[run], evidence)
+        record = found[run]
+        result = _answer(answers[run], evidence)
         if record.get("scored_by") != fingerprints.OF_METRICS:
             record |= scores(result, evidence, truth)
             store.put(keys[run], record)

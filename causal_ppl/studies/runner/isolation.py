@@ -103,13 +103,15 @@ class Worker:
                 process.kill()
 
     def _attempt(self, request: bytes, timeout: float | None) -> RunRecord:
-        process, expired = self._started(), threading.Event()
+        process = self._started()
+        expired = threading.Event()
 
         def expire() -> None:
             expired.set()
             self._kill()
 
-        timer, record = threading.Timer(min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), expire), None
+        timer = threading.Timer(min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX), expire)
+        record = None
         timer.daemon = True
         try:
             with suppress(EOFError, OSError, pickle.UnpicklingError):

@@ -40,7 +40,8 @@ def _run_on_cluster(request: bytes, timeout: float | None, study: str) -> RunRec
     if getattr(_own, "study", None) != study:
         if hasattr(_own, "worker"):
             _own.worker.close()
-        _own.worker, _own.study = Worker(), study
+        _own.worker = Worker()
+        _own.study = study
     return _own.worker.run(request, timeout)
 
 
@@ -81,7 +82,8 @@ def cluster(address: str, timeout: float | None) -> Iterator[Pool]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address!r}. Start one with `dask scheduler`.") from error
     with client:
-        tasks, study = client.get_executor(pure=False), uuid4().hex
+        tasks = client.get_executor(pure=False)
+        study = uuid4().hex
         yield Pool(
             lambda request: tasks.submit(_run_on_cluster, request, timeout, study),
             lambda: sum(client.nthreads().values()),

@@ -104,7 +104,8 @@ def with_data(runs: Iterable[StudyRun]) -> Iterator[tuple[StudyRun, Simulated]]:
 
 def is_due(store: Store, key: str, study: Study, retry: bool) -> bool:
     """A stored run stands unless a changed time-out would change its outcome, or a metric needs its lost answer."""
-    record, timeout = store.get(key), study.timeout
+    record = store.get(key)
+    timeout = study.timeout
     if record and "metrics" in record and study.own_metrics and not store.answer(key):
         return True
     if record is None or (retry and record["status"] != "ok"):

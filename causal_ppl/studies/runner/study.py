@@ -218,7 +218,8 @@ def _datasets(entry: Any, seeds: tuple[int, ...], folder: Path, files: FileNumbe
     options = dict(entry)
     if not callable(generator := options.pop("generator", None)):
         one_of("A data set's generator", generator, GENERATORS)
-    name, seeds = str(options.pop("name", name_of(generator))), _seeds(options.pop("seeds", seeds))
+    name = str(options.pop("name", name_of(generator)))
+    seeds = _seeds(options.pop("seeds", seeds))
     with blamed(f"the data set {name!r}"):
         if callable(generator):
             grid = grids.of_user(generator, options, {})

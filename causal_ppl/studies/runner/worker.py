@@ -61,7 +61,8 @@ class Compilations(numba_event.Listener):
 
     def seconds(self, since: float) -> float:
         """What was noted until now is then forgotten."""
-        spans, self._spans = self._spans, []
+        spans = self._spans
+        self._spans = []
         return _covered(spans, since)
 
 
@@ -69,7 +70,8 @@ def _covered(spans: list[Span], since: float) -> float:
     """The length of the spans' union: they nest, and threads overlap."""
     total = 0.0
     for start, end in sorted(spans):
-        total, since = total + max(0, end - max(start, since)), max(since, end)
+        total += max(0, end - max(start, since))
+        since = max(since, end)
     return total
 
 
@@ -94,7 +96,8 @@ def _run(packed: bytes, compilations: Compilations, checked: set[str], send: Cal
     send(BEGUN)
     start = time.time()
     result, _ = methods.unchecked_fit(request.evidence, request.method, request.seed, request.options)
-    seconds, compiling = time.time() - start, compilations.seconds(start)
+    seconds = time.time() - start
+    compiling = compilations.seconds(start)
     send(ENDED)
     record = {
         "status": "ok" if result.complete else "incomplete",
@@ -130,7 +133,8 @@ def main() -> None:
 
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_receive, args=(source, requests), daemon=True).start()
-    compilations, checked = Compilations(), set[str]()
+    compilations = Compilations()
+    checked = set[str]()
     jax_cache.delete_damaged_entries()
     while True:
         try:

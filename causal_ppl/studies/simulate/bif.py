@@ -82,7 +82,9 @@ def _chances(states: dict[str, list[str]], node: str, parents: list[str], body: 
 def _enter(chances: np.ndarray, parent_states: list[list[str]], line: str) -> None:
     if (entry := _ENTRY.fullmatch(line)) is None:
         raise ValueError(line)
-    setting, keyword, numbers = entry[1], entry[2], np.array(_words(entry[3]), float)
+    setting = entry[1]
+    keyword = entry[2]
+    numbers = np.array(_words(entry[3]), float)
     if keyword == "table":  # The node's own state varies slowest.
         chances[...] = np.moveaxis(numbers.reshape(chances.shape[-1], *chances.shape[:-1]), 0, -1)
     elif keyword == "default":

@@ -75,7 +75,8 @@ def _own(generator: Generator, seed: int, options: dict[str, Any]) -> Simulated:
         raise InputError(f"A generator is called as f(seed=..., **options), and this cannot be: {error}.") from error
     if not isinstance(drawn := generator(seed=seed, **options), tuple | list) or len(drawn) != 2:
         raise InputError(f"A generator returns the pair (evidence, truth), not a {type(drawn).__name__}.")
-    evidence, truth = as_evidence(drawn[0]), drawn[1]
+    evidence = as_evidence(drawn[0])
+    truth = drawn[1]
     true = true_edges(truth, evidence.names, evidence if isinstance(evidence, Relation) else None)
     if not isinstance(truth, nx.DiGraph):
         return evidence, _truth(evidence.names, np.argwhere(true))
@@ -93,7 +94,8 @@ def _drawn(
         steps += topologies.setting, mechanisms.skew, mechanisms.erase
     of_graph, of_data, *of_table = _share_out(f"{generator} with {data} data", options, *steps)
     graph, classes = _TOPOLOGIES[generator](structure, **of_graph)
-    order, names = structure.permutation(len(graph)), [f"x{i}" for i in range(len(graph))]
+    order = structure.permutation(len(graph))
+    names = [f"x{i}" for i in range(len(graph))]
     pairs = np.ix_(order, order)
     truth = _truth(names, np.argwhere(graph[pairs]))
     if classes is not None:
@@ -117,15 +119,10 @@ def _drawn(
     was_set = mechanisms.set_cells(len(frame), len(whole_graph), targets)[:, hidden + order]
     frame = mechanisms.erase(rng, frame.assign(**skewed), was_set, **of_blanks)
     kind = {"linear": "continuous", "categorical": "categorical"}.get(data)
-    return _table(frame, was_set, of_data.get("batches", 1), kind), truth
-
-
-def _table(frame: pd.DataFrame, was_set: np.ndarray, batches: int, kind: str | None) -> Table:
-    targets = pd.DataFrame(was_set, columns=frame.columns) if was_set.any() else None
-    if batches == 1:
-        return Table(frame, kind=kind, targets=targets)
-    batch = mechanisms.batch_of_each(len(frame), batches)
-    return Table(frame.assign(batch=batch), kind=kind, targets=targets, batch="batch")
+    marks = pd.DataFrame(was_set, columns=frame.columns) if was_set.any() else None
+    if (batches := of_data.get("batches", 1)) != 1:
+        frame = frame.assign(batch=mechanisms.batch_of_each(len(frame), batches))
+    return Table(frame, kind=kind, targets=marks, batch="batch" if "batch" in frame else None), truth
 
 
 def _share_out(what: str, options: dict[str, Any], *functions: Callable[..., Any]) -> list[dict[str, Any]]:
@@ -167,7 +164,9 @@ def _files(rng: np.random.Generator, options: dict[str, Any]) -> Simulated:
     evidence = READERS[source](options[source], **{name: options[name] for name in reading if name in options})
     graph = _true_graph(evidence, options.get("truth"))
     if "classes" in options:
-        nx.set_node_attributes(graph, _true_classes(evidence, options["classes"]), "class")
+        labels, _ = read_labels(options["classes"], "class")
+        locate(evidence.names, labels.keys(), "The file of classes")
+        nx.set_node_attributes(graph, labels, "class")
     if isinstance(evidence, Table):
         return _sampled(rng, evidence, options.get("rows")), graph
     hidden = options.get("hidden", 0.0 if "truth" in options else 0.2)
@@ -192,26 +191,23 @@ def _true_graph(evidence: Evidence, path: str | Path | None) -> nx.DiGraph:
     return graph
 
 
-def _true_classes(evidence: Evidence, path: str | Path) -> dict[str, str]:
-    labels = read_labels(path, "class")[0]
-    locate(evidence.names, labels.keys(), "The file of classes")
-    return labels
-
-
 def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
     """The table with its columns shuffled, and with `rows` of its rows if that is given."""
     count = len(table.cells)
     if rows is not None and whole("rows", rows, 2) > count:
         raise InputError(f"rows is {rows:,}, and the table has only {count:,}.")
-    order, kept = rng.permutation(len(table.names)), np.sort(rng.choice(count, rows or count, replace=False))
+    order = rng.permutation(len(table.names))
+    kept = np.sort(rng.choice(count, rows or count, replace=False))
     return subset(table, kept, order)
 
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:
     order = rng.permutation(len(relation.names))
-    order, sides = order[np.argsort(relation.side[order], kind="stable")], relation.sides
+    order = order[np.argsort(relation.side[order], kind="stable")]
+    sides = relation.sides
     if sides is not None:
-        labels, rows = [(*sides.rows, *sides.columns)[i] for i in order], len(sides.rows)
+        labels = [(*sides.rows, *sides.columns)[i] for i in order]
+        rows = len(sides.rows)
         sides = replace(sides, rows=tuple(labels[:rows]), columns=tuple(labels[rows:]))
     traits = {name: tuple(values[i] for i in order) for name, values in relation.traits.items()}
     renamed = replace(relation, names=tuple(relation.names[i] for i in order), sides=sides, traits=traits)

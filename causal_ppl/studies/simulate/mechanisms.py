@@ -45,9 +45,9 @@ def set_cells(rows: int, nodes: int, targets: np.ndarray) -> np.ndarray:
     return np.append(-1, targets)[np.arange(rows) * (len(targets) + 1) // rows, None] == np.arange(nodes)
 
 
-def _unit_noise(rng: np.random.Generator, noise: str, rows: int) -> np.ndarray:
-    mean, deviation = _NOISES[one_of("noise", noise, _NOISES)]
-    return (getattr(rng, "normal" if noise == "gaussian" else noise)(size=rows) - mean) / deviation
+def _noise(rng: np.random.Generator, noise: str, size: int | tuple[int, int]) -> np.ndarray:
+    """Of mean 0."""
+    return getattr(rng, "normal" if noise == "gaussian" else noise)(size=size) - _NOISES[noise][0]
 
 
 def _shifts(rng: np.random.Generator, rows: int, nodes: int, batches: int) -> np.ndarray:
@@ -71,11 +71,10 @@ def linear(
 
     `scale` is "raw", "standardised" (the finished columns) or "internal" (each node, before its children see it).
     """
-    mean, deviation = _NOISES[one_of("noise", noise, _NOISES)]
+    _, deviation = _NOISES[one_of("noise", noise, _NOISES)]
     one_of("scale", scale, ("raw", "standardised", "internal"))
     w = _weights(rng, graph, weights)
-    draw = getattr(rng, "normal" if noise == "gaussian" else noise)
-    values = draw(size=(whole("rows", rows, 2), len(graph))) - mean
+    values = _noise(rng, noise, (whole("rows", rows, 2), len(graph)))
     loadings = deviation * np.eye(len(graph))  # each node, as a sum of independent unit noises
     for node, was_set in enumerate(set_cells(rows, len(graph), targets).T):
         parents = np.flatnonzero(graph[:, node])
@@ -115,12 +114,17 @@ def mixed(
     A nominal node has three levels. Each of its edges ranks them afresh, as -1, 0 and 1.
     The share `curved` of the edges from continuous parents bend them first, each in one of a few ways.
     """
-    size, w, rows = len(graph), _weights(rng, graph, weights), whole("rows", rows, 2)
+    size = len(graph)
+    w = _weights(rng, graph, weights)
+    rows = whole("rows", rows, 2)
     count = round(probability("discrete", discrete) * size)
     types = rng.permutation([*np.resize([BINARY, ORDINAL, NOMINAL], count), *[CONTINUOUS] * (size - count)])
-    values, shifts, recorded = np.zeros((rows, size)), _shifts(rng, rows, size, batches), {}
-    was_set, curved = set_cells(rows, size, targets), probability("curved", curved)
-    one_of("noise", noise, _NOISES)
+    values = np.zeros((rows, size))
+    shifts = _shifts(rng, rows, size, batches)
+    recorded = {}
+    was_set = set_cells(rows, size, targets)
+    curved = probability("curved", curved)
+    _, deviation = _NOISES[one_of("noise", noise, _NOISES)]
     for node, kind in enumerate(types):
         parts = [shifts[:, node]]
         for parent in np.flatnonzero(graph[:, node]):
@@ -137,7 +141,7 @@ def mixed(
         elif kind == BINARY:
             values[:, node] = rng.logistic(sum(parts)) > 0
         else:
-            values[:, node] = sum(parts) + _unit_noise(rng, noise, rows)
+            values[:, node] = sum(parts) + _noise(rng, noise, rows) / deviation
         if kind == ORDINAL:
             values[:, node] = np.digitize(values[:, node] / values[:, node].std(), [-1.2, -0.4, 0.4, 1.2])
         recorded[node] = values[:, node] if kind == CONTINUOUS else np.array(_LABELS[kind])[values[:, node].astype(int)]

@@ -75,7 +75,8 @@ def setting(
     rng: np.random.Generator, graph: np.ndarray, *, confounders: int = 0, interventions: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The graph with hidden nodes in front, each a cause of two others; and the nodes to set."""
-    size, hidden = len(graph), whole("confounders", confounders, 0)
+    size = len(graph)
+    hidden = whole("confounders", confounders, 0)
     if whole("interventions", interventions, 0) > size:
         raise InputError(f"interventions counts the nodes that are set, at most {size}, and is not {interventions}.")
     whole_graph = np.pad(graph, (hidden, 0))

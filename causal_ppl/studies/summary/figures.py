@@ -75,13 +75,16 @@ def _style(at: int) -> dict[str, Any]:
 
 def calibration(study: Study, bins: Mapping[str, np.ndarray]) -> Figure:
     """From each method's [3, bin] pairs, summed probabilities and edges, pooled over its runs."""
-    drawn, handles, labels = PaperFigure(figsize=(6.5, 5.5), layout="constrained"), [], []
+    drawn = PaperFigure(figsize=(6.5, 5.5), layout="constrained")
+    handles = []
+    labels = []
     axes = drawn.add_subplot()
     axes.plot([0, 1], [0, 1], color="#999999", linewidth=1, linestyle="--")
     for at, label in enumerate(configuration.label for configuration in study.configurations):
         if label in bins:
             pairs, *sums = bins[label][:, bins[label][0] > 0]
-            (said, true), few = sums / pairs, pairs < _FEW_PAIRS
+            said, true = sums / pairs
+            few = pairs < _FEW_PAIRS
             handles += axes.plot(said, true, **_style(at))
             axes.plot(said[few], true[few], linestyle="", markerfacecolor="white", zorder=3, **_style(at))
             labels.append(label)
@@ -109,7 +112,9 @@ def _panel(
         own = found.loc[[(dataset.title(), label) for dataset in datasets]]
         shift = _APART * (at - (len(labels) - 1) / 2)
         x = places * (places.max() / places.min()) ** shift if logarithmic else places + shift * (np.ptp(places) or 1)
-        mean, doubtful, style = own["mean"].to_numpy(), ~own["whole"].to_numpy(), _style(at)
+        mean = own["mean"].to_numpy()
+        doubtful = ~own["whole"].to_numpy()
+        style = _style(at)
         handles += axes.plot(x, mean, **style)
         axes.plot(x[doubtful], mean[doubtful], linestyle="", markerfacecolor="white", zorder=3, **style)
         # Two seeds give an interval of 12.7 standard errors, which would flatten the rest of the panel.

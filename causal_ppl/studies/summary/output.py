@@ -21,9 +21,9 @@ _USUAL = ("shd_cpdag", "f1_skeleton", "f1_direction", "average_precision", "adju
 def claim(study: Study, out: str | Path) -> AbstractContextManager[Folder]:
     texts = {"runs.csv": "import_seconds", EARLIER: "import_seconds"}
     texts |= dict.fromkeys(("summary.md", "summary.tex"), "Each cell is a mean over seeds")
-    possible = _figure_files(*REPORTABLE, *study.own_metrics, "calibration")
+    possible = figure_files(*REPORTABLE, *study.own_metrics, "calibration")
     layout = Layout(texts | dict.fromkeys(possible, "Matplotlib"), "summary.md")
-    return claimed(out, layout, [*texts, *_figure_files(*(study.metrics or (*_USUAL, "seconds")), "calibration")])
+    return claimed(out, layout, [*texts, *figure_files(*(study.metrics or (*_USUAL, "seconds")), "calibration")])
 
 
 def write_summary(study: Study, runs: pd.DataFrame, bins: list[Any], earlier: pd.DataFrame, folder: Folder) -> None:
@@ -40,13 +40,13 @@ def write_summary(study: Study, runs: pd.DataFrame, bins: list[Any], earlier: pd
             path.write_text(text, encoding="utf-8")
     for metric in (*REPORTABLE, *study.own_metrics):
         if names := _to_draw(folder, metric, wanted=metric in metrics):
-            _save(figures.figure(study, runs, metric), folder, names)
+            save_figure(figures.figure(study, runs, metric), folder, names)
     pooled: dict[str, np.ndarray] = {}
     for label, status, own in zip(runs["method"], runs["status"], bins, strict=True):
         if status == "ok" and own is not None:
             pooled[label] = pooled.get(label, 0) + np.array(own)
     if names := _to_draw(folder, "calibration", wanted=bool(pooled)):
-        _save(figures.calibration(study, pooled), folder, names)
+        save_figure(figures.calibration(study, pooled), folder, names)
 
 
 def _directions(study: Study, metrics: list[str]) -> dict[str, bool]:
@@ -58,16 +58,16 @@ def _directions(study: Study, metrics: list[str]) -> dict[str, bool]:
     return {metric: known[metric] for metric in metrics if metric in known}
 
 
-def _figure_files(*stems: str) -> list[str]:
+def figure_files(*stems: str) -> list[str]:
     return [f"{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")]
 
 
 def _to_draw(folder: Folder, stem: str, *, wanted: bool) -> list[str]:
     """A figure from an earlier version of the study is redrawn, so that none shows other runs than runs.csv."""
-    return [name for name in _figure_files(stem) if wanted or folder.wrote(name)]
+    return [name for name in figure_files(stem) if wanted or folder.wrote(name)]
 
 
-def _save(figure: Figure, folder: Folder, names: list[str]) -> None:
+def save_figure(figure: Figure, folder: Folder, names: list[str], dpi: int = 150) -> None:
     for name in names:
         with folder.replacing(name) as path:
-            figure.savefig(path, format=name.rpartition(".")[2], dpi=150)
+            figure.savefig(path, format=name.rpartition(".")[2], dpi=dpi)

@@ -32,7 +32,8 @@ def sections(
 ) -> list[Section]:
     """The methods are ranked on the metrics in `higher_is_better`."""
     groups = runs.groupby(["dataset", "method"], sort=False)
-    sizes, statuses = groups.size(), groups["status"].agg(_statuses)
+    sizes = groups.size()
+    statuses = groups["status"].agg(_statuses)
     doubts = groups["converged"].agg(lambda column: (~column).sum())
     statuses += doubts.map(lambda count: f" ({count} not converged)" if count else "")
     means = {metric: _cells(estimates.means(runs, metric), sizes, *bounds(metric)) for metric in metrics}
