@@ -24,9 +24,7 @@ from causal_ppl.results.build import from_estimate
 from causal_ppl.results.result import Result
 
 _KEEP_EARLIER_ARROWS = 2  # causal-learn's code for what to do when two colliders conflict
-_TAIL = -1
-_ARROW = 1
-_CIRCLE = 2
+_TAIL, _ARROW, _CIRCLE = -1, 1, 2  # its codes at [i, j] for the end at i
 _MARKS = {_TAIL: "-", _ARROW: "<", _CIRCLE: "o"}
 # A Ctrl-C during flopsearch's search can leave it spinning for good, so it gets a process that can be killed.
 _FLOP = """

@@ -188,15 +188,14 @@ def test_a_file_keeps_its_labels_as_text_and_drops_rows_without_one(tmp_path):
     assert cp.read_table(tmp_path / "t.csv", batch="plate", missing="drop", targets=marks).intervened.sum() == 2
 
 
-def test_a_method_with_its_own_option_of_that_name_still_gets_it():
+def test_a_method_with_its_own_option_of_that_name_is_refused():
     def named(evidence, *, seed, batch, transform):
-        assert (batch, transform, evidence.batch) == (32, "ranks", None)
-        return cp.fit(evidence, "empty")
+        raise NotImplementedError
 
     frame = plates([6, 6])[NODES]
     for evidence in (frame, cp.Table(frame)):
-        result = cp.fit(evidence, named, batch=32, transform="ranks")
-        assert result.settings["batch"] == 32 and "took 'batch', 'transform' as its own" in " ".join(result.notices)
+        with pytest.raises(cp.InputError, match="fit applies 'batch', 'transform' itself"):
+            cp.fit(evidence, named, batch=32, transform="ranks")
 
 
 def test_a_study_keeps_the_batches_of_a_file(tmp_path):

@@ -16,12 +16,12 @@ def test_roots_are_the_same_as_forbidding_every_edge_into_them():
     assert declared.settings["roots"] == [B]
 
 
-def test_a_method_with_an_option_of_that_name_gets_it():
+def test_a_method_with_an_option_of_that_name_is_refused():
     def own(table, *, seed, roots, forbidden=None):
-        assert roots == [A] and forbidden is None
-        return cp.fit(table, "empty")
+        raise NotImplementedError
 
-    assert cp.fit(TABLE, own, roots=[A]).method == "own"
+    with pytest.raises(cp.InputError, match="fit applies 'roots' itself"):
+        cp.fit(TABLE, own, roots=[A])
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,8 @@ def unseeded(*, seed):
         ({"metrics": [lambda result, truth: 0]}, "with def"),
         ({"metrics": [chain]}, r"f\(result, truth\)"),
         ({"methods": [{"name": "fges", "penalty": []}]}, "empty list"),
+        ({"datasets": [{"generator": chain, "grid": {"rows": (5, 6)}}]}, "must be a list"),
+        ({"datasets": [{"generator": chain, "rows": 5, "grid": {"rows": [6]}}]}, "repeats no other key"),
         ({"methods": [{"name": "fges", "penalty": [1, -1]}]}, "penalty must be"),
         ({"methods": [{"name": "mcmc", "score": "Flexible"}]}, "is a table such as"),
         ({"datasets": [{"generator": chain, "row": 5}]}, "cannot be"),

@@ -67,17 +67,16 @@ def _execute(
     with tqdm(total=total, initial=total - len(due), unit="run", leave=False, disable=not shown) as bar:
         for key, record in pool.map(requests):
             run = due[key]
+            label = run.configuration.label
             if record["status"] == STALE:
                 raise InputError(
-                    f"A worker has other code or global values for the method {run.configuration.label!r} than this"
+                    f"A worker has other code or global values for the method {label!r} than this"
                     " process has. If you edited its module, reload it here, and on a cluster copy it to every machine."
                     " If its globals differ on purpose, give the function a `version` attribute."
                 )
-            if record.get("output") and record["status"] != "ok" and run.configuration.label not in explained:
-                explained.add(run.configuration.label)
-                bar.write(
-                    f"The first failed run of {run.configuration.label!r} printed:\n{record['output']}", sys.stderr
-                )
+            if record.get("output") and record["status"] != "ok" and label not in explained:
+                explained.add(label)
+                bar.write(f"The first failed run of {label!r} printed:\n{record['output']}", sys.stderr)
             store.put(run.key_for(record, store, study), run.identity | {"dataset": run.dataset.title()} | record)
             failed += record["status"] != "ok"
             bar.set_postfix(failed=failed, refresh=False)

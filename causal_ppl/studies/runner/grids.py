@@ -25,6 +25,8 @@ def nested(entry: dict[str, Any], key: str) -> dict[str, Any]:
 def of_user(function: Callable[..., Any], entry: dict[str, Any], usual: Mapping[str, int]) -> list[dict[str, Any]]:
     """A list is an axis under `grid`, and one value under `options`. Anywhere else the parameter's default decides."""
     axes = nested(entry, "grid")
+    if not all(isinstance(axis, list | range) for axis in axes.values()):
+        raise InputError(f"Each axis in grid must be a list, unlike those of {axes!r}.")
     entry |= axes
     fixed = nested(entry, "options")
     depths = dict(usual) | dict.fromkeys(axes, 0)

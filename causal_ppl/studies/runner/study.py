@@ -53,9 +53,8 @@ class Configuration:
 
 
 def _title(name: str, options: Mapping[str, Any]) -> str:
-    return " ".join(
-        [name, *(f"{key}={name_of(value) if callable(value) else value}" for key, value in options.items())]
-    )
+    shown = (f"{key}={name_of(value) if callable(value) else value}" for key, value in options.items())
+    return " ".join([name, *shown])
 
 
 def name_of(function: Any) -> str:
