@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY, GaussianBIC, Parents
 from causal_ppl.baselines.inputs import DENSE, need_full_rank, relation_for, table_for
+from causal_ppl.baselines.local_scores import PENALTY, GaussianBIC, ParentSet
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
@@ -65,37 +65,39 @@ def sort_r2(evidence: Evidence, *, seed: int, penalty: float = PENALTY) -> Resul
     """The same as `sort_variance`, by each column's R² given all the others."""
     table = table_for("sort_r2", evidence, _SORTING, continuous=True)
     need_full_rank("sort_r2", table)
-    families = GaussianBIC(table, penalty)
+    local = GaussianBIC(table, penalty)
     # The precision's diagonal is 1 / (1 - R²).
-    return _regress_in_order(table, np.log(np.linalg.inv(families.correlation).diagonal()), families, penalty, seed)
+    return _regress_in_order(table, np.log(np.linalg.inv(local.correlation).diagonal()), local, penalty, seed)
 
 
-def _regress_in_order(table: Table, key: np.ndarray, families: GaussianBIC, penalty: float, seed: int) -> Result:
+def _regress_in_order(table: Table, key: np.ndarray, local: GaussianBIC, penalty: float, seed: int) -> Result:
     # Neither rounding noise nor the order of the columns may break a tie.
-    key, shuffled = key.round(9), np.random.default_rng(seed).permutation(np.flatnonzero(~table.constant))
+    key = key.round(9)
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~table.constant))
     order = shuffled[np.argsort(key[shuffled], kind="stable")].tolist()
     tied = len(order) > len(set(key[order]))
-    weights, spread = np.zeros(families.correlation.shape), standardised(table.values)[1]
+    weights = np.zeros(local.correlation.shape)
+    spread = standardised(table.values)[1]
     for at, node in enumerate(order):
-        parents = sorted(_stepwise(families, node, order[:at]))
+        parents = sorted(_stepwise(local, node, order[:at]))
         family = [*parents, node]
-        slopes = LeastSquares.of_scatter(families.correlation[np.ix_(family, family)], 0).weights
+        slopes = LeastSquares.of_scatter(local.correlation[np.ix_(family, family)], 0).weights
         weights[parents, node] = slopes * spread[node] / spread[parents]
     notices = ["Some columns tie in the sorting, so the seed chose their order."] if tied else []
     result = from_estimate(table, weights != 0, kind="dag", weights=weights, notices=notices)
     return replace(result, settings={"penalty": penalty})
 
 
-def _stepwise(families: GaussianBIC, node: int, candidates: list[int]) -> Parents:
+def _stepwise(local: GaussianBIC, node: int, candidates: list[int]) -> ParentSet:
     """Add the best parent while that helps, then drop the worst while that helps."""
-    parents: Parents = frozenset()
+    parents: ParentSet = frozenset()
     while rest := [other for other in candidates if other not in parents]:
-        gains = families.gains(node, parents)[rest]
+        gains = local.gains(node, parents)[rest]
         if gains.max() <= 0:
             break
         parents |= {rest[gains.argmax()]}
     while True:
-        best = max([parents, *(parents - {other} for other in parents)], key=lambda kept: families.score(node, kept))
+        best = max([parents, *(parents - {other} for other in parents)], key=lambda kept: local.score(node, kept))
         if best == parents:
             return parents
         parents = best
@@ -109,7 +111,8 @@ def _rate(relation: Relation) -> float:
 def degree(evidence: Evidence, *, seed: int) -> Result:
     """1 - exp(-out_i * in_j / rate), from each node's edge rate among its known pairs."""
     relation = relation_for("degree", evidence, DENSE)
-    seen, rate = relation.dense(), _rate(relation)
+    seen = relation.dense()
+    rate = _rate(relation)
     # Each node has one more pair, at the overall rate.
     known = relation.where_possible(seen != UNKNOWN)
     out, into = (((seen == PRESENT).sum(axis) + rate) / (known.sum(axis) + 1) for axis in (1, 0))
@@ -120,13 +123,14 @@ def degree(evidence: Evidence, *, seed: int) -> Result:
 def low_rank(evidence: Evidence, *, seed: int, rank: int | None = None, ridge: float | None = None) -> Result:
     """Logistic matrix completion: the model of `notears` on a relation, without its constraint."""
     # The other controls should not wait for JAX to load.
-    from causal_ppl.baselines import descent, factors
+    from causal_ppl.baselines import factors, lbfgs
 
     relation = relation_for("low_rank", evidence, _LOW_RANK)
-    rank, ridge = factors.RANK if rank is None else rank, factors.RIDGE if ridge is None else ridge
+    rank = factors.RANK if rank is None else rank
+    ridge = factors.RIDGE if ridge is None else ridge
     entries = factors.Entries.of(relation, ridge)
-    found = descent.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
-    details, notices = descent.account([found], "converged")
+    found = lbfgs.minimise(factors.log_loss, entries, factors.start(len(relation.names), rank, seed))
+    details, notices = lbfgs.account([found], "converged")
     rates = factors.probabilities(found.x, entries)
     if not relation.directed:  # Each pair was fitted in both directions, against a ridge on two sets of factors.
         rates = (rates + rates.T) / 2

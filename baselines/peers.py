@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from causal_ppl.baselines.families import PENALTY
 from causal_ppl.baselines.inputs import among_varying, need_full_rank, refuse_dependence, refuse_options, table_for
+from causal_ppl.baselines.local_scores import PENALTY
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table
@@ -46,7 +46,7 @@ def _values(method: str, table: Table, least: int = 2) -> np.ndarray:
         raise InputError(
             f"Method {method!r} needs {least} columns that vary, and this has {values.shape[1]}. Use fges."
         )
-    return standardised(values)[0] if table.kind == "continuous" else values
+    return standardised(values)[0] if table.numeric else values
 
 
 def _answer(
@@ -98,7 +98,7 @@ def _test_for(method: str, table: Table, alpha: float) -> str:
         raise InputError(f"Method {method!r} needs at least 4 rows for its tests, and this table has {rows}.")
     refuse_dependence(method, table)
     _require(method, "causallearn")
-    return "fisherz" if table.kind == "continuous" else "chisq"
+    return "fisherz" if table.numeric else "chisq"
 
 
 def pc(
@@ -116,7 +116,8 @@ def pc(
     the ends of a forbidden pair as independent, which makes colliders of their common neighbours.
     """
     table = table_for("pc", evidence, (500, "its tests run one by one in Python"))
-    test, values = _test_for("pc", table, alpha), _values("pc", table)
+    test = _test_for("pc", table, alpha)
+    values = _values("pc", table)
     knowledge = Knowledge.resolve(table, forbidden=forbidden, required=required, tiers=tiers)
     varying = np.ix_(~table.constant, ~table.constant)
     allowed, needed = knowledge.allowed()[varying], knowledge.needed()[varying]
@@ -139,9 +140,8 @@ def pc(
     pdag = _from_marks(found.G)
     if one_way.any():  # Meek's fourth rule, which causal-learn lacks, is for knowledge.
         pdag = dags.meek(pdag)
-    return _answer(
-        table, pdag & allowed, {"alpha": alpha, "test": test}, *_conflicts(table, found.G), knowledge=knowledge
-    )
+    settings = {"alpha": alpha, "test": test}
+    return _answer(table, pdag & allowed, settings, *_conflicts(table, found.G), knowledge=knowledge)
 
 
 def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
@@ -161,9 +161,9 @@ def fci(evidence: Evidence, *, seed: int, alpha: float = 0.05) -> Result:
         first, second = sorted(pair, key=lambda node: ends[node, sum(pair) - node] == _ARROW)
         mark = _MARKS[ends[first, second]] + "-" + pags.turned(_MARKS[ends[second, first]])
         listed.append([table.names[first], mark, table.names[second]])
-    pdag, settings = (ends != 0) & (ends != _ARROW), {"alpha": alpha, "test": test}
+    pdag = (ends != 0) & (ends != _ARROW)
     result = from_estimate(table, pdag, kind="cpdag", details={pags.KEY: listed}, notices=_mark_notices(listed))
-    return replace(result, settings=settings)
+    return replace(result, settings={"alpha": alpha, "test": test})
 
 
 def lingam(evidence: Evidence, *, seed: int) -> Result:
@@ -202,7 +202,8 @@ def ges(evidence: Evidence, *, seed: int, penalty: float | None = None) -> Resul
 def flop(evidence: Evidence, *, seed: int, penalty: float = PENALTY, restarts: int = 50) -> Result:
     """FLOP's search over orders for the best BIC, with `restarts` perturbations. It cannot be seeded."""
     table = table_for("flop", evidence, (1_000, "each restart moves every node through the order"), continuous=True)
-    penalty, restarts = positive("penalty", penalty), whole("restarts", restarts, 0)
+    penalty = positive("penalty", penalty)
+    restarts = whole("restarts", restarts, 0)
     need_full_rank("flop", table)
     _require("flop", "flopsearch")
     asked = pickle.dumps((_values("flop", table), penalty, restarts))

@@ -1,4 +1,4 @@
-"""Background knowledge: forbidden and required edges, tiers, and known classes."""
+"""Background knowledge: forbidden and required edges, tiers, roots and known classes."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import pandas as pd
 
 from causal_ppl.data.names import Name, listing, locate, refuse_mapping
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
-from causal_ppl.data.relation.pairs import locate_meant
+from causal_ppl.data.relation.pairs import locate_certain
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
@@ -162,11 +162,25 @@ class Knowledge:
         return np.unique((depth * (len(self.labels) + 1) + offset)[unit], return_inverse=True)[1]
 
 
+def forbidden_with_roots(evidence: Evidence, roots: Any, forbidden: Any, required: Any) -> list[tuple[Name, Name]]:
+    """The forbidden edges, and every edge into a root: a column that was randomised or set."""
+    if not isinstance(evidence, Table):
+        raise InputError("roots are columns of a table, and this is a relation. List its edges under forbidden.")
+    names = evidence.names
+    nodes = locate(names, [roots] if isinstance(roots, str) else roots, "roots").tolist()
+    knowledge = Knowledge.resolve(evidence, forbidden=forbidden, required=required)
+    for source, target in knowledge.required.tolist():
+        if target in nodes:
+            raise InputError(f"The required edge {names[source]!r} -> {names[target]!r} gives a root a cause.")
+    into_roots = [(source, root) for root in nodes for source in range(len(names)) if source != root]
+    return [(names[source], names[target]) for source, target in [*knowledge.forbidden.tolist(), *into_roots]]
+
+
 def _pairs(evidence: Evidence, pairs: Any, where: str) -> np.ndarray:
     pairs = () if pairs is None else pairs
     if isinstance(evidence, Table):
-        return locate_meant(evidence.names, pairs, where)
-    found = locate_meant(evidence.names, pairs, where, evidence.sides)
+        return locate_certain(evidence.names, pairs, where)
+    found = locate_certain(evidence.names, pairs, where, evidence.sides)
     return found if evidence.directed else np.sort(found, axis=1)
 
 

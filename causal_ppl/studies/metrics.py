@@ -1,4 +1,7 @@
-"""`evaluate`: how near a result is to the truth. docs/studies.md gives each metric's convention."""
+"""`evaluate`: how near a result is to the truth. docs/studies.md gives each metric's convention.
+
+scikit-learn takes a second to import, so it is loaded only once a metric needs it.
+"""
 
 import math
 import warnings
@@ -15,10 +18,11 @@ from causal_ppl.data.io.layouts import named_ends
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import Name, listing, locate
 from causal_ppl.data.relation import alignment
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
+from causal_ppl.data.relation.pair_codes import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.table import Table, as_one_batch
-from causal_ppl.errors import InputError, UnavailableError
+from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
 from causal_ppl.results.result import Result
 
@@ -52,13 +56,14 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
         raise InputError(f"evaluate takes a Result, not a {type(result).__name__}. Wrap it with Result.from_graph.")
     evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
     true, scored = _truth_and_scored(result, truth, evidence)
-    said, found = result.edge_matrix, nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
+    said = result.edge_matrix
+    found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
     if not isinstance(evidence, Relation) and result.relation is None:
         metrics = _of_table(result, found, true, _settled(result, evidence))
     else:
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
     metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
-    if isinstance(evidence, Table) and evidence.kind == "continuous" and not evidence.blank.any():
+    if isinstance(evidence, Table) and evidence.numeric and not evidence.blank.any():
         metrics |= sortabilities(evidence, truth)
     return pd.Series(metrics, index=METRICS, dtype=float, name=result.method)
 
@@ -66,9 +71,8 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
 def true_edges(truth: Any, names: tuple[Name, ...], relation: Relation | None) -> np.ndarray:
     """[d, d] bool, for a relation or, without one, for a table."""
     if relation is not None:
-        return _adjacency(
-            truth if relation.kind == "directed" else alignment.whole(relation, truth, "The truth"), names
-        )
+        aligned = truth if relation.kind == "directed" else alignment.whole(relation, truth, "The truth")
+        return _adjacency(aligned, names)
     if not dags.is_acyclic(true := _adjacency(truth, names)):
         cycle = [names[i] for i, _ in nx.find_cycle(nx.DiGraph(true))]
         raise InputError(f"A table's truth must be acyclic, and this has a cycle through {listing(cycle)}.")
@@ -178,16 +182,16 @@ def _of_relation(found: np.ndarray, true: np.ndarray) -> dict[str, float]:
 
 
 def _of_probabilities(said: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    metrics, present, absent = {}, int(true.sum()), int((~true).sum())
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    metrics = {}
     if len(true):
         metrics["brier"] = np.mean((said - true) ** 2)
         metrics["calibration_error"] = np.abs(np.diff(_binned(said, true)[1:], axis=0)).sum() / len(true)
-    if present:
-        # The precision at each true edge, counting all pairs that tie with it.
-        hits, guesses = (pd.Series(-part).rank(method="max").to_numpy() for part in (said[true], said))
-        metrics["average_precision"] = np.mean(hits / guesses[true])
-    if present and absent:
-        metrics["auroc"] = (pd.Series(said).rank()[true].mean() - (present + 1) / 2) / absent
+    if true.any():
+        metrics["average_precision"] = average_precision_score(true, said)
+    if true.any() and not true.all():
+        metrics["auroc"] = roc_auc_score(true, said)
     return metrics
 
 
@@ -205,25 +209,20 @@ def calibration_bins(result: Result, truth: Any, evidence: Evidence) -> np.ndarr
 
 
 def _of_classes(result: Result, truth: Any) -> dict[str, float]:
+    from sklearn.metrics import adjusted_rand_score
+
     known = pd.Series(nx.get_node_attributes(truth, "class") if isinstance(truth, nx.Graph) else {}, dtype=object)
-    try:
-        return {"adjusted_rand": adjusted_rand(result.classes.loc[known.index], known)} if len(known) > 1 else {}
-    except UnavailableError:
+    known = known.dropna()
+    if len(known) < 2 or not hasattr(result, "classes"):
         return {}
-
-
-def adjusted_rand(first: Any, second: Any) -> float:
-    """Hubert and Arabie's index between two labellings of the same nodes."""
-    counts = pd.crosstab(np.asarray(first), np.asarray(second)).to_numpy(float)
-    both, one, other, every = ((n * (n - 1) / 2).sum() for n in (counts, counts.sum(0), counts.sum(1), counts.sum()))
-    expected, most = one * other / every, (one + other) / 2
-    return float((both - expected) / (most - expected)) if most > expected else 1.0
+    return {"adjusted_rand": adjusted_rand_score(known.factorize()[0], result.classes.loc[known.index].factorize()[0])}
 
 
 def sortabilities(table: Table, truth: Any) -> dict[str, float]:
     """How often variance, and R² given all other columns, rise along the true paths (Reisach et al. 2021, 2023)."""
     table = as_one_batch(table)
-    true, (values, spread) = _adjacency(truth, table.names), standardised(table.values)
+    true = _adjacency(truth, table.names)
+    values, spread = standardised(table.values)
     found = {"variance_sortability": _sortability(true, np.where(table.constant, 0, spread))}
     if len(values) > len(true) and not table.dependent and not table.constant.any():
         # The precision's diagonal is 1 / (1 - R²).
@@ -234,7 +233,8 @@ def sortabilities(table: Table, truth: Any) -> dict[str, float]:
 def _sortability(dag: np.ndarray, key: np.ndarray) -> float:
     """A pair counts once for each length of path between them, and a tie counts a half."""
     rises = np.where(np.isclose(key[:, None], key, rtol=1e-9, atol=0), 0.5, key[:, None] < key)
-    paths, lengths = dag, np.zeros(dag.shape)
+    paths = dag
+    lengths = np.zeros(dag.shape)
     while paths.any():
         lengths += paths
         paths = paths.astype(np.float32) @ dag.astype(np.float32) > 0

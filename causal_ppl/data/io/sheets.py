@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from causal_ppl.data.io import datasets, text, workbooks
+from causal_ppl.data.io import text, typed_files, workbooks
 from causal_ppl.data.io.text import ENCODING, LOOK_AHEAD, Row, tidy
 from causal_ppl.data.names import listing
 from causal_ppl.errors import InputError, file_name
@@ -58,7 +58,8 @@ class Sheet:
         try:
             codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         except TypeError:  # The cells are lists or dicts.
-            codes, distinct = np.arange(len(cells)), cells
+            codes = np.arange(len(cells))
+            distinct = cells
         return np.array([as_text(cell) for cell in distinct], object)[codes]
 
     def coded(self) -> "Sheet":
@@ -99,10 +100,10 @@ def read_sheet(
     if sheet is not None and suffix not in workbooks.READERS:
         raise InputError(f"sheet (--sheet) is for workbooks, and {path} is not one.")
     try:
-        if suffix in datasets.READERS:
-            return replace(_of_dataset(path, None if encoding == ENCODING else encoding, corner), name=name)
+        if suffix in typed_files.READERS:
+            return replace(_of_typed_file(path, None if encoding == ENCODING else encoding, corner), name=name)
         if suffix in workbooks.READERS:
-            page, notices = workbooks.read_page(path, name, sheet)
+            page, notices = workbooks.read_worksheet(path, name, sheet)
             found = _arrange(path, name, enumerate(page.rows, 1), None, is_header, corner, page.merged)
             return replace(found, notices=(*notices, *found.notices))
         with text.opened(path, encoding) as file:
@@ -113,13 +114,15 @@ def read_sheet(
         raise text.not_text(path, f"is not {encoding.removesuffix('-sig')} text") from error
 
 
-def _of_dataset(path: Path, encoding: str | None, corner: bool) -> Sheet:
-    frame, value_labels, measures = datasets.read_dataset(path, encoding)
-    index, header, codes = frame.index, [as_text(name) for name in frame.columns], {}
+def _of_typed_file(path: Path, encoding: str | None, corner: bool) -> Sheet:
+    frame, value_labels, measures = typed_files.read_typed_file(path, encoding)
+    index = frame.index
+    header = [as_text(name) for name in frame.columns]
+    codes = {}
     if not header:
         raise InputError(f"{path} is empty.")
     for name, labels in value_labels.items():
-        if categories := datasets.category_names(frame[name], labels):
+        if categories := typed_files.category_names(frame[name], labels):
             codes[frame.columns.get_loc(name)] = frame[name].copy()
             shown = frame[name].astype(object).replace(categories)
             frame[name] = pd.Categorical(shown, shown[frame[name].dropna().sort_values().index].unique())
@@ -163,9 +166,12 @@ def _arrange(
     rows = (row for row in rows if any(map(_is_filled, row[1])))
     if not (head := list(islice(rows, LOOK_AHEAD))):
         raise InputError(f"{path} is empty.")
-    written, notices = [list(map(as_text, cells)) for _, cells in head], []
+    written = [list(map(as_text, cells)) for _, cells in head]
+    notices = []
     at = _header_position(written, is_header)
-    header_line, header, below = head[at][0], written[at], written[at + 1 :]
+    header_line = head[at][0]
+    header = written[at]
+    below = written[at + 1 :]
     if at:
         notices.append(f"The header of {name} is on line {header_line}, and what is above it was skipped.")
     if corner and header[0] and set(map(len, below)) == {len(header) + 1} and any(cells[-1] for cells in below):
@@ -177,16 +183,19 @@ def _arrange(
     used = [i for i, title in enumerate(header) if title or any(map(_is_filled, cells[:, i]))]
     _spread(cells, lines, merged)
     if len(used) < len(header):
-        header, cells = [header[i] for i in used], cells[:, used]
+        header = [header[i] for i in used]
+        cells = cells[:, used]
     if again := _repeats(header, cells):
         notices.append(f"Skipped the header of {name} where it recurs, on line {listing(lines[again].tolist())}.")
-        cells, lines = np.delete(cells, again, axis=0), np.delete(lines, again)
+        cells = np.delete(cells, again, axis=0)
+        lines = np.delete(lines, again)
     frame = pd.DataFrame(cells, lines, dtype=object, copy=False)
     return Sheet(str(path), header, frame, header_line, separator, tuple(short), notices=tuple(notices), name=name)
 
 
 def _grid(path: Path, rows: Iterable[Row], header: list[str], header_line: int) -> tuple[np.ndarray, np.ndarray, list]:
-    width, named = len(header), max(i + 1 for i, name in enumerate(header) if name)
+    width = len(header)
+    named = max(i + 1 for i, name in enumerate(header) if name)
     flat: list[Any] = []
     lines, short = [], []
     for line, cells in rows:

@@ -1,6 +1,7 @@
 """What a relation holds, stored by its listed pairs, and the counts that follow from it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,10 @@ class Observed:
     def kind(self) -> str:
         return "bipartite" if self.sides else "directed" if self.directed else "undirected"
 
-    @property
-    def particulars(self) -> tuple[str | int, ...]:
-        """What tells this from a directed relation with the same pairs, for a fingerprint."""
-        return () if self.kind == "directed" else (self.kind, int(self.side.sum()))
+    def content(self) -> tuple[Any, ...]:
+        """All that a fit sees of it. Checkpoints and studies store digests of this, so its order is fixed."""
+        kind = () if self.kind == "directed" else (self.kind, int(self.side.sum()))
+        return self.names, self.pairs, self.values, self.unlisted, *kind
 
     @property
     def side(self) -> np.ndarray:
@@ -79,7 +80,8 @@ class Observed:
         """The value of each pair of positions."""
         pairs = pairs if self.directed else np.sort(pairs, axis=1)
         weights = np.array([len(self.names), 1], np.int64)
-        listed, wanted = np.append(self.pairs @ weights, np.iinfo(np.int64).max), pairs @ weights
+        listed = np.append(self.pairs @ weights, np.iinfo(np.int64).max)
+        wanted = pairs @ weights
         at = np.searchsorted(listed, wanted)
         values = np.where(listed[at] == wanted, np.append(self.values, 0)[at], self.default)
         return np.where(self.possible(*pairs.T), values, ABSENT)
@@ -97,19 +99,20 @@ class Observed:
         own = flat + count * np.arange(len(flat))[:, None]  # No two partitions share a row of the tallies.
 
         def sizes(nodes: slice) -> np.ndarray:
-            return np.bincount(own[:, nodes].ravel(), minlength=len(flat) * count).reshape(
-                *classes.shape[:-1], count, 1
-            )
+            tallies = np.bincount(own[:, nodes].ravel(), minlength=len(flat) * count)
+            return tallies.reshape(*classes.shape[:-1], count, 1)
 
         if self.sides:
             return sizes(slice(len(self.sides.rows))) * sizes(slice(len(self.sides.rows), None)).mT
-        members, inside = sizes(slice(None)), np.eye(count, dtype=int)
+        members = sizes(slice(None))
+        inside = np.eye(count, dtype=int)
         return members * (members.mT - inside) // (1 + inside * (not self.directed))
 
     def block_counts(self, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many of the pairs in `block_sizes` are present, and how many absent."""
         count = int(classes.max()) + 1
-        flat, shape = classes.reshape(-1, classes.shape[-1]), (*classes.shape[:-1], count, count)
+        flat = classes.reshape(-1, classes.shape[-1])
+        shape = (*classes.shape[:-1], count, count)
         own = flat + count * np.arange(len(flat))[:, None]
         cell = (own.take(self.pairs[:, 0], axis=1) * count + flat.take(self.pairs[:, 1], axis=1)) * 3 + self.values + 1
         tallies = np.moveaxis(np.bincount(cell.ravel(), minlength=3 * len(flat) * count**2).reshape(*shape, 3), -1, 0)

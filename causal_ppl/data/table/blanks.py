@@ -60,7 +60,8 @@ def _imputable(
             " in the table says what it was set to. Fill in that value to use these rows."
         )
     for labels in batch.values():
-        plates, sets = pd.factorize(labels)[0][kept], batches.patterns(intervened)[kept]
+        plates = pd.factorize(labels)[0][kept]
+        sets = batches.patterns(intervened)[kept]
         compared = pd.Series(sets).groupby(plates).transform("nunique").to_numpy() > 1
         unplaced = blank[kept].groupby([plates, sets]).transform("all") & compared[:, None]
         if labels.nunique() > 1 and (counts := _counted(unplaced)):
@@ -83,7 +84,7 @@ def _refuse_infinite(frame: pd.DataFrame) -> None:
 
 
 def refuse(table: Observations, who: str) -> None:
-    if counts := _counted(pd.DataFrame(table.blank, columns=pd.Index(table.names, dtype=object))):
+    if counts := _counted(table.labelled(table.blank)):
         raise InputError(
             f"{who} needs whole rows, and there are blank cells in {counts}. Use method mcmc, which imputes them, or"
             f" {_DROP}."
@@ -91,7 +92,7 @@ def refuse(table: Observations, who: str) -> None:
 
 
 def notices(table: Observations) -> list[str]:
-    blank = pd.DataFrame(table.blank, columns=pd.Index(table.names, dtype=object))
+    blank = table.labelled(table.blank)
     blank = blank.loc[:, blank.any()]
     if blank.empty:
         return []

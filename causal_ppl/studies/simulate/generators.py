@@ -11,14 +11,16 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from causal_ppl.data.io.readers import read_edges, read_labels, read_matrix, read_table
+from causal_ppl.data.io.readers import READERS, options_of, read_edges, read_labels
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import Name, locate
 from causal_ppl.data.relation import alignment
-from causal_ppl.data.relation.relation import UNKNOWN, Relation
-from causal_ppl.data.table.table import Table, noted, part
+from causal_ppl.data.relation.pair_codes import UNKNOWN
+from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.resampling import subset
+from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole
-from causal_ppl.methods import TABLE_OPTIONS, as_evidence
+from causal_ppl.methods import as_evidence
 from causal_ppl.studies.metrics import true_edges
 from causal_ppl.studies.simulate import mechanisms, topologies
 from causal_ppl.studies.simulate.bif import read_bif
@@ -38,11 +40,6 @@ _DATA: dict[str, Callable[..., Any]] = {
     "mixed": mechanisms.mixed,
     "curved": partial(mechanisms.mixed, discrete=0.0, curved=1.0),
     "relation": mechanisms.hide,
-}
-_READERS: dict[str, tuple[Callable[..., Evidence], tuple[str, ...]]] = {
-    "table": (read_table, (*TABLE_OPTIONS, "encoding", "sheet", "decimal")),
-    "edges": (read_edges, ("nodes", "unlisted", "bipartite", "directed", "encoding", "sheet")),
-    "matrix": (read_matrix, ("unlisted", "bipartite", "directed", "encoding", "sheet")),
 }
 GENERATORS = (*_TOPOLOGIES, "bif", "files")
 
@@ -78,7 +75,8 @@ def _own(generator: Generator, seed: int, options: dict[str, Any]) -> Simulated:
         raise InputError(f"A generator is called as f(seed=..., **options), and this cannot be: {error}.") from error
     if not isinstance(drawn := generator(seed=seed, **options), tuple | list) or len(drawn) != 2:
         raise InputError(f"A generator returns the pair (evidence, truth), not a {type(drawn).__name__}.")
-    evidence, truth = as_evidence(drawn[0]), drawn[1]
+    evidence = as_evidence(drawn[0])
+    truth = drawn[1]
     true = true_edges(truth, evidence.names, evidence if isinstance(evidence, Relation) else None)
     if not isinstance(truth, nx.DiGraph):
         return evidence, _truth(evidence.names, np.argwhere(true))
@@ -96,7 +94,8 @@ def _drawn(
         steps += topologies.setting, mechanisms.skew, mechanisms.erase
     of_graph, of_data, *of_table = _share_out(f"{generator} with {data} data", options, *steps)
     graph, classes = _TOPOLOGIES[generator](structure, **of_graph)
-    order, names = structure.permutation(len(graph)), [f"x{i}" for i in range(len(graph))]
+    order = structure.permutation(len(graph))
+    names = [f"x{i}" for i in range(len(graph))]
     pairs = np.ix_(order, order)
     truth = _truth(names, np.argwhere(graph[pairs]))
     if classes is not None:
@@ -120,15 +119,10 @@ def _drawn(
     was_set = mechanisms.set_cells(len(frame), len(whole_graph), targets)[:, hidden + order]
     frame = mechanisms.erase(rng, frame.assign(**skewed), was_set, **of_blanks)
     kind = {"linear": "continuous", "categorical": "categorical"}.get(data)
-    return _table(frame, was_set, of_data.get("batches", 1), kind), truth
-
-
-def _table(frame: pd.DataFrame, was_set: np.ndarray, batches: int, kind: str | None) -> Table:
-    targets = pd.DataFrame(was_set, columns=frame.columns) if was_set.any() else None
-    if batches == 1:
-        return Table(frame, kind=kind, targets=targets)
-    batch = mechanisms.batch_of_each(len(frame), batches)
-    return Table(frame.assign(batch=batch), kind=kind, targets=targets, batch="batch")
+    marks = pd.DataFrame(was_set, columns=frame.columns) if was_set.any() else None
+    if (batches := of_data.get("batches", 1)) != 1:
+        frame = frame.assign(batch=mechanisms.batch_of_each(len(frame), batches))
+    return Table(frame, kind=kind, targets=marks, batch="batch" if "batch" in frame else None), truth
 
 
 def _share_out(what: str, options: dict[str, Any], *functions: Callable[..., Any]) -> list[dict[str, Any]]:
@@ -161,16 +155,18 @@ def _bif(rng: np.random.Generator, *, path: str | Path | None = None, rows: int 
 
 def _files(rng: np.random.Generator, options: dict[str, Any]) -> Simulated:
     """A table with its truth, or a relation with a truth or with some of its own pairs hidden."""
-    source = next((name for name in _READERS if name in options), None)
+    source = next((name for name in READERS if name in options), None)
     if source is None or (source == "table" and "truth" not in options):
         raise InputError("The generator files needs table and truth, or edges, or matrix: each the name of a file.")
-    read, reading = _READERS[source]
+    reading = options_of(source)
     own = (source, "truth", "classes", "rows" if source == "table" else "hidden", *reading)
     _refuse_others(f"files with {source}", options, own)
-    evidence = read(options[source], **{name: options[name] for name in reading if name in options})
+    evidence = READERS[source](options[source], **{name: options[name] for name in reading if name in options})
     graph = _true_graph(evidence, options.get("truth"))
     if "classes" in options:
-        nx.set_node_attributes(graph, _true_classes(evidence, options["classes"]), "class")
+        labels, _ = read_labels(options["classes"], "class")
+        locate(evidence.names, labels.keys(), "The file of classes")
+        nx.set_node_attributes(graph, labels, "class")
     if isinstance(evidence, Table):
         return _sampled(rng, evidence, options.get("rows")), graph
     hidden = options.get("hidden", 0.0 if "truth" in options else 0.2)
@@ -195,26 +191,23 @@ def _true_graph(evidence: Evidence, path: str | Path | None) -> nx.DiGraph:
     return graph
 
 
-def _true_classes(evidence: Evidence, path: str | Path) -> dict[str, str]:
-    labels = read_labels(path, "class")[0]
-    locate(evidence.names, labels.keys(), "The file of classes")
-    return labels
-
-
 def _sampled(rng: np.random.Generator, table: Table, rows: int | None) -> Table:
     """The table with its columns shuffled, and with `rows` of its rows if that is given."""
     count = len(table.cells)
     if rows is not None and whole("rows", rows, 2) > count:
         raise InputError(f"rows is {rows:,}, and the table has only {count:,}.")
-    order, kept = rng.permutation(len(table.names)), np.sort(rng.choice(count, rows or count, replace=False))
-    return noted(part(table, kept, order), table.notices)
+    order = rng.permutation(len(table.names))
+    kept = np.sort(rng.choice(count, rows or count, replace=False))
+    return subset(table, kept, order)
 
 
 def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:
     order = rng.permutation(len(relation.names))
-    order, sides = order[np.argsort(relation.side[order], kind="stable")], relation.sides
+    order = order[np.argsort(relation.side[order], kind="stable")]
+    sides = relation.sides
     if sides is not None:
-        labels, rows = [(*sides.rows, *sides.columns)[i] for i in order], len(sides.rows)
+        labels = [(*sides.rows, *sides.columns)[i] for i in order]
+        rows = len(sides.rows)
         sides = replace(sides, rows=tuple(labels[:rows]), columns=tuple(labels[rows:]))
     traits = {name: tuple(values[i] for i in order) for name, values in relation.traits.items()}
     renamed = replace(relation, names=tuple(relation.names[i] for i in order), sides=sides, traits=traits)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from causal_ppl.report.plots.canvas import COLOURS, PaperFigure
 from causal_ppl.studies.metrics import bounds
-from causal_ppl.studies.runner.plan import Dataset, Study
+from causal_ppl.studies.runner.study import Dataset, Study
 from causal_ppl.studies.summary import estimates
 
 _MARKERS = "os^DvP*X"
@@ -44,7 +44,7 @@ def figure(study: Study, runs: pd.DataFrame, metric: str) -> Figure:
     columns = min(len(panels), 3 if len(panels) != 4 else 2)
     rows = math.ceil(len(panels) / columns)
     drawn = PaperFigure(figsize=(max(3.5 * columns, 6.5), 2.7 * rows + 1.2), layout="constrained")
-    labels = [entrant.label for entrant in study.entrants]
+    labels = [configuration.label for configuration in study.configurations]
     for at, (title, datasets) in enumerate(panels.items(), 1):
         axes = drawn.add_subplot(rows, columns, at)
         handles = _panel(axes, found, datasets, labels, axis, bounds(metric))
@@ -75,13 +75,16 @@ def _style(at: int) -> dict[str, Any]:
 
 def calibration(study: Study, bins: Mapping[str, np.ndarray]) -> Figure:
     """From each method's [3, bin] pairs, summed probabilities and edges, pooled over its runs."""
-    drawn, handles, labels = PaperFigure(figsize=(6.5, 5.5), layout="constrained"), [], []
+    drawn = PaperFigure(figsize=(6.5, 5.5), layout="constrained")
+    handles = []
+    labels = []
     axes = drawn.add_subplot()
     axes.plot([0, 1], [0, 1], color="#999999", linewidth=1, linestyle="--")
-    for at, label in enumerate(entrant.label for entrant in study.entrants):
+    for at, label in enumerate(configuration.label for configuration in study.configurations):
         if label in bins:
             pairs, *sums = bins[label][:, bins[label][0] > 0]
-            (said, true), few = sums / pairs, pairs < _FEW_PAIRS
+            said, true = sums / pairs
+            few = pairs < _FEW_PAIRS
             handles += axes.plot(said, true, **_style(at))
             axes.plot(said[few], true[few], linestyle="", markerfacecolor="white", zorder=3, **_style(at))
             labels.append(label)
@@ -109,7 +112,9 @@ def _panel(
         own = found.loc[[(dataset.title(), label) for dataset in datasets]]
         shift = _APART * (at - (len(labels) - 1) / 2)
         x = places * (places.max() / places.min()) ** shift if logarithmic else places + shift * (np.ptp(places) or 1)
-        mean, doubtful, style = own["mean"].to_numpy(), ~own["whole"].to_numpy(), _style(at)
+        mean = own["mean"].to_numpy()
+        doubtful = ~own["whole"].to_numpy()
+        style = _style(at)
         handles += axes.plot(x, mean, **style)
         axes.plot(x[doubtful], mean[doubtful], linestyle="", markerfacecolor="white", zorder=3, **style)
         # Two seeds give an interval of 12.7 standard errors, which would flatten the rest of the panel.

@@ -1,7 +1,10 @@
-"""Cached scores of a column given a set of parents, for the greedy searches."""
+"""Cached scores of a column given a set of parents, for the greedy searches.
+
+`score(node, parents)` is a number. `gains(node, parents)` is [d], the change in it from each further parent, in which
+the entries for the family's own members mean nothing.
+"""
 
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -15,15 +18,7 @@ PENALTY = 2.0
 # Added to the correlations' diagonal, so that an exact fit has a finite score.
 _JITTER = 1e-12
 
-Parents = frozenset[int]
-
-
-class Families(Protocol):
-    def score(self, node: int, parents: Parents, /) -> float: ...
-
-    def gains(self, node: int, parents: Parents, /) -> np.ndarray:
-        """[d] the change in score from each further parent. Entries for the family's own members mean nothing."""
-        ...
+ParentSet = frozenset[int]
 
 
 class GaussianBIC:
@@ -39,14 +34,11 @@ class GaussianBIC:
     def _root(self, members: list[int]) -> np.ndarray:
         return np.linalg.cholesky(self.correlation[np.ix_(members, members)])
 
-    def unexplained(self, node: int, parents: Parents) -> float:
-        """The share of the node's variance that is left."""
-        return float(self._root([*parents, node])[-1, -1] ** 2)
+    def _score(self, node: int, parents: ParentSet) -> float:
+        unexplained = float(self._root([*parents, node])[-1, -1] ** 2)  # the share of the node's variance
+        return -self.rows / 2 * np.log(unexplained) - self.cost * len(parents)
 
-    def _score(self, node: int, parents: Parents) -> float:
-        return -self.rows / 2 * np.log(self.unexplained(node, parents)) - self.cost * len(parents)
-
-    def _gains(self, node: int, parents: Parents) -> np.ndarray:
+    def _gains(self, node: int, parents: ParentSet) -> np.ndarray:
         """A further parent multiplies the residual variance by 1 - r^2, with r its partial correlation."""
         members = list(parents)
         explained = solve_triangular(self._root(members), self.correlation[members], lower=True, check_finite=False)
@@ -61,6 +53,9 @@ class MarginalLikelihoods:
         self.nodes = range(nodes)
         self.score = cache(lambda node, parents: score.family_score(node, sorted(parents)))
 
-    def gains(self, node: int, parents: Parents) -> np.ndarray:
+    def gains(self, node: int, parents: ParentSet) -> np.ndarray:
         wider = [self.score(node, (parents | {other}) - {node}) for other in self.nodes]
         return np.array(wider) - self.score(node, parents)
+
+
+LocalScore = GaussianBIC | MarginalLikelihoods
