@@ -1,4 +1,4 @@
-"""Accuracy and speed of the baselines, beside the NOTEARS yardstick and the dagma package.
+"""Accuracy and speed of the baselines, beside NOTEARS in plain SciPy and the dagma package.
 
     OPENBLAS_NUM_THREADS=1 taskset -c 0 python benchmarks/baselines.py [SHARED] [PART ...] [--dagma-python PYTHON]
 
@@ -66,7 +66,7 @@ def shd_of_weights(weights, table, truth):
 
 def notears(args):
     yardstick = args.folder and runpy.run_path(str(args.shared / "yardstick_notears.py"))["weights"]
-    header("Nodes", "Seeds", "SHD", "Yardstick's SHD", "Seconds", "Yardstick's seconds", "Ratio")
+    header("Nodes", "Seeds", "SHD", "SciPy version's SHD", "Seconds", "Its seconds", "Ratio")
     for nodes, seeds in zip((20, 50), args.seeds, strict=True):
         found = []
         for seed in range(seeds):

@@ -19,7 +19,7 @@ from common import header, row, run_parts
 
 import causal_ppl as cp
 from causal_ppl.checks.suite import run_checks
-from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.registry import score_for
 
 SMALL = list(itertools.product((20, 50, 200, 1000), (2, 3, 10, 30)))
 FITTED = list(itertools.product((30, 100, 1000), (2, 6, 12)))

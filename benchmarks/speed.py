@@ -74,7 +74,13 @@ def searches(args):
         measure = runpy.run_path(str(args.shared / "yardstick.py"))["steps_per_second"]
         yardstick = statistics.median(measure(5000) for _ in range(3))
     header(
-        "Method", "Nodes", "Cold", "Warm", "Steps a second", f"Yardsticks of {yardstick:,.0f}", "Cost against 24 nodes"
+        "Method",
+        "Nodes",
+        "Cold",
+        "Warm",
+        "Steps a second",
+        f"Times plain NumPy's {yardstick:,.0f}",
+        "Cost against 24 nodes",
     )
     for method in ("q1", "q2"):
         warm = {}

@@ -8,7 +8,7 @@ import numpy as np
 from causal_ppl.data.names import Name
 from causal_ppl.graphs import dags
 from causal_ppl.graphs.ensemble import DagEnsemble
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

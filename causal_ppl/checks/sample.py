@@ -11,7 +11,7 @@ from causal_ppl.data.names import Name
 from causal_ppl.data.table import batches
 from causal_ppl.data.table.observations import TYPES
 from causal_ppl.data.table.table import Table
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 
 LEVEL = 0.003  # The chance of a false alarm that one check may take over a whole table.
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 1_000_000

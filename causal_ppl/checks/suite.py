@@ -19,7 +19,7 @@ from causal_ppl.checks import (
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.table import Table
-from causal_ppl.model.scores import Score
+from causal_ppl.model.scores.interface import Score
 
 
 def run_checks(table: Table, graph: np.ndarray, score: Score, method: str) -> tuple[Finding, ...]:

@@ -206,10 +206,10 @@ def _class_lines(result: Result) -> dict[str, list[str]]:
         for law in shown.itertuples()
     ]
     if vague := int(strong["vague"].sum()):
-        laws.append(f"Too uncertain to state: {counted(vague, 'law')}")
+        laws.append(f"Too uncertain to state: {counted(vague, 'rate')}")
     return {
         _some("Classes", len(largest), len(members), "the largest"): classes,
-        f"Laws ({len(shown)} of {len(result.laws):,} shown)": laws,
+        f"Edge rates ({len(shown)} of {len(result.laws):,} shown)": laws,
     }
 
 

@@ -13,14 +13,14 @@ from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation.relation import Relation
-from causal_ppl.data.table.observations import CONTINUOUS, TYPES, Observations
+from causal_ppl.data.table.observations import CONTINUOUS, TYPES
 from causal_ppl.data.table.outline import Outline
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import ConvergenceWarning, ModelWarning
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores import score_for
 from causal_ppl.model.scores.bge.moments import Embedding, Moments
+from causal_ppl.model.scores.registry import score_for
 from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
@@ -133,7 +133,7 @@ def checked(result: Result, evidence: Evidence) -> Result:
 
 def _training_data(table: Table, statistics: Any) -> TrainingData:
     """`statistics` are those of the method's score, if it has one."""
-    rows = Observations(table.names, table.columns, table.cells, table.intervened, table.constant, table.batches)
+    rows = table.observations()
     kept = TrainingData(
         names=table.names,
         columns=table.columns,

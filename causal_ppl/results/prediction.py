@@ -9,13 +9,13 @@ import numpy as np
 
 from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.table import held_out
-from causal_ppl.data.table.held_out import Fitted, HeldOut
-from causal_ppl.data.table.observations import CONTINUOUS
+from causal_ppl.data.table.observations import CONTINUOUS, Observations
 from causal_ppl.errors import InputError
-from causal_ppl.model.scores import BDeu, BGe, Score
+from causal_ppl.model.scores.bdeu.score import BDeu
 from causal_ppl.model.scores.bge.moments import Means, Moments
+from causal_ppl.model.scores.bge.score import BGe
 from causal_ppl.model.scores.bge.student import Student
-from causal_ppl.model.scores.interface import BoundScore, RowModel
+from causal_ppl.model.scores.interface import BoundScore, RowModel, Score
 from causal_ppl.results.draws import Draws
 
 MOST_GRAPHS = 200
@@ -31,7 +31,9 @@ def log_predictive(
     graphs = [dag] if posterior is None else posterior.spread_graphs(MOST_GRAPHS)
     observations = table.rows("A prediction") if table.means is None else None
     scored = table.moments.rows > 0 if observations is None and table.moments else ~table.outline.constant
-    fitted = Fitted(table.names, table.columns, scored, table.outline.intervened, table.batch, table.batch_labels)
+    fitted = held_out.Template(
+        table.names, table.columns, scored, table.outline.intervened, table.batch, table.batch_labels
+    )
     rows = held_out.read(new, fitted)
     unknowns = partial(_unknowns, posterior, dag)
     if observations is None:
@@ -76,21 +78,23 @@ def _unknowns(posterior: Draws | None, dag: np.ndarray, score: BoundScore) -> np
     )
 
 
-def _from_moments(moments: Moments, means: Means, scale: float, rows: HeldOut) -> Density:
+def _from_moments(moments: Moments, means: Means, scale: float, rows: Observations) -> Density:
     values = (rows.cells - means.centre) / moments.spread * moments.scatter.any(axis=(0, 1))
 
     @cache
     def density(node: int, parents: tuple[int, ...]) -> np.ndarray:
         group = moments.group[node]
         members = [*parents, node]
-        deviations = values[:, members] - means.values[group][:, members][rows.batch]
+        deviations = values[:, members] - means.values[group][:, members][rows.batch_codes]
         factor = np.linalg.cholesky(moments.family(node, parents, scale))
-        return Student.of(factor, moments.rows[node], deviations, means.counts[group, rows.batch]).log_density
+        return Student.of(factor, moments.rows[node], deviations, means.counts[group, rows.batch_codes]).log_density
 
     return density
 
 
-def _from_rows(model: RowModel, unknowns: np.ndarray, rows: HeldOut, graphs: list[np.ndarray]) -> Iterator[Density]:
+def _from_rows(
+    model: RowModel, unknowns: np.ndarray, rows: Observations, graphs: list[np.ndarray]
+) -> Iterator[Density]:
     """One for each graph. Blank cells are imputed afresh a few times on the way."""
     rng = np.random.default_rng(0)
     new = model.embedded(rows.cells)
@@ -99,5 +103,5 @@ def _from_rows(model: RowModel, unknowns: np.ndarray, rows: HeldOut, graphs: lis
     for number, graph in enumerate(graphs):
         if number % spacing == 0:
             values = model.imputed(rng, values, graph.T, unknowns, first=number == 0)
-            density = cache(partial(model.log_predictive, values, unknowns, new, rows.batch))
+            density = cache(partial(model.log_predictive, values, unknowns, new, rows.batch_codes))
         yield density

@@ -32,7 +32,8 @@ from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, UnavailableError, one_of, positive, whole
 from causal_ppl.graphs import dags, pags
 from causal_ppl.graphs.ensemble import DagEnsemble
-from causal_ppl.model.scores import Score, registry
+from causal_ppl.model.scores import registry
+from causal_ppl.model.scores.interface import Score
 from causal_ppl.results import display, estimates, prediction, summaries
 from causal_ppl.results.diagnostics import Diagnosis, arviz
 from causal_ppl.results.draws import Draws

@@ -16,7 +16,7 @@ from scipy import stats
 
 import causal_ppl as cp
 from causal_ppl.graphs import dags
-from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.registry import score_for
 from causal_ppl.report import tables
 
 

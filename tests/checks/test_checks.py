@@ -15,7 +15,7 @@ from sampler_cases import block, random_relation
 import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.checks.suite import run_checks
-from causal_ppl.model.scores import score_for
+from causal_ppl.model.scores.registry import score_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SHORT = {"chains": 2, "iterations": 100}

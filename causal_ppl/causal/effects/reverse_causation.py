@@ -14,7 +14,8 @@ from scipy.special import expit
 from causal_ppl.causal.dag_posterior import DagPosterior
 from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.graphs.ensemble import DagEnsemble
-from causal_ppl.model.scores import BGe, Score
+from causal_ppl.model.scores.bge.score import BGe
+from causal_ppl.model.scores.interface import Score
 
 _TEMPERATURE = 40  # divides the log Bayes factor. At 30, intervals under several weak confounders cover too seldom.
 

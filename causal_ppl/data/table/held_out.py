@@ -14,13 +14,7 @@ from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 
 
-class HeldOut(Observations):
-    """Rows in the fitted table's levels and batches. The columns that are not scored count as constant."""
-
-    batch = Observations.batch_codes
-
-
-class Fitted(NamedTuple):
+class Template(NamedTuple):
     """What new rows have to match."""
 
     names: tuple[Name, ...]
@@ -31,8 +25,8 @@ class Fitted(NamedTuple):
     batch_labels: Sequence[Label]
 
 
-def read(new: Any, fitted: Fitted) -> HeldOut:
-    """`new` is a frame or a Table. Its other columns are passed over."""
+def read(new: Any, fitted: Template) -> Observations:
+    """A frame or a Table in the fitted levels and batches. Columns that are not scored count as constant."""
     names = [name for name, scored in zip(fitted.names, fitted.scored, strict=True) if scored]
     if isinstance(new, Table):
         frame = _as_recorded(new)
@@ -67,7 +61,7 @@ def read(new: Any, fitted: Fitted) -> HeldOut:
             cells[:, at] = transforms.logs(name, cells[:, at], rows)
     batch = _levels(frame[fitted.batch], fitted.batch_labels) if fitted.batch_labels else None
     intervened = was_set.reindex(columns=pd.Index(fitted.names, dtype=object), fill_value=False).to_numpy(bool)
-    return HeldOut(fitted.names, tuple(fitted.columns), cells, intervened, ~fitted.scored, batch)
+    return Observations(fitted.names, tuple(fitted.columns), cells, intervened, ~fitted.scored, batch)
 
 
 def _levels(values: pd.Series, labels: Sequence[Label]) -> np.ndarray:

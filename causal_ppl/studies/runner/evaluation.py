@@ -13,8 +13,8 @@ import pandas as pd
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.errors import InputError, UnavailableError
 from causal_ppl.results.result import Result
-from causal_ppl.results.storage.reader import load
 from causal_ppl.results.storage.paths import without_paths
+from causal_ppl.results.storage.reader import load
 from causal_ppl.studies.metrics import METRICS, calibration_bins, evaluate
 from causal_ppl.studies.runner import fingerprints
 from causal_ppl.studies.runner.runs import TIMES, StudyRun, with_data

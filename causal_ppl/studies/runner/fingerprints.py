@@ -16,7 +16,7 @@ from causal_ppl.studies.runner import introspection
 from causal_ppl.studies.simulate.generators import Simulated
 
 _PACKAGE = Path(methods.__file__).parent
-_FITTING_FOLDERS = ("data", "graphs", "jit", "model", "results", "checks", "causal", "inference")
+_FITTING_FOLDERS = ("data", "graphs", "regression", "jit", "model", "results", "checks", "causal", "inference")
 _PEERS = ("causal-learn", "flopsearch")
 
 
