@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from causal_ppl.baselines.bootstrap import bootstrapped
+from causal_ppl.data import beliefs
 from causal_ppl.data.frames import as_frame
 from causal_ppl.data.io.sheets import Sheet
 from causal_ppl.data.knowledge import Evidence, forbidden_with_roots
@@ -91,15 +92,17 @@ def _refuse_relation(frame: pd.DataFrame) -> None:
         raise InputError("This DataFrame looks like a list of edges. Wrap it in Relation.from_edges, or in Table.")
 
 
-def _listed_pairs(options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """Knowledge that came as a DataFrame, as (source, target) pairs to record, and which way it was read."""
-    listed = {}
+def _listed_pairs(function: Method, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Knowledge that came as a DataFrame or a mapping, as rows to record, and which way it was read."""
+    listed: dict[str, Any] = {}
     notices = []
     for name in ("forbidden", "required"):
         if (frame := as_frame(options.get(name))) is not None and not frame.empty:
             sheet = Sheet.of(frame, name)
             listed[name] = pairs.in_order(sheet)
             notices += pairs.knowledge_notices(sheet)
+    if options.get("beliefs") is not None and is_ours(function):
+        listed["beliefs"] = beliefs.listed(options["beliefs"])
     return listed, notices
 
 
@@ -142,9 +145,9 @@ def unchecked_fit(
     """All of `fit` but its warnings and the model checks, which are no part of a method's time. Also the evidence."""
     started = time.perf_counter()
     options = {key: list(value) if isinstance(value, Iterator) else value for key, value in options.items()}
-    listed, notices = _listed_pairs(options)
-    asked = {key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")}
     function = find(method)
+    listed, notices = _listed_pairs(function, options)
+    asked = {key: value for key, value in (options | listed).items() if key not in ("progress", "checkpoint")}
     seed = whole("seed", seed, 0)
     name = method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
     if shared := [each.name for each in _parameters(function) if each.name in options and each.name in _FIT_OPTIONS]:

@@ -11,8 +11,11 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.interface import BoundScore
 
 INTERVENTION, KNOWLEDGE, INDEPENDENCE, FORM, PRIOR = "intervention", "knowledge", "independence", "form", "prior"
+EXPERIENCE = "experience"  # also the key, in a result's details, of the share of the draws whose order comes from it
 EITHER = f"{INTERVENTION} or {KNOWLEDGE}"  # Results of format 1 do not tell the two apart.
+NOT_FROM_THIS_TABLE = (PRIOR, EXPERIENCE)
 LEAST_ODDS = 3  # of one direction against the other, for it to count as identified
+_LEAST_GAIN = 0.18  # that of a link whose direction has odds of nine to one
 LEAST_BAYES_FACTOR = 10  # against the reversed edge, for an intervention or the model's form to count as the reason
 
 
@@ -47,6 +50,21 @@ def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) 
     return found
 
 
+def fixed(problem: Problem, dag: np.ndarray) -> np.ndarray:
+    """[d, d] bool: the directions that knowledge and interventions give, which experience may not overturn.
+
+    They are those of `settled`, less the links of the summary graph on which the interventions have too few rows.
+    An experiment also settles the directions that follow from those that it bears out.
+    """
+    arrays = settled(problem.table, problem.knowledge)
+    tested = supported(problem, dag, arrays).get("tested")
+    if tested is None or not tested.any():
+        return arrays["known"]
+    untested = dag & ~tested
+    compelled = dag & ~dags.to_cpdag(dag, tested).T
+    return arrays["known"] | compelled | (arrays["settled"] & ~untested & ~untested.T)
+
+
 def _is_preferred(score: BoundScore, graph: np.ndarray, rival: np.ndarray) -> bool:
     changed = np.flatnonzero((graph != rival).any(axis=0)).tolist()
     own, other = (
@@ -78,8 +96,13 @@ def _formed(score: BoundScore, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray
     return found
 
 
-def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool) -> np.ndarray:
-    """For each of the summary graph's edges, the first reason that holds. "prior" means that it is not identified."""
+def rests_on(
+    pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool, experience: float
+) -> np.ndarray:
+    """For each of the summary graph's edges, the first reason that holds. "prior" means that it is not identified.
+
+    `experience` is the share of the draws whose order comes from it.
+    """
     source, target = pairs.T
     summary = dags.from_pairs(len(chances), pairs)
     nothing = np.zeros_like(summary)
@@ -96,6 +119,8 @@ def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarra
         (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
         (known[source, target], KNOWLEDGE),
         (fixed[source, target], by_experiment),
+        # The model's own draws are then too few to reach those odds, even if they all agree.
+        (np.full(len(pairs), experience > 2 / (1 + LEAST_ODDS)), EXPERIENCE),
         (follows(nothing), INDEPENDENCE),
         (follows(known), KNOWLEDGE),
         (follows(fixed), by_experiment),
@@ -103,3 +128,19 @@ def rests_on(pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarra
         (~summary[target, source] & is_cpdag, INDEPENDENCE),  # as where a hidden cause makes a collider
     ]
     return np.select([holds for holds, _ in reasons], [reason for _, reason in reasons], PRIOR)
+
+
+def worth_placing(chances: np.ndarray, most: int) -> list[tuple[int, list[int]]]:
+    """The columns whose place in the order would settle the most, each with the neighbours that are still in doubt.
+
+    Knowing a link's direction lowers the expected squared error of its two edges by 2 p q / (p + q).
+    """
+    linked = chances + chances.T
+    gains = np.where(linked > 0.5, 2 * chances * chances.T / np.maximum(linked, 0.5), 0)
+    gains[gains < _LEAST_GAIN] = 0
+    found: list[tuple[int, list[int]]] = []
+    while gains.any() and len(found) < most:
+        node = int(gains.sum(axis=1).argmax())
+        found.append((node, np.argsort(-gains[node], kind="stable")[: np.count_nonzero(gains[node])].tolist()))
+        gains[node] = gains[:, node] = 0
+    return found

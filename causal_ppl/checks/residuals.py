@@ -58,7 +58,7 @@ def regress(sample: Sample, node: int, linear: Sequence[int], curved: Sequence[i
     if not len(rows := in_company(complete, sample.groups)):
         return None
     groups = sample.groups[rows]
-    terms = [_linear_terms(sample, other, rows) for other in linear]
+    terms = [linear_terms(sample, other, rows) for other in linear]
     terms += [curve_terms(centred(unit(sample.values[rows, other]), groups)) for other in curved]
     within = centred(outcome[rows], groups)
     free_rows = len(rows) - np.count_nonzero(np.bincount(groups))
@@ -73,7 +73,7 @@ def regress(sample: Sample, node: int, linear: Sequence[int], curved: Sequence[i
     return RowFit(rows, within, design, weights, within - design @ weights, freedom)
 
 
-def _linear_terms(sample: Sample, node: int, rows: np.ndarray) -> np.ndarray:
+def linear_terms(sample: Sample, node: int, rows: np.ndarray) -> np.ndarray:
     if sample.table.columns[node].type != NOMINAL:
         return unit(sample.values[:, node])[rows]
     levels, counts = np.unique(sample.values[rows, node], return_counts=True)

@@ -110,6 +110,7 @@ def _add_knowledge(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what you know already").add_argument
     add("--forbidden", metavar="FILE", help="source,target: edges that cannot exist")
     add("--required", metavar="FILE", help="source,target: edges that must exist")
+    add("--beliefs", metavar="FILE", help="table: source,target,probability: how likely edges are before the data")
     add("--tiers", metavar="FILE", help="node,tier: no edge runs from a higher number to a lower one")
     add("--roots", metavar="COLUMN", nargs="+", action="extend", help="table: columns that were randomised or set")
     add("--classes", metavar="FILE", help="node,class: known classes; whole numbers also fix their order")

@@ -21,7 +21,8 @@ from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.scores.interface import Score
 from causal_ppl.model.scores.registry import SCORES
 
-FILES = ("table", "edges", "matrix", "nodes", "forbidden", "required", "tiers", "classes")
+_KNOWLEDGE = ("forbidden", "required", "beliefs", "tiers", "classes")
+FILES = ("table", "edges", "matrix", "nodes", *_KNOWLEDGE)
 _READING = dict.fromkeys(name for source in readers.READERS for name in readers.options_of(source))
 # The flags that go to the method as they are.
 _PLAIN = (
@@ -119,7 +120,7 @@ def method_options(args: argparse.Namespace) -> dict[str, Any]:
     if args.edge_count is not None:
         options["edges"] = args.edge_count
     for name, value in map(_assignment, args.option or ()):
-        if name in ("seed", "method", "evidence", *options, *given(args, "forbidden", "required", "tiers", "classes")):
+        if name in ("seed", "method", "evidence", *options, *given(args, *_KNOWLEDGE)):
             raise InputError(f"The option {name!r} is already set. Give it once, by its own flag if it has one.")
         options[name] = value
     check_options(args.method, method, options)
@@ -160,6 +161,9 @@ def knowledge(args: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
     encoding = given(args, "encoding")
     for name, path in given(args, "forbidden", "required").items():
         known[name], said = readers.read_pairs(path, name, **encoding)
+        notices += said
+    if args.beliefs is not None:
+        known["beliefs"], said = readers.read_beliefs(args.beliefs, **encoding)
         notices += said
     if args.classes is not None:
         labels, said = readers.read_labels(args.classes, "class", **encoding)

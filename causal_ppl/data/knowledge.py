@@ -1,7 +1,7 @@
-"""Background knowledge: forbidden and required edges, tiers, roots and known classes."""
+"""Background knowledge: forbidden and required edges, tiers, roots, known classes and beliefs."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.beliefs import matrix as belief_matrix
 from causal_ppl.data.names import Name, listing, locate, refuse_mapping
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_certain
@@ -45,10 +46,18 @@ class Knowledge:
     known: np.ndarray  # [d] position of the node's class in `labels`, -1 where it is free
     labels: tuple[Hashable, ...]
     order_known: bool  # Integer labels: `labels` is then the classes' order.
+    beliefs: np.ndarray | None = None  # [d, d] prior probabilities between 0 and 1, and NaN for the other edges
 
     @classmethod
     def resolve(
-        cls, evidence: Evidence, *, forbidden: Any = None, required: Any = None, tiers: Any = None, classes: Any = None
+        cls,
+        evidence: Evidence,
+        *,
+        forbidden: Any = None,
+        required: Any = None,
+        tiers: Any = None,
+        classes: Any = None,
+        beliefs: Any = None,
     ) -> "Knowledge":
         names = evidence.names
         known, labels, order_known = _classes(names, classes)
@@ -63,11 +72,30 @@ class Knowledge:
             order_known,
         )
         knowledge._check_allowed(knowledge.required, "required")
+        if beliefs is not None:
+            if not isinstance(evidence, Table):
+                raise InputError("beliefs are about a table's edges. For a relation, use required and forbidden.")
+            knowledge = knowledge._believing(belief_matrix(names, beliefs))
         if isinstance(evidence, Table):
             knowledge.layering(knowledge.required, "A table's graph is acyclic, so drop one of these requirements.")
         elif evidence.kind != "directed":
             knowledge._check_without_order(evidence)
         return knowledge
+
+    def _believing(self, chances: np.ndarray) -> "Knowledge":
+        """A probability of 0 forbids an edge, and one of 1 requires it."""
+        self._check_allowed(np.argwhere(chances > 0), "believed")
+        if len(doubted := np.argwhere(self.needed() & (chances < 1))):
+            raise InputError(
+                f"The edge {self._path(doubted[0])} is required, and beliefs doubts it. Keep one of those."
+            )
+        uncertain = (chances > 0) & (chances < 1)
+        return replace(
+            self,
+            forbidden=np.concatenate([self.forbidden, np.argwhere(chances == 0)]),
+            required=np.concatenate([self.required, np.argwhere(chances == 1)]),
+            beliefs=np.where(uncertain, chances, np.nan) if uncertain.any() else None,
+        )
 
     def _check_without_order(self, relation: Relation) -> None:
         if (self.tier >= 0).any():

@@ -11,7 +11,7 @@ from causal_ppl.data.io.sheets import Sheet, as_text
 from causal_ppl.data.screening.non_measurements import ID_NAME
 from causal_ppl.errors import InputError
 
-_CERTAIN = "Knowledge is taken as certain, so that number would be lost."
+_CERTAIN = "Knowledge is taken as certain, so that number would be lost. A probability goes under beliefs (--beliefs)."
 _REFERENCE = re.compile(r"(.*[ _.])?(year|date|pmid|doi|page|ref(erence)?)", re.IGNORECASE)
 _BELIEF = re.compile(r"prob|weight|confiden|certain|belief|likel|prior\b|strength|^p$", re.IGNORECASE)
 

@@ -1,13 +1,14 @@
 """Evidence, prior, score and knowledge, checked against one another once for every Bayesian method."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from causal_ppl.data.knowledge import Evidence, Knowledge
+from causal_ppl.data.names import listing
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table import blanks
@@ -18,6 +19,7 @@ from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.scores.interface import BoundScore, Score
 from causal_ppl.model.scores.registry import score_for
 
+_MOST_MISS = 0.1  # of a belief, for Monte Carlo error
 _ALLOW_CYCLES = (
     "The strict model (leak=0) allows none. Use method mcmc with the leak left out or above 0 (--leak),"
     " or BlockPrior(ordered=False) (--unordered)."
@@ -34,6 +36,7 @@ class Problem:
     knowledge: Knowledge
     shapes: np.ndarray | None  # [label, label, 2] when beta is given for each pair of known classes
     start: np.ndarray  # [d] classes of nonzero probability; longest-path depths under the strict model
+    edge_weights: np.ndarray | None = None  # [d, d] what each edge adds to a graph's log prior, for the beliefs
 
     @classmethod
     def pose(
@@ -46,7 +49,7 @@ class Problem:
         imputes: bool = False,
         **knowledge: Any,
     ) -> "Problem":
-        """`knowledge` is forbidden, required, tiers and classes. A search takes the paper's numbers by default.
+        """`knowledge` is forbidden, required, tiers, classes and beliefs. A search takes the paper's numbers.
 
         Only a method that `imputes` may be given blank cells.
         """
@@ -76,6 +79,22 @@ class Problem:
                 prior.beta, known.labels, all_known=all_known, forward_only=known.order_known
             )
         return cls(evidence, prior, score, known, shapes, known.layering(edges, _ALLOW_CYCLES))
+
+    def believing(self, weights: np.ndarray, reached: np.ndarray) -> "Problem":
+        """With these log weights on the believed edges, under which they have the prior probabilities `reached`."""
+        beliefs = self.knowledge.beliefs
+        assert beliefs is not None
+        believed = ~np.isnan(beliefs)
+        missed = np.argwhere(believed)[np.abs(reached - beliefs[believed]) > _MOST_MISS]
+        if len(missed):
+            edges = [(self.evidence.names[source], self.evidence.names[target]) for source, target in missed]
+            raise InputError(
+                f"No prior can hold all the beliefs: those in {listing(edges)} contradict one another or other"
+                " knowledge. A graph has no cycle, and no edge inside a class."
+            )
+        matrix = np.zeros(beliefs.shape)
+        matrix[believed] = weights
+        return replace(self, edge_weights=matrix)
 
     @property
     def relation(self) -> Relation:

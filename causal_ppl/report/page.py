@@ -67,6 +67,7 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         _lead(result),
         effects=asked,
         most_paths=effects.MOST_PATHS,
+        questions=words.order_questions(result),
         suggestions=_suggestions(result),
         clear=words.leads_with_classes(result),
         large=len(result.names) > tables.ALL_PAIRS_UP_TO,

@@ -15,6 +15,7 @@ from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.result import Result
 
 MOST_LINES = 8
+MOST_QUESTIONS = 3
 WEAK = 0.05  # A weak law has less than this share of the strongest rate, and of all edges.
 VAGUE = 0.7  # A vague law's 95% interval is wider than this, or reaches below a hundredth of its rate.
 SURE = 0.7  # Below this mean confidence the classes are called uncertain.
@@ -25,6 +26,7 @@ REASONS = {
     directions.EITHER: "an intervention or your knowledge",
     directions.INDEPENDENCE: "the pattern of independence",
     directions.FORM: "the form of the model",
+    directions.EXPERIENCE: "experience with other tables",
     directions.PRIOR: "the prior alone",
 }
 
@@ -73,7 +75,7 @@ def headline(result: Result) -> str:
         seen = f"{counted(present, edge)}, {counted(absent, 'absent pair')}"
         return f"{nodes}, from {seen} and {unknown:,} unknown."
     edges = tables.summary_edges(result)
-    open_ = int((~edges["identified"]).sum())
+    open_ = int(edges["rests_on"].isin(directions.NOT_FROM_THIS_TABLE).sum())
     tail = f", {open_:,} of them with a direction that the data cannot settle" if open_ else ""
     return f"{nodes}, with {counted(len(edges), 'edge')}{tail}."
 
@@ -84,7 +86,7 @@ def verdicts(result: Result) -> list[Verdict]:
     if level == "good" and leads_with_classes(result) and (sure := result.confidence.mean()) < SURE:
         text += f" The classes are uncertain: on average a node is in its class in {sure:.0%} of draws."
     if (relation := result.relation) is None:
-        return [Verdict(level, text), _model_verdict(result)]
+        return [Verdict(level, text), _model_verdict(result), *_experience_verdict(result)]
     if verdict.NO_ABSENCES in result.notices or verdict.lacks_absences(relation):
         return [Verdict("bad", verdict.NO_ABSENCES), Verdict("plain" if level == "good" else level, text)]
     return [Verdict(level, text)]
@@ -101,6 +103,28 @@ def _model_verdict(result: Result) -> Verdict:
     if found:
         return Verdict("bad", f"{verdict.faults(found)} Edges may be wrong however sure they look.")
     return Verdict("good", "Model checks passed. They cannot see a hidden common cause or feedback.")
+
+
+def _experience_verdict(result: Result) -> list[Verdict]:
+    if not result.experience:
+        return []
+    text = (
+        f"The table does not bear the model out closely enough to trust its directions, so {result.experience:.0%} of"
+        " the draws take their order from experience with other real tables. Say which columns come first, with tiers"
+        " (--tiers): nothing else helps as much."
+    )
+    return [Verdict("plain", text)]
+
+
+def order_questions(result: Result) -> list[str]:
+    """The facts about a table's order that would settle the most."""
+    if result.relation is not None or result.posterior is None:
+        return []
+    return [
+        f"Does {result.names[node]!r} come before or after {'each of ' * (len(others) > 1)}"
+        f"{listing([result.names[other] for other in others])}?"
+        for node, others in directions.worth_placing(result.edge_matrix, MOST_QUESTIONS)
+    ]
 
 
 def _run_verdict(result: Result) -> Verdict:
@@ -137,7 +161,9 @@ def _repeats(result: Result) -> str:
         f" by more than {diagnostics.MOST_EDGE_GAP}."
     )
     gap = result.need(result.diagnosis, "diagnostics").class_gap or 0
-    rough = f" Classes and laws are rough: two halves of the chains differ by up to {gap:.2f} on sharing a class."
+    rough = (
+        f" Classes and their rates are rough: two halves of the chains differ by up to {gap:.2f} on sharing a class."
+    )
     return text + rough * (gap > diagnostics.MOST_CLASS_GAP)
 
 
@@ -163,6 +189,8 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
     parts = _edge_lines(result) if result.relation is None else {}
+    if questions := order_questions(result):
+        parts["What would settle most directions, given as tiers"] = questions
     if leads_with_classes(result) or (result.kind == "search" and hasattr(result, "classes")):
         parts |= _class_lines(result)
     elif hasattr(result, "classes"):

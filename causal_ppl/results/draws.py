@@ -83,7 +83,7 @@ class Draws:
 
     def graph(self, spot: Spot | Stretch) -> np.ndarray:
         assert self.graphs is not None
-        return self._unpacked(self.graphs[spot])
+        return self.unpacked(self.graphs[spot])
 
     def spread_graphs(self, most: int) -> list[np.ndarray]:
         return [self.graph(spot) for spot in self.spots(most)]
@@ -99,10 +99,10 @@ class Draws:
         assert self.graphs is not None
         flat = self.graphs.reshape(-1, *self.graphs.shape[2:])
         step = max(1, 2**22 // flat.shape[1] ** 2)
-        return (self._unpacked(flat[start : start + step]) for start in range(0, len(flat), step))
+        return (self.unpacked(flat[start : start + step]) for start in range(0, len(flat), step))
 
     @staticmethod
-    def _unpacked(bits: np.ndarray) -> np.ndarray:
+    def unpacked(bits: np.ndarray) -> np.ndarray:
         return np.unpackbits(bits, axis=-1, count=bits.shape[-2], bitorder="little").view(bool)
 
     def rates(

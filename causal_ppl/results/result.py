@@ -142,7 +142,8 @@ class Result:
 
         For a relation each direction is judged alone. For a table a pair is kept when `linked`, its two directions
         together, passes the threshold, in the likelier direction that leaves the graph acyclic; that one `rests_on`
-        "intervention", "knowledge", "independence", "form" or "prior", and in the last case `identified` is False.
+        "intervention", "knowledge", "independence", "form", "experience" or "prior". In the last case
+        `identified` is False.
         A CPDAG or an undirected relation has both arcs of an undirected edge, with `directed` False.
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
         An edge from `fci` has its `mark`.
@@ -627,9 +628,16 @@ class Result:
         """The probability of an edge in either direction."""
         return np.minimum(self.edge_matrix[tuple(pairs.T)] + self.edge_matrix.T[tuple(pairs.T)], 1)
 
+    @property
+    def experience(self) -> float:
+        """The share of the draws whose order comes from experience with real tables."""
+        return self.details.get(directions.EXPERIENCE, 0.0) if self.posterior else 0.0
+
     def rests_on(self, pairs: np.ndarray) -> np.ndarray:
         """For all the edges of the summary graph."""
-        return directions.rests_on(pairs, self.edge_matrix, self.arrays, is_cpdag=self.is_cpdag)
+        return directions.rests_on(
+            pairs, self.edge_matrix, self.arrays, is_cpdag=self.is_cpdag, experience=self.experience
+        )
 
     def associations(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Each edge's "sign" and "strength", where the method has them. A nominal end has no up or down: sign 0."""
@@ -665,11 +673,13 @@ class Result:
         )
 
     def surely_before(self, cause: int) -> np.ndarray:
-        """[d] bool: by the user's knowledge, or by a path of identified directions. A given graph is believed."""
+        """[d] bool: by the user's knowledge, or by a path that this table directs. A given graph is believed."""
         if self.table is None:
             return np.ones(len(self.names), bool)
         pairs = np.argwhere(self.summary_dag)
-        identified = dags.from_pairs(len(self.names), pairs[self.rests_on(pairs) != directions.PRIOR])
+        identified = dags.from_pairs(
+            len(self.names), pairs[~np.isin(self.rests_on(pairs), directions.NOT_FROM_THIS_TABLE)]
+        )
         put_first = dags.closure(identified)[:, cause] & (self.ancestor_matrix[cause] <= TOLERANCE)
         return self._dag_posterior.precedes[:, cause] | (put_first & ~self._dag_posterior.earlier[cause])
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from causal_ppl.data import knowledge_weights
+from causal_ppl.data import beliefs, knowledge_weights
 from causal_ppl.data.frames import as_frame
 from causal_ppl.data.io import cells, layouts, matrices, value_labels
 from causal_ppl.data.io.sheets import Sheet, read_sheet
 from causal_ppl.data.io.text import ENCODING
 from causal_ppl.data.names import alike, as_names, listing, refuse_mapping
 from causal_ppl.data.relation.node_lists import NodeList, traits_in
-from causal_ppl.data.relation.pairs import EdgeList, edge_list, end_names, refuse_weights
+from causal_ppl.data.relation.pairs import EdgeList, direction_notice, edge_list, end_names, refuse_weights
 from causal_ppl.data.relation.relation import Relation, check_kind, from_edge_list
 from causal_ppl.data.table import column_types, missing_codes
 from causal_ppl.data.table.column_types import Stated
@@ -197,6 +197,23 @@ def read_pairs(
         raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
     refuse_weights(found)
     return [(source, target) for source, target in edges.ends], list(edges.notices)
+
+
+def read_beliefs(path: str | Path, *, encoding: str = ENCODING) -> tuple[list[beliefs.Belief], list[str]]:
+    """Edges with their probabilities, and notices on how the file was read."""
+    found = read_sheet(path, "the beliefs", encoding=encoding, is_header=layouts.named_ends)
+    at = beliefs.probability_column(found)
+    if found.cells.empty:
+        raise InputError(f"{found.origin} has a header and no edges. List them, or leave the file out.")
+    numbers, notices = cells.measurements(found, {at: CONTINUOUS}, None)
+    chances = numbers[at]
+    if (unread := ~chances.between(0, 1)).any():
+        row = int(unread.argmax())
+        raise InputError(f"The probability on {found.place(row)} is {found.column(at)[row]!r}. Write one from 0 to 1.")
+    rows = [
+        (source, target, chance) for (source, target), chance in zip(end_names(found), chances.tolist(), strict=True)
+    ]
+    return rows, [*found.notices, *direction_notice(found), *notices]
 
 
 def read_labels(path: str | Path, what: str, *, encoding: str = ENCODING) -> tuple[dict[str, str], list[str]]:

@@ -72,7 +72,7 @@ def ends(sheet: Sheet) -> tuple[int, int]:
     return 0, 1
 
 
-def _direction_notice(sheet: Sheet) -> list[str]:
+def direction_notice(sheet: Sheet) -> list[str]:
     source, target = (sheet.header[at] for at in ends(sheet))
     if (source.lower(), target.lower()) == ("source", "target"):
         return []
@@ -100,7 +100,7 @@ def knowledge_notices(sheet: Sheet) -> list[str]:
     read = ends(sheet)
     unread = [name for at, name in enumerate(sheet.header) if at not in read]
     said = f"Every row of {sheet.name} counts, whatever it has in the column {listing(unread)}."
-    return _direction_notice(sheet) + [said] * bool(unread)
+    return direction_notice(sheet) + [said] * bool(unread)
 
 
 def edge_list(sheet: Sheet, *, bipartite: bool = False) -> EdgeList:
@@ -108,7 +108,7 @@ def edge_list(sheet: Sheet, *, bipartite: bool = False) -> EdgeList:
     if layouts.named_ends(sheet.header) is None:
         layouts.check_first_two_are_pairs(sheet, bipartite=bipartite)
     source, target = ends(sheet)
-    notices = [*sheet.notices, *_direction_notice(sheet)]
+    notices = [*sheet.notices, *direction_notice(sheet)]
     folded = [name.lower() for name in sheet.header]
     as_names(filter(None, folded), "column")
     others = [at for at in range(len(folded)) if at not in (source, target)]

@@ -6,6 +6,8 @@ from typing import Any
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.inference.experience.calibration import LEARNED
+from causal_ppl.inference.mcmc.beliefs import weighted
 from causal_ppl.inference.mcmc.run.execution import execute
 from causal_ppl.inference.mcmc.run.rounds import Sampling
 from causal_ppl.model.priors import Prior
@@ -46,12 +48,17 @@ def mcmc(
     required: Any = None,
     tiers: Any = None,
     classes: Any = None,
+    beliefs: Any = None,
     checkpoint: str | PathLike[str] | None = None,
     max_seconds: float | None = None,
     progress: bool | None = None,
 ) -> Result:
     """The posterior over graphs and classes.
 
+    Where a table does not bear the model out, most draws take their order from experience with real tables. With a
+    `score` or a `prior`, all are that model's own.
+
+    beliefs: prior probabilities for some of a table's edges, such as {("a", "b"): 0.8}.
     draws: how many each chain keeps. By default 1,000; 4,000 up to 12 nodes, and down to 100 for large problems.
     iterations: sweeps for each chain after its warm-up. By default rounds double in length until R-hat is 1.01 and
         ESS 400, or up to a step limit that depends only on the problem's size, and the last two rounds are kept.
@@ -69,11 +76,13 @@ def mcmc(
             f"temperatures counts a chain's copies, at most {MOST_TEMPERATURES}, and is not {temperatures}."
         )
     check_size("mcmc", evidence, chains, draws or 100)
-    known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes}
+    known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
     if problem.has_blanks and (temperatures or 1) > 1:
         raise InputError(
             "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
             ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
         )
-    return execute(Sampling(problem, seed, chains, draws, iterations, temperatures), checkpoint, max_seconds, progress)
+    calibration = LEARNED if problem.score is not None and score is None and prior is None else None
+    plan = Sampling(weighted(problem), seed, chains, draws, iterations, temperatures, calibration)
+    return execute(plan, checkpoint, max_seconds, progress)

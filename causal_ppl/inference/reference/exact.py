@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from causal_ppl.data.knowledge import Evidence
@@ -24,6 +25,7 @@ MOST_NODES = 8  # 545,835 ordered partitions
 MOST_WITHOUT_ORDER = 10  # nodes of an undirected or a bipartite relation: 115,975 partitions
 MOST_COLUMNS = 5  # 277,921 pairs of a graph and its classes
 _BATCH = 20_000
+_MOST_WEIGHT = 30  # of a believed edge, in logs. Two that add up to 1 would have no bound.
 
 
 class States(NamedTuple):
@@ -45,6 +47,7 @@ def exact(
     forbidden: Any = None,
     required: Any = None,
     tiers: Any = None,
+    beliefs: Any = None,
 ) -> Result:
     """The exact posterior of a relation of up to 8 nodes (10 if undirected or bipartite) or a table of up to 5 columns.
 
@@ -57,7 +60,7 @@ def exact(
     if isinstance(evidence, Relation):
         limit = MOST_NODES if evidence.kind == "directed" else MOST_WITHOUT_ORDER
     within_limit("exact", len(evidence.names), limit, "the states are too many to list. Use method mcmc")
-    knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers}
+    knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge)
     _need_all_given(problem)
     draws = whole("draws", draws)
@@ -191,8 +194,28 @@ def enumerate_states(problem: Problem) -> States:
         graphs = _graphs_for(classes, allowed, needed)
         likelihood = np.logaddexp.reduce(likelihood_of(graphs), axis=-1)
         log_prior = _log_prior(problem, classes, graphs, ~graphs & ~np.eye(nodes, dtype=bool))
-        parts.append((log_prior + likelihood, np.tile(classes, (len(graphs), 1)), graphs))
-    return States(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.append((log_prior, likelihood, np.tile(classes, (len(graphs), 1)), graphs))
+    log_prior, likelihood, classes, graphs = map(np.concatenate, zip(*parts, strict=True))
+    return States(_believed(problem, log_prior, graphs) + likelihood, classes, graphs)
+
+
+def _believed(problem: Problem, log_prior: np.ndarray, graphs: np.ndarray) -> np.ndarray:
+    """The nearest prior, in relative entropy, that gives each believed edge its probability. It has the same total."""
+    beliefs = problem.knowledge.beliefs
+    if beliefs is None:
+        return log_prior
+    believed = ~np.isnan(beliefs)
+    present = graphs[:, believed].astype(float)
+
+    def dual(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        tilted = log_prior + present @ weights
+        return logsumexp(tilted) - weights @ beliefs[believed], softmax(tilted) @ present - beliefs[believed]
+
+    bounds = [(-_MOST_WEIGHT, _MOST_WEIGHT)] * believed.sum()
+    weights = minimize(dual, np.zeros(believed.sum()), jac=True, bounds=bounds, tol=1e-12).x
+    tilted = log_prior + present @ weights
+    problem.believing(weights, softmax(tilted) @ present)
+    return tilted - logsumexp(tilted) + logsumexp(log_prior)
 
 
 def _rates(problem: Problem, classes: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from causal_ppl.errors import InputError
 
 # How deep these options' own lists go. Only a list of such values is an axis.
 OF_GENERATORS = dict.fromkeys(("layers", "weights", "beta", "exclude"), 1)
-OF_METHODS = {"exclude": 1, "roots": 1, "tiers": 2, "forbidden": 2, "required": 2}
+OF_METHODS = {"exclude": 1, "roots": 1, "tiers": 2, "forbidden": 2, "required": 2, "beliefs": 2}
 _OF_PRIORS = {"beta": 1}
 _SINGLE = (inspect.Parameter.empty, int, float, str, bool, "int", "float", "str", "bool")  # annotations
 

@@ -54,7 +54,7 @@ def _refit(table: ScoredTable, penalty: float, found: Ordered, node: int) -> flo
             break
         total += penalty if parents[best] else -penalty
         parents[best] = not parents[best]
-        rescore(table.scorer, found.graph, node)
+        rescore(table, found.graph, node)
     return total + found.graph.scores[node]
 
 
@@ -162,7 +162,7 @@ def _search_orders(rng: Generator, given: ScoredTable, replicas: Replicas, done:
     for copy in (kept, found, trial):
         for node in range(size):
             copy.order[copy.position[node]] = node
-            rescore(table.scorer, copy.graph, node)
+            rescore(table, copy.graph, node)
     for number in range(done, end):
         first = number if number < size else below(rng, size)
         gain = _descend(rng, table, math.log(size / 2), found, trial, replicas.masks[0], first, number >= size)

@@ -1,20 +1,29 @@
 """Keeping a table's graph and its scores up to date."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from causal_ppl.inference.mcmc.kernel.state import Graph, Temperature
+from causal_ppl.inference.mcmc.kernel.state import Graph, ScoredTable, Temperature
 from causal_ppl.jit.kernels import compiled, inlined
 from causal_ppl.model.scores.interface import toggles
 
 _MOST_LOG_ODDS = 100.0  # Odds this long are certainty in float64, and a few of them can still be multiplied.
 
 
+@inlined
+def family(table: ScoredTable, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
+    """`toggles` with the weights of believed edges, which the moves so take for a part of the likelihood."""
+    score = toggles(table.scorer, unknowns, node, parents, gains)
+    for other in range(len(table.edge_weights)):
+        gains[other] += table.edge_weights[node, other]
+        score += parents[other] * table.edge_weights[node, other]
+    return score
+
+
 @compiled
-def rescore(scorer: Any, graph: Graph, node: int) -> None:
-    graph.scores[node] = toggles(scorer, graph.unknowns, node, graph.parents[node], graph.gains[node])
+def rescore(table: ScoredTable, graph: Graph, node: int) -> None:
+    graph.scores[node] = family(table, graph.unknowns, node, graph.parents[node], graph.gains[node])
 
 
 @compiled

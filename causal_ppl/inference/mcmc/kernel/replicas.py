@@ -115,7 +115,7 @@ def _no_graph(evidence: ListedPairs, graph: Graph) -> None:
 @_score_graph.register
 def _every_family(evidence: ScoredTable, graph: Graph) -> None:
     for node in range(len(graph.scores)):
-        rescore(evidence.scorer, graph, node)
+        rescore(evidence, graph, node)
 
 
 @compiled

@@ -68,6 +68,7 @@ class ScoredTable(NamedTuple):
     scorer: Any  # see `model.scores.interface`
     status: np.ndarray  # [child, parent] FORBIDDEN, FREE or REQUIRED
     sums: SubsetSums
+    edge_weights: np.ndarray  # [child, parent] as in Problem; empty without beliefs
 
 
 class Temperature(NamedTuple):

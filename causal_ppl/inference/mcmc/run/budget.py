@@ -52,6 +52,11 @@ def step_limit(problem: Problem, classes: int) -> int:
     return int(np.clip(45 / relation_sweep_seconds(problem, classes), 100, 400_000))
 
 
+def orders(sweeps: int, *, stopped: bool) -> int:
+    """How many orders from experience a chain of so many sweeps gets. A run that was stopped has to end soon."""
+    return int(np.clip(sweeps // 200, 1, 25) if stopped else np.clip(sweeps // 20, 25, 250))
+
+
 def relation_sweep_seconds(problem: Problem, classes: int) -> float:
     assert isinstance(problem.prior, BlockPrior)
     both_ways = problem.relation.kind == "directed" and not problem.prior.ordered

@@ -64,7 +64,8 @@ def _call(plan: Plan) -> dict[str, Any]:
     known = plan.problem.knowledge
     pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
     call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
-    return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels)})
+    beliefs = [] if known.beliefs is None else [np.nan_to_num(known.beliefs)]
+    return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels, *beliefs)})
 
 
 class Checkpoint:

@@ -53,7 +53,13 @@ def _execute(
         stopped = None if run.round.phase == DONE else driver.stopped
         if checkpoint and stopped:  # First, in case a scheduler's kill follows its request.
             checkpoint.save(run)
-        result = plan.result(run, stopped)
+        try:
+            result = plan.result(run, stopped)
+        except KeyboardInterrupt:  # A stopped run's result takes less time.
+            if stopped:
+                raise
+            stopped = driver.INTERRUPTED
+            result = plan.result(run, stopped)
         if checkpoint and not stopped:
             checkpoint.save(run, result)
     return result

@@ -49,9 +49,9 @@ class Plan(ABC):
 
     def __init__(self, problem: Problem, seed: int, chains: int, warm_up: int, *, maximise: bool) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, warm_up
-        setup = Setup(problem, maximise=maximise)
-        self.sweepers = [Sweeper(setup) for _ in range(chains)]
-        self._observer = Sweeper(setup)  # The others' scratch space is in use on other threads.
+        self.setup = Setup(problem, maximise=maximise)
+        self.sweepers = [Sweeper(self.setup) for _ in range(chains)]
+        self._observer = Sweeper(self.setup)  # The others' scratch space is in use on other threads.
 
     @property
     @abstractmethod

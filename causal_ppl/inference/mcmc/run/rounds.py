@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from causal_ppl.causal import directions
+from causal_ppl.inference.experience.calibration import Calibration
+from causal_ppl.inference.experience.mixture import mixed
 from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
 from causal_ppl.inference.mcmc.notices import leak_notice, modes_notice, precision_notice
 from causal_ppl.inference.mcmc.run import budget, tempering
@@ -46,11 +49,14 @@ class Sampling(Plan):
         draws: int | None,
         iterations: int | None,
         temperatures: int | None,
+        calibration: Calibration | None,
     ) -> None:
+        """Without a `calibration`, the result is the model's plain posterior."""
         usual = budget.warm_up_length(problem)
         length = usual if iterations is None else budget.warm_up_for(iterations, usual)
         super().__init__(problem, seed, chains, length, maximise=False)
         self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
+        self._calibration = calibration
         self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
 
     @property
@@ -207,6 +213,15 @@ class Sampling(Plan):
         if len(current.inverse_temperatures) > 1 and sweeps:
             details["tempering"] = tempering.account(
                 self.problem, current.inverse_temperatures, chains, current.warm_up
+            )
+        if self._calibration is not None and not interim:
+            found, details[directions.EXPERIENCE] = mixed(
+                self.setup,
+                build.described(self.problem, found),
+                [chain.latent[0] for chain in chains],
+                self._calibration,
+                budget.orders(current.warm_up + sweeps, stopped=bool(stopped)),
+                self.seed,
             )
         if not stopped and self._iterations is None:
             notices += precision_notice(diagnosis)

@@ -1,5 +1,7 @@
 """A problem as the kernels take it, and how often each move is made."""
 
+import copy
+
 import numpy as np
 
 from causal_ppl.data.relation.relation import Relation
@@ -17,6 +19,8 @@ from causal_ppl.inference.mcmc.kernel.state import (
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.interface import BoundScore
+
+_IN_ONE_ORDER = ("split_merge", "class_order", "parents", "parent_swap", "reinsertion")
 
 
 def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
@@ -69,6 +73,10 @@ def _schedule(problem: Problem) -> np.ndarray:
     return np.array([times.get(move, 0) for move in MOVES], np.int64)
 
 
+def _status(problem: Problem, allowed: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray((allowed.astype(np.int8) + problem.knowledge.needed()).T)
+
+
 class Setup:
     """What all the chains of a run share."""
 
@@ -79,12 +87,25 @@ class Setup:
         if problem.score is None:
             self._pairs = _listed_pairs(problem.relation)
         else:
-            status = problem.knowledge.allowed().astype(np.int8) + problem.knowledge.needed()
-            self._status = np.ascontiguousarray(status.T)
+            self._status = _status(problem, problem.knowledge.allowed())
             self._sums = whole_graph.subset_sums(problem)
+            self._weights = np.zeros((0, 0)) if problem.edge_weights is None else problem.edge_weights.T.copy()
+
+    def weighing(self, edge_weights: np.ndarray) -> "Setup":
+        """For a table, with other weights. They only make the proposals of whole graphs less apt."""
+        setup = copy.copy(self)
+        setup._weights = edge_weights.T.copy()
+        return setup
+
+    def within(self, allowed: np.ndarray) -> "Setup":
+        """For a table whose `allowed` edges all follow one order, with the hyperparameters and the unknowns held."""
+        setup = copy.copy(self)
+        setup._status = _status(self.problem, allowed)
+        setup.schedule = self.schedule * np.isin(MOVES, _IN_ONE_ORDER)
+        return setup
 
     def evidence(self, score: BoundScore | None = None) -> ListedPairs | ScoredTable:
         """For one replica, whose latent state `score` has been given. A table's scorer holds scratch space."""
         if self.problem.score is None:
             return self._pairs
-        return ScoredTable((score or self.problem.bound_score).scorer(), self._status, self._sums)
+        return ScoredTable((score or self.problem.bound_score).scorer(), self._status, self._sums, self._weights)

@@ -33,11 +33,11 @@ _MOST_SLICE = 2**16  # sweeps
 class Sweeper:
     """Advances one chain. It holds scratch space and a pace, and neither has any effect on the draws."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, pace: int = 1) -> None:
         self.problem, self.prior, self.schedule = setup.problem, setup.prior, setup.schedule
         self._evidence = setup.evidence()
         self._spare = SPARE_CLASSES
-        self._pace = 1
+        self._pace = pace  # the sweeps of the next slice
         self._setup = setup
         self._period = budget.redraw_period(setup.problem)
         self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores

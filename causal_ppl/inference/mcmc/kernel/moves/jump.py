@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from causal_ppl.inference.mcmc.kernel.graph import bayes_factor, differ, powered
+from causal_ppl.inference.mcmc.kernel.graph import bayes_factor, differ, family, powered
 from causal_ppl.inference.mcmc.kernel.moves.placement import (
     Placement,
     log_target,
@@ -18,7 +18,6 @@ from causal_ppl.inference.mcmc.kernel.moves.placement import (
 from causal_ppl.inference.mcmc.kernel.random_draws import below, choose, normalise, tally, threshold
 from causal_ppl.inference.mcmc.kernel.state import CLASSES, FREE, JUMP, NO_CLASS, Blocks, ClassPrior, State, Target
 from causal_ppl.jit.kernels import compiled
-from causal_ppl.model.scores.interface import toggles
 
 # A scan that changes more edges than this is all but sure to be rejected, so it is given up. The rule holds in
 # both directions, which keeps the move reversible, and it limits one proposal, not a node's parents.
@@ -54,13 +53,13 @@ def _scan_parents(
     scratch = state.scratch
     classes = state.blocks.classes
     size = len(start.parents)
-    scorer = target.evidence.scorer
+    table = target.evidence
     unknowns = state.graph.unknowns
     odds = scratch.numbers[0]
     parents, gains = (scratch.masks[3], scratch.numbers[3, :size]) if replay else (end.parents, end.gains)
     for other in range(size):
         parents[other], gains[other] = start.parents[other] and 2 * classes[other] + 1 < end.place, start.gains[other]
-    score = toggles(scorer, unknowns, node, parents, gains) if differ(parents, start.parents) else start.score
+    score = family(table, unknowns, node, parents, gains) if differ(parents, start.parents) else start.score
     mean_odds(target.prior, state.blocks, end.place, odds)
 
     # Candidates that `start` could not have come first, so that a reversed edge is there before the rest react to it.
@@ -79,7 +78,7 @@ def _scan_parents(
                     flips = flips + 1
                     if flips > _MOST_FLIPS:
                         return math.nan, score
-                    score = toggles(scorer, unknowns, node, parents, gains)
+                    score = family(table, unknowns, node, parents, gains)
     return log_chance + math.log(chance), score
 
 

@@ -34,7 +34,7 @@ def _flip(target: Target, state: State, parent: int, node: int) -> None:
     if not target.prior.sparse:
         blocks.counts[blocks.classes[parent], blocks.classes[node], PRESENT] += change
         blocks.counts[blocks.classes[parent], blocks.classes[node], ABSENT] -= change
-    rescore(target.evidence.scorer, state.graph, node)
+    rescore(target.evidence, state.graph, node)
 
 
 @compiled

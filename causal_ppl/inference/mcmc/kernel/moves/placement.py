@@ -63,7 +63,7 @@ def put_back(target: Target, state: State, node: int, chosen: Placement) -> None
         graph.parents[node, other], graph.gains[node, other] = chosen.parents[other], chosen.gains[other]
         if graph.parents[other, node] != chosen.children[other]:
             graph.parents[other, node] = chosen.children[other]
-            rescore(target.evidence.scorer, graph, other)
+            rescore(target.evidence, graph, other)
 
 
 @compiled

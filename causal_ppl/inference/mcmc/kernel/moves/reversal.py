@@ -5,7 +5,7 @@ from numpy.random import Generator
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.inference.mcmc.kernel.blocks import copy_blocks, move_class
 from causal_ppl.inference.mcmc.kernel.density import log_edges
-from causal_ppl.inference.mcmc.kernel.graph import copy_family, differ
+from causal_ppl.inference.mcmc.kernel.graph import copy_family, differ, family
 from causal_ppl.inference.mcmc.kernel.random_draws import below, tally, threshold
 from causal_ppl.inference.mcmc.kernel.state import (
     CLASSES,
@@ -19,7 +19,6 @@ from causal_ppl.inference.mcmc.kernel.state import (
     Target,
 )
 from causal_ppl.jit.kernels import compiled
-from causal_ppl.model.scores.interface import toggles
 
 _MIRROR_SHARE = 0.1
 
@@ -79,9 +78,7 @@ def reverse_edges(rng: Generator, target: Target, state: State) -> None:
         for node in range(size):
             changed[node] = differ(new.parents[node], graph.parents[node])
             if changed[node]:
-                new.scores[node] = toggles(
-                    target.evidence.scorer, graph.unknowns, node, new.parents[node], new.gains[node]
-                )
+                new.scores[node] = family(target.evidence, graph.unknowns, node, new.parents[node], new.gains[node])
                 log_ratio += temperature.table * (new.scores[node] - graph.scores[node])
         accepted = threshold(rng) < log_ratio
     if accepted:

@@ -17,4 +17,4 @@ def update_score(rng: Generator, target: Target, state: State) -> None:
     state.acceptance[UNKNOWNS, 1] += taken
     if taken:
         for node in range(len(graph.scores)):
-            rescore(scorer, graph, node)
+            rescore(target.evidence, graph, node)

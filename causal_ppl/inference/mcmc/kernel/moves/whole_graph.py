@@ -43,6 +43,8 @@ def subset_sums(problem: Problem) -> SubsetSums:
     typical = problem.score.typical_unknowns()
     families = np.stack([enumeration.family_scores(problem.bound_score.at(case), size, possible) for case in typical])
     families += members.sum(axis=1) * np.log(_EDGE_ODDS)
+    if problem.edge_weights is not None:
+        families += (members @ problem.edge_weights).T
 
     within = families.copy()
     orders = np.zeros((len(typical), 2**size))
