@@ -34,6 +34,7 @@ FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "reliability.png"
 # With a smaller share, misleading features could make an arrow sure where the model has no view.
 LEAST_MODEL_SHARE = 0.25
 PRIOR_DEVIATION = 5  # of the features' weights
+COLLIDER_COSTS = (0, 0.3, 1)
 BINS = np.array([0.5, 0.6, 0.7, 0.8, 0.9, 1.01])
 
 
@@ -120,19 +121,25 @@ def link_count(matrices):
     return sum(np.triu(edges + edges.T > 0.5).sum() for edges in matrices)
 
 
-def with_collider_cost(calibration, every):
-    """The least that leaves no more links than the model has. That takes no known order, so no table is left out."""
-    for cost in (0, 0.15, 0.3, 0.6, 1.2):
-        calibration = calibration._replace(collider_cost=cost)
-        found = link_count(default_fit(case.table, calibration, case.checkpoint).edge_matrix for case in every)
-        if found <= link_count(case.edges for case in every):
-            break
-    return calibration
+@cache
+def left_out(shared, runs):
+    """For each collider cost, each table's edges under numbers that were fitted to the other tables, and its loss."""
+    every = cases(shared, runs)
+    edges = {cost: [] for cost in COLLIDER_COSTS}
+    for case in every:
+        numbers = fitted([other for other in every if other is not case])
+        for cost, found in edges.items():
+            found.append(default_fit(case.table, numbers._replace(collider_cost=cost), case.checkpoint).edge_matrix)
+    losses = {
+        cost: [log_loss([links(case.before, own)]) for case, own in zip(every, found, strict=True)]
+        for cost, found in edges.items()
+    }
+    return edges, pd.DataFrame(losses)
 
 
 def refit(args):
-    every = cases(args.shared, args.runs)
-    calibration = with_collider_cost(fitted(every), every)
+    cost = left_out(args.shared, args.runs)[1].mean().idxmin()
+    calibration = fitted(cases(args.shared, args.runs))._replace(collider_cost=cost)
     header("Number", "Fitted", "In use")
     for name, new, old in zip(Calibration._fields, calibration, LEARNED, strict=True):
         row(name, np.round(new, 2), np.round(old, 2))
@@ -161,10 +168,11 @@ def peer_edges(case, method, **options):
 
 def real(args):
     every = cases(args.shared, args.runs)
-    found = {"The default": [], "The model alone": [case.edges for case in every]}
-    for case in every:
-        others = fitted([other for other in every if other is not case])
-        found["The default"].append(default_fit(case.table, others, case.checkpoint).edge_matrix)
+    by_cost, losses = left_out(args.shared, args.runs)
+    found = {
+        "The default": [by_cost[losses.drop(at).mean().idxmin()][at] for at in losses.index],
+        "The model alone": [case.edges for case in every],
+    }
     for label, method, options in (
         ("PC", "pc", {}),
         ("BOSS", "boss", {}),

@@ -31,7 +31,7 @@ def listed(beliefs: Any) -> list[Belief]:
     """From a mapping or a Series by (source, target), from such rows with a probability, or from a result's `edges`."""
     if (frame := as_frame(beliefs)) is not None:
         if (frame.index.name, frame.columns.name) == ("source", "target"):
-            return listed(frame.stack())
+            return listed(frame.stack().dropna())
         sheet = Sheet.of(frame, "beliefs")
         columns = probability_column(sheet), *pairs.ends(sheet)
         return [

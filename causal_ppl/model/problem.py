@@ -85,7 +85,8 @@ class Problem:
         beliefs = self.knowledge.beliefs
         assert beliefs is not None
         believed = ~np.isnan(beliefs)
-        missed = np.argwhere(believed)[np.abs(reached - beliefs[believed]) > _MOST_MISS]
+        impossible = (reached == 0) & (beliefs[believed] > _MOST_MISS / 10)
+        missed = np.argwhere(believed)[(np.abs(reached - beliefs[believed]) > _MOST_MISS) | impossible]
         if len(missed):
             edges = [(self.evidence.names[source], self.evidence.names[target]) for source, target in missed]
             raise InputError(

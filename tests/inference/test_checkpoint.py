@@ -16,7 +16,7 @@ from sampler_cases import mixed_frame, parity_table, random_relation, random_tab
 import causal_ppl as cp
 from causal_ppl import cli
 from causal_ppl.inference.mcmc.kernel.moves import whole_graph
-from causal_ppl.inference.mcmc.run import budget, chain, checkpoint
+from causal_ppl.inference.mcmc.run import budget, checkpoint, sweeper
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 RELATION, TABLE = random_relation(0, 12, cyclic=True), random_table(0, 6, "continuous")
@@ -54,14 +54,14 @@ def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, 
     path, options = tmp_path / "run.nc", options | {"chains": 2}
     expected = cp.fit(evidence, method, **options)
 
-    sweep, now, pause = chain.Sweeper.sweep, [0.0], [0]
+    sweep, now, pause = sweeper.Sweeper.sweep, [0.0], [0]
 
     def running_out_of_time(self, before, *rest):
         now[0] += 100 * (before.sweeps >= pause[0])
         return sweep(self, before, *rest)
 
-    monkeypatch.setattr(chain, "_MOST_SLICE", 7)
-    monkeypatch.setattr(chain.Sweeper, "sweep", running_out_of_time)
+    monkeypatch.setattr(sweeper, "_MOST_SLICE", 7)
+    monkeypatch.setattr(sweeper.Sweeper, "sweep", running_out_of_time)
     monkeypatch.setattr("causal_ppl.inference.driver.time", type("Clock", (), {"monotonic": lambda: now[0]}))
     for pause[0] in (0, 12, 45, 90, 125, 170, 230, 500):  # noqa: B020
         stopped = cp.fit(evidence, method, checkpoint=path, max_seconds=50, **options)

@@ -61,10 +61,10 @@ def _log_chance(failures: np.ndarray, rates: np.ndarray, concentration: float) -
 
 
 LEARNED = Calibration(
-    distinct=0.12,
-    correlation=4.9,
+    distinct=0.17,
+    correlation=3.82,
     model_share=0.25,
     collider_cost=0.3,
-    failure_rates=(0.61, 0.91, 0.86, 0.26),
-    concentration=2.4,
+    failure_rates=(0.61, 0.89, 0.86, 0.22),
+    concentration=2.53,
 )

@@ -49,7 +49,7 @@ def mixed(
         own_latent = latent[index]
         for block in np.array_split(chosen, min(orders, len(chosen))):
             ranks = proposed.ranks(rng, draws.graph((index, block[0])))
-            chain = _in_order(setup, draws, (index, block[0]), ranks, own_latent, rng)
+            chain = in_order(setup, draws, (index, block[0]), ranks, own_latent, rng)
             picks = np.arange(len(block)) % RECORDED
             graphs[index, block] = chain.draws["graphs"][picks]
             classes[index, block] = chain.draws["classes"][picks]
@@ -65,7 +65,7 @@ def mixed(
     return replace(draws, scalars=draws.scalars | counts, graphs=graphs, classes=classes), share
 
 
-def _in_order(
+def in_order(
     setup: Setup, draws: Draws, spot: Spot, ranks: np.ndarray, latent: np.ndarray, rng: np.random.Generator
 ) -> Chain:
     """A short chain whose edges keep to these ranks. It starts from the links of one draw."""
