@@ -34,7 +34,6 @@ FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "reliability.png"
 # With a smaller share, misleading features could make an arrow sure where the model has no view.
 LEAST_MODEL_SHARE = 0.25
 PRIOR_DEVIATION = 5  # of the features' weights
-COLLIDER_COSTS = (0, 0.3, 1)
 BINS = np.array([0.5, 0.6, 0.7, 0.8, 0.9, 1.01])
 
 
@@ -121,25 +120,8 @@ def link_count(matrices):
     return sum(np.triu(edges + edges.T > 0.5).sum() for edges in matrices)
 
 
-@cache
-def left_out(shared, runs):
-    """For each collider cost, each table's edges under numbers that were fitted to the other tables, and its loss."""
-    every = cases(shared, runs)
-    edges = {cost: [] for cost in COLLIDER_COSTS}
-    for case in every:
-        numbers = fitted([other for other in every if other is not case])
-        for cost, found in edges.items():
-            found.append(default_fit(case.table, numbers._replace(collider_cost=cost), case.checkpoint).edge_matrix)
-    losses = {
-        cost: [log_loss([links(case.before, own)]) for case, own in zip(every, found, strict=True)]
-        for cost, found in edges.items()
-    }
-    return edges, pd.DataFrame(losses)
-
-
 def refit(args):
-    cost = left_out(args.shared, args.runs)[1].mean().idxmin()
-    calibration = fitted(cases(args.shared, args.runs))._replace(collider_cost=cost)
+    calibration = fitted(cases(args.shared, args.runs))
     header("Number", "Fitted", "In use")
     for name, new, old in zip(Calibration._fields, calibration, LEARNED, strict=True):
         row(name, np.round(new, 2), np.round(old, 2))
@@ -168,11 +150,10 @@ def peer_edges(case, method, **options):
 
 def real(args):
     every = cases(args.shared, args.runs)
-    by_cost, losses = left_out(args.shared, args.runs)
-    found = {
-        "The default": [by_cost[losses.drop(at).mean().idxmin()][at] for at in losses.index],
-        "The model alone": [case.edges for case in every],
-    }
+    found = {"The default": [], "The model alone": [case.edges for case in every]}
+    for case in every:
+        others = fitted([other for other in every if other is not case])
+        found["The default"].append(default_fit(case.table, others, case.checkpoint).edge_matrix)
     for label, method, options in (
         ("PC", "pc", {}),
         ("BOSS", "boss", {}),
@@ -182,7 +163,7 @@ def real(args):
         found[label] = [peer_edges(case, method, **options) for case in every]
 
     header("Method", "Tables", "Links", "Brier score", "Right at 0.9 or more", "At 0.8 or more")
-    figure, axes = plt.subplots(figsize=(6.4, 4.6), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7.6, 4.4), layout="constrained")
     axes.plot([0.5, 1], [0.5, 1], color="0.6", linestyle=":", label="Calibrated")
     for (label, matrices), marker in zip(found.items(), "os^vDP", strict=True):
         answered = [(case, edges) for case, edges in zip(every, matrices, strict=True) if edges is not None]
@@ -191,7 +172,7 @@ def real(args):
         row(label, len(tables), count, f"{brier(tables):.3f}", right_at(tables, 0.9), right_at(tables, 0.8))
         _plot_reliability(axes, np.concatenate(tables), label, marker)
     axes.set(xlabel="Stated probability of the likelier direction", ylabel="Share that is right", ylim=(0.3, 1.02))
-    axes.legend(loc="upper left", frameon=False)
+    figure.legend(loc="outside right upper", frameon=False)
     figure.savefig(FIGURE, dpi=110)
 
 
@@ -231,8 +212,8 @@ def shapes(args):
 
     best = minimize_scalar(lambda share: log_loss(mixture(share)), bounds=(0, 1)).x
     header("Share of the shapes", "Brier score", "Right at 0.9 or more")
-    for share in (0, best, 1):
-        row(f"{share:.2f}", f"{brier(mixture(share)):.3f}", right_at(mixture(share), 0.9))
+    for label, share in ((f"The best, {best:.2f}", best), ("All", 1)):
+        row(label, f"{brier(mixture(share)):.3f}", right_at(mixture(share), 0.9))
 
 
 def misleading(seed, noise):

@@ -40,24 +40,15 @@ def greedy_dag(strength: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def topological_ranks(dag: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """[order, node] with each node after its parents. Of those that could come next, the lowest in `keys` does."""
-    every = np.arange(len(keys))
-    waiting = np.tile(dag.sum(axis=0), (len(keys), 1))
-    ranks = np.empty(keys.shape, int)
+    """[d] with each node after its parents. Of those that could come next, the one with the lowest key does."""
+    waiting = dag.sum(axis=0)
+    ranks = np.empty(len(dag), int)
     for rank in range(len(dag)):
-        nodes = np.where(waiting == 0, keys, np.inf).argmin(axis=1)
-        ranks[every, nodes] = rank
-        waiting -= dag[nodes]
-        waiting[every, nodes] = -1
+        node = np.where(waiting == 0, keys, np.inf).argmin()
+        ranks[node] = rank
+        waiting -= dag[node]
+        waiting[node] = -1
     return ranks
-
-
-def unshielded_triples(dag: np.ndarray) -> np.ndarray:
-    """[triple, 3] each path of two links whose ends are not linked, once."""
-    linked = dag | dag.T
-    middle, first = np.nonzero(linked)
-    path, last = np.nonzero(linked[middle] & ~linked[first] & (first[:, None] < np.arange(len(dag))))
-    return np.column_stack([first[path], middle[path], last])
 
 
 def summary_dag(probabilities: np.ndarray, threshold: float) -> np.ndarray:

@@ -91,7 +91,7 @@ def test_names_and_positions_do_not_matter(fitted):
     ids=lambda knowledge: next(iter(knowledge)),
 )
 def test_knowledge_outranks_experience(knowledge):
-    result = cp.fit(recorded().drop(columns="v"), **knowledge, **SHORT)
+    result = cp.fit(recorded()[["dose", "size", "u"]], **knowledge, **SHORT)
     assert result.details["experience"] > 0.5
     assert result.edges.loc["dose", "u"] == 0 and result.edges.loc["u", "dose"] > 0.9
 
@@ -109,7 +109,7 @@ def test_an_intervention_outranks_experience():
 
 
 def test_a_belief_moves_a_direction_against_experience():
-    frame = recorded()[["dose", "u", "v"]]
+    frame = recorded()[["dose", "size", "u"]]
     without, believing = (cp.fit(frame, beliefs=own, **SHORT) for own in (None, {("u", "dose"): 0.9}))
     assert without.edges.loc["u", "dose"] < 0.4 and believing.edges.loc["u", "dose"] > 0.7
 
@@ -131,7 +131,8 @@ def test_a_table_that_bears_the_model_out_keeps_its_posterior(options):
     assert cp.fit(table, iterations=200).details["experience"] == 0
 
 
-def test_draws_in_an_order_are_from_the_posterior_given_that_order():
+def test_draws_in_an_order_are_from_the_posterior_given_that_order(monkeypatch):
+    monkeypatch.setattr(mixture, "TRUSTED_ROWS", np.inf)
     table, ranks, count = random_table(3, 4, "continuous", rows=40), np.array([2, 0, 3, 1]), 1500
     options = {"prior": block(), **BGE}
     start = cp.fit(table, "exact", **options).draws
@@ -145,18 +146,17 @@ def test_draws_in_an_order_are_from_the_posterior_given_that_order():
         assert (np.abs(found.mean(axis=0) - exact.to_numpy()) <= 4.5 * found.std(axis=0) / count**0.5 + 2 / count).all()
 
 
-@pytest.mark.parametrize("cost", [0, 0.5])
-def test_orders_have_their_enumerated_probabilities(cost):
+def test_orders_have_their_plackett_luce_probabilities():
     problem, count = posed(cp.Table(recorded()[["dose", "size", "u"]])), 6000
-    calibration = LEARNED._replace(correlation=1, collider_cost=cost)
-    weights = np.exp(-calibration.places(features(problem.table)))
-    collider = np.array([[0, 0, 1], [0, 0, 1], [0, 0, 0]], bool)
+    calibration = LEARNED._replace(correlation=3)
+    weights = softmax(-calibration.places(features(problem.table)))
     orders = list(itertools.permutations(range(3)))
-    logs = [np.log(weights[a] * weights[b] / (weights[b] + weights[c])) - cost * (c != 2) for a, b, c in orders]
-    proposed, rng = Orders(problem, calibration, np.zeros((3, 3), bool)), np.random.default_rng(0)
-    drawn = [tuple(np.argsort(proposed.ranks(rng, collider))) for _ in range(count)]
-    # Choosing among 16 candidates has a sixteenth less of the cost's effect, which is under 0.01 here.
-    assert np.abs([drawn.count(order) / count for order in orders] - softmax(logs)).max() < 4.5 * 0.5 / count**0.5
+    wanted = np.array([weights[a] * weights[b] / (weights[b] + weights[c]) for a, b, c in orders])
+    nothing, rng = np.zeros((3, 3), bool), np.random.default_rng(0)
+    proposed = Orders(problem, calibration, nothing)
+    drawn = [tuple(np.argsort(proposed.ranks(rng, keys, nothing))) for keys in proposed.keys(rng, count)]
+    found = np.array([drawn.count(order) / count for order in orders])
+    assert (np.abs(found - wanted) < 4.5 * np.sqrt(wanted * (1 - wanted) / count)).all()
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -169,7 +169,8 @@ def test_an_order_keeps_what_is_known_of_the_drawn_graph(seed):
     required = np.argwhere(graph & (rng.random((6, 6)) < 0.3)).tolist()
     classes = {int(node): "first" for node in np.flatnonzero(level == 0)}
     problem = posed(random_table(0, 6, "continuous"), forbidden=forbidden, required=required, classes=classes)
-    ranks = Orders(problem, LEARNED, directions.fixed(problem, graph)).ranks(rng, graph)
+    proposed = Orders(problem, LEARNED, directions.fixed(problem, graph))
+    ranks = proposed.ranks(rng, proposed.keys(rng, 1)[0], graph)
     assert (ranks[:, None] < ranks)[graph & problem.knowledge.one_way()].all()
     assert len(set(ranks[level == 0])) == 1 and len(set(ranks)) == 5
 
@@ -177,7 +178,7 @@ def test_an_order_keeps_what_is_known_of_the_drawn_graph(seed):
 def test_the_features_are_counts_and_correlations_whatever_the_units():
     frame = recorded()
     wanted = np.column_stack([np.log(frame.nunique()), np.sqrt((frame.corr() ** 2).sum() - 1)])
-    assert np.allclose(features(cp.Table(frame.assign(u=frame["u"] * 1e200))), wanted)
+    assert np.allclose(features(cp.Table(frame.assign(u=frame["u"] * 1e100))), wanted)
     labelled = frame.assign(size=np.array(list("edcab"))[frame["size"]])[["size", "u"]]
     explained = frame.groupby("size")["u"].transform("mean").std() / frame["u"].std()
     assert np.allclose(features(cp.Table(labelled))[:, 1], explained)

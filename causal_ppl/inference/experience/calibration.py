@@ -27,7 +27,6 @@ class Calibration(NamedTuple):
     distinct: float
     correlation: float
     model_share: float  # of the draws, where the table contradicts the model
-    collider_cost: float  # in the log probability of an order, for each collider of the model's that it changes
     failure_rates: tuple[float, ...]  # of the ASSUMPTIONS, among the columns of real tables
     concentration: float  # of the beta distribution of those rates over the tables
 
@@ -64,7 +63,6 @@ LEARNED = Calibration(
     distinct=0.17,
     correlation=3.82,
     model_share=0.25,
-    collider_cost=0.3,
     failure_rates=(0.61, 0.89, 0.86, 0.22),
     concentration=2.53,
 )

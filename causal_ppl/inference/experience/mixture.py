@@ -1,7 +1,7 @@
 """The default's draws: the model's own, with a share of them drawn again in orders that experience proposes.
 
-Given its order, such a draw is from the model's posterior over graphs and classes, so it still accounts for every
-dependence in the table. It keeps the hyperparameters of the chain that it is taken from.
+Given its order, such a draw is from the model's posterior over graphs and classes, so it still accounts for the
+dependences in the table. It keeps the hyperparameters of the chain that it is taken from.
 """
 
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ from causal_ppl.inference.driver import Driver, Job
 from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.inference.experience.orders import Orders
 from causal_ppl.inference.mcmc.kernel.state import HYPERPARAMETERS
+from causal_ppl.inference.mcmc.run import tempering
 from causal_ppl.inference.mcmc.run.chain import Chain, stream_of
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
@@ -24,6 +25,9 @@ from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws, Spot
 
 BURN_IN, RECORDED = 8, 6  # sweeps in each order
+# A wrong model's evidence for a false edge grows with the rows. So the likelihood is coarsened (Miller and Dunson
+# 2019), and no table counts as more rows than this.
+TRUSTED_ROWS = 10_000
 
 
 def mixed(
@@ -47,8 +51,9 @@ def mixed(
 
     def redraw(index: int, rng: np.random.Generator) -> Job:
         own_latent = latent[index]
-        for block in np.array_split(chosen, min(orders, len(chosen))):
-            ranks = proposed.ranks(rng, draws.graph((index, block[0])))
+        blocks = np.array_split(chosen, min(orders, len(chosen)))
+        for block, keys in zip(blocks, proposed.keys(rng, len(blocks)), strict=True):
+            ranks = proposed.ranks(rng, keys, draws.graph((index, block[0])))
             chain = in_order(setup, draws, (index, block[0]), ranks, own_latent, rng)
             picks = np.arange(len(block)) % RECORDED
             graphs[index, block] = chain.draws["graphs"][picks]
@@ -84,5 +89,6 @@ def in_order(
     # Blank cells are redrawn at sweep 0, by when the graph has to fit.
     start = replace(Chain.at(stream, classes, hyper, parents, unknowns, latent), sweeps=-BURN_IN)
     sweeper = Sweeper(setup.within(allowed), pace=BURN_IN + RECORDED)
-    *_, chain = sweeper.sweeps(start, RECORDED, recorded=range(1, RECORDED + 1))
+    temperatures = tempering.temperatures(problem, [1 / (1 + len(problem.table.cells) / TRUSTED_ROWS)])
+    *_, chain = sweeper.sweeps(start, RECORDED, temperatures, range(1, RECORDED + 1))
     return chain

@@ -4,7 +4,8 @@ The second is a form of R²-sortability (Reisach et al. 2023).
 """
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
+from scipy.stats import gumbel_l
 
 from causal_ppl.data.table import batches
 from causal_ppl.data.table.observations import NOMINAL, Observations
@@ -13,7 +14,6 @@ from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.model.problem import Problem
 
 _CERTAIN, _ONE_WAY, _BELIEVED = 3, 2, 1  # The higher one holds where they conflict.
-_CANDIDATES = 16
 _MOST_LEVELS = 100  # of a nominal column; the rarer ones are pooled
 _MOST_ROWS = 20_000
 
@@ -57,7 +57,6 @@ class Orders:
         knowledge = problem.knowledge
         known = knowledge.known
         self._places = calibration.places(features(problem.table))
-        self._collider_cost = calibration.collider_cost
         self._fixed = fixed
         self._set = np.asarray(problem.table.intervened.any(axis=0))
         self._weights = problem.edge_weights
@@ -67,25 +66,21 @@ class Orders:
         self._unit = np.unique(np.where(known >= 0, len(known) + known, np.arange(len(known))), return_inverse=True)[1]
         self._unit_places = np.bincount(self._unit, self._places) / np.bincount(self._unit)
 
-    def ranks(self, rng: np.random.Generator, graph: np.ndarray) -> np.ndarray:
-        """[d] each column's rank in an order that takes the place of this drawn graph's.
+    def keys(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """[count, unit] to sort by. A Latin hypercube spreads them evenly, so that few orders go further."""
+        shape = count, len(self._unit_places)
+        strata = rng.random(shape).argsort(axis=0)
+        return self._unit_places + gumbel_l.ppf((strata + rng.random(shape)) / count)
 
-        It is one of a few candidates, each less likely by `collider_cost` for every collider that it makes or undoes.
-        Such a change needs a further edge, so without that cost the graphs would fill up.
-        """
-        units = len(self._unit_places)
-        priority = np.zeros((units, units))
+    def ranks(self, rng: np.random.Generator, keys: np.ndarray, graph: np.ndarray) -> np.ndarray:
+        """[d] each column's rank in an order that takes the place of this drawn graph's."""
+        priority = np.zeros((len(keys),) * 2)
         np.maximum.at(priority, np.ix_(self._unit, self._unit), self._priorities(rng, graph))
         np.fill_diagonal(priority, 0)
         before = priority > 0
         if before.any() and not dags.is_acyclic(before):
             before = dags.greedy_dag(priority, before)
-        keys = self._unit_places - rng.gumbel(size=(_CANDIDATES, units))
-        ranks = dags.topological_ranks(before, keys)[:, self._unit]
-        first, middle, last = dags.unshielded_triples(graph).T
-        colliders = ranks[:, middle] > np.maximum(ranks[:, first], ranks[:, last])
-        changes = (colliders != graph[first, middle] & graph[last, middle]).sum(axis=1)
-        return ranks[rng.choice(_CANDIDATES, p=softmax(-self._collider_cost * changes))]
+        return dags.topological_ranks(before, keys)[self._unit]
 
     def _priorities(self, rng: np.random.Generator, graph: np.ndarray) -> np.ndarray:
         """[d, d] above 0 where i has to come before j."""
