@@ -218,7 +218,9 @@ def shapes(args):
 
 def misleading(seed, noise):
     """Columns with causes are rounded to a few values, so that they look like causes. Roots have many children."""
-    table, truth = cp.simulate("layered", seed=seed, layers=[2, 6, 4], rows=500, noise=noise, scale="internal")
+    table, truth = cp.simulate(
+        "layered", seed=seed, nodes=12, layers=[2, 6, 4], rows=500, noise=noise, scale="internal"
+    )
     frame = pd.DataFrame(table.values, columns=table.names)
     caused = [name for name in table.names if truth.in_degree(name)]
     return cp.Table(frame.assign(**(4 * frame[caused]).round())), truth

@@ -8,12 +8,13 @@ from scipy.stats import betabinom
 
 from causal_ppl.checks.goodness_of_fit import ASSUMPTIONS
 
-# The share of the columns that fail each test where the model's directions are right. Rounding does no harm beside
-# Gaussian noise. Nor does noise of another shape, though it shows wherever the graph has picked an open direction
-# wrongly. A test that is left out says nothing.
-_FALSE_ALARMS = (
-    {"gaussian": 0.05, "additive": 0.05, "markov": 0.05},
-    {"continuous": 0.02, "additive": 0.2, "markov": 0.05},
+# The kinds of table in which the model's directions are right: each one's weight, and the share of its columns that
+# fail each test. A test that is left out says nothing. Noise that is not Gaussian also fails the test of additivity,
+# wherever the graph has picked an open direction wrongly.
+_SOUND_TABLES = (
+    (0.485, {"gaussian": 0.05, "additive": 0.05, "markov": 0.05}),
+    (0.485, {"continuous": 0.02, "additive": 0.2, "markov": 0.05}),
+    (0.03, {"additive": 0.1, "markov": 0.05}),  # rounded too, and so hard to tell from a real table
 )
 _FALSE_ALARM_CONCENTRATION = 20
 # Up to the first doubt the model stands alone, and from the second it has its least share. Passing every test
@@ -42,11 +43,11 @@ class Calibration(NamedTuple):
         """The probability that a table is like the real ones and not like the model's own, from even odds."""
         as_real = self.log_likelihood(failures)
         log_ratios = []
-        for rates in _FALSE_ALARMS:
+        for weight, rates in _SOUND_TABLES:
             tests = [ASSUMPTIONS.index(name) for name in rates]
             as_sound = _log_chance(failures[tests], np.array([*rates.values()]), _FALSE_ALARM_CONCENTRATION)
-            log_ratios.append((as_sound - as_real[tests]).sum())
-        return float(expit(np.log(len(log_ratios)) - np.logaddexp.reduce(log_ratios)))
+            log_ratios.append(np.log(weight) + (as_sound - as_real[tests]).sum())
+        return float(expit(-np.logaddexp.reduce(log_ratios)))
 
     def share(self, failures: np.ndarray) -> float:
         """Of the draws, that take their order from experience."""
