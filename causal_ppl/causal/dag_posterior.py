@@ -24,6 +24,7 @@ class DagPosterior:
     settled: np.ndarray  # whether knowledge, experiments or the score's form fix an edge's direction
     known: np.ndarray  # whether knowledge alone does
     tiers: np.ndarray  # [d] NaN for a node in none
+    from_experience: bool  # whether some draws take their order from it
 
     @cached_property
     def precedes(self) -> np.ndarray:

@@ -670,6 +670,7 @@ class Result:
             settled=self.arrays.get("settled", nothing) | self.arrays.get("formed", nothing),
             known=self.arrays.get("known", nothing),
             tiers=_tier_numbers(self.names, self.settings.get("tiers")),
+            from_experience=self.experience > 0,
         )
 
     def surely_before(self, cause: int) -> np.ndarray:

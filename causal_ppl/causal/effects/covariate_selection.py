@@ -52,7 +52,8 @@ def specifications(
     may_adjust = design.varying & ~after
     surely_before = graphs.ancestors(graphs.everywhere(cause)) | posterior.precedes[:, cause]
     surely_before |= design.always_set | design.crossed
-    either_way = [may_adjust & (surely_before | design.in_where), may_adjust]
+    guessed = _guessed_after(posterior, graphs, estimand)
+    either_way = [may_adjust & (surely_before | design.in_where), may_adjust | (design.varying & guessed)]
     roles = np.array([_roles(graphs, estimand, design, own, widths, relevance) for own in either_way])
     roles[:, :, cause] = (after & design.in_where).any(axis=1)  # Such a subgroup is no place to compare the cause.
     roles = roles[draws % 2, graphs.drawn[draws]]
@@ -83,6 +84,17 @@ def _after(posterior: DagPosterior, graphs: DagEnsemble, estimand: Estimand, des
     later = posterior.earlier[list(estimand.nodes)].any(axis=0) & ~design.always_set
     earlier = graphs.ancestors(graphs.everywhere(estimand.cause))
     return graphs.descendants(graphs.everywhere(estimand.nodes) | (later & ~earlier))
+
+
+def _guessed_after(posterior: DagPosterior, graphs: DagEnsemble, estimand: Estimand) -> np.ndarray:
+    """[graph, d] columns of the cause's own tier that only experience can have put after it.
+
+    That was learned from pairs in different tiers, so such a column still counts as before or after.
+    """
+    cause = estimand.cause
+    own_tier = (posterior.tiers == posterior.tiers[cause]) & posterior.from_experience
+    surely_after = graphs.everywhere(estimand.nodes[1:]) | (posterior.settled[cause] & posterior.dag[cause])
+    return own_tier & ~graphs.everywhere(cause) & ~graphs.descendants(surely_after)
 
 
 def _roles(
