@@ -61,8 +61,8 @@ def _log_chance(failures: np.ndarray, rates: np.ndarray, concentration: float) -
 
 
 LEARNED = Calibration(
-    distinct=0.17,
-    correlation=3.82,
+    distinct=0.16,
+    correlation=3.79,
     model_share=0.25,
     failure_rates=(0.61, 0.89, 0.86, 0.22),
     concentration=2.53,
