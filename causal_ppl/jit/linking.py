@@ -1,7 +1,8 @@
 """Compiling a kernel's parts no further than linking needs.
 
 Numba optimises every function, and turns it into machine code, together with all that it calls. So a kernel's inmost
-functions are compiled once for each level above them, which doubles the wait. Nothing calls a part but its kernel.
+functions are compiled once for each level above them, which takes the wait from 30 seconds to 50. Nothing calls a
+part but its kernel.
 
 This overrides private methods of Numba, which therefore has an upper bound in pyproject.toml.
 """

@@ -106,7 +106,7 @@ def _model_verdict(result: Result) -> Verdict:
 
 
 def _experience_verdict(result: Result) -> list[Verdict]:
-    if not result.experience:
+    if not result.experience or not tables.summary_edges(result)["rests_on"].isin(directions.NOT_FROM_THIS_TABLE).any():
         return []
     text = (
         f"The table does not bear the model out closely enough to trust its directions, so {result.experience:.0%} of"

@@ -208,3 +208,14 @@ def test_the_questions_are_about_the_column_with_the_most_open_links():
     chances[1, [0, 2]] = chances[[0, 2], 1] = 0.5
     chances[1, 4], chances[3, 4], chances[4, 3] = 1, 0.8, 0.2
     assert directions.worth_placing(chances, 3) == [(1, [0, 2]), (3, [4])]
+
+
+def test_an_effect_stays_in_doubt_about_a_column_that_only_experience_puts_later_in_its_tier():
+    rng = np.random.default_rng(0)
+    before = rng.exponential(size=1000).round(1)
+    treated = (rng.random(1000) < 0.2 + 0.6 * (before > 1)) * 1
+    outcomes = {name: ((1 + before) * rng.exponential(size=1000) + before).round() for name in ("y", "z", "w")}
+    frame = pd.DataFrame({"treated": treated, "before": before} | outcomes)
+    result = cp.fit(frame, tiers=[["treated", "before"], list(outcomes)], **SHORT)
+    assert result.edges.loc["treated", "before"] > 0.6
+    assert (result.effect("treated", "y") < 0.7).mean() > 0.5  # Unadjusted it is 1.8, and in truth 0.
