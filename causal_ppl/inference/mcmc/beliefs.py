@@ -25,7 +25,7 @@ _LONGEST_STEP = 1.5
 
 
 def weighted(problem: Problem) -> Problem:
-    """The problem with its `edge_weights`. They do not depend on the seed, which so leaves the model alone."""
+    """The problem with its `edge_weights`. They are a part of the model, so no seed changes them."""
     beliefs = problem.knowledge.beliefs
     if beliefs is None:
         return problem
