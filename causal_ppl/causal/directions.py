@@ -61,8 +61,15 @@ def fixed(problem: Problem, dag: np.ndarray) -> np.ndarray:
     if tested is None or not tested.any():
         return arrays["known"]
     untested = dag & ~tested
-    compelled = dag & ~dags.to_cpdag(dag, tested).T
-    return arrays["known"] | compelled | (arrays["settled"] & ~untested & ~untested.T)
+    return arrays["known"] | _implied(dag, tested) | (arrays["settled"] & ~untested & ~untested.T)
+
+
+def _implied(dag: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """The edges downstream of the tested ones, as far as their direction follows from those and the graph."""
+    if not tested.any():
+        return tested
+    downstream = tested.any(axis=0) | dags.closure(dag)[tested.any(axis=0)].any(axis=0)
+    return dag & ~dags.to_cpdag(dag, tested).T & downstream
 
 
 def _is_preferred(score: BoundScore, graph: np.ndarray, rival: np.ndarray) -> bool:
@@ -115,12 +122,14 @@ def rests_on(
     def follows(given: np.ndarray) -> np.ndarray:
         return ~(summary if dag is None else dags.to_cpdag(dag, given))[target, source]
 
+    guessed = nothing
+    if experience > 2 / (1 + LEAST_ODDS):  # The model's own draws are too few for those odds, even if they all agree.
+        guessed = ~_implied(summary, arrays.get("tested", nothing))
     reasons = [
         (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
         (known[source, target], KNOWLEDGE),
         (fixed[source, target], by_experiment),
-        # The model's own draws are then too few to reach those odds, even if they all agree.
-        (np.full(len(pairs), experience > 2 / (1 + LEAST_ODDS)), EXPERIENCE),
+        (guessed[source, target], EXPERIENCE),
         (follows(nothing), INDEPENDENCE),
         (follows(known), KNOWLEDGE),
         (follows(fixed), by_experiment),

@@ -106,6 +106,19 @@ def test_an_intervention_outranks_experience():
     result = cp.fit(cp.Table(frame, targets=pd.DataFrame({"fine": was_set}), kind="continuous"), **SHORT)
     assert result.details["experience"] > 0.5
     assert result.edges.loc["fine", "a"] > 0.95 and result.edges.loc["a", "b"] > 0.95
+    assert {reason for _, _, reason in result.graph().edges(data="rests_on")} == {"intervention"}
+
+
+def test_an_intervention_does_not_vouch_for_a_collider_elsewhere():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(600, 5))
+    values[:200, 0] += 2
+    values[:, 1] += values[:, 0]
+    values[:, 4] += values[:, 2] + values[:, 3]
+    table = cp.Table(values, targets=pd.DataFrame({0: np.arange(600) < 200}))
+    dag = np.zeros((5, 5), bool)
+    dag[[0, 2, 3], [1, 4, 4]] = True
+    assert np.argwhere(directions.fixed(posed(table), dag) & dag).tolist() == [[0, 1]]
 
 
 def test_a_belief_moves_a_direction_against_experience():
