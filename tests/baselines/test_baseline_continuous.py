@@ -155,9 +155,14 @@ def test_ctrl_c_stops_a_solve_that_would_never_end(dense, monkeypatch):
     cp.fit(dense, "notears")
     monkeypatch.setattr(lbfgs, "_advance", keep_going)
     monkeypatch.setattr(lbfgs, "STEP_LIMIT", 10**15)
+    # Python drops an interrupt that falls in a finaliser or a callback of the garbage collector, so more may follow.
+    presses = [threading.Timer(0.2 + 5 * number, _thread.interrupt_main) for number in range(5)]
     with pytest.raises(KeyboardInterrupt):
-        threading.Timer(0.2, _thread.interrupt_main).start()
+        for press in presses:
+            press.start()
         cp.fit(dense, "notears")
+    for press in presses:
+        press.cancel()
 
 
 def test_units_that_defeat_the_method_are_named(dense):
