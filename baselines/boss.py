@@ -134,9 +134,9 @@ def boss(
     orders = _Orders(score.bind(table), (penalty - 1) * math.log(len(table.cells)) / 2, knowledge)
     found = (orders.graph(orders.improved(rng, _start(rng, knowledge))) for _ in range(1 + restarts))
     best, dag = max(found, key=lambda one: one[0])
-    if score.equivalent:
+    if not score.curved:
         dag = dags.to_cpdag(dag, directions.settled(table, knowledge)["settled"])
-    kind = "cpdag" if score.equivalent else "dag"
+    kind = "dag" if score.curved else "cpdag"
     details = {"log_score": float(best)}
     settings = {"score": score.to_dict(), "penalty": penalty, "restarts": restarts}
     return replace(from_estimate(table, dag, kind=kind, knowledge=knowledge, details=details), settings=settings)

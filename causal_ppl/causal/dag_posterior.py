@@ -39,4 +39,4 @@ class DagPosterior:
 
     @property
     def curved(self) -> bool:
-        return self.score is not None and self.score.flexible
+        return self.score is not None and self.score.curved

@@ -16,6 +16,7 @@ EITHER = f"{INTERVENTION} or {KNOWLEDGE}"  # Results of format 1 do not tell the
 NOT_FROM_THIS_TABLE = (PRIOR, EXPERIENCE)
 LEAST_ODDS = 3  # of one direction against the other, for it to count as identified
 _LEAST_GAIN = 0.18  # that of a link whose direction has odds of nine to one
+_MOST_STRAIGHT = 0.25  # of an edge's gain
 LEAST_BAYES_FACTOR = 10  # against the reversed edge, for an intervention or the model's form to count as the reason
 
 
@@ -24,9 +25,7 @@ def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
 
     An intervention has to set one end and not the other.
     """
-    known = knowledge.one_way()
-    if knowledge.order_known:
-        known |= (knowledge.known[:, None] >= 0) & (knowledge.known[:, None] < knowledge.known)
+    known = knowledge.one_way() | knowledge.class_order()
     telling = table.intervened.any(axis=1)
     if table.batches is not None:
         telling &= np.bincount(table.batches)[table.batches] > 1
@@ -35,33 +34,40 @@ def settled(table: Table, knowledge: Knowledge) -> dict[str, np.ndarray]:
     return {"known": known, "settled": known | apart | apart.T}
 
 
-def supported(problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def supported(
+    problem: Problem, dag: np.ndarray, arrays: dict[str, np.ndarray], *, doubted: bool
+) -> dict[str, np.ndarray]:
     """[d, d] bool: the edges whose direction the interventions bear out, and those that the score's form does.
 
     That one end was set in a few rows settles a direction only in principle: the prior can still outweigh those rows.
+    Where the model is `doubted`, its form counts only for the links that straight lines would mostly miss.
     """
     score = problem.bound_score.for_search()
     found = {}
     if problem.table.intervened.any():
         touched = dag & arrays["settled"] & ~arrays["known"]
         found["tested"] = _tested(score.equivalent_part(), dag, touched)
-    if not score.settings.equivalent:
+    if score.settings.curved and doubted:
+        found["formed"] = _beyond_lines(score, dag)
+    elif score.settings.curved:
         found["formed"] = _formed(score, dag, arrays["known"] | found.get("tested", False))
     return found
 
 
 def fixed(problem: Problem, dag: np.ndarray) -> np.ndarray:
-    """[d, d] bool: the directions that knowledge and interventions give, which experience may not overturn.
+    """[d, d] bool: the directions that knowledge, interventions and form give, which experience may not overturn.
 
     They are those of `settled`, less the links of the summary graph on which the interventions have too few rows.
     An experiment also settles the directions that follow from those that it bears out.
     """
     arrays = settled(problem.table, problem.knowledge)
-    tested = supported(problem, dag, arrays).get("tested")
+    found = supported(problem, dag, arrays, doubted=True)
+    given = arrays["known"] | found.get("formed", False)
+    tested = found.get("tested")
     if tested is None or not tested.any():
-        return arrays["known"]
+        return given
     untested = dag & ~tested
-    return arrays["known"] | _implied(dag, tested) | (arrays["settled"] & ~untested & ~untested.T)
+    return given | _implied(dag, tested) | (arrays["settled"] & ~untested & ~untested.T)
 
 
 def _implied(dag: np.ndarray, tested: np.ndarray) -> np.ndarray:
@@ -103,6 +109,19 @@ def _formed(score: BoundScore, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray
     return found
 
 
+def _beyond_lines(score: BoundScore, dag: np.ndarray) -> np.ndarray:
+    """The edges whose gain is mostly that of a curve, a product or many levels. Turned round, they would be lost."""
+    found = np.zeros(dag.shape, bool)
+    for source, target in np.argwhere(dag):
+        parents = np.flatnonzero(dag[:, target])
+        whole, straight = (
+            each.family_score(target, parents) - each.family_score(target, parents[parents != source])
+            for each in (score, score.equivalent_part())
+        )
+        found[source, target] = straight < _MOST_STRAIGHT * whole and whole > math.log(LEAST_BAYES_FACTOR)
+    return found
+
+
 def rests_on(
     pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool, experience: float
 ) -> np.ndarray:
@@ -124,7 +143,7 @@ def rests_on(
 
     guessed = nothing
     if experience > 2 / (1 + LEAST_ODDS):  # The model's own draws are too few for those odds, even if they all agree.
-        guessed = ~_implied(summary, arrays.get("tested", nothing))
+        guessed = ~_implied(summary, arrays.get("tested", nothing)) & ~arrays.get("formed", nothing)
     reasons = [
         (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
         (known[source, target], KNOWLEDGE),

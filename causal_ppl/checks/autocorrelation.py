@@ -70,7 +70,9 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
         for node in worst
     )
     remedy = _remedy(sample, list(found.values()))
-    return [Finding("dependent rows", names, finding, remedy, panels.seen(drawn))], sample.without(worst)
+    return [
+        Finding("dependent rows", names, finding, remedy, panels.seen(drawn), doubted=(tuple(found),))
+    ], sample.without(worst)
 
 
 def _sorting(sample: Sample) -> tuple[np.ndarray, int | None]:

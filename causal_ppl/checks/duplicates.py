@@ -42,7 +42,9 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     )
     remedy = remedies.remedy("Unless they are separate cases, drop the copies:", [line])
     seen = panels.seen([panels.tally("times that a row occurs", "distinct rows", counts)])
-    return [Finding("repeated rows", sample.names(nodes), finding, remedy, seen)], sample.take(kept)
+    return [Finding("repeated rows", sample.names(nodes), finding, remedy, seen, doubted=(tuple(nodes),))], sample.take(
+        kept
+    )
 
 
 def _hashed(sample: Sample, node: int, rows: np.ndarray) -> np.ndarray:

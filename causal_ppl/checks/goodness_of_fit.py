@@ -13,6 +13,7 @@ from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.batches import patterns
 from causal_ppl.data.table.observations import NOMINAL
 from causal_ppl.graphs import dags
+from causal_ppl.model.scores.interface import Further
 from causal_ppl.regression.least_squares import LeastSquares
 
 ASSUMPTIONS = (
@@ -28,26 +29,28 @@ _FINE_ROWS = 500  # From half as many distinct values on, a column is continuous
 
 def failures(sample: Sample) -> np.ndarray:
     """[assumption, 2] the columns that fail its test under the sample's graph, and those that could be tested."""
+    further = sample.score.beyond_lines(sample.table)
     sample = sample.thinned()
     nodes = np.random.default_rng(0).permutation(sample.nodes()).tolist()
     reach = dags.closure(sample.graph)
     counts = np.zeros((len(ASSUMPTIONS), 2), int)
     for node in nodes[:_TESTED]:
         others = [other for other in nodes if other != node and not (reach[node, other] or sample.graph[other, node])]
-        for assumption, p_value in _p_values(sample, node, others[:_TESTED]).items():
+        for assumption, p_value in _p_values(sample, node, further, others[:_TESTED]).items():
             if not np.isnan(p_value):
                 counts[ASSUMPTIONS.index(assumption)] += p_value < LEVEL, 1
     return counts
 
 
-def _p_values(sample: Sample, node: int, others: list[int]) -> dict[str, float]:
+def _p_values(sample: Sample, node: int, further: Further, others: list[int]) -> dict[str, float]:
     column = sample.table.columns[node]
-    fit, groups = _regression(sample, node)
+    fit, groups = _regression(sample, node, further)
     if fit is None or not fit.residuals.any():
         return {}
     found = {}
     noise = fit.residuals / fit.residuals.std()
     causes = fit.design / np.maximum(fit.design.std(axis=0), 1e-9)
+    lines = causes[:, : causes.shape[1] - sum(part.shape[1] for part in further(node, sample.parents(node)))]
     fitted = (fit.outcome - fit.residuals) / fit.outcome.std()
     if column.discrete and causes.size:  # Levels follow their causes along an S.
         causes = np.column_stack([causes, curve_terms(fitted.round(9))])
@@ -55,8 +58,8 @@ def _p_values(sample: Sample, node: int, others: list[int]) -> dict[str, float]:
         distinct = len(np.unique(sample.values[fit.rows, node]))
         found["continuous"] = float(2 * distinct >= min(len(fit.rows), _FINE_ROWS))
         found["gaussian"] = shapiro(noise).pvalue
-        bends = _f_test(noise, causes, np.hstack([causes**2, causes * fitted[:, None]]))
-        spread = _f_test(np.abs(noise), causes[:, :0], causes)
+        bends = _f_test(noise, causes, np.hstack([lines**2, lines * fitted[:, None]]))
+        spread = _f_test(np.abs(noise), causes[:, :0], lines)
         found["additive"] = 2 * np.fmin(bends, spread)
     if others:
         terms = np.column_stack([linear_terms(sample, other, fit.rows) for other in others])
@@ -66,7 +69,7 @@ def _p_values(sample: Sample, node: int, others: list[int]) -> dict[str, float]:
     return found
 
 
-def _regression(sample: Sample, node: int) -> tuple[RowFit | None, np.ndarray]:
+def _regression(sample: Sample, node: int, further: Further) -> tuple[RowFit | None, np.ndarray]:
     """The node on its parents as the score has them, and the groups within which rows were compared.
 
     A nominal node stands for whether it has its commonest level.
@@ -77,7 +80,7 @@ def _regression(sample: Sample, node: int) -> tuple[RowFit | None, np.ndarray]:
         commonest = np.bincount(levels[~np.isnan(levels)].astype(int), minlength=1).argmax()
         sample = sample.changed({node: np.where(np.isnan(levels), np.nan, levels == commonest)})
     if sample.score.numeric:
-        return regress(sample, node, parents), sample.groups
+        return regress(sample, node, parents, further(node, parents)), sample.groups
     settings = sample.values[:, parents]
     sample = sample.blanked({node: np.isnan(settings).any(axis=1)})
     sample = replace(sample, groups=patterns(np.column_stack([sample.groups, np.nan_to_num(settings)])))

@@ -1,124 +1,186 @@
-"""Residuals that follow a curve in another column, whether or not an edge joins the two."""
+"""What straight lines leave out of a column's regression: a curve, a nominal cause's many levels, or a product."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order
-from scipy.stats import rankdata
 
 from causal_ppl.checks.reporting import panels, remedies
 from causal_ppl.checks.reporting.finding import Finding, few
-from causal_ppl.checks.residuals import DEGREE, RowFit, centred, curve_terms, gain, regress, unit
+from causal_ppl.checks.residuals import LEAST_FREEDOM, centred
 from causal_ppl.checks.sample import LEVEL, Sample
-from causal_ppl.data.table.observations import BINARY, CONTINUOUS, ORDINAL
+from causal_ppl.graphs import dags
+from causal_ppl.model.scores.adapted.terms import Causes, Features
+from causal_ppl.model.scores.bge.moments import Embedding
+from causal_ppl.regression import logistic
+from causal_ppl.regression.least_squares import score_tests, unexplained
 
-_LEAST_SHARE = 0.08  # of the residual variance
-_LEAST_SUPPORT = 8  # rows
-_TURN_BINS = 5
-_LEAST_TURN = 0.4  # standard deviations
-_CANDIDATES = 2  # curves tested for a node
-_CHUNK = 250  # nodes screened at once
-
-
-class CurvedPair(NamedTuple):
-    node: int
-    other: int
-    share: float
-    straight: RowFit  # of the node on its parents and the other
-
-
-def find(sample: Sample) -> list[CurvedPair]:
-    """Each node's clearest curve, if it has one, the largest first."""
-    nodes = sample.nodes(CONTINUOUS, ORDINAL, BINARY)
-    others = [node for node in sample.nodes(CONTINUOUS, ORDINAL) if sample.table.levels[node] > 2]
-    if not others:
-        return []
-    bends = np.hstack([_bends(sample, other) for other in others])
-    level = LEVEL / len(nodes) / len(others)
-    found = []
-    for start in range(0, len(nodes), _CHUNK):
-        chunk = nodes[start : start + _CHUNK]
-        # One product screens all the pairs, and only the likeliest get a regression of their own.
-        products = np.array([_residuals(sample, node) for node in chunk]) @ bends
-        for node, shares in zip(chunk, (products.reshape(len(chunk), -1, DEGREE) ** 2).sum(axis=2), strict=True):
-            least = max(_LEAST_SHARE / 4, -np.log(level) / 2 / len(sample.rows))
-            likeliest = [others[at] for at in np.argsort(-shares)[: _CANDIDATES + 1] if shares[at] > least]
-            tested = [curve for other in likeliest if other != node and (curve := _test(sample, node, other, level))]
-            found += sorted(tested, key=lambda curve: -curve.share)[:1]
-    return sorted(found, key=lambda curve: -curve.share)
+MANY_LEVELS = 6
+_SCREENED = 4  # of each kind of candidate that are tested, beside those among the parents
+_MOST_PAIRS = 10  # of parents, whose products are tested
+_ALL_PAIRS_UP_TO = 60  # columns. Among more, one cause of a product has to be a parent already.
+_WIDEST_PRODUCT = 12
+_ROWS_PER_PREDICTOR = 5
+_MOST_INTERCEPTS = 100  # of a logistic regression
+_DISCRETE_WEIGHT = 0.5  # Where any of three columns could be the product of the others, a measurement is the effect.
+_REPORTED_SHARE = 0.08
 
 
-def _bends(sample: Sample, node: int) -> np.ndarray:
-    """[row, DEGREE] orthonormal curves in the node, which hold nothing of a straight line."""
-    bends = np.zeros((len(sample.rows), DEGREE))
-    rows = np.flatnonzero(~np.isnan(sample.values[:, node]))
-    if len(rows) > DEGREE + 1:
-        groups = sample.groups[rows]
-        line = centred(unit(sample.values[rows, node]), groups)
-        basis, triangle = np.linalg.qr(np.column_stack([line, centred(curve_terms(line), groups)]))
-        bends[rows] = (basis * (np.abs(triangle.diagonal()) > 1e-8))[:, 1:]
-    return bends
+class Found(NamedTuple):
+    effect: int
+    causes: Causes
+    share: float  # of the variance that was left without it
 
 
-def _residuals(sample: Sample, node: int) -> np.ndarray:
-    residuals = np.zeros(len(sample.rows))
-    if fit := regress(sample, node, sample.parents(node)):
-        residuals[fit.rows] = fit.residuals / (np.linalg.norm(fit.residuals) or 1)
-    return residuals
+class _Search:
+    """Forward selection of terms, over all the columns at once so that the edges which they need make no cycle."""
+
+    def __init__(self, sample: Sample, allowed: np.ndarray, least_share: float) -> None:
+        self._sample = sample
+        self._table = sample.observations
+        self._embedding = Embedding(self._table)
+        self._features = Features(self._embedding)
+        self._allowed = allowed
+        self._least_share = least_share
+        self._widths = np.diff(self._embedding.start)
+        self._nodes = sample.nodes()
+        self._lines = centred(self._embedding.values, sample.groups)
+        self._single = {node: self._term((node,)) for node in self._nodes}
+        self._level = LEVEL / max(len(self._nodes), 1) ** 2
+        self.graph = sample.graph.copy()
+        self.found: list[Found] = []
+
+    def run(self) -> None:
+        best = {node: self._best(node) for node in self._nodes}
+        while left := [one for one in best.values() if one]:
+            chosen = max(left, key=lambda one: one.share * _DISCRETE_WEIGHT ** self._table.columns[one.effect].discrete)
+            if self._possible(chosen.effect)[list(chosen.causes)].all():
+                self.found.append(chosen)
+                self.graph[list(chosen.causes), chosen.effect] = True
+            best[chosen.effect] = self._best(chosen.effect)
+
+    def _possible(self, node: int) -> np.ndarray:
+        return self._allowed[:, node] & ~dags.descendants(self.graph, node)
+
+    def _term(self, causes: Causes) -> np.ndarray:
+        return centred(self._features(self._embedding.values, causes), self._sample.groups)
+
+    def _line(self, node: int) -> np.ndarray:
+        return self._features.lines(self._lines, node)
+
+    def _best(self, node: int) -> Found | None:
+        parents = np.flatnonzero(self.graph[:, node]).tolist()
+        taken = [one.causes for one in self.found if one.effect == node]
+        rows = ~np.isnan(self._sample.own(node)) & ~np.isnan(self._sample.values[:, parents]).any(axis=1)
+        parts = [*map(self._line, parents), *map(self._term, taken)]
+        groups = self._sample.groups[rows]
+        design = centred(np.hstack([self._lines[:, :0], *parts])[rows], groups)
+        free = rows.sum() - len(np.unique(groups))
+        room = free / _ROWS_PER_PREDICTOR - design.shape[1]
+        if room < 1 or free < 2 * LEAST_FREEDOM or self._widths[node] + 1 >= MANY_LEVELS:
+            return None
+        residuals = self._residuals(node, rows, design)
+        candidates = [one for one in self._candidates(node, parents, rows, residuals) if one not in taken]
+        best = None
+        for causes in candidates:
+            term = self._term(causes)[rows]
+            if not 0 < term.shape[1] <= room:
+                continue
+            # A cause that is no parent yet gets its line free, so that only what lies beyond lines is judged.
+            new = [] if self._features.are_levels(causes) else [cause for cause in causes if cause not in parents]
+            given = np.hstack([design, *(self._line(cause)[rows] for cause in new)])
+            share = _share(given, term, residuals, free)
+            if share > max(self._least_share, best.share if best else 0) and self._is_sure(given, term, residuals):
+                best = Found(node, causes, share)
+        return best
+
+    def _is_sure(self, given: np.ndarray, term: np.ndarray, residuals: np.ndarray) -> bool:
+        chance = min(score_tests(given, own, [term])[0] for own in residuals.T)
+        return bool(chance * residuals.shape[1] < self._level)
+
+    def _residuals(self, node: int, rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """[row, the node's column]. Levels follow their causes along an S, which is no curve of theirs."""
+        points = self._embedding.points[node]
+        groups = np.unique(self._sample.groups[rows], return_inverse=True)[1]
+        own = self._features.lines(self._embedding.values, node)[rows]
+        if len(points) and design.size and len(points) * (groups.max() + 1) <= _MOST_INTERCEPTS:
+            levels = self._table.cells[rows, node].astype(int)
+            fitted = logistic.fit(design, groups, groups.max() + 1, levels, points)
+            return own - np.exp(fitted.log_chances(design, groups)) @ points
+        return unexplained(design, centred(own, groups))
+
+    def _candidates(self, node: int, parents: list[int], rows: np.ndarray, residuals: np.ndarray) -> list[Causes]:
+        """The terms of the parents, and the few others that correlate most with the residuals."""
+        possible = self._possible(node)
+        others = [other for other in self._nodes if possible[other] and self._may_stand_alone(other)]
+        padded = np.zeros((len(rows), residuals.shape[1]))
+        padded[rows] = residuals / np.maximum(np.linalg.norm(residuals, axis=0), 1e-12)
+
+        def closeness(other: int) -> float:
+            term = self._single[other]
+            squares = (padded.T @ term) ** 2 / np.maximum((term**2).sum(axis=0), 1e-12)
+            return float(squares.sum() - squares.size / rows.sum())
+
+        singles = [*(other for other in others if other in parents), *sorted(others, key=closeness)[-_SCREENED:]]
+        start = self._embedding.start
+        firsts = [other for other in self._nodes if possible[other]]
+        firsts = firsts if len(self._nodes) <= _ALL_PAIRS_UP_TO else parents
+        products = np.zeros((len(possible),) * 2)
+        for first in firsts:
+            weighted = (self._line(first)[:, :, None] * padded[:, None]).reshape(len(rows), -1)
+            sums = np.add.reduceat(((weighted.T @ self._lines) ** 2).sum(axis=0), start[:-1])
+            products[first] = sums / self._widths / self._widths[first]
+        narrow = np.outer(self._widths, self._widths) <= _WIDEST_PRODUCT
+        usable = np.triu(narrow & np.outer(possible, possible), 1)
+        products = np.maximum(products, products.T) * usable
+        ranked = np.argwhere(products)[np.argsort(-products[products > 0], kind="stable")].tolist()
+        among_parents = [pair for pair in ranked if set(pair) <= set(parents)]
+        pairs = [*among_parents[:_MOST_PAIRS], *ranked[:_SCREENED]]
+        return list(dict.fromkeys([*((other,) for other in singles), *map(tuple, pairs)]))
+
+    def _may_stand_alone(self, node: int) -> bool:
+        """Whether it has a curve, or so many levels that BGe would overlook them."""
+        return self._widths[node] + 1 >= MANY_LEVELS or (self._widths[node] == 1 and self._single[node].size > 0)
 
 
-def _test(sample: Sample, node: int, other: int, level: float) -> CurvedPair | None:
-    linear = list(dict.fromkeys([*sample.parents(node), other]))
-    straight = regress(sample, node, linear)
-    curved = regress(sample, node, linear, [other])
-    share, chance = gain(straight, curved)
-    if straight is None or curved is None or share < _LEAST_SHARE or chance > level:
-        return None
-    # The F test trusts Gaussian noise, and would take a few rare values that meet in one row for a curve.
-    support = straight.residuals * (straight.residuals - curved.residuals)
-    if support.sum() ** 2 < _LEAST_SUPPORT * (support @ support):
-        return None
-    # In a sound table, levels follow their causes along an S, and so does a cause that is regressed on its effect
-    # unless both are Gaussian. There, only a curve that turns back counts.
-    descendants = breadth_first_order(sample.graph, node, return_predecessors=False)
-    may_bend = sample.table.columns[node].discrete or other in descendants
-    if may_bend and not _turns_back(sample, straight, other):
-        return None
-    return CurvedPair(node, other, share, straight)
+def _share(given: np.ndarray, term: np.ndarray, residuals: np.ndarray, free: int) -> float:
+    """Of the residuals' variance, that the term explains beyond chance."""
+    before = unexplained(given, residuals)
+    after = unexplained(unexplained(given, term), before)
+    if (total := (before**2).sum()) < 1e-9 * len(given):
+        return 0.0
+    left = free - given.shape[1]
+    return float(1 - (after**2).sum() / total * left / (left - term.shape[1]))
 
 
-def _turns_back(sample: Sample, fit: RowFit, other: int) -> bool:
-    """Whether the outcome's mean both rises and falls along the other node, each by a margin."""
-    along = centred(unit(sample.values[fit.rows, other]), sample.groups[fit.rows])
-    bins = (_TURN_BINS * (rankdata(along) - 0.5) / len(along)).astype(int)
-    sizes = np.bincount(bins)
-    means = np.bincount(bins, fit.outcome / fit.outcome.std())[sizes > 0] / sizes[sizes > 0]
-    sizes = sizes[sizes > 0]
-    changes = np.triu(means - means[:, None])  # [from bin, to bin]
-    margins = np.maximum(_LEAST_TURN, 3 * np.sqrt(1 / sizes + 1 / sizes[:, None]))
-    return bool((changes > margins).any() and (-changes > margins).any())
+def find(sample: Sample, allowed: np.ndarray, least_share: float) -> tuple[list[Found], np.ndarray]:
+    """The terms, and the sample's graph with the edges that they need. No term has a cause after its effect."""
+    search = _Search(sample, allowed & ~sample.table.constant[:, None], least_share)
+    search.run()
+    return search.found, search.graph
 
 
-def finding(sample: Sample, curves: list[CurvedPair], labels: dict[int, str]) -> Finding:
-    """`labels` names the nodes whose values are no longer the table's."""
+def check(sample: Sample) -> tuple[list[Finding], Sample]:
+    found = find(sample, ~np.eye(len(sample.graph), dtype=bool), _REPORTED_SHARE)[0]
+    if not found:
+        return [], sample
     names = sample.table.names
-    pairs = list({frozenset(curve[:2]): curve for curve in reversed(curves)}.values())
-    pairs.sort(key=lambda curve: -curve.share)
-    said = [f"{names[curve.node]!r} on {names[curve.other]!r} ({curve.share:.0%})" for curve in pairs]
+    said = [
+        f"{names[one.effect]!r} on {' times '.join(repr(names[cause]) for cause in one.causes)} ({one.share:.0%})"
+        for one in found
+    ]
     text = (
-        f"{'Even in logs, some' if labels else 'Some'} columns depend on another along a curve, which explains this"
-        f" much of what straight lines leave: {few(said)}. The model can miss such an edge, and link its ends to other"
-        " columns instead."
+        "Some columns depend on others along a curve, which explains this much of what straight lines leave:"
+        f" {few(said)}. The model can miss such an edge, and link its ends to other columns instead."
     )
-    drawn = (
-        panels.means(
-            labels.get(curve.other, sample.label(curve.other)),
-            f"residual of {labels.get(curve.node, sample.label(curve.node))}",
-            sample.values[curve.straight.rows, curve.other],
-            curve.straight.residuals,
-        )
-        for curve in pairs
-    )
-    remedy = remedies.flexible(sample, "has curves")
-    nodes = sorted({node for curve in curves for node in (curve.node, curve.other)})
-    return Finding("curved dependence", sample.names(nodes), text, remedy, panels.seen(drawn))
+    nodes = sorted({node for one in found for node in (one.effect, *one.causes)})
+    remedy = remedies.default("has curves and products")
+    seen = panels.seen(_panel(sample, one) for one in found)
+    return [Finding("curved dependence", sample.names(nodes), text, remedy, seen, doubted=(tuple(nodes),))], sample
+
+
+def _panel(sample: Sample, found: Found) -> panels.Panel:
+    values = sample.standardised
+    residuals = unexplained(values[:, sorted({*sample.parents(found.effect), *found.causes})], values[:, found.effect])
+    label = " times ".join(str(sample.table.names[cause]) for cause in found.causes)
+    along = values[:, found.causes].prod(axis=1)
+    return panels.means(f"{label}, standardised", f"residual of {sample.table.names[found.effect]}", along, residuals)

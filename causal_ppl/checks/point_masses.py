@@ -1,97 +1,127 @@
-"""Columns in which most cells hold one value. The other rows then decide every covariance."""
+"""Piles: many cells of a measurement at one value, which stands in for theirs.
 
-import math
-from collections import defaultdict
-from typing import NamedTuple
+A pile may also be what it seems, as when many people smoke no cigarette. The other columns tell which it is: in the
+rows of a true pile they are as that one value predicts, and otherwise as a whole range of values does.
+"""
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.stats import norm
 
 from causal_ppl.checks.reporting import panels, remedies
-from causal_ppl.checks.reporting.finding import Finding, few
+from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.names import listing
-from causal_ppl.data.table.observations import BINARY, CONTINUOUS, ORDINAL
+from causal_ppl.data.table.columns import MOST_CODES
+from causal_ppl.data.table.observations import CONTINUOUS
+from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, EXTRA, FILLED, Pile
 
-_LEAST_CELLS = 10
-_LEAST_SHARE = 0.5
-_SPIKE = 4  # times the next commonest value, which rounding alone does not give
-_LOPSIDED = 0.8  # a point mass's share
-_SURE = 3  # a correlation, in standard errors
+_LEAST_CELLS, _LEAST_SHARE = 8, 0.03
+_SPIKE = 2.5  # times the count of any value near it, which rounding alone does not give
+_NEAR = 3  # distinct values on each side
+_MOST_PILES = 2  # of one column
+_LEAST_OTHERS = 20  # cells outside the piles
+_LOG_ODDS = 4  # that a pile is what it seems, before the other columns are seen
 
 
-class PointMass(NamedTuple):
-    value: float
-    share: float
-    spike: bool
+def spikes(sample: Sample, node: int) -> list[float]:
+    """The values of a continuous column that are far commoner than those beside them."""
+    own = sample.own(node)
+    values, counts = np.unique(own[~np.isnan(own)], return_counts=True)
+    found = []
+    for at in np.argsort(-counts, kind="stable")[:_MOST_PILES] if len(values) > MOST_CODES else ():
+        beside = max(counts[max(at - _NEAR, 0) : at].max(initial=0), counts[at + 1 : at + 1 + _NEAR].max(initial=0))
+        if counts[at] >= max(_LEAST_CELLS, _LEAST_SHARE * counts.sum(), _SPIKE * beside + 3 * np.sqrt(beside)):
+            found.append(float(values[at]))
+    return found
+
+
+def in_spikes(sample: Sample) -> dict[int, np.ndarray]:
+    """Marks on the rows, for each column that has a spike."""
+    found = {node: spikes(sample, node) for node in sample.nodes(CONTINUOUS)}
+    return {node: np.isin(sample.own(node), values) for node, values in found.items() if values}
+
+
+def find(sample: Sample, modelled: Sample) -> list[Pile]:
+    """`modelled` has the same rows, on the scales on which the columns are to be modelled."""
+    found = []
+    for node, spiked in in_spikes(sample).items():
+        own = sample.own(node)
+        rest = ~np.isnan(own) & ~spiked
+        # The level of a group whose cells are all unknown could drift without end.
+        if rest.sum() < _LEAST_OTHERS or not np.bincount(sample.groups, rest)[sample.groups[spiked]].all():
+            continue
+        for value in spikes(sample, node):
+            side = BELOW if value < own[rest].min() else ABOVE if value > own[rest].max() else FILLED
+            log_odds = _log_likelihoods(modelled, node, own == value, rest, side)
+            log_odds[None] += -_LOG_ODDS if _is_mean(value, own[rest]) else _LOG_ODDS
+            if kind := max(log_odds, key=log_odds.__getitem__):
+                found.append(Pile(sample.table.names[node], value, kind))
+    return found
+
+
+def _is_mean(value: float, others: np.ndarray) -> bool:
+    return bool(abs(value - others.mean()) < 0.005 * others.std())
+
+
+def _log_likelihoods(
+    sample: Sample, node: int, piled: np.ndarray, rest: np.ndarray, side: str
+) -> dict[str | None, float]:
+    """Of the closest columns in the pile's rows, for each kind of pile; None is the pile as it was recorded.
+
+    Their regression on the node holds however its cells were picked. It gives each row an estimate of the node's
+    value, and the kinds differ in the mean and the variance that they expect of those.
+    """
+    own = sample.own(node)
+    groups = sample.groups
+    sizes = np.maximum(np.bincount(groups, rest), 1)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(groups, np.where(rest, values, 0)) / sizes)[groups]
+
+    values = centred(own / np.nanmax(np.abs(own)))
+    values /= values[rest].std() or 1
+    closest = sample.blanked({node: ~rest}).closest(node)[: rest.sum() // 10]
+    others = np.array([centred(sample.standardised[:, other]) for other in closest]).reshape(-1, len(own)).T
+    slopes = values[rest] @ others[rest] / rest.sum()
+    residuals = others[rest] - np.outer(values[rest], slopes)
+    weights = np.linalg.solve(residuals.T @ residuals / rest.sum() + 1e-6 * np.eye(len(slopes)), slopes)
+    if (precision := weights @ slopes) < 3 * (len(slopes) + 3) / rest.sum():  # They say nothing of the node.
+        return {None: 0.0, FILLED if side == FILLED else EXTRA: 0.0}
+    estimates = others[piled] @ weights / precision
+
+    expected = {None: (values[piled], 0.0), FILLED if side == FILLED else EXTRA: (np.zeros(1), 1.0)}
+    if side != FILLED:
+        mean, variance = _beyond_limit(piled.sum() / (piled | rest).sum())
+        expected[side] = (np.array([-mean if side == BELOW else mean]), variance)
+    return {
+        kind: float(norm.logpdf(estimates, mean, np.sqrt(variance + 1 / precision)).sum())
+        for kind, (mean, variance) in expected.items()
+    }
+
+
+def _beyond_limit(share: float) -> tuple[float, float]:
+    """The mean and the variance of this upper share of a normal, where the rest has mean 0 and variance 1."""
+    limit = norm.isf(share)
+    above, below = norm.pdf(limit) / share, norm.pdf(limit) / (1 - share)
+    variance_below = 1 - below * (below + limit)
+    return (above + below) / np.sqrt(variance_below), (1 - above * (above - limit)) / variance_below
 
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
-    """Point masses in measurements, and links between rare levels. Also the sample without those measurements."""
-    masses = {node: mass for node in sample.nodes(CONTINUOUS, ORDINAL, BINARY) if (mass := _point_mass(sample, node))}
-    measured = [node for node in sample.nodes(CONTINUOUS) if sample.table.levels[node] > 2]
-    spikes = {node: masses[node] for node in measured if node in masses and masses[node].spike}
-    found = [_of_spikes(sample, spikes)] if spikes else []
-    lopsided = {node: mass for node, mass in masses.items() if mass.share >= _LOPSIDED and node not in spikes}
-    if not sample.score.flexible and (links := _chance_links(sample, lopsided)):
-        found.append(_of_links(sample, links))
-    return found, sample.without(list(spikes))
-
-
-def _point_mass(sample: Sample, node: int) -> PointMass | None:
-    own = sample.own(node)
-    values, counts = np.unique(own[~np.isnan(own)], return_counts=True)
-    if len(values) < 2 or counts.max() < max(_LEAST_CELLS, _LEAST_SHARE * counts.sum()):
-        return None
-    return PointMass(values[counts.argmax()], counts.max() / counts.sum(), counts.max() >= _SPIKE * np.sort(counts)[-2])
-
-
-def _chance_links(sample: Sample, masses: dict[int, PointMass]) -> dict[tuple[int, int], int]:
-    """The edges that a Gaussian model is sure of and Fisher's exact test is not, with the rare rows that they share."""
-    nodes = list(masses)
-    links = {}
-    for pair in np.array(nodes, int)[np.argwhere(sample.graph[np.ix_(nodes, nodes)])].tolist():
-        values = sample.values[:, pair]
-        rare = values[~np.isnan(values).any(axis=1)] != [masses[node].value for node in pair]
-        rows = len(rare)
-        counts = rare.sum(axis=0)
-        shared = int(rare.all(axis=1).sum())
-        if not shared or counts.max() == rows:
-            continue
-        sure = np.corrcoef(rare.T)[0, 1] * math.sqrt(rows) > _SURE
-        if sure and hypergeom.sf(shared - 1, rows, *counts) > 0.05 / math.comb(len(nodes), 2) and counts.min() < 10:
-            links[pair[0], pair[1]] = shared
-    return links
-
-
-def _of_spikes(sample: Sample, masses: dict[int, PointMass]) -> Finding:
-    names = sample.names(list(masses))
-    nodes_at = defaultdict(list)
-    recorded = {node: float(sample.recorded(node, np.array([mass.value]))[0]) for node, mass in masses.items()}
-    most = max(masses, key=lambda node: masses[node].share)
+    """Also the sample without those columns."""
+    piles = {sample.table.names.index(pile.column): pile for pile in find(sample, sample)}
+    if not piles:
+        return [], sample
+    marks = {node: sample.own(node) == pile.value for node, pile in piles.items()}
+    most = max(marks, key=lambda node: marks[node].mean())
+    [value] = sample.recorded(most, np.array([piles[most].value]))
+    names = sample.names(list(piles))
     text = (
-        f"Most cells of {listing(names)} hold one value ({recorded[most]:g} fills {masses[most].share:.0%} of"
-        f" {sample.table.names[most]!r}). The other rows decide the edges there, and can make false ones look sure."
+        f"Many cells of {listing(names)} hold one value that is not their own, such as a detection limit ({value:g}"
+        f" fills {marks[most].mean():.0%} of {sample.table.names[most]!r}). Such a column's causes look linked to its"
+        " effects."
     )
-    for node, value in recorded.items():
-        nodes_at[value].append(node)
-    chosen = {value: remedies.columns(sample.names(nodes)) for value, nodes in nodes_at.items()}
-    edits = [f"{data} = {data}.ne({value!r}).astype(float).where({data}.notna())" for value, data in chosen.items()]
-    remedy = remedies.remedy("Write 0 for that value and 1 for any other:", edits)
-    drawn = (
-        panels.histogram(sample.label(node), sample.own(node), sample.own(node) == mass.value, "the one value")
-        for node, mass in masses.items()
-    )
-    return Finding("piles of ties", names, text, remedy, panels.seen(drawn))
-
-
-def _of_links(sample: Sample, links: dict[tuple[int, int], int]) -> Finding:
-    pairs = ["{!r} with {!r}".format(*sample.names(list(pair))) for pair in links]
-    text = (
-        f"Some links rest on rare values that meet in so few rows (at most {max(links.values())}) that it may be"
-        f" chance: {few(pairs)}. The model takes them for surer than they are."
-    )
-    remedy = remedies.flexible(sample, "has logistic regressions")
-    panel = panels.bars("link", "rows where both are rare", pairs[:8], list(links.values())[:8])
-    nodes = sorted({node for pair in links for node in pair})
-    return Finding("rare values", sample.names(nodes), text, remedy, panels.seen([panel]))
+    drawn = (panels.histogram(sample.label(node), sample.own(node), marks[node], "the one value") for node in piles)
+    around = tuple((*sample.parents(node), *sample.children(node)) for node in piles)
+    remedy = remedies.default("imputes the values behind such a pile")
+    return [Finding("piles of ties", names, text, remedy, panels.seen(drawn), doubted=around)], sample.without([*piles])

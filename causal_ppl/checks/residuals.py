@@ -48,8 +48,8 @@ def curve_terms(values: np.ndarray) -> np.ndarray:
     return legvander((2 * rankdata(values) - 1) / len(values) - 1, DEGREE)[:, 1:]
 
 
-def regress(sample: Sample, node: int, linear: Sequence[int], curved: Sequence[int] = ()) -> RowFit | None:
-    """A node's own cells on other nodes, each as its `unit`. The `curved` must be among the `linear`.
+def regress(sample: Sample, node: int, linear: Sequence[int], further: Sequence[np.ndarray] = ()) -> RowFit | None:
+    """A node's own cells on other nodes, each as its `unit`, and on `further` predictors over the table's rows.
 
     None where too few rows are left over, or the node does not vary within groups.
     """
@@ -59,7 +59,7 @@ def regress(sample: Sample, node: int, linear: Sequence[int], curved: Sequence[i
         return None
     groups = sample.groups[rows]
     terms = [linear_terms(sample, other, rows) for other in linear]
-    terms += [curve_terms(centred(unit(sample.values[rows, other]), groups)) for other in curved]
+    terms += [columns[sample.rows[rows]] for columns in further]
     within = centred(outcome[rows], groups)
     free_rows = len(rows) - np.count_nonzero(np.bincount(groups))
     if free_rows < LEAST_FREEDOM or np.abs(within).max() <= 1e-12 * np.abs(outcome[rows]).max():

@@ -5,16 +5,17 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from causal_ppl.data.names import Name
 from causal_ppl.data.table import batches
-from causal_ppl.data.table.observations import TYPES
+from causal_ppl.data.table.observations import BINARY, CONTINUOUS, ORDINAL, TYPES, Observations
+from causal_ppl.data.table.resampling import thinned_rows
 from causal_ppl.data.table.table import Table
 from causal_ppl.model.scores.interface import Score
 
 LEVEL = 0.003  # The chance of a false alarm that one check may take over a whole table.
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 5000, 300, 1_000_000
+_MOST_CLOSE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +31,33 @@ class Sample:
 
     @classmethod
     def of(cls, table: Table, graph: np.ndarray, score: Score, method: str) -> Self:
-        groups = np.zeros(len(table.cells), int) if table.batches is None else table.batches
-        if table.intervened.any():
-            sets = batches.patterns(table.intervened)
-            groups = pd.factorize(groups * (sets.max() + 1) + sets)[0]
         values = np.array(table.numbers(), order="F")
-        return cls(table, graph.astype(bool), score, method, values, np.arange(len(groups)), groups)
+        return cls(table, graph.astype(bool), score, method, values, np.arange(len(values)), table.strata)
 
     @cached_property
     def moved(self) -> np.ndarray:
         """[row] whether any node was set."""
         return np.asarray(self.table.intervened[self.rows].any(axis=1))
+
+    @cached_property
+    def observations(self) -> Observations:
+        """The sample as a table, with all that the checks have changed or set aside."""
+        taken = self.table.observations().take("row", self.rows)
+        discrete = [column.discrete for column in taken.columns]
+        return taken.with_cells(np.where(discrete & ~np.isnan(self.values), taken.cells, self.values))
+
+    @cached_property
+    def standardised(self) -> np.ndarray:
+        """[row, node] within groups, and 0 where blank."""
+        scaled = self.values / np.maximum(np.fmax.reduce(np.abs(self.values), initial=0), 1e-300)
+        within = np.nan_to_num(scaled - batches.means(scaled, self.groups))
+        return within / np.maximum(within.std(axis=0), 1e-12)
+
+    def closest(self, node: int) -> list[int]:
+        """The columns that correlate most with the node, as many as a regression on these rows can take."""
+        others = [other for other in self.nodes(CONTINUOUS, ORDINAL, BINARY) if other != node]
+        closeness = np.abs(self.standardised[:, node] @ self.standardised)[others]
+        return [others[at] for at in np.argsort(-closeness, kind="stable")[: min(_MOST_CLOSE, len(self.rows) // 10)]]
 
     def nodes(self, *types: str) -> list[int]:
         """The varying nodes of these types, or of any, that are still to be explained."""
@@ -67,12 +84,7 @@ class Sample:
 
     def recorded(self, node: int, values: np.ndarray) -> np.ndarray:
         """Values of a node of numbers as the user gave them."""
-        column = self.table.columns[node]
-        if column.transform:  # Twelve digits undo the error of taking a log and going back.
-            return np.array([float(f"{value:.12g}") for value in np.exp(values)])
-        if column.labels and not column.numeric:
-            return np.array(column.labels, float)[np.searchsorted(column.positions, values)]
-        return values
+        return self.table.columns[node].recorded(values)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -82,12 +94,7 @@ class Sample:
     def thinned(self) -> Self:
         """Enough rows to see any fault that is large enough to matter."""
         most = int(np.clip(_MOST_CELLS // self.values.shape[1], _LEAST_ROWS, _MOST_ROWS))
-        if len(self.rows) <= most:
-            return self
-        shuffled = np.random.default_rng(0).permutation(len(self.rows))
-        if np.bincount(self.groups).max() < most / 100:  # Small groups are taken whole, or no row would have company.
-            shuffled = np.argsort(shuffled[self.groups % len(shuffled)], kind="stable")
-        return self.take(np.sort(shuffled[:most]))
+        return self if len(self.rows) <= most else self.take(thinned_rows(self.groups, most))
 
     def changed(self, columns: dict[int, np.ndarray]) -> Self:
         if not columns:

@@ -35,7 +35,7 @@ def for_columns(sample: Sample) -> list[Finding]:
         options=remedies.model(sample, sparse),
     )
     panel = panels.bars("", "rows", ["in the table", "needed"], [rows, needed])
-    return [Finding(CHECK, sample.names(nodes), finding, remedy, panels.seen([panel]))]
+    return [Finding(CHECK, sample.names(nodes), finding, remedy, panels.seen([panel]), doubted=(tuple(nodes),))]
 
 
 def for_levels(sample: Sample) -> list[Finding]:
@@ -55,4 +55,5 @@ def for_levels(sample: Sample) -> list[Finding]:
         panels.tally(f"rows in a level of {name}", "levels", count[: levels[node]])
         for node, name, count in zip(nodes, names, counts, strict=True)
     )
-    return [Finding(CHECK, names, finding, remedy, panels.seen(drawn))]
+    links = tuple((node, other) for node in nodes for other in sample.parents(node) + sample.children(node))
+    return [Finding(CHECK, names, finding, remedy, panels.seen(drawn), doubted=links)]

@@ -3,17 +3,22 @@
 The order matters. Each check sets aside what it has explained, so that one cause gives one finding.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from causal_ppl.checks import (
     autocorrelation,
     collinearity,
     duplicates,
+    influence,
     missing_codes,
     nonlinearity,
     outliers,
     point_masses,
     sample_size,
+    selection,
     skewness,
 )
 from causal_ppl.checks.reporting.finding import Finding
@@ -21,44 +26,35 @@ from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.table import Table
 from causal_ppl.model.scores.interface import Score
 
+Check = Callable[[Sample], tuple[list[Finding], Sample]]
 
-def run_checks(table: Table, graph: np.ndarray, score: Score, method: str) -> tuple[Finding, ...]:
-    """`graph` is a summary DAG as [cause, effect], which `method` found with `score`."""
-    found, sample = duplicates.check(Sample.of(table, graph, score, method))
+
+def run_checks(
+    table: Table, graph: np.ndarray, score: Score, method: str, *, adapted: bool = False
+) -> tuple[Finding, ...]:
+    """`graph` is a summary DAG as [cause, effect], which `method` found with `score`.
+
+    A score that was `adapted` to the table has already taken in its wild cells, piles, skew and curves.
+    """
+    adapted = adapted or score.adapted
+    found, sample = duplicates.check(Sample.of(score.cleaned(table), graph, score, method))
     too_few = sample_size.for_columns(sample)
     found += too_few or sample_size.for_levels(sample)
-    of_numbers = [point_masses.check, outliers.check] if score.numeric else []
-    for check in (missing_codes.check, *of_numbers, autocorrelation.check):
-        more, sample = check(sample)
-        found += more
-    if score.numeric and not too_few:
-        lowest = np.fmin.reduce(sample.values, axis=0)  # A transform takes every row, and not only those looked at.
-        more, sample = collinearity.check(sample.thinned())
-        found += more + _shapes(sample, lowest)
+
+    def run(sample: Sample, checks: Sequence[Check]) -> Sample:
+        for check in checks:
+            more, sample = check(sample)
+            found.extend(more)
+        return sample
+
+    as_recorded = [point_masses.check, outliers.check] if score.numeric and not adapted else []
+    sample = run(sample, [selection.check_dropped, missing_codes.check, *as_recorded, autocorrelation.check])
+    if not score.numeric or too_few:
+        return tuple(found)
+    sample = run(sample.thinned(), [collinearity.check, selection.check_cut_off])
+    if adapted:
+        sample = replace(sample, values=score.modelled(table).numbers()[sample.rows])
+    else:
+        sample = run(sample, [skewness.check, *([] if score.curved else [nonlinearity.check])])
+    run(sample, [influence.check])
     return tuple(found)
-
-
-def _shapes(sample: Sample, lowest: np.ndarray) -> list[Finding]:
-    """Skew and curves. Either makes the other, so logs are tried first, and what they leave is reported."""
-    curved = nonlinearity.find(sample)
-    skewed = skewness.find(sample, curved)
-    found = []
-    labels = {}
-    if logs := skewness.logs(sample, skewed, lowest):
-        logged = sample.changed(logs)
-        still_curved = nonlinearity.find(logged)
-        fanning = any(skewness.fans_out(sample, node) for node in logs)
-        # Logs bend the straight lines out of a skewed cause. Beside curves, only a growing spread needs them.
-        if fanning or (not sample.score.flexible and len(still_curved) <= len(curved)):
-            found.append(skewness.of_columns(sample, list(logs), lowest))
-            labels = {node: f"log {sample.label(node)}" for node in logs}
-            sample, curved = logged, still_curved
-            skewed = skewness.find(sample.without(list(logs)), curved)
-    if sample.score.flexible:
-        return found
-    if curved:
-        found.append(nonlinearity.finding(sample, curved, labels))
-    bent = {node for curve in curved for node in (curve.node, curve.other)}
-    if skewed := {node: fit for node, fit in skewed.items() if node not in bent}:
-        found.append(skewness.of_noise(sample, skewed))
-    return found

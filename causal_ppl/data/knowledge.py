@@ -142,6 +142,15 @@ class Knowledge:
         needed[tuple(self.required.T)] = True
         return needed
 
+    def class_order(self) -> np.ndarray:
+        """[d, d] bool: whether the given classes put i before j."""
+        return (self.known[:, None] >= 0) & (self.known[:, None] < self.known) & self.order_known
+
+    def possible(self) -> np.ndarray:
+        """[d, d] bool: the `allowed` edges that run neither inside a given class nor against their order."""
+        together = (self.known[:, None] == self.known) & (self.known >= 0)
+        return self.allowed() & ~together & ~self.class_order().T
+
     def one_way(self) -> np.ndarray:
         """[d, d] bool: whether an edge would have its direction from this knowledge. Classes are not applied."""
         return self.needed() | ~self.allowed().T

@@ -20,6 +20,14 @@ def closure(graphs: np.ndarray) -> np.ndarray:
         reach = wider
 
 
+def descendants(dag: np.ndarray, node: int) -> np.ndarray:
+    """[d] bool, with the node itself."""
+    reached = np.arange(len(dag)) == node
+    while (new := dag[reached].any(axis=0) & ~reached).any():
+        reached |= new
+    return reached
+
+
 def between(reach: np.ndarray, cause: int, outcome: int) -> list[int]:
     """From a DAG's closure, the nodes after `cause` on its paths to `outcome`, in causal order."""
     on_path = reach[cause] & (reach[:, outcome] | (np.arange(len(reach)) == outcome))

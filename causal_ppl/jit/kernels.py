@@ -32,8 +32,13 @@ _PACKAGE = Path(__file__).parents[1]
 # All that a kernel can call, or take a constant from. A test holds the kernels to it.
 SOURCES = (
     "jit/*.py",
-    "model/**/*.py",
-    "inference/mcmc/**/*.py",
+    "model/*.py",
+    "model/scores/*.py",
+    "model/scores/bdeu/*.py",
+    "model/scores/bge/*.py",
+    "model/scores/flexible/*.py",
+    "inference/mcmc/kernel/**/*.py",
+    "inference/mcmc/initialisation/order_search.py",
     "regression/logistic.py",
     "data/relation/pair_codes.py",
 )

@@ -62,6 +62,8 @@ class Problem:
             if not imputes:
                 blanks.refuse(evidence, "This method")
             score = score_for(evidence, score)
+            if not imputes and score.imputes(evidence):
+                raise InputError("This score takes some cells for unknown, which only methods mcmc and robust impute.")
             score = score.for_search() if search else score
             edges = known.required
         else:
@@ -129,7 +131,8 @@ class Problem:
 
     @cached_property
     def has_blanks(self) -> bool:
-        return isinstance(self.evidence, Table) and bool(self.evidence.blank.any())
+        """Whether there are cells to impute: blank ones, or those that the score does not take as recorded."""
+        return self.score is not None and bool(self.bound_score.rows.blank.any())
 
     @cached_property
     def bound_score(self) -> BoundScore:

@@ -106,6 +106,12 @@ def _root(matrix: np.ndarray) -> np.ndarray:
     return (axes * np.sqrt(np.maximum(sizes, 0))) @ axes.T
 
 
+def unexplained(design: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The residuals of these columns, on standardised predictors that may be collinear."""
+    scatter = design.T @ design + _NEGLIGIBLE * len(design) * np.eye(design.shape[1])
+    return columns - design @ np.linalg.solve(scatter, design.T @ columns)
+
+
 def score_tests(design: np.ndarray, residuals: np.ndarray, candidates: Sequence[np.ndarray]) -> np.ndarray:
     """For each candidate's predictors, the p-value of their having nothing to add to a linear or logistic regression.
 

@@ -47,6 +47,10 @@ class Curve:
         """[bend] the prior variance of its weight."""
         return _FIRST_VARIANCE / np.arange(1, 1 if self.spline is None else len(self.spline.x) - 1) ** 2
 
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """The bends, each in units that give its weight the prior variance of the noise."""
+        return self(values) * np.sqrt(self.variances)
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """From [..., the node's columns] to [..., bend]."""
         if self.spline is None:

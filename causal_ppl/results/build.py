@@ -9,6 +9,7 @@ import numpy as np
 
 from causal_ppl.causal import directions
 from causal_ppl.causal.training_data import TrainingData
+from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import locate
@@ -20,6 +21,7 @@ from causal_ppl.errors import ConvergenceWarning, ModelWarning
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.moments import Embedding, Moments
+from causal_ppl.model.scores.interface import BoundScore
 from causal_ppl.model.scores.registry import score_for
 from causal_ppl.results import diagnostics, verdict
 from causal_ppl.results.diagnostics import Diagnosis
@@ -121,7 +123,9 @@ def checked(result: Result, evidence: Evidence) -> Result:
     for notice in filter(verdict.is_about_convergence, result.notices):
         warnings.warn(notice, ConvergenceWarning, stacklevel=3)
     if isinstance(evidence, Table):
-        found = run_checks(evidence, result.summary_dag, result.score or score_for(evidence, None), result.method)
+        found = result.findings
+        if found is None:
+            found = run_checks(evidence, result.summary_dag, result.score or score_for(evidence, None), result.method)
         if found:
             warnings.warn(verdict.misfit(found), ModelWarning, stacklevel=3)
         return replace(result, findings=found)
@@ -131,8 +135,8 @@ def checked(result: Result, evidence: Evidence) -> Result:
     return replace(result, notices=(verdict.NO_ABSENCES, *result.notices))
 
 
-def _training_data(table: Table, statistics: Any) -> TrainingData:
-    """`statistics` are those of the method's score, if it has one."""
+def _training_data(table: Table, score: BoundScore | None) -> TrainingData:
+    """`score` is the method's, if it has one."""
     rows = table.observations()
     kept = TrainingData(
         names=table.names,
@@ -143,9 +147,13 @@ def _training_data(table: Table, statistics: Any) -> TrainingData:
         observations=rows,
     )
     measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
-    if measured and isinstance(statistics, Moments | None):
+    # Sums of products that hold a wild cell would give a wrong effect, and those of Flexible's tables a wrong shape.
+    if measured and (
+        score is None or (isinstance(score.statistics, Moments) and not score.settings.cleaned(rows).blank.any())
+    ):
         embedding = Embedding(table)
-        if statistics is not None or len(embedding.kept) * len(table.names) ** 2 <= _MOST_MOMENTS:
+        statistics = score.statistics if score and score.settings.linear else None
+        if score is not None or len(embedding.kept) * len(table.names) ** 2 <= _MOST_MOMENTS:
             return replace(kept, moments=statistics or embedding.moments(embedding.values), means=embedding.means())
     return kept
 
@@ -174,6 +182,7 @@ def from_draws(
     arrays: dict[str, np.ndarray] | None = None,
     details: dict[str, Any] | None = None,
     blanks: Sequence[np.ndarray] = (),
+    findings: tuple[Finding, ...] | None = None,
     stopped: str | None = None,
     notices: Sequence[str] = (),
 ) -> Result:
@@ -203,6 +212,7 @@ def from_draws(
         settings=settings | problem.settings(),
         notices=tuple(said),
         details=details,
+        findings=findings,
         complete=stopped is None,
         relation=evidence if isinstance(evidence, Relation) else None,
         draws=described(problem, draws),
@@ -212,5 +222,5 @@ def from_draws(
     if isinstance(evidence, Relation):
         return result
     arrays = arrays | {"associations": _associations(problem, result.edge_matrix, result.summary_dag, blanks)}
-    arrays |= directions.supported(problem, result.summary_dag, arrays)
-    return replace(result, arrays=arrays, table=_training_data(evidence, problem.bound_score.statistics))
+    arrays |= directions.supported(problem, result.summary_dag, arrays, doubted=result.experience > 0)
+    return replace(result, arrays=arrays, table=_training_data(evidence, problem.bound_score))

@@ -65,6 +65,13 @@ class Draws:
             graphs=None if self.graphs is None else self.graphs[chains, draws],
         )
 
+    def with_graphs(self, graphs: np.ndarray, classes: np.ndarray | None) -> "Draws":
+        """Other packed graphs and classes, with their counts."""
+        counts = {"n_edges": np.bitwise_count(graphs).sum(axis=(2, 3), dtype=int)}
+        if classes is not None:
+            counts["n_classes"] = classes.max(axis=2) + 1.0
+        return replace(self, scalars=self.scalars | counts, graphs=graphs, classes=classes)
+
     def spots(self, most: int | None = None) -> list[Spot]:
         """Every draw, or `most` of them spread evenly over the chains."""
         chains, length = self.shape

@@ -29,7 +29,8 @@ def log_predictive(
 ) -> float:
     """Without a posterior it is under the one `dag`, and without a score under the table's default."""
     graphs = [dag] if posterior is None else posterior.spread_graphs(MOST_GRAPHS)
-    observations = table.rows("A prediction") if table.means is None else None
+    score = score and score.for_new_rows()
+    observations = table.rows("A prediction") if table.means is None or (score and not score.linear) else None
     scored = table.moments.rows > 0 if observations is None and table.moments else ~table.outline.constant
     fitted = held_out.Template(
         table.names, table.columns, scored, table.outline.intervened, table.batch, table.batch_labels

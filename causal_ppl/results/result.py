@@ -202,7 +202,9 @@ class Result:
         asked = {"change": change, "level": level, "where": where, "through": through, "ratio": ratio, "seed": seed}
         estimand = Estimand.of(self.names, table.columns, cause, outcome, **asked)._replace(ratio=None)
         if estimand not in self.outcome_means:
-            self.outcome_means[estimand] = analysis.outcome_means(self.dag_posterior("effects"), table, estimand)
+            cleaned = self._cleaned_table or table  # It may lack some levels.
+            own = Estimand.of(self.names, cleaned.columns, cause, outcome, **asked)._replace(ratio=None)
+            self.outcome_means[estimand] = analysis.outcome_means(self.dag_posterior("effects"), cleaned, own)
         return analysis.contrast(self.outcome_means[estimand], ratio)
 
     def log_predictive(self, new_evidence: Any) -> float:
@@ -261,7 +263,7 @@ class Result:
         sensitivity.refuse_other_effects(table, *pair, curved=self._dag_posterior.curved)
         covariates = sensitivity.chosen_set(sets, cause, outcome, users_own=adjust_for is not None)
         if (nodes := (*pair, *covariates.nodes)) not in self.regressions:
-            self.regressions[nodes] = partial_regression.regress(table, *pair, covariates.nodes)
+            self.regressions[nodes] = partial_regression.regress(self._cleaned_table or table, *pair, covariates.nodes)
         return sensitivity.analysed(table, *pair, covariates, self.regressions[nodes])
 
     def suggest(self, count: int = 10, *, effect: tuple[Name, Name] | None = None, among: Any = None) -> pd.DataFrame:
@@ -423,6 +425,14 @@ class Result:
     @cached_property
     def score(self) -> Score | None:
         return registry.from_dict(self.settings.get("score"))
+
+    @cached_property
+    def _cleaned_table(self) -> TrainingData | None:
+        """Without the cells that the score took for no measurements, if the rows are at hand."""
+        if self.table is None or self.table.observations is None or self.score is None:
+            return None
+        rows = self.score.cleaned(self.table.observations)
+        return replace(self.table, columns=rows.columns, observations=rows)
 
     @cached_property
     def posterior(self) -> Draws | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_ppl.causal.effects.mechanisms import LinearMechanism, LogisticMechanism, Mechanism, Population, Response
-from causal_ppl.causal.effects.terms import Basis, Columns, Term, centre_and_spread, numbers, width
+from causal_ppl.causal.effects.terms import Basis, Columns, Term, centre_and_spread, width
 from causal_ppl.data.table.batches import Contrasts
 from causal_ppl.data.table.observations import NOMINAL, Column, Observations
 from causal_ppl.model.scores.bge.moments import Means, Moments
@@ -77,7 +77,7 @@ class RowFitter:
         self._bases = {}
         for node, cells in columns.items():
             column = table.columns[node]
-            self._bases[node] = Basis(column, cells, *centre_and_spread(numbers(column, cells), table.batches))
+            self._bases[node] = Basis(column, cells, *centre_and_spread(column.numbers(cells), table.batches))
         self._recorded: dict[Term, np.ndarray] = {}
 
     def mechanism(self, formula: Formula, rng: np.random.Generator, count: int) -> Mechanism:

@@ -11,9 +11,7 @@ import numpy as np
 from causal_ppl.causal.effects.terms import Columns
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.graphs import dags
-from causal_ppl.model.scores.bge.mixed_blanks import nearest
 from causal_ppl.model.scores.bge.rows import GaussianRows
-from causal_ppl.model.scores.interface import spanned
 
 _SCALE = np.array([0.01])  # BGe's, so small that the rows decide
 _FEWEST, _MOST = 5, 40  # imputations
@@ -44,7 +42,7 @@ def completed(
         for _ in range(_THINNING if number else _BURN_IN):
             values = model.redraw(rng, values, model.statistics(values), parents, _SCALE)
         typed = model.redraw_by_type(rng, values, parents, _SCALE)
-        found.append(recorded | {node: _cells(model, typed, nodes.index(node)) for node in gappy})
+        found.append(recorded | {node: model.embedding.cells(typed, nodes.index(node)) for node in gappy})
     return found
 
 
@@ -58,10 +56,3 @@ def _ordered(dag: np.ndarray, own: Sequence[int], adjusted: Sequence[int], neigh
     between = [node for node in others if (reach[cause, node] or node in own) and node not in late]
     early = [node for node in others if node not in between + late]
     return [*early, cause, *between, outcome, *late]
-
-
-def _cells(model: GaussianRows, values: np.ndarray, node: int) -> np.ndarray:
-    own = values[:, spanned(model.start, [node])]
-    if len(model.points[node]):
-        return nearest(model.points[node], own).astype(float)
-    return own[:, 0] * model.spread[node] + model.centre[node]

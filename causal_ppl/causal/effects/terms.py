@@ -25,10 +25,6 @@ def width(column: Column) -> int:
     return len(column.labels) - 1 if by_level(column) else 1
 
 
-def numbers(column: Column, cells: np.ndarray) -> np.ndarray:
-    return column.positions[cells.astype(int)] if column.discrete else cells
-
-
 def centre_and_spread(values: np.ndarray, batches: np.ndarray | None) -> tuple[float, float]:
     """The spread is that within batches."""
     if batches is None:
@@ -49,7 +45,7 @@ class Basis:
     def line(self, cells: np.ndarray) -> np.ndarray:
         if by_level(self.column):
             return self._indicators[cells.astype(int)]
-        return ((numbers(self.column, cells) - self.centre) / self.spread)[..., None]
+        return ((self.column.numbers(cells) - self.centre) / self.spread)[..., None]
 
     def bends(self, cells: np.ndarray) -> np.ndarray:
         """What a line leaves out. There are none for a column that is taken `by_level`."""

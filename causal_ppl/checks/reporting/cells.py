@@ -55,6 +55,7 @@ def finding(sample: Sample, cells: Cells, wording: Wording) -> Finding:
         remedies.blanking(sample, sentence, edits),
         panels.seen(drawn),
         where=remedies.remedy(f"The cells: {_listed(sample, cells)}.", by_position),
+        doubted=(tuple(cells),),
     )
 
 

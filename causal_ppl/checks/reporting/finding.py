@@ -13,6 +13,8 @@ class Finding(NamedTuple):
     remedy: str
     seen: dict[str, Any]  # what the report plots, as plain JSON values
     where: str = ""  # the single cells, for the terminal alone: never stored, nor shown in a page
+    doubted: tuple[tuple[int, ...], ...] = ()  # groups of nodes whose links to one another it puts in doubt
+    kept: float = 2 / 3  # the share of the default's draws in which such a link stays. Neither is stored.
 
 
 def few(phrases: Sequence[str], count: int | None = None, most: int = 4) -> str:

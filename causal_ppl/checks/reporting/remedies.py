@@ -4,8 +4,6 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.names import Name
 
@@ -61,17 +59,9 @@ def model(sample: Sample, option: Option) -> list[Option]:
     return [option] if sample.method in _SAMPLERS else [Option('method="mcmc"', "--method mcmc"), option]
 
 
-def flexible(sample: Sample, that: str) -> str:
-    """Use `Flexible`, the score `that` mends the fault."""
-    sentence = f"Use the score that {that}"
-    options = model(sample, Option("score=cp.Flexible()", "--score flexible"))
-    rows = len(sample.table.cells)
-    whole = np.count_nonzero(~sample.table.blank.any(axis=1))
-    if whole < rows:
-        sentence += f". It takes only whole rows, which are {whole:,} of the {rows:,}"
-    if whole < rows or np.isnan(sample.values).any():  # The remedy of an earlier finding may make blanks.
-        options.append(DROP_BLANKS)
-    return remedy(f"{sentence}:", options=options)
+def default(that: str) -> str:
+    """Use the default, whose score mends the fault."""
+    return f"With no score named, method mcmc {that}."
 
 
 def blanking(sample: Sample, sentence: str, edits: Sequence[str]) -> str:

@@ -1,10 +1,9 @@
 """Measurements that are stored as text, with a unit or beside a word. They would otherwise pass for categories."""
 
-import re
-
 import pandas as pd
 
 from causal_ppl.data.names import Name, listing
+from causal_ppl.data.table.censoring import NOT_DETECTED
 from causal_ppl.data.table.columns import MOST_CODES, QUANTITY, is_measured, is_numeric
 from causal_ppl.errors import InputError
 
@@ -12,7 +11,6 @@ _PARTS = (
     r"(?P<before>[<>≤≥~]?=? ?(?:[$€£¥₹]|USD|EUR|GBP|CHF)?) ?(?P<number>[-+−]?\d(?:[\d., ]*\d)?)"
     r"\s?(?P<after>(?:[^\d\s.,:/-]\S*)?)"
 )
-_NOT_DETECTED = re.compile(r"n[./]?d\.?|not? detect\w*|undetect\w*|b?l?lo[dq]|blq|bql|bdl|trace|below .*|<\D.*", re.I)
 _LEAST_AMOUNTS = 3  # Two amounts make a binary column, which loses nothing.
 
 
@@ -29,7 +27,7 @@ def fault(values: pd.Series, *, beside_measurements: bool) -> str | None:
         shown = listing(texts if words.empty else words, 3)
         return f"holds numbers as text, with cells such as {shown}. Make them plain numbers without units."
     outnumbered = amounts.sum() > (~amounts).sum() > 0
-    if outnumbered and (limits := [word for word in words if _NOT_DETECTED.fullmatch(word)]):
+    if outnumbered and (limits := [word for word in words if NOT_DETECTED.fullmatch(word)]):
         return (
             f"holds numbers and also {listing(limits, 4)}. A value below a limit is not missing at random, so do not"
             " make it blank. Put a number in its place, or make the column say only whether it was detected."

@@ -11,6 +11,7 @@ from causal_ppl.errors import InputError
 
 MISSING = ("keep", "drop", "refuse")
 THIN = 10  # rows, below which a column or a pair is named
+_LEAST_GAP, _SURE = 0.3, 4  # between dropped and kept rows: in standard deviations, and in standard errors
 _DROP = 'drop their rows with missing="drop" (--missing drop)'
 
 
@@ -42,6 +43,21 @@ def kept_rows(
         cause = f" There are blank, NA or infinite cells in {counts}." if counts else ""
         raise InputError(f"A table needs at least two complete rows, and this has {kept.sum()}.{cause}")
     return kept, said
+
+
+def apart(frame: pd.DataFrame, kept: np.ndarray) -> dict[Name, float]:
+    """The columns in which the dropped rows surely differ from the kept ones, each by so many standard deviations."""
+    found = {}
+    for name, column in frame.items() if not kept.all() else ():
+        seen = ~gaps(column)
+        own, is_kept = column[seen], kept[seen]
+        if min(is_kept.sum(), (~is_kept).sum()) < THIN or own.nunique() < 2:
+            continue
+        ranks = (own if is_numeric(own) else own == own.value_counts().idxmax()).rank().to_numpy(float)
+        gap = abs(ranks[is_kept].mean() - ranks[~is_kept].mean()) / ranks.std()
+        if gap > max(_LEAST_GAP, _SURE * np.sqrt(1 / is_kept.sum() + 1 / (~is_kept).sum())):
+            found[name] = round(float(gap), 1)
+    return found
 
 
 def _imputable(

@@ -1,6 +1,7 @@
 """A table's cells once they are read: what the scores model, and what a result keeps for its effects."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.data.names import Name
+from causal_ppl.data.table.batches import patterns
 
 CONTINUOUS, BINARY, ORDINAL, NOMINAL = TYPES = ("continuous", "binary", "ordinal", "nominal")
 Label = str | int | float | bool
@@ -56,6 +58,20 @@ class Column(NamedTuple):
         """Where each level lies on the column's scale: at its number, or else at its rank."""
         return np.array(self.labels if self.numeric else self.ranks or range(len(self.labels)), float)
 
+    def numbers(self, cells: np.ndarray) -> np.ndarray:
+        """The cells, with each level at its position."""
+        if not self.labels:
+            return cells
+        return np.where(np.isnan(cells), np.nan, self.positions[np.nan_to_num(cells).astype(int)])
+
+    def recorded(self, numbers: np.ndarray) -> np.ndarray:
+        """Of a column of numbers, as the user gave them."""
+        if self.transform:  # Twelve digits undo the error of taking a log and going back.
+            return np.array([float(f"{value:.12g}") for value in np.exp(numbers)])
+        if self.labels and not self.numeric:
+            return np.array(self.labels, float)[np.searchsorted(self.positions, numbers)]
+        return numbers
+
 
 @dataclass(eq=False, repr=False)
 class Observations:
@@ -94,6 +110,28 @@ class Observations:
                 setattr(taken, part.name, values[:, positions] if part.metadata[axis] else values[positions])
         return taken
 
+    def with_cells(self, cells: np.ndarray, columns: Sequence[Column] = ()) -> Self:
+        changed = copy.copy(self)
+        changed.cells = cells
+        changed.columns = tuple(columns) or self.columns
+        return changed
+
+    def blanked(self, marked: np.ndarray) -> Self:
+        """With these [row, node] cells blank, and without the levels that only they had."""
+        cells = np.where(marked, np.nan, self.cells)
+        columns = list(self.columns)
+        for node in np.flatnonzero(marked.any(axis=0)):
+            if (column := columns[node]).discrete:
+                seen = ~np.isnan(cells[:, node])
+                left, cells[seen, node] = np.unique(cells[seen, node].astype(int), return_inverse=True)
+                ranks = tuple(column.ranks[at] for at in left) if column.ranks else ()
+                columns[node] = column._replace(labels=tuple(column.labels[at] for at in left), ranks=ranks)
+        return self.with_cells(cells, columns)
+
+    def own(self, node: int) -> np.ndarray:
+        """[row] the node's `numbers`, blank where it was set: such a cell has no mechanism."""
+        return np.where(self.intervened[:, node], np.nan, self.columns[node].numbers(self.cells[:, node]))
+
     def only(self, nodes: list[int]) -> "Observations":
         return self.observations().take("node", nodes)
 
@@ -105,6 +143,14 @@ class Observations:
     def batch_codes(self) -> np.ndarray:
         """[rows] all 0 in a table without batches."""
         return np.zeros(len(self.cells), int) if self.batches is None else self.batches
+
+    @property
+    def strata(self) -> np.ndarray:
+        """[rows] a code for each row's batch and targets together."""
+        if not self.intervened.any():
+            return self.batch_codes
+        sets = patterns(self.intervened)
+        return pd.factorize(self.batch_codes * (sets.max() + 1) + sets)[0]
 
     def labelled(self, values: np.ndarray) -> pd.DataFrame:
         """[rows, d] values under the columns' names."""
@@ -119,9 +165,6 @@ class Observations:
         """The cells, with each level at its position."""
         if not any(column.labels for column in self.columns):
             return self.cells
-        numbers = self.cells.copy()
-        for values, column in zip(numbers.T, self.columns, strict=True):
-            if column.labels:
-                seen = ~np.isnan(values)
-                values[seen] = column.positions[values[seen].astype(int)]
-        return numbers
+        return np.column_stack(
+            [column.numbers(cells) for column, cells in zip(self.columns, self.cells.T, strict=True)]
+        )

@@ -15,7 +15,7 @@ def drawn_rows(rng: np.random.Generator, table: Table, count: int) -> np.ndarray
 
     A stratum whose share is only a row or two comes with a few rows, or not at all.
     """
-    strata = batches.patterns(np.column_stack([table.batch_codes, batches.patterns(table.intervened)]))
+    strata = table.strata
     sizes = np.bincount(strata)
     due = sizes * count / len(strata)
     unit = np.where(due < _FEWEST_TOGETHER, np.minimum(sizes, _FEWEST_TOGETHER), 1)
@@ -33,8 +33,25 @@ def resampled(rng: np.random.Generator, table: Table, count: int, *, copies: boo
     Without `copies`, a row that was drawn several times comes once.
     """
     rows = drawn_rows(rng, table, count)
-    drawn = table.take("row", rows if copies else np.unique(rows))
-    vars(drawn).pop("values", None)  # Worked out from the old rows, if it was ever asked for.
+    return _of_rows(table, rows if copies else np.unique(rows))
+
+
+def thinned(table: Table, most: int) -> Table:
+    """The same rows every time, and at most so many. Small strata come whole, or no row would have company."""
+    if len(table.cells) <= most:
+        return table
+    return _of_rows(table, thinned_rows(table.strata, most))
+
+
+def thinned_rows(strata: np.ndarray, most: int) -> np.ndarray:
+    shuffled = np.random.default_rng(0).permutation(len(strata))
+    if np.bincount(strata).max() < most / 100:
+        shuffled = np.argsort(shuffled[strata % len(shuffled)], kind="stable")
+    return np.sort(shuffled[:most])
+
+
+def _of_rows(table: Table, rows: np.ndarray) -> Table:
+    drawn = table.take("row", rows)
     batch = np.unique(drawn.batch_codes, return_inverse=True)[1]
     drawn.batches = batch if batch.any() else None
     drawn.constant = ~(np.abs(drawn.cells - batches.means(drawn.cells, batch)) > 0).any(axis=0)

@@ -15,6 +15,7 @@ from causal_ppl.data.screening import collinearity, non_measurements, suggested_
 from causal_ppl.data.table import (
     batches,
     blanks,
+    censoring,
     column_types,
     columns,
     interventions,
@@ -58,6 +59,8 @@ class Table(Observations):
     given: int  # how many rows were given
     reading: dict[str, Any]  # the options that it takes to read a frame alike, beside its types and its batch
     excluded: tuple[Name, ...]
+    dropped_apart: dict[Name, float]  # as `blanks.apart` gives it
+    censored: tuple[tuple[Name, float], ...]  # each column whose cells such as <0.5 or ND stand at a limit, with it
     batch: Name | None = None
     batch_labels: tuple[Label, ...] = ()  # by their codes
     unvarying: pd.DataFrame  # the constant columns as they were recorded, since `cells` has 0 for them
@@ -118,6 +121,9 @@ class Table(Observations):
         counts = non_measurements.row_counts(frame)
         logged = transforms.named(self.names, transform)
         types = column_types.checked(self.names, types)
+        amounts = [name for name in self.names if types.get(name, kind or CONTINUOUS) == CONTINUOUS]
+        frame, self.censored, said = censoring.at_limits(frame, amounts)
+        converted += said
         summary_rows.refuse(given, frame, [name for name, levels in types.items() if isinstance(levels, list)])
         stated = dict.fromkeys(logged, CONTINUOUS) | types
         settled = self.names if kind else types
@@ -132,6 +138,7 @@ class Table(Observations):
             raise InputError("\n".join([str(error), *counts]) + way_forward) from None
         self.intervened = intervened[:, kept][used]
         self.rows = rows[used]
+        self.dropped_apart = blanks.apart(frame, used) if missing == "drop" else {}
         self.positions = np.flatnonzero(used)
         if isinstance(transform, str):
             logged = dict.fromkeys(self._measurements(), transform)
@@ -203,6 +210,13 @@ class Table(Observations):
         typed = not self.numeric and (self.kind == "mixed" or ordered)  # `values` does not show these types.
         parts = self.names, self.values, self.intervened, *self.optional_parts().values()
         return (*parts, self.columns) if typed else parts
+
+    def __copy__(self) -> "Table":
+        """A copy is made in order to be changed, so it leaves behind the values that were worked out from the cells."""
+        copied = object.__new__(Table)
+        vars(copied).update(vars(self))
+        vars(copied).pop("values", None)
+        return copied
 
     def noting(self, notices: Iterable[str]) -> "Table":
         """Put these notices before those of a table that has just been made."""

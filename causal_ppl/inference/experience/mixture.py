@@ -17,7 +17,6 @@ from causal_ppl.inference.driver import Driver, Job
 from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.inference.experience.orders import Orders
 from causal_ppl.inference.mcmc.kernel.state import HYPERPARAMETERS
-from causal_ppl.inference.mcmc.run import tempering
 from causal_ppl.inference.mcmc.run.chain import Chain, stream_of
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
@@ -25,9 +24,6 @@ from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws, Spot
 
 BURN_IN, RECORDED = 8, 6  # sweeps in each order
-# A wrong model's evidence for a false edge grows with the rows. So the likelihood is coarsened (Miller and Dunson
-# 2019), and no table counts as more rows than this.
-TRUSTED_ROWS = 10_000
 
 
 def mixed(
@@ -40,7 +36,7 @@ def mixed(
     problem = setup.problem
     assert problem.score is not None and draws.graphs is not None and draws.classes is not None
     dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
-    share = calibration.share(failures(Sample.of(problem.table, dag, problem.score, "mcmc")))
+    share = calibration.share(failures(Sample.of(problem.score.modelled(problem.table), dag, problem.score, "mcmc")))
     if not share:
         return draws, 0.0
     proposed = Orders(problem, calibration, directions.fixed(problem, dag))
@@ -66,8 +62,7 @@ def mixed(
         driver.run([redraw(index, rng) for index, rng in enumerate(streams) if len(chosen)], 0)
     if driver.stopped:
         raise KeyboardInterrupt
-    counts = {"n_edges": np.bitwise_count(graphs).sum(axis=(2, 3), dtype=int), "n_classes": classes.max(axis=2) + 1.0}
-    return replace(draws, scalars=draws.scalars | counts, graphs=graphs, classes=classes), share
+    return draws.with_graphs(graphs, classes), share
 
 
 def in_order(
@@ -89,6 +84,5 @@ def in_order(
     # Blank cells are redrawn at sweep 0, by when the graph has to fit.
     start = replace(Chain.at(stream, classes, hyper, parents, unknowns, latent), sweeps=-BURN_IN)
     sweeper = Sweeper(setup.within(allowed), pace=BURN_IN + RECORDED)
-    temperatures = tempering.temperatures(problem, [1 / (1 + len(problem.table.cells) / TRUSTED_ROWS)])
-    *_, chain = sweeper.sweeps(start, RECORDED, temperatures, range(1, RECORDED + 1))
+    *_, chain = sweeper.sweeps(start, RECORDED, recorded=range(1, RECORDED + 1))
     return chain

@@ -61,7 +61,7 @@ class Orders:
         self._set = np.asarray(problem.table.intervened.any(axis=0))
         self._weights = problem.edge_weights
         self._one_way = knowledge.allowed() & ~knowledge.allowed().T
-        self._class_order = (known[:, None] >= 0) & (known[:, None] < known) & knowledge.order_known
+        self._class_order = knowledge.class_order()
         # The members of a known class move as one.
         self._unit = np.unique(np.where(known >= 0, len(known) + known, np.arange(len(known))), return_inverse=True)[1]
         self._unit_places = np.bincount(self._unit, self._places) / np.bincount(self._unit)

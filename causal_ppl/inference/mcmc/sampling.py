@@ -6,6 +6,7 @@ from typing import Any
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.inference.adaptation.adaptation import Adaptation
 from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.inference.mcmc.beliefs import weighted
 from causal_ppl.inference.mcmc.run.execution import execute
@@ -78,11 +79,16 @@ def mcmc(
     check_size("mcmc", evidence, chains, draws or 100)
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
+    calibration = LEARNED if problem.score is not None and score is None and prior is None else None
+    problem = weighted(problem)
+    adaptation = None
+    if problem.score is not None and score is None:
+        adaptation = Adaptation.of(problem, LEARNED)
+        problem = adaptation.sampled
     if problem.has_blanks and (temperatures or 1) > 1:
         raise InputError(
             "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
             ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
         )
-    calibration = LEARNED if problem.score is not None and score is None and prior is None else None
-    plan = Sampling(weighted(problem), seed, chains, draws, iterations, temperatures, calibration)
+    plan = Sampling(problem, seed, chains, draws, iterations, temperatures, calibration, adaptation)
     return execute(plan, checkpoint, max_seconds, progress)

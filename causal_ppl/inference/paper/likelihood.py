@@ -153,7 +153,7 @@ def families_of(problem: Problem, room: int) -> FamilyScores | None:
     """A table's score, padded to `room` nodes; None for a relation."""
     if isinstance(problem.score, BDeu):
         return BDeuFamilies.of(problem.table, problem.score.sample_size, room)
-    if isinstance(problem.score, BGe):
+    if isinstance(problem.score, BGe) and problem.score.linear:
         assert problem.score.scale is not None
         return BGeFamilies.of(problem.bound_score.statistics, problem.score.scale, room)
     if problem.score is not None:

@@ -9,7 +9,6 @@ from scipy.special import multigammaln
 
 from causal_ppl.errors import InputError
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores.bge.score import BGe
 from causal_ppl.model.scores.enumeration import family_scores, subsets
 
 MOST_COLUMNS = 12
@@ -25,7 +24,7 @@ class Tabulated(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Tabulated":
-        if not isinstance(problem.score, BGe):
+        if problem.score is None or not problem.score.linear:
             if problem.score is not None and None in problem.score.hyperparameters.values():
                 name = type(problem.score).__name__
                 raise InputError(f"The NumPyro model infers no scale for {name}. Give one, as in {name}(scale=0.5).")

@@ -5,9 +5,9 @@ BGe's scale.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from causal_ppl.jit.kernels import by_type
 ROWS_PER_PARAMETER = 10
 _BURN_IN = 20  # redraws of the blank cells, under the score and then by type
 Parents = Sequence[int] | np.ndarray
+Further = Callable[[int, Parents], list[np.ndarray]]  # a family's [row, column] predictors beside its parents
+Cells = TypeVar("Cells", bound=Observations)
 
 
 def spanned(start: np.ndarray, nodes: Parents) -> np.ndarray:
@@ -102,15 +104,44 @@ class RowModel(ABC):
 class Score(ABC):
     """A score's settings. The defaults here suit one without unknowns."""
 
-    equivalent: ClassVar[bool] = True  # whether graphs that state the same independences have one score
     takes_copies: ClassVar[bool] = True  # whether a row that is drawn twice only counts twice
+    adapted: ClassVar[bool] = False  # whether the default made it for one table
     takes_blanks: ClassVar[bool] = True
     numeric: ClassVar[bool] = True  # whether it reads cells as numbers, and not as labels
-    flexible: ClassVar[bool] = False  # whether it allows curves, and noise that is not Gaussian
+
+    @property
+    def linear(self) -> bool:
+        """Whether all that it needs are the sums of products of the cells as they were recorded."""
+        return False
+
+    @property
+    def curved(self) -> bool:
+        """Whether it allows curves. If not, graphs that state the same independences have one score."""
+        return False
 
     @abstractmethod
     def objection(self, table: Table) -> str | None:
         """Why the score does not suit this table, if it does not."""
+
+    def modelled(self, table: Cells) -> Cells:
+        """The table with its cells as the score reads them."""
+        return table
+
+    def beyond_lines(self, table: Observations) -> Further:
+        """For a `modelled` table."""
+        return lambda node, parents: []
+
+    def cleaned(self, table: Cells) -> Cells:
+        """The table in its own units, with a blank for each cell that the score takes for no measurement at all."""
+        return table
+
+    def imputes(self, table: Observations) -> bool:
+        """Whether it takes some recorded cells for unknown."""
+        return False
+
+    def for_new_rows(self) -> Self:
+        """The score that predicts rows as they are recorded."""
+        return self
 
     @abstractmethod
     def row_model(self, table: Observations) -> RowModel: ...

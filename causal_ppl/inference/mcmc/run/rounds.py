@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.causal import directions
+from causal_ppl.inference.adaptation.adaptation import Adaptation
 from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.inference.experience.mixture import mixed
 from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
@@ -50,13 +51,16 @@ class Sampling(Plan):
         iterations: int | None,
         temperatures: int | None,
         calibration: Calibration | None,
+        adaptation: Adaptation | None = None,
     ) -> None:
-        """Without a `calibration`, the result is the model's plain posterior."""
+        """Without a `calibration`, the result is the model's plain posterior. An `adaptation` gave `problem`."""
         usual = budget.warm_up_length(problem)
         length = usual if iterations is None else budget.warm_up_for(iterations, usual)
         super().__init__(problem, seed, chains, length, maximise=False)
         self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
         self._calibration = calibration
+        self._adaptation = adaptation
+        self.asked = adaptation.asked if adaptation else problem
         self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
 
     @property
@@ -223,17 +227,25 @@ class Sampling(Plan):
                 budget.orders(current.warm_up + sweeps, stopped=bool(stopped)),
                 self.seed,
             )
+        findings = None
+        blanks = [chain.latent[0] for chain in chains if self.problem.has_blanks]
+        if self._adaptation is not None:
+            if self._calibration is not None and not interim:
+                found, findings = self._adaptation.doubted(found, self.seed)
+            found = self._adaptation.spread(found)
+            notices += self._adaptation.notices
         if not stopped and self._iterations is None:
             notices += precision_notice(diagnosis)
         settings = {"chains": len(chains), "draws": found.shape[1], "iterations": sweeps, "warm_up": current.warm_up}
         return build.from_draws(
-            self.problem,
+            self.asked,
             found,
             kind="posterior",
             settings=settings | {"temperatures": len(current.inverse_temperatures)},
             diagnosis=diagnosis,
             details=details,
-            blanks=[chain.latent[0] for chain in chains if self.problem.has_blanks],
+            blanks=blanks if self.asked.evidence is self.problem.evidence else (),
+            findings=findings,
             stopped=stopped,
             notices=notices + ([] if stopped else modes_notice(self.problem, chains, details["tempering"])),
         )

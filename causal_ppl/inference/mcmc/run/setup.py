@@ -73,7 +73,7 @@ def _schedule(problem: Problem) -> np.ndarray:
     return np.array([times.get(move, 0) for move in MOVES], np.int64)
 
 
-def _status(problem: Problem, allowed: np.ndarray) -> np.ndarray:
+def edge_status(problem: Problem, allowed: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray((allowed.astype(np.int8) + problem.knowledge.needed()).T)
 
 
@@ -87,7 +87,7 @@ class Setup:
         if problem.score is None:
             self._pairs = _listed_pairs(problem.relation)
         else:
-            self._status = _status(problem, problem.knowledge.allowed())
+            self._status = edge_status(problem, problem.knowledge.allowed())
             self._sums = whole_graph.subset_sums(problem)
             self._weights = np.zeros((0, 0)) if problem.edge_weights is None else problem.edge_weights.T.copy()
 
@@ -100,7 +100,7 @@ class Setup:
     def within(self, allowed: np.ndarray) -> "Setup":
         """For a table whose `allowed` edges all follow one order, with the hyperparameters and the unknowns held."""
         setup = copy.copy(self)
-        setup._status = _status(self.problem, allowed)
+        setup._status = edge_status(self.problem, allowed)
         setup.schedule = self.schedule * np.isin(MOVES, _IN_ONE_ORDER)
         return setup
 

@@ -14,10 +14,21 @@ from causal_ppl.data.table import batches
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.observations import NOMINAL, Column, Observations
 from causal_ppl.errors import InputError
+from causal_ppl.model.scores.bge.mixed_blanks import nearest
 from causal_ppl.model.scores.interface import Parents, spanned
 
 MOST_LEVELS = 100  # of a nominal column
 MOST_PRODUCTS = 2**27  # numbers in all the groups' sums of products, which then take 1 GiB
+
+
+class Layout(NamedTuple):
+    """The columns on which each node is regressed, where there are further ones after the nodes' own.
+
+    A further column's weight has a normal prior with the noise's variance, whatever BGe's scale.
+    """
+
+    needs: np.ndarray  # [column, 2] the nodes that both have to be parents for it to count; often the same one twice
+    columns: dict[int, np.ndarray]  # of a node with terms: the nodes' own or their stand-ins, and then further ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +40,28 @@ class Moments:
     rows: np.ndarray  # [d] N, the rows in which the node was not set; 0 for a constant column, which has no term
     spread: np.ndarray  # [d] standard deviations, to return to the data's units
     start: np.ndarray  # [d + 1] each node's first column
+    layout: Layout | None = None
+
+    def inputs(self, node: int, parents: Parents) -> np.ndarray:
+        """The columns on which the node is regressed."""
+        if self.layout is None or node not in self.layout.columns:
+            return spanned(self.start, parents)
+        columns = self.layout.columns[node]
+        is_parent = np.zeros(len(self.rows), bool)
+        is_parent[list(parents)] = True
+        return columns[is_parent[self.layout.needs[columns]].all(axis=1)]
+
+    def ridge(self, columns: np.ndarray, scale: float) -> np.ndarray:
+        """The diagonal of T."""
+        return np.where(columns < self.start[-1], scale, 1.0)
+
+    def regression(self, node: int, inputs: np.ndarray, scale: float) -> np.ndarray:
+        """R over these columns followed by the node's."""
+        members = np.concatenate([inputs, spanned(self.start, [node])])
+        return self.scatter[self.group[node]][np.ix_(members, members)] + np.diag(self.ridge(members, scale))
 
     def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
-        """R over the parents' columns followed by the node's."""
-        members = spanned(self.start, [*parents, node])
-        return self.scatter[self.group[node]][np.ix_(members, members)] + scale * np.eye(len(members))
+        return self.regression(node, self.inputs(node, parents), scale)
 
 
 class Means(NamedTuple):
@@ -86,6 +114,13 @@ class Embedding:
             for kept in self.kept
         ]
         self._added = [self.noise * (~self.blank[kept]).sum(axis=0) * self._share for kept in self.kept]
+
+    def cells(self, values: np.ndarray, node: int) -> np.ndarray:
+        """The node's column as a table holds it, with each of a discrete one's cells at the nearest level."""
+        own = values[:, spanned(self.start, [node])]
+        if len(self.points[node]):
+            return nearest(self.points[node], own).astype(float)
+        return own[:, 0] * self.spread[node] + self.centre[node]
 
     def _batch_means(self) -> np.ndarray:
         if self.table.batches is None:
@@ -150,8 +185,8 @@ class Embedding:
         return Means(self.centre, *map(np.array, zip(*parts, strict=True)))
 
     def moments(self, values: np.ndarray, *, noisy: bool = True) -> Moments:
-        """Of `values`, which differ from the table's own in the blank cells alone."""
-        if self.blank.any() or (self.noise.any() and not noisy):
+        """Of `values`, which differ from the table's own in the blank cells alone, or by further columns."""
+        if self.blank.any() or (self.noise.any() and not noisy) or values.shape != self.values.shape:
             return self._moments(values, noisy=noisy)
         return self._own_moments
 

@@ -1,6 +1,5 @@
 """BGe's model of a row: each column is a regression on its parents' columns, with a normal-inverse-gamma posterior."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -31,10 +30,10 @@ class GaussianRows(RowModel):
 
     def __init__(self, table: Observations) -> None:
         self._table = table
-        self._embedding = Embedding(table)
-        self.start, self.points = self._embedding.start, self._embedding.points
-        self.centre, self.spread = self._embedding.centre, self._embedding.spread
-        self.values, self.blank = self._embedding.values, self._embedding.blank
+        self.embedding = Embedding(table)
+        self.start, self.points = self.embedding.start, self.embedding.points
+        self.centre, self.spread = self.embedding.centre, self.embedding.spread
+        self.values, self.blank = self.embedding.values, self.embedding.blank
         self._owner = np.repeat(np.arange(len(table.names)), np.diff(self.start))
         self._blank_rows = BlankRows(self.blank, table.intervened[:, self._owner])
         self._batch = np.zeros(len(self.values), int) if table.batches is None else table.batches
@@ -42,12 +41,15 @@ class GaussianRows(RowModel):
         self._adrift = np.stack([np.bincount(self._batch, ~blank) == 0 for blank in self.blank.T], axis=1)
 
     def statistics(self, values: np.ndarray) -> Moments:
-        return self._embedding.moments(values)
+        return self._moments(values, noisy=True)
+
+    def _moments(self, values: np.ndarray, *, noisy: bool) -> Moments:
+        return self.embedding.moments(values, noisy=noisy)
 
     @property
     def redraw_seconds(self) -> float:
         rows, width = self.values.shape
-        sums = len(self._embedding.kept) * (1e-10 * rows * width**2 + 2e-3 * (self._table.batches is not None))
+        sums = len(self.embedding.kept) * (1e-10 * rows * width**2 + 2e-3 * (self._table.batches is not None))
         return 1e-3 + width * (1e-5 + 4e-8 * rows) + sums + self._blank_rows.seconds
 
     def redraw(
@@ -59,12 +61,21 @@ class GaussianRows(RowModel):
         unknowns: np.ndarray,
     ) -> np.ndarray:
         weights, sigmas = self._regressions(rng, statistics, parents, unknowns[0])
-        residuals = values - values @ weights
+        residuals = values - self._widened(values) @ weights
         levels = self._levels(rng, residuals, sigmas, statistics.rows[self._owner] > 0)
-        drawn = self._blank_rows.redraw(rng, values, weights, sigmas, residuals - levels)
+        drawn = self._redraw_cells(rng, values, weights, sigmas, residuals - levels)
         if self._adrift.any():
             drawn -= self._adrift[self._batch] * batches.means(drawn, self._batch)
         return drawn
+
+    def _widened(self, values: np.ndarray) -> np.ndarray:
+        """With the further columns of the statistics."""
+        return values
+
+    def _redraw_cells(
+        self, rng: np.random.Generator, values: np.ndarray, weights: np.ndarray, sigmas: np.ndarray, errors: np.ndarray
+    ) -> np.ndarray:
+        return self._blank_rows.redraw(rng, values, weights, sigmas, errors)
 
     def _regressions(
         self, rng: np.random.Generator, moments: Moments, parents: np.ndarray, scale: float
@@ -76,14 +87,20 @@ class GaussianRows(RowModel):
         owner = self._owner
         columns = np.arange(len(self._owner))
         rows = moments.rows[self._owner]
-        inputs = parents[np.ix_(owner, owner)] | np.tril(owner[:, None] == owner, -1)
+        inputs = np.zeros((len(parents), moments.scatter.shape[1]), bool)
+        for node, own in enumerate(parents):
+            inputs[node, moments.inputs(node, np.flatnonzero(own))] = True
+        inputs = inputs[owner]
+        inputs[:, columns] |= np.tril(owner[:, None] == owner, -1)
         inputs[rows == 0] = False
         counts = inputs.sum(axis=1)
         members = np.column_stack([np.argsort(~inputs, kind="stable")[:, : counts.max()], columns])
         real = np.column_stack([np.arange(counts.max()) < counts[:, None], rows > 0])
         scatter = moments.scatter[moments.group[owner, None, None], members[:, :, None], members[:, None]]
-        factor = np.linalg.cholesky(scatter * real[:, :, None] * real[:, None] + scale * np.eye(real.shape[1]))
-        sigmas = np.where(rows > 0, factor[:, -1, -1] / np.sqrt(rng.chisquare(rows + counts + 3)), 1)
+        ridge = moments.ridge(members, scale)[:, None] * np.eye(real.shape[1])
+        factor = np.linalg.cholesky(scatter * real[:, :, None] * real[:, None] + ridge)
+        freedom = rows + inputs[:, columns].sum(axis=1) + 3
+        sigmas = np.where(rows > 0, factor[:, -1, -1] / np.sqrt(rng.chisquare(freedom)), 1)
         centres = rng.normal(factor[:, -1, :-1], sigmas[:, None])
         drawn = np.linalg.solve(factor[:, :-1, :-1].mT, centres[..., None])[..., 0]
         weights = np.zeros(inputs.shape)
@@ -94,7 +111,7 @@ class GaussianRows(RowModel):
         self, rng: np.random.Generator, residuals: np.ndarray, sigmas: np.ndarray, modelled: np.ndarray
     ) -> np.ndarray:
         """[row, column] a draw of the intercepts. One without a term stays at its mean."""
-        embedding = self._embedding
+        embedding = self.embedding
         levels = self.values.copy()
         for group, (kept, contrasts) in enumerate(zip(embedding.kept, embedding.contrasts, strict=True)):
             columns = modelled & (embedding.group[self._owner] == group)
@@ -144,12 +161,12 @@ class GaussianRows(RowModel):
         drawn.intercepts[adrift] = drawn.intercepts[~adrift].mean(axis=0)
         return mixed_blanks.Family(columns, own, kept, drawn)
 
-    def _expansion(self, node: int, parents: Parents) -> Callable[[np.ndarray], np.ndarray]:
-        """From the parents' columns to the node's predictors: those columns, then any with standard normal weights."""
-        return lambda inputs: inputs
+    def _further(self, values: np.ndarray, node: int, parents: Parents) -> list[np.ndarray]:
+        """The node's predictors beside its parents' columns. Their weights have the prior variance of the noise."""
+        return []
 
     def _predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
-        return self._expansion(node, parents)(values[:, spanned(self.start, parents)])
+        return np.hstack([values[:, spanned(self.start, parents)], *self._further(values, node, parents)])
 
     def _with_predictors(self, values: np.ndarray, node: int, parents: Parents) -> np.ndarray:
         return np.column_stack([self._predictors(values, node, parents), values[:, self.start[node]]])
@@ -162,8 +179,8 @@ class GaussianRows(RowModel):
             return logs[
                 np.arange(len(new)), mixed_blanks.nearest(self.points[node], new[:, spanned(self.start, [node])])
             ]
-        group = self._embedding.group[node]
-        means, counts = self._embedding.group_means(self._with_predictors(values, node, parents), group)
+        group = self.embedding.group[node]
+        means, counts = self.embedding.group_means(self._with_predictors(values, node, parents), group)
         deviations = self._with_predictors(new, node, parents) - means[batch]
         factor, rows = self._factor(values, node, parents, unknowns[0])
         return self._log_density(node, parents, Student.of(factor, rows, deviations, counts[batch]))
@@ -174,8 +191,8 @@ class GaussianRows(RowModel):
     def _factor(self, values: np.ndarray, node: int, parents: Parents, scale: float) -> tuple[np.ndarray, int]:
         """For the regression of a continuous node on its predictors."""
         columns = self._with_predictors(values, node, parents)
-        group = self._embedding.group[node]
-        scatter, count = self._embedding.scatter(columns, group)
+        group = self.embedding.group[node]
+        scatter, count = self.embedding.scatter(columns, group)
         ridge = np.full(columns.shape[1], scale)
         ridge[len(spanned(self.start, parents)) : -1] = 1
         return np.linalg.cholesky(scatter + np.diag(ridge)), count
@@ -188,13 +205,16 @@ class GaussianRows(RowModel):
         return logistic.fit(predictors, self._batch[kept], count, levels, points)
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
-        moments = self._embedding.moments(values, noisy=False)
+        moments = self._moments(values, noisy=False)
         found = []
         for source, node in pairs:
             others = np.setdiff1d(np.flatnonzero(parents[node]), source)
-            factor = np.linalg.cholesky(moments.family(node, [*others, source], _RIDGE * len(values)))
-            width, added = np.diff(self.start)[[node, source]]
+            given = moments.inputs(node, others)
+            new = np.setdiff1d(moments.inputs(node, [*others, source]), given)  # The source's straight line is first.
+            factor = np.linalg.cholesky(moments.regression(node, np.append(given, new), _RIDGE * len(values)))
+            width, of_source = np.diff(self.start)[[node, source]]
+            added = len(new)
             last = factor[-width:, -width - added :]  # the node's loadings on what is new in the source, and on itself
             left = np.prod(last[:, added:].diagonal() ** 2) / np.linalg.det(last @ last.T)
-            found.append(np.copysign(np.sqrt(max(1 - left, 0)), last[0, 0] if width == added == 1 else 1))
+            found.append(np.copysign(np.sqrt(max(1 - left, 0)), last[0, 0] if width == of_source == 1 else 1))
         return np.array(found)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causal_ppl.jit.kernels import compiled, inlined
-from causal_ppl.model.scores.bge.score import BGeScorer
+from causal_ppl.model.scores.bge.kernel import BGeScorer
 from causal_ppl.model.scores.flexible import noise
 from causal_ppl.model.scores.flexible.levels import Newton, levels_likelihood
 from causal_ppl.model.scores.flexible.sweep import sweep

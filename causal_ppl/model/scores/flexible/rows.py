@@ -1,6 +1,5 @@
 """Flexible's model of a row: BGe's, with the curves that each family takes and the noise that it shows."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +9,7 @@ from causal_ppl.model.scores.bge.rows import GaussianRows
 from causal_ppl.model.scores.bge.student import Student
 from causal_ppl.model.scores.flexible.kernel import SharedArrays
 from causal_ppl.model.scores.flexible.terms import Form, Terms
-from causal_ppl.model.scores.interface import Parents, spanned
+from causal_ppl.model.scores.interface import Parents
 
 
 class CurvedRows(GaussianRows):
@@ -18,7 +17,7 @@ class CurvedRows(GaussianRows):
 
     def __init__(self, table: Observations, largest_scale: float) -> None:
         super().__init__(table)
-        self._terms = Terms(self._embedding, largest_scale)
+        self._terms = Terms(self.embedding, largest_scale)
 
     @cached_property
     def _shared(self) -> SharedArrays:
@@ -31,17 +30,10 @@ class CurvedRows(GaussianRows):
         forms = self._terms.forms(node, tuple(map(int, parents)))
         return max(forms, key=forms.__getitem__)
 
-    def _expansion(self, node: int, parents: Parents) -> Callable[[np.ndarray], np.ndarray]:
+    def _further(self, values: np.ndarray, node: int, parents: Parents) -> list[np.ndarray]:
         terms = self._terms
-        columns = spanned(self.start, parents)
         bent = [term - terms.nodes for term in self._form(node, parents) if term >= terms.nodes]
-
-        def with_bends(inputs: np.ndarray) -> np.ndarray:
-            """Each bend is in units of its weight's prior deviation."""
-            curves = ((terms.curves[parent], inputs[..., columns == self.start[parent]]) for parent in bent)
-            return np.concatenate([inputs, *(curve(own) * np.sqrt(curve.variances) for curve, own in curves)], axis=-1)
-
-        return with_bends
+        return [terms.curves[parent].scaled(values[:, [self.start[parent]]]) for parent in bent]
 
     def _log_density(self, node: int, parents: Parents, predicted: Student) -> np.ndarray:
         noise = self._terms.noise(node, self._terms.pruned(node, self._form(node, parents)))

@@ -6,8 +6,9 @@ import numpy as np
 
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.data.table.table import Table
+from causal_ppl.model.scores.bge.kernel import USUAL_SCALE
 from causal_ppl.model.scores.bge.moments import Moments
-from causal_ppl.model.scores.bge.score import USUAL_SCALE, BGe, ScaledScore, bge
+from causal_ppl.model.scores.bge.score import BGe, ScaledScore, bge
 from causal_ppl.model.scores.flexible.kernel import FlexibleScorer, SharedArrays
 from causal_ppl.model.scores.flexible.rows import CurvedRows
 from causal_ppl.model.scores.flexible.terms import Terms
@@ -25,10 +26,12 @@ class Flexible(ScaledScore):
     It takes no blank cells.
     """
 
-    equivalent = False
-    flexible = True
     takes_blanks = False
     takes_copies = False  # A row's copy would predict its residual, and pass for a spike in the noise.
+
+    @property
+    def curved(self) -> bool:
+        return True
 
     def objection(self, table: Table) -> str | None:
         if partial := int(table.blank.any(axis=1).sum()):

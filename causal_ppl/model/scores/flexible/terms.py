@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 
 from causal_ppl.data.table import batches
+from causal_ppl.model.scores.bge.kernel import SCALE_BOUNDS
 from causal_ppl.model.scores.bge.moments import Embedding
-from causal_ppl.model.scores.bge.score import SCALE_BOUNDS
 from causal_ppl.model.scores.flexible import levels, noise
 from causal_ppl.model.scores.interface import spanned
 from causal_ppl.regression.splines import Curve

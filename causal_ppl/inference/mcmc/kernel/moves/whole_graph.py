@@ -21,6 +21,7 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores import enumeration
 
 MOST_COLUMNS = 8  # With more, the sums take long and few proposals suit the classes.
+NO_SUMS = SubsetSums(np.zeros((0, 0, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0)))
 _EDGE_ODDS = 0.5
 _CUT_CHANCE = 0.3  # between two nodes that could share a class
 
@@ -32,7 +33,7 @@ def applies(problem: Problem) -> bool:
 def subset_sums(problem: Problem) -> SubsetSums:
     """One set of sums for each of the score's typical unknowns; none where the move does not apply."""
     if not applies(problem):
-        return SubsetSums(np.zeros((0, 0, 0)), np.zeros((0, 0, 0)), np.zeros((0, 0)))
+        return NO_SUMS
     assert problem.score is not None
     size = len(problem.start)
     members = enumeration.subsets(size)

@@ -1,0 +1,124 @@
+"""The problem that the default's chains sample, and the way back from their draws to the table as it was given."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from causal_ppl.checks import collinearity
+from causal_ppl.checks.reporting.finding import Finding
+from causal_ppl.checks.sample import Sample
+from causal_ppl.checks.suite import run_checks
+from causal_ppl.data.knowledge import Knowledge
+from causal_ppl.graphs import dags
+from causal_ppl.inference.adaptation import account, bundles, choice
+from causal_ppl.inference.experience.calibration import Calibration
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, Pile
+from causal_ppl.model.scores.adapted.score import Adapted
+from causal_ppl.model.scores.bge.score import BGe
+from causal_ppl.results import summaries
+from causal_ppl.results.draws import Draws, pack
+
+MOST_SEARCHED = 150  # columns. In a wider table no terms are sought, and the checks report any that it lacks.
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptation:
+    asked: Problem  # the table and the knowledge as they were given, with the chosen score
+    sampled: Problem  # with each bundle as one column, and each formula's edges known
+    stands_for: np.ndarray  # [d] the sampled node whose edges and class each column takes
+    notices: list[str]
+
+    @classmethod
+    def of(cls, problem: Problem, calibration: Calibration, *, imputes: bool = True) -> "Adaptation":
+        """`problem` has the table's usual score. Unless the method `imputes`, the two problems are the same."""
+        assert problem.score is not None
+        given = problem.table
+        found = bundles.find(choice.unlinked(given), problem.knowledge) if imputes else []
+        table = bundles.joined(given, found)
+        stands_for = np.arange(len(table.names))
+        for bundle in found:
+            stands_for[bundle.members] = bundle.members[0]
+        sampled = replace(problem, evidence=table, knowledge=replace(problem.knowledge, isolated=table.constant))
+        if not problem.score.numeric:
+            return cls(problem, sampled, stands_for, account.notices(table, Adapted(), found, []))
+
+        flagged = [
+            Pile(table.names[first], pile, BELOW if pile == np.nanmin(table.cells[:, first]) else ABOVE)
+            for (first, *_), pile in found
+            if pile is not None
+        ]
+        score = choice.of_columns(table, flagged, imputes=imputes)
+        formulas: list[collinearity.Formula] = []
+        if len(table.names) <= MOST_SEARCHED:
+            graph = choice.first_graph(sampled, score)
+            if imputes:
+                sample = Sample.of(score.cleaned(table), graph, score, "mcmc").thinned()
+                sampled, formulas = _with_formulas(sampled, collinearity.find(sample))
+                graph = choice.first_graph(sampled, score) if formulas else graph
+            score = choice.with_terms(sampled, score, graph, calibration)
+        elif len(table.cells) > choice.MOST_ROWS:
+            score = replace(score, rows=choice.MOST_ROWS)
+        chosen = BGe() if score.linear else score
+        sampled = replace(sampled, score=chosen)
+        asked = replace(problem, score=chosen) if found or formulas else sampled
+        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas))
+
+    def doubted(self, draws: Draws, seed: int) -> tuple[Draws, tuple[Finding, ...]]:
+        """The findings on the sampled draws, and those draws with each link in doubt left out of some."""
+        problem = self.sampled
+        assert problem.score is not None and draws.graphs is not None
+        dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
+        findings = run_checks(problem.table, dag, problem.score, "mcmc", adapted=len(dag) <= MOST_SEARCHED)
+        kept = np.ones(dag.shape)
+        for finding in findings:
+            for group in finding.doubted:
+                among = np.ix_(group, group)
+                kept[among] = np.minimum(kept[among], finding.kept)
+        kept[self.asked.knowledge.needed()] = 1
+        if (kept == 1).all():
+            return draws, findings
+        # One number decides for all of a draw's links, since a fault is either harmless or it is not.
+        length = draws.shape[1]
+        spread_evenly = (np.random.default_rng(seed).permutation(length) + 0.5) / length
+        masks = np.array([pack(kept > level) for level in spread_evenly])
+        return draws.with_graphs(draws.graphs & masks, draws.classes), findings
+
+    def spread(self, draws: Draws) -> Draws:
+        """The sampled draws, with a bundle's edges and class given to each of its columns."""
+        own = self.stands_for
+        if (own == np.arange(len(own))).all():
+            return draws
+        assert draws.graphs is not None
+        graphs = np.concatenate([pack(batch[:, own][:, :, own]) for batch in draws.graph_batches()])
+        classes = draws.classes
+        if classes is not None:  # A class may have held only columns that another stands for.
+            classes = classes[..., own]
+            used = (classes[..., None] == np.arange(classes.max() + 1)).any(axis=2)
+            classes = np.take_along_axis(used.cumsum(axis=2) - 1, classes, axis=2).astype(classes.dtype)
+        return draws.with_graphs(graphs.reshape(draws.graphs.shape), classes)
+
+
+def _with_formulas(
+    problem: Problem, formulas: list[collinearity.Formula]
+) -> tuple[Problem, list[collinearity.Formula]]:
+    """A column that was worked out has the others of its formula as its only causes, where knowledge allows that."""
+    knowledge = problem.knowledge
+    taken = []
+    for formula in formulas:
+        if not formula.are_shares and (wider := _knowing(knowledge, *formula.members)):
+            knowledge = wider
+            taken.append(formula)
+    return replace(problem, knowledge=knowledge, start=knowledge.layering(knowledge.required, "")), taken
+
+
+def _knowing(knowledge: Knowledge, *members: int) -> Knowledge | None:
+    *causes, effect = members
+    required = knowledge.needed()
+    others = np.setdiff1d(np.arange(len(required)), members)
+    required[causes, effect] = True
+    is_free = knowledge.allowed()[causes, effect].all() and not required[others, effect].any()
+    if not is_free or not dags.is_acyclic(required) or knowledge.labels or knowledge.beliefs is not None:
+        return None
+    forbidden = np.concatenate([knowledge.forbidden, np.column_stack([others, np.full(len(others), effect)])])
+    return replace(knowledge, required=np.argwhere(required), forbidden=forbidden)
