@@ -5,6 +5,7 @@ from scipy.stats import median_abs_deviation
 
 from causal_ppl.checks.reporting import panels
 from causal_ppl.checks.reporting.finding import Finding, few
+from causal_ppl.checks.residuals import partial_pairs
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.observations import NOMINAL
 
@@ -22,10 +23,10 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     numbers = [node for node in sample.nodes() if sample.table.columns[node].type != NOMINAL]
     lopsided = median_abs_deviation(sample.standardised) < _LOPSIDED
     for node in (node for node in numbers if lopsided[node]):
-        parents = [parent for parent in sample.parents(node) if parent in numbers]
-        for parent, share in zip(parents, _shares(sample, node, parents), strict=True):
-            if lopsided[parent] and share > _LEAST_SHARE:
-                shares[parent, node] = min(share, 1)
+        for parent, cause, effect in partial_pairs(sample, node):
+            products = np.sort(cause * effect * np.sign(cause @ effect))
+            if parent in numbers and lopsided[parent] and products[-_ROWS:].sum() > _LEAST_SHARE * products.sum():
+                shares[parent, node] = min(products[-_ROWS:].sum() / products.sum(), 1)
     if not shares:
         return [], sample
     pairs = ["{!r} with {!r}".format(*sample.names(list(pair))) for pair in shares]
@@ -36,17 +37,3 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     return [
         Finding("rare values", names, text, remedy, panels.seen([panel]), doubted=tuple(shares), kept=_KEPT)
     ], sample
-
-
-def _shares(sample: Sample, node: int, parents: list[int]) -> np.ndarray:
-    """For each parent, how much of its partial covariance with the node comes from the rows where both lie far out."""
-    values = sample.standardised[~np.isnan(sample.own(node))][:, [*parents, node]]
-    if not parents or len(values) < _LEAST_ROWS:
-        return np.zeros(len(parents))
-    inverse = np.linalg.pinv(values[:, :-1].T @ values[:, :-1], hermitian=True)
-    weights = inverse @ values[:, :-1].T @ values[:, -1]
-    causes = values[:, :-1] @ inverse / np.maximum(inverse.diagonal(), 1e-300)  # each given the other parents
-    effects = (values[:, -1] - values[:, :-1] @ weights)[:, None] + causes * weights
-    products = causes * effects * np.sign(weights)
-    largest = np.partition(products, -_ROWS, axis=0)[-_ROWS:].sum(axis=0)
-    return largest / np.maximum(products.sum(axis=0), 1e-300)

@@ -1,6 +1,6 @@
 """A node's regression on others within groups of rows, which the checks of residuals share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,11 @@ from scipy.stats import rankdata
 
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.table.observations import NOMINAL
-from causal_ppl.regression.least_squares import LeastSquares
+from causal_ppl.regression.least_squares import LeastSquares, unexplained
 
 DEGREE = 4  # of a curve, as a polynomial in ranks
 LEAST_FREEDOM = 8  # Fewer residuals than this show no pattern.
+_SURE = 4  # standard errors
 _MOST_LEVELS = 30  # of a nominal predictor; the rarer ones are pooled
 
 
@@ -78,6 +79,26 @@ def linear_terms(sample: Sample, node: int, rows: np.ndarray) -> np.ndarray:
         return unit(sample.values[:, node])[rows]
     levels, counts = np.unique(sample.values[rows, node], return_counts=True)
     return 1.0 * (sample.values[rows, node, None] == levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+
+
+def partial_pairs(sample: Sample, node: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each parent, with its cells and the node's, both less what the other parents explain. Blanks are at the mean."""
+    parents = sample.parents(node)
+    values = sample.standardised[:, [*parents, node]][~np.isnan(sample.own(node))]
+    for at, parent in enumerate(parents):
+        cause, effect = unexplained(np.delete(values, [at, -1], axis=1), values[:, [at, -1]]).T
+        yield parent, cause, effect
+
+
+def unproven(sample: Sample, nodes: Sequence[int], rows: Callable[[int, int], float]) -> tuple[tuple[int, int], ...]:
+    """The edges among these nodes that could be chance, if each pair's cells count as only so many `rows`."""
+    return tuple(
+        (parent, node)
+        for node in nodes
+        for parent, cause, effect in partial_pairs(sample, node)
+        if parent in nodes
+        and (cause @ effect) ** 2 * rows(parent, node) <= _SURE**2 * (cause @ cause) * (effect @ effect)
+    )
 
 
 def gain(smaller: RowFit | None, larger: RowFit | None) -> tuple[float, float]:

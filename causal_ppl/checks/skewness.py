@@ -44,7 +44,7 @@ def _is_likelier(sample: Sample, node: int, logs: np.ndarray, given: list[int]) 
         return False
     relative = logs[rows] - logs[rows].mean()  # The Jacobian is 1 at a geometric mean of 1.
     scales = centred(np.column_stack([np.exp(relative), relative]), groups)
-    recorded, logged = (unexplained(centred(sample.standardised[np.ix_(rows, given)], groups), scales) ** 2).sum(axis=0)
+    recorded, logged = (unexplained(centred(sample.standardised[:, given][rows], groups), scales) ** 2).sum(axis=0)
     return bool(recorded > logged * np.exp(2 * max(_LEAST_GAIN / freedom, _LEAST_GAIN_A_ROW)))
 
 

@@ -40,6 +40,7 @@ def mixed(
     if not share:
         return draws, 0.0
     proposed = Orders(problem, calibration, directions.fixed(problem, dag))
+    allowed = problem.knowledge.allowed()
     graphs = draws.graphs.copy()
     classes = draws.classes.astype(np.int16)
     count, length = draws.shape
@@ -48,9 +49,13 @@ def mixed(
     def redraw(index: int, rng: np.random.Generator) -> Job:
         own_latent = latent[index]
         blocks = np.array_split(chosen, min(orders, len(chosen)))
-        for block, keys in zip(blocks, proposed.keys(rng, len(blocks)), strict=True):
+        sweeper = Sweeper(setup, pace=BURN_IN + RECORDED)
+        spacing = 1 + sweeper.period // (2 * (BURN_IN + RECORDED))  # in orders, between redraws of the blank cells
+        for number, (block, keys) in enumerate(zip(blocks, proposed.keys(rng, len(blocks)), strict=True)):
             ranks = proposed.ranks(rng, keys, draws.graph((index, block[0])))
-            chain = in_order(setup, draws, (index, block[0]), ranks, own_latent, rng)
+            within = (ranks[:, None] < ranks) & allowed
+            sweeper.keep_to(setup.within(within))
+            chain = in_order(sweeper, draws, (index, block[0]), within, own_latent, rng, redraws=number % spacing == 0)
             picks = np.arange(len(block)) % RECORDED
             graphs[index, block] = chain.draws["graphs"][picks]
             classes[index, block] = chain.draws["classes"][picks]
@@ -66,12 +71,18 @@ def mixed(
 
 
 def in_order(
-    setup: Setup, draws: Draws, spot: Spot, ranks: np.ndarray, latent: np.ndarray, rng: np.random.Generator
+    sweeper: Sweeper,
+    draws: Draws,
+    spot: Spot,
+    allowed: np.ndarray,
+    latent: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    redraws: bool,
 ) -> Chain:
-    """A short chain whose edges keep to these ranks. It starts from the links of one draw."""
-    problem = setup.problem
+    """A short chain with only the `allowed` edges, to which the sweeper keeps. It starts from the links of one draw."""
+    problem = sweeper.problem
     assert problem.score is not None
-    allowed = (ranks[:, None] < ranks) & problem.knowledge.allowed()
     graph = draws.graph(spot)
     # A new order may need an edge between two parents of a node, so the first classes leave room for one.
     classes = problem.knowledge.layering(np.argwhere(dags.moral(graph) & allowed), "")
@@ -81,8 +92,8 @@ def in_order(
     )
     parents = np.ascontiguousarray(((graph | graph.T) & allowed).T)
     stream = stream_of(np.random.Generator(np.random.SFC64(rng.integers(2**63))))
-    # Blank cells are redrawn at sweep 0, by when the graph has to fit.
-    start = replace(Chain.at(stream, classes, hyper, parents, unknowns, latent), sweeps=-BURN_IN)
-    sweeper = Sweeper(setup.within(allowed), pace=BURN_IN + RECORDED)
-    *_, chain = sweeper.sweeps(start, RECORDED, recorded=range(1, RECORDED + 1))
+    # Blank cells are redrawn at sweep 0, by when the graph has to fit. A chain that starts later never meets it.
+    fitted = 0 if redraws else BURN_IN + 1
+    start = replace(Chain.at(stream, classes, hyper, parents, unknowns, latent), sweeps=fitted - BURN_IN)
+    *_, chain = sweeper.sweeps(start, fitted + RECORDED, recorded=range(fitted + 1, fitted + RECORDED + 1))
     return chain

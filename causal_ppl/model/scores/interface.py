@@ -81,6 +81,11 @@ class RowModel(ABC):
         return values
 
     @property
+    def imputed_share(self) -> float:
+        """Roughly how much of a weight's posterior variance the imputations can hold."""
+        return float(self.blank.mean(axis=0).max())
+
+    @property
     @abstractmethod
     def redraw_seconds(self) -> float:
         """Roughly what `redraw` and new statistics cost. How often they are made follows from it."""

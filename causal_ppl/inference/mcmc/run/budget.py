@@ -9,6 +9,7 @@ from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 
 MOST_PERIOD = 20
+_HEAVY = 0.1  # Imputations that weigh less than this may be redrawn less often, in proportion.
 
 
 def _moves_seconds(problem: Problem) -> float:
@@ -20,7 +21,10 @@ def redraw_period(problem: Problem) -> int:
     """The sweeps from one redraw of the blank cells to the next, so that both take about as long. 0 without blanks."""
     if not problem.has_blanks:
         return 0
-    return int(np.clip(problem.bound_score.rows.redraw_seconds / _moves_seconds(problem), 1, MOST_PERIOD))
+    rows = problem.bound_score.rows
+    return int(
+        np.clip(rows.redraw_seconds / _moves_seconds(problem), 1, MOST_PERIOD * max(_HEAVY / rows.imputed_share, 1))
+    )
 
 
 def _table_sweep_seconds(problem: Problem) -> float:

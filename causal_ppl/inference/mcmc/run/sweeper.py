@@ -39,8 +39,13 @@ class Sweeper:
         self._spare = SPARE_CLASSES
         self._pace = pace  # the sweeps of the next slice
         self._setup = setup
-        self._period = budget.redraw_period(setup.problem)
+        self.period = budget.redraw_period(setup.problem)
         self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores
+
+    def keep_to(self, setup: Setup) -> None:
+        """From now on, sweep under another setup of the same problem."""
+        self._setup, self.schedule = setup, setup.schedule
+        self._evidence = setup.evidence(self._given[1] if self._given else None)
 
     def sweeps(
         self,
@@ -56,9 +61,9 @@ class Sweeper:
             earlier = len(chain.records)
             while chain.sweeps < last:
                 until = last
-                if self._period:
-                    chain = chain if chain.sweeps % self._period else self._redraw_latent(chain)
-                    until = min(last, (chain.sweeps // self._period + 1) * self._period)
+                if self.period:
+                    chain = chain if chain.sweeps % self.period else self._redraw_latent(chain)
+                    until = min(last, (chain.sweeps // self.period + 1) * self.period)
                 wanted = recorded[bisect_right(recorded, chain.sweeps) : bisect_right(recorded, until)]
                 chain = self.sweep(chain, until, temperatures, wanted, prior or self.prior, self.schedule)[0]
             if len(chain.records) > earlier + 1:

@@ -46,9 +46,14 @@ class AdaptedRows(GaussianRows):
         return replace(moments, scatter=self._power * moments.scatter, rows=self._power * moments.rows)
 
     @property
+    def imputed_share(self) -> float:
+        return super().imputed_share * self._power
+
+    @property
     def redraw_seconds(self) -> float:
         terms = len(self._terms.columns)
-        sums = len(self.embedding.kept) * 1e-10 * len(self._terms.layout.needs) ** 2
+        width = len(self._terms.layout.needs)
+        sums = len(self.embedding.kept) * width * (1e-10 * width + 1e-8 + 3e-8 * (self._table.batches is not None))
         cells = len(self._alone) * 3e-4 + self.blank[:, self._alone].sum() * 3e-6
         return super().redraw_seconds + terms * 2e-4 + len(self.values) * (sums + terms * 3e-7) + cells
 
