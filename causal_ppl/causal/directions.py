@@ -40,34 +40,30 @@ def supported(
     """[d, d] bool: the edges whose direction the interventions bear out, and those that the score's form does.
 
     That one end was set in a few rows settles a direction only in principle: the prior can still outweigh those rows.
-    Where the model is `doubted`, its form counts only for the links that straight lines would mostly miss.
+    Where the model is `doubted`, its form counts for nothing.
     """
     score = problem.bound_score.for_search()
     found = {}
     if problem.table.intervened.any():
         touched = dag & arrays["settled"] & ~arrays["known"]
         found["tested"] = _tested(score.equivalent_part(), dag, touched)
-    if score.settings.curved and doubted:
-        found["formed"] = _beyond_lines(score, dag)
-    elif score.settings.curved:
+    if score.settings.curved and not doubted:
         found["formed"] = _formed(score, dag, arrays["known"] | found.get("tested", False))
     return found
 
 
 def fixed(problem: Problem, dag: np.ndarray) -> np.ndarray:
-    """[d, d] bool: the directions that knowledge, interventions and form give, which experience may not overturn.
+    """[d, d] bool: the directions that knowledge and interventions give, which experience may not overturn.
 
     They are those of `settled`, less the links of the summary graph on which the interventions have too few rows.
     An experiment also settles the directions that follow from those that it bears out.
     """
     arrays = settled(problem.table, problem.knowledge)
-    found = supported(problem, dag, arrays, doubted=True)
-    given = arrays["known"] | found.get("formed", False)
-    tested = found.get("tested")
+    tested = supported(problem, dag, arrays, doubted=True).get("tested")
     if tested is None or not tested.any():
-        return given
+        return arrays["known"]
     untested = dag & ~tested
-    return given | _implied(dag, tested) | (arrays["settled"] & ~untested & ~untested.T)
+    return arrays["known"] | _implied(dag, tested) | (arrays["settled"] & ~untested & ~untested.T)
 
 
 def _implied(dag: np.ndarray, tested: np.ndarray) -> np.ndarray:
@@ -109,10 +105,11 @@ def _formed(score: BoundScore, dag: np.ndarray, fixed: np.ndarray) -> np.ndarray
     return found
 
 
-def _beyond_lines(score: BoundScore, dag: np.ndarray) -> np.ndarray:
+def beyond_lines(problem: Problem, dag: np.ndarray) -> np.ndarray:
     """The edges whose gain is mostly that of a curve, a product or many levels. Turned round, they would be lost."""
+    score = problem.bound_score.for_search()
     found = np.zeros(dag.shape, bool)
-    for source, target in np.argwhere(dag):
+    for source, target in np.argwhere(dag & score.settings.curved):
         parents = np.flatnonzero(dag[:, target])
         whole, straight = (
             each.family_score(target, parents) - each.family_score(target, parents[parents != source])
@@ -143,7 +140,7 @@ def rests_on(
 
     guessed = nothing
     if experience > 2 / (1 + LEAST_ODDS):  # The model's own draws are too few for those odds, even if they all agree.
-        guessed = ~_implied(summary, arrays.get("tested", nothing)) & ~arrays.get("formed", nothing)
+        guessed = ~_implied(summary, arrays.get("tested", nothing))
     reasons = [
         (chances[source, target] < LEAST_ODDS * chances[target, source], PRIOR),
         (known[source, target], KNOWLEDGE),

@@ -12,7 +12,7 @@ from scipy.special import fdtrc, ndtr
 
 from causal_ppl.checks.reporting import panels, remedies
 from causal_ppl.checks.reporting.finding import Finding
-from causal_ppl.checks.residuals import centred, curve_terms, in_company, unit
+from causal_ppl.checks.residuals import centred, curve_terms, in_company, unit, unproven
 from causal_ppl.checks.sample import LEVEL, Sample
 from causal_ppl.data.names import listing
 from causal_ppl.data.table.observations import NOMINAL
@@ -38,6 +38,11 @@ class RowSeries(NamedTuple):
     def lag(self) -> float:
         together = self.groups[1:] == self.groups[:-1]
         return float((self.values[1:] * self.values[:-1])[together].mean() / (np.mean(self.values**2) or 1))
+
+    def autocorrelations(self, lags: int) -> np.ndarray:
+        """From lag 0."""
+        sums = np.fft.irfft(np.abs(np.fft.rfft(self.values, 2 * max(len(self.values), lags))) ** 2)
+        return sums[:lags] / sums[0]
 
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
@@ -70,9 +75,12 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
         for node in worst
     )
     remedy = _remedy(sample, list(found.values()))
-    return [
-        Finding("dependent rows", names, finding, remedy, panels.seen(drawn), doubted=(tuple(found),))
-    ], sample.without(worst)
+    memories = {node: series.autocorrelations(len(groups) // 4) for node, series in found.items()}
+    # Bartlett's (1935) number of independent rows behind a correlation
+    doubted = unproven(sample, list(found), lambda a, b: len(groups) / max(2 * memories[a] @ memories[b] - 1, 1))
+    return [Finding("dependent rows", names, finding, remedy, panels.seen(drawn), doubted=doubted)], sample.without(
+        worst
+    )
 
 
 def _sorting(sample: Sample) -> tuple[np.ndarray, int | None]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from causal_ppl.checks.reporting import panels, remedies
 from causal_ppl.checks.reporting.finding import Finding
+from causal_ppl.checks.residuals import unproven
 from causal_ppl.checks.sample import Sample
 
 _LEAST_SHARE = 0.05
@@ -42,9 +43,16 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     )
     remedy = remedies.remedy("Unless they are separate cases, drop the copies:", [line])
     seen = panels.seen([panels.tally("times that a row occurs", "distinct rows", counts)])
-    return [Finding("repeated rows", sample.names(nodes), finding, remedy, seen, doubted=(tuple(nodes),))], sample.take(
-        kept
-    )
+    return [
+        Finding(
+            "repeated rows",
+            sample.names(nodes),
+            finding,
+            remedy,
+            seen,
+            doubted=unproven(sample, nodes, lambda *_: len(kept)),
+        )
+    ], sample.take(kept)
 
 
 def _hashed(sample: Sample, node: int, rows: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ def _at_limit(table: Table, name: str | int, limit: float) -> Pile:
 
 def first_graph(problem: Problem, score: Adapted) -> np.ndarray:
     """Under straight lines. With many unknown cells it has too many edges, which does no harm."""
-    return pilot.best_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table))
+    return pilot.best_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table), 5e-6)
 
 
 def with_terms(problem: Problem, score: Adapted, graph: np.ndarray, calibration: Calibration) -> Adapted:

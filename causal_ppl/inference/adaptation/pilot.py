@@ -15,9 +15,9 @@ from causal_ppl.model.scores.bge.kernel import USUAL_SCALE
 from causal_ppl.model.scores.flexible.score import Flexible
 from causal_ppl.model.scores.interface import BoundScore
 
-_MOST_SHAPED_ROWS, _MOST_SHAPED_COLUMNS, _MOST_SHAPED_LEVELS = 1000, 40, 10
+_MOST_SHAPED_ROWS, _MOST_SHAPED_COLUMNS, _MOST_SHAPED_LEVELS = 700, 40, 10
 _KICKS = 4  # for each column
-_MOST_KICKED = 50  # columns
+_KICK_SECONDS = 1.0  # for them all
 _REDRAWS = 15
 
 
@@ -26,8 +26,8 @@ def _rng() -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(0))
 
 
-def best_graph(problem: Problem, score: BoundScore) -> np.ndarray:
-    """[cause, effect] from the search over orders with which a chain warms up."""
+def best_graph(problem: Problem, score: BoundScore, cost: float) -> np.ndarray:
+    """[cause, effect] from the search over orders with which a chain warms up. A round costs about d^2 times `cost`."""
     rng = _rng()
     knowledge = problem.knowledge
     size = len(problem.start)
@@ -36,7 +36,7 @@ def best_graph(problem: Problem, score: BoundScore) -> np.ndarray:
     chain = Chain.at(np.zeros(0), order, np.ones(len(HYPERPARAMETERS)), required, np.array([USUAL_SCALE]))
     replicas = chain.replicas(1)
     scored = ScoredTable(score.scorer(), edge_status(problem, knowledge.possible()), NO_SUMS, np.zeros((0, 0)))
-    rounds = size * (1 + _KICKS * (size <= _MOST_KICKED))
+    rounds = size + min(_KICKS * size, int(_KICK_SECONDS / (size**2 * cost)))
     for done in range(0, rounds, 8):  # Ctrl-C is heard between the calls.
         search_orders(rng, scored, replicas, done, min(done + 8, rounds), rounds)
     return replicas.graph.parents[0].T.copy()
@@ -66,5 +66,5 @@ def shaped_graph(problem: Problem, whole: Table) -> np.ndarray | None:
     table.constant = left_out
     if len(table.names) > _MOST_SHAPED_COLUMNS or Flexible().objection(table):
         return None
-    graph = best_graph(problem, Flexible().for_search().bind(table))
+    graph = best_graph(problem, Flexible().for_search().bind(table), 1e-7 * len(table.cells))
     return graph & ~table.constant[:, None]

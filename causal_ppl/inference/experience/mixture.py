@@ -39,7 +39,7 @@ def mixed(
     share = calibration.share(failures(Sample.of(problem.score.modelled(problem.table), dag, problem.score, "mcmc")))
     if not share:
         return draws, 0.0
-    proposed = Orders(problem, calibration, directions.fixed(problem, dag))
+    proposed = Orders(problem, calibration, directions.fixed(problem, dag), directions.beyond_lines(problem, dag))
     allowed = problem.knowledge.allowed()
     graphs = draws.graphs.copy()
     classes = draws.classes.astype(np.int16)

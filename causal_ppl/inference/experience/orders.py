@@ -13,7 +13,8 @@ from causal_ppl.graphs import dags
 from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.model.problem import Problem
 
-_CERTAIN, _ONE_WAY, _BELIEVED = 3, 2, 1  # The higher one holds where they conflict.
+_CERTAIN, _ONE_WAY, _BELIEVED, _FORMED = 4, 3, 2, 1  # The higher one holds where they conflict.
+_FORMED_SHARE = 0.5  # On real tables three in four such edges point the right way, and a coin gets half of the rest.
 _MOST_LEVELS = 100  # of a nominal column; the rarer ones are pooled
 _MOST_ROWS = 20_000
 
@@ -52,12 +53,13 @@ def _basis(values: np.ndarray, nominal: bool, batch: np.ndarray) -> np.ndarray:
 class Orders:
     """A Plackett-Luce distribution over orders, held to what knowledge and interventions say."""
 
-    def __init__(self, problem: Problem, calibration: Calibration, fixed: np.ndarray) -> None:
-        """`fixed` [d, d]: whether a drawn edge keeps its direction."""
+    def __init__(self, problem: Problem, calibration: Calibration, fixed: np.ndarray, formed: np.ndarray) -> None:
+        """[d, d]: whether a drawn edge keeps its direction in every order, and whether it does in most."""
         knowledge = problem.knowledge
         known = knowledge.known
         self._places = calibration.places(features(problem.table))
         self._fixed = fixed
+        self._formed = formed
         self._set = np.asarray(problem.table.intervened.any(axis=0))
         self._weights = problem.edge_weights
         self._one_way = knowledge.allowed() & ~knowledge.allowed().T
@@ -93,4 +95,5 @@ class Orders:
             log_odds = self._places - self._places[:, None] + self._weights - self._weights.T
             forward = np.triu(rng.random(graph.shape) < expit(log_odds), 1)
             believed = (forward | np.triu(~forward, 1).T) & (graph | graph.T) & (self._weights != self._weights.T)
-        return np.select([certain, self._one_way, believed], [_CERTAIN, _ONE_WAY, _BELIEVED])
+        formed = graph & self._formed & (self._formed.any() and rng.random() < _FORMED_SHARE)
+        return np.select([certain, self._one_way, believed, formed], [_CERTAIN, _ONE_WAY, _BELIEVED, _FORMED])
