@@ -24,6 +24,7 @@ ASSUMPTIONS = (
 )
 LEVEL = 0.01
 _TESTED = 40  # columns, and others that each is tested against. More would add time and no certainty.
+_MOST_LOG_COUNT = 15
 _FINE_ROWS = 500  # From half as many distinct values on, a column is continuous however long it is.
 
 
@@ -54,7 +55,7 @@ def _p_values(sample: Sample, node: int, further: Further, others: list[int]) ->
     fitted = (fit.outcome - fit.residuals) / fit.outcome.std()
     if column.discrete and causes.size:  # Levels follow their causes along an S.
         causes = np.column_stack([causes, curve_terms(fitted.round(9))])
-    if not column.discrete:
+    if not column.discrete and not _are_logged_counts(sample.values[fit.rows, node]):
         distinct = len(np.unique(sample.values[fit.rows, node]))
         found["continuous"] = float(2 * distinct >= min(len(fit.rows), _FINE_ROWS))
         found["gaussian"] = shapiro(noise).pvalue
@@ -67,6 +68,13 @@ def _p_values(sample: Sample, node: int, further: Further, others: list[int]) ->
         filled = np.where(seen, terms, np.nansum(terms, axis=0) / np.maximum(seen.sum(axis=0), 1))
         found["markov"] = _f_test(noise, causes, centred(filled, groups[fit.rows]), len(np.unique(groups[fit.rows])))
     return found
+
+
+def _are_logged_counts(values: np.ndarray) -> bool:
+    """Small counts repeat, and their noise is uneven, in the soundest of tables."""
+    if values.min() > np.log(2) or values.max() > _MOST_LOG_COUNT:
+        return False
+    return np.allclose(np.exp(values), np.exp(values).round(), rtol=1e-9, atol=0)
 
 
 def _regression(sample: Sample, node: int, further: Further) -> tuple[RowFit | None, np.ndarray]:

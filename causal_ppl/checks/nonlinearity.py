@@ -31,6 +31,11 @@ class Found(NamedTuple):
     share: float  # of the variance that was left without it
 
 
+class Selection(NamedTuple):
+    terms: list[Found]  # the strongest first
+    graph: np.ndarray  # with the edges that they need
+
+
 class _Search:
     """Forward selection of terms, over all the columns at once so that the edges which they need make no cycle."""
 
@@ -152,15 +157,15 @@ def _share(given: np.ndarray, term: np.ndarray, residuals: np.ndarray, free: int
     return float(1 - (after**2).sum() / total * left / (left - term.shape[1]))
 
 
-def find(sample: Sample, allowed: np.ndarray, least_share: float) -> tuple[list[Found], np.ndarray]:
-    """The terms, and the sample's graph with the edges that they need. No term has a cause after its effect."""
+def find(sample: Sample, allowed: np.ndarray, least_share: float) -> Selection:
+    """Beyond the sample's graph. No term has a cause after its effect."""
     search = _Search(sample, allowed & ~sample.table.constant[:, None], least_share)
     search.run()
-    return search.found, search.graph
+    return Selection(search.found, search.graph)
 
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
-    found = find(sample, ~np.eye(len(sample.graph), dtype=bool), _REPORTED_SHARE)[0]
+    found = find(sample, ~np.eye(len(sample.graph), dtype=bool), _REPORTED_SHARE).terms
     if not found:
         return [], sample
     names = sample.table.names

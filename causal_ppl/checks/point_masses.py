@@ -20,6 +20,7 @@ _SPIKE = 2.5  # times the count of any value near it, which rounding alone does 
 _NEAR = 3  # distinct values on each side
 _MOST_PILES = 2  # of one column
 _LEAST_OTHERS = 20  # cells outside the piles
+_CLOSE = 0.25  # the precision of a column that correlates with the node at 0.45
 _LOG_ODDS = 4  # that a pile is what it seems, before the other columns are seen
 
 
@@ -52,9 +53,7 @@ def find(sample: Sample, modelled: Sample) -> list[Pile]:
             continue
         for value in spikes(sample, node):
             side = BELOW if value < own[rest].min() else ABOVE if value > own[rest].max() else FILLED
-            log_odds = _log_likelihoods(modelled, node, own == value, rest, side)
-            log_odds[None] += -_LOG_ODDS if _is_mean(value, own[rest]) else _LOG_ODDS
-            if kind := max(log_odds, key=log_odds.__getitem__):
+            if kind := _kind(modelled, node, own == value, rest, side, is_mean=_is_mean(value, own[rest])):
                 found.append(Pile(sample.table.names[node], value, kind))
     return found
 
@@ -63,10 +62,8 @@ def _is_mean(value: float, others: np.ndarray) -> bool:
     return bool(abs(value - others.mean()) < 0.005 * others.std())
 
 
-def _log_likelihoods(
-    sample: Sample, node: int, piled: np.ndarray, rest: np.ndarray, side: str
-) -> dict[str | None, float]:
-    """Of the closest columns in the pile's rows, for each kind of pile; None is the pile as it was recorded.
+def _kind(sample: Sample, node: int, piled: np.ndarray, rest: np.ndarray, side: str, *, is_mean: bool) -> str | None:
+    """The kind of pile under which the closest columns are likeliest in its rows. None is the pile as recorded.
 
     Their regression on the node holds however its cells were picked. It gives each row an estimate of the node's
     value, and the kinds differ in the mean and the variance that they expect of those.
@@ -82,21 +79,43 @@ def _log_likelihoods(
     values /= values[rest].std() or 1
     closest = sample.blanked({node: ~rest}).closest(node)[: rest.sum() // 10]
     others = np.array([centred(sample.standardised[:, other]) for other in closest]).reshape(-1, len(own)).T
+    unknown = FILLED if side == FILLED else EXTRA
+    expected = {None: (values[piled].mean(), 0.0), unknown: (0.0, 1.0)}
+    if side != FILLED:
+        mean, variance = _beyond_limit(piled.sum() / (piled | rest).sum())
+        expected[side] = (-mean if side == BELOW else mean, variance)
+
+    def log_likelihoods(estimates: np.ndarray, precision: float) -> dict[str | None, float]:
+        return {
+            kind: float(norm.logpdf(estimates, mean, np.sqrt(variance + 1 / precision)).sum())
+            for kind, (mean, variance) in expected.items()
+        }
+
+    # The node's causes always see the values behind a limit. One effect that sees the pile itself settles it.
+    for other in others.T if side != FILLED else ():
+        estimates, precision = _estimates(values, other[:, None], piled, rest)
+        if (
+            precision > _CLOSE
+            and abs(estimates.mean() - expected[None][0]) < abs(expected[side][0] - expected[None][0]) / 3
+        ):
+            alone = log_likelihoods(estimates, precision)
+            if alone[None] > max(alone[side], alone[unknown]) + _LOG_ODDS:
+                return None
+    estimates, precision = _estimates(values, others, piled, rest)
+    if precision < 3 * (len(closest) + 3) / rest.sum():  # They say nothing of the node.
+        return unknown if is_mean else None
+    log_odds = log_likelihoods(estimates, precision)
+    log_odds[None] += -_LOG_ODDS if is_mean else _LOG_ODDS
+    return max(log_odds, key=log_odds.__getitem__)
+
+
+def _estimates(values: np.ndarray, others: np.ndarray, piled: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, float]:
+    """Of the standardised values in the pile's rows, by inverse regression; and their precision."""
     slopes = values[rest] @ others[rest] / rest.sum()
     residuals = others[rest] - np.outer(values[rest], slopes)
     weights = np.linalg.solve(residuals.T @ residuals / rest.sum() + 1e-6 * np.eye(len(slopes)), slopes)
-    if (precision := weights @ slopes) < 3 * (len(slopes) + 3) / rest.sum():  # They say nothing of the node.
-        return {None: 0.0, FILLED if side == FILLED else EXTRA: 0.0}
-    estimates = others[piled] @ weights / precision
-
-    expected = {None: (values[piled], 0.0), FILLED if side == FILLED else EXTRA: (np.zeros(1), 1.0)}
-    if side != FILLED:
-        mean, variance = _beyond_limit(piled.sum() / (piled | rest).sum())
-        expected[side] = (np.array([-mean if side == BELOW else mean]), variance)
-    return {
-        kind: float(norm.logpdf(estimates, mean, np.sqrt(variance + 1 / precision)).sum())
-        for kind, (mean, variance) in expected.items()
-    }
+    precision = max(float(weights @ slopes), 1e-12)
+    return others[piled] @ weights / precision, precision
 
 
 def _beyond_limit(share: float) -> tuple[float, float]:

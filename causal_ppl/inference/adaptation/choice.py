@@ -6,7 +6,9 @@ import numpy as np
 
 from causal_ppl.checks import nonlinearity, point_masses, skewness
 from causal_ppl.checks.goodness_of_fit import failures
+from causal_ppl.checks.nonlinearity import Found, Selection
 from causal_ppl.checks.sample import Sample
+from causal_ppl.data.names import Name
 from causal_ppl.data.screening import wild_cells
 from causal_ppl.data.table.observations import NOMINAL
 from causal_ppl.data.table.resampling import thinned
@@ -21,6 +23,7 @@ from causal_ppl.model.scores.adapted.score import Adapted
 # 2019): no table counts as more rows than the first, nor one that contradicts the model as more than the second.
 MOST_ROWS, MOST_DOUBTED_ROWS = 5000, 1000
 _LEAST_SHARE, _LEAST_DOUBTED_SHARE = 0.004, 0.02  # of the variance, for a term to be worth its cost at those rows
+_LEADING_TERMS = 3  # the strongest in any order
 
 
 def unlinked(table: Table) -> Sample:
@@ -53,12 +56,12 @@ def of_columns(table: Table, stated: list[Pile], *, imputes: bool) -> Adapted:
     return score if imputes or not score.imputes(table) else Adapted(logs=logs)
 
 
-def _at_limit(table: Table, name: str | int, limit: float) -> Pile:
+def _at_limit(table: Table, name: Name, limit: float) -> Pile:
     return Pile(name, float(np.log(limit)) if name in table.transforms else limit, BELOW)
 
 
 def first_graph(problem: Problem, score: Adapted) -> np.ndarray:
-    """Under straight lines. With many unknown cells it has too many edges, which does no harm."""
+    """Unknown cells are at their first guesses. That gives too many edges, which does no harm."""
     return pilot.best_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table), 5e-6)
 
 
@@ -66,24 +69,46 @@ def with_terms(problem: Problem, score: Adapted, graph: np.ndarray, calibration:
     """The score of the columns, with the terms that the table asks for and the rows that it counts as."""
     table = thinned(problem.table, MOST_ROWS)
     whole = pilot.filled(table, score.row_model(table), graph)
-    possible = problem.knowledge.possible()
-
-    def terms_under(graph: np.ndarray) -> tuple[list[nonlinearity.Found], np.ndarray]:
-        return nonlinearity.find(Sample.of(whole, graph, score, "mcmc").thinned(), possible, _LEAST_SHARE)
-
-    found, graph = terms_under(graph)
-    if found and (shaped := pilot.shaped_graph(problem, whole)) is not None:
-        found, graph = terms_under(shaped)
-    wide = [column.type == NOMINAL and len(column.labels) >= nonlinearity.MANY_LEVELS for column in table.columns]
-    found += [nonlinearity.Found(effect, (cause,), 1) for cause, effect in np.argwhere(graph).tolist() if wide[cause]]
-
-    def naming(least_share: float) -> Adapted:
-        kept = dict.fromkeys((one.effect, *one.causes) for one in found if one.share > least_share)
-        return replace(score, terms=tuple(tuple(table.names[node] for node in term) for term in kept))
-
-    score = naming(0)
+    by_lines = _selected(problem, whole, graph)
+    chosen = _by_shapes(problem, whole, by_lines) if by_lines.terms else by_lines
+    score = replace(score, terms=_named(table, chosen.terms))
     rows = MOST_ROWS
-    matters = found or len(table.cells) > MOST_DOUBTED_ROWS
-    if matters and calibration.share(failures(Sample.of(score.modelled(table), graph, score, "mcmc"))):
-        score, rows = naming(_LEAST_DOUBTED_SHARE), MOST_DOUBTED_ROWS
+    matters = chosen.terms or len(table.cells) > MOST_DOUBTED_ROWS
+    if matters and calibration.share(failures(Sample.of(score.modelled(table), chosen.graph, score, "mcmc"))):
+        # Where the model fails, shapes are a poor guide to the order, and a wrong order needs more edges.
+        chosen = min(chosen, by_lines, key=lambda each: each.graph.sum())
+        score = replace(score, terms=_named(table, [one for one in chosen.terms if one.share > _LEAST_DOUBTED_SHARE]))
+        rows = MOST_DOUBTED_ROWS
     return replace(score, rows=rows) if len(problem.table.cells) > rows else score
+
+
+def _selected(problem: Problem, whole: Table, graph: np.ndarray) -> Selection:
+    """For a table without blanks. A parent with many levels always gets its term."""
+    sample = Sample.of(whole, graph, Adapted(), "mcmc").thinned()
+    terms, graph = nonlinearity.find(sample, problem.knowledge.possible(), _LEAST_SHARE)
+    wide = [column.type == NOMINAL and len(column.labels) >= nonlinearity.MANY_LEVELS for column in whole.columns]
+    levels = [Found(effect, (cause,), 1) for cause, effect in np.argwhere(graph).tolist() if wide[cause]]
+    return Selection(terms + levels, graph)
+
+
+def _by_shapes(problem: Problem, whole: Table, by_lines: Selection) -> Selection:
+    """In the order that `Flexible` finds."""
+    if (graph := pilot.shaped_graph(problem, whole)) is None:
+        return by_lines
+    chosen = _selected(problem, whole, graph)
+    if not any(len(one.causes) == 2 for one in (*by_lines.terms, *chosen.terms)):
+        return chosen
+    # It knows of no products, and so may put an effect before the causes that act on it together.
+    required = problem.knowledge.needed()
+    for effect, causes, share in _selected(problem, whole, required).terms[:_LEADING_TERMS]:
+        required[list(causes), effect] |= len(causes) == 2 and share > _LEAST_DOUBTED_SHARE
+    if (required <= chosen.graph).all():
+        return chosen
+    led = replace(problem, knowledge=replace(problem.knowledge, required=np.argwhere(required)))
+    graph = pilot.shaped_graph(led, whole)
+    assert graph is not None
+    return min(_selected(problem, whole, graph), chosen, key=lambda each: each.graph.sum())
+
+
+def _named(table: Table, found: list[Found]) -> tuple[tuple[Name, ...], ...]:
+    return tuple(dict.fromkeys(tuple(table.names[node] for node in (one.effect, *one.causes)) for one in found))

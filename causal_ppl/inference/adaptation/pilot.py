@@ -4,6 +4,7 @@ import numpy as np
 
 from causal_ppl.data.table.resampling import thinned
 from causal_ppl.data.table.table import Table
+from causal_ppl.graphs import dags
 from causal_ppl.inference.mcmc.initialisation.order_search import search_orders
 from causal_ppl.inference.mcmc.kernel.moves.whole_graph import NO_SUMS
 from causal_ppl.inference.mcmc.kernel.state import HYPERPARAMETERS, ScoredTable
@@ -31,7 +32,7 @@ def best_graph(problem: Problem, score: BoundScore, cost: float) -> np.ndarray:
     rng = _rng()
     knowledge = problem.knowledge
     size = len(problem.start)
-    order = np.argsort(np.lexsort((rng.random(size), knowledge.layering(knowledge.required, ""))))
+    order = np.argsort(np.lexsort((rng.random(size), dags.closure(knowledge.needed()).sum(axis=0))))
     required = np.ascontiguousarray(knowledge.needed().T)
     chain = Chain.at(np.zeros(0), order, np.ones(len(HYPERPARAMETERS)), required, np.array([USUAL_SCALE]))
     replicas = chain.replicas(1)
