@@ -23,6 +23,7 @@ from scipy.special import expit
 import causal_ppl as cp
 from causal_ppl.checks.goodness_of_fit import ASSUMPTIONS, failures
 from causal_ppl.checks.sample import Sample
+from causal_ppl.inference.adaptation.adaptation import Adaptation
 from causal_ppl.inference.experience.calibration import LEARNED, Calibration
 from causal_ppl.inference.experience.orders import features
 from causal_ppl.inference.mcmc.run.execution import execute
@@ -60,7 +61,9 @@ def known_order(folder, names):
 def default_fit(table, calibration, checkpoint):
     """`cp.fit(table)` under other numbers. The chains do not depend on them, so the checkpoint saves a second run."""
     problem = Problem.pose(table, search=False, prior=None, imputes=True)
-    return execute(Sampling(problem, 0, 4, None, None, None, calibration), checkpoint, None, False)
+    return execute(
+        Sampling(Adaptation.of(problem, imputes=True), 0, 4, None, None, None, calibration), checkpoint, None, False
+    )
 
 
 @cache
@@ -72,7 +75,7 @@ def cases(shared, runs):
         table = cp.Table(frame)
         checkpoint = runs / f"{name}.nc"
         plain = default_fit(table, None, checkpoint)
-        failed = failures(Sample.of(table, plain.summary_dag, plain.score, "mcmc"))
+        failed = failures(Sample.of(plain.score.modelled(table), plain.summary_dag, plain.score, "mcmc"))
         order = known_order(real / name, list(table.names))
         found.append(Case(name, frame, table, order, checkpoint, plain.edge_matrix, features(table), failed))
     return found

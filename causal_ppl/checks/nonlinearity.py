@@ -8,6 +8,7 @@ from causal_ppl.checks.reporting import panels, remedies
 from causal_ppl.checks.reporting.finding import Finding, few
 from causal_ppl.checks.residuals import LEAST_FREEDOM, centred
 from causal_ppl.checks.sample import LEVEL, Sample
+from causal_ppl.data.table.observations import NOMINAL, Column
 from causal_ppl.graphs import dags
 from causal_ppl.model.scores.adapted.terms import Causes, Features
 from causal_ppl.model.scores.bge.moments import Embedding
@@ -15,6 +16,7 @@ from causal_ppl.regression import logistic
 from causal_ppl.regression.least_squares import score_tests, unexplained
 
 MANY_LEVELS = 6
+MOST_SEARCHED = 150  # columns. For a wider table the default seeks no terms, and the check reports any that it lacks.
 _SCREENED = 4  # of each kind of candidate that are tested, beside those among the parents
 _MOST_PAIRS = 10  # of parents, whose products are tested
 _ALL_PAIRS_UP_TO = 60  # columns. Among more, one cause of a product has to be a parent already.
@@ -34,6 +36,11 @@ class Found(NamedTuple):
 class Selection(NamedTuple):
     terms: list[Found]  # the strongest first
     graph: np.ndarray  # with the edges that they need
+
+
+def has_many_levels(column: Column) -> bool:
+    """Whether it is nominal, and a score with a weight or a table for each level would overlook its effects."""
+    return column.type == NOMINAL and len(column.labels) >= MANY_LEVELS
 
 
 class _Search:

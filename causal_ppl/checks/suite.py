@@ -30,13 +30,15 @@ Check = Callable[[Sample], tuple[list[Finding], Sample]]
 
 
 def run_checks(
-    table: Table, graph: np.ndarray, score: Score, method: str, *, adapted: bool = False
+    table: Table, graph: np.ndarray, score: Score, method: str, *, adapted: bool = False, imputed: bool = False
 ) -> tuple[Finding, ...]:
     """`graph` is a summary DAG as [cause, effect], which `method` found with `score`.
 
-    A score that was `adapted` to the table has already taken in its wild cells, piles, skew and curves.
+    A score that was `adapted` to the table has already taken in its skew and curves, and if cells could be `imputed`,
+    its wild cells and piles.
     """
     adapted = adapted or score.adapted
+    imputed = imputed or score.imputes(table)
     found, sample = duplicates.check(Sample.of(score.cleaned(table), graph, score, method))
     too_few = sample_size.for_columns(sample)
     found += too_few or sample_size.for_levels(sample)
@@ -47,7 +49,7 @@ def run_checks(
             found.extend(more)
         return sample
 
-    as_recorded = [point_masses.check, outliers.check] if score.numeric and not adapted else []
+    as_recorded = [point_masses.check, outliers.check] if score.numeric and not imputed else []
     sample = run(sample, [selection.check_dropped, missing_codes.check, *as_recorded, autocorrelation.check])
     if not score.numeric or too_few:
         return tuple(found)
@@ -55,6 +57,8 @@ def run_checks(
     if adapted:
         sample = replace(sample, values=score.modelled(table).numbers()[sample.rows])
     else:
-        sample = run(sample, [skewness.check, *([] if score.curved else [nonlinearity.check])])
+        sample = run(sample, [skewness.check])
+    if not score.curved and not (adapted and len(graph) <= nonlinearity.MOST_SEARCHED):
+        sample = run(sample, [nonlinearity.check])
     run(sample, [influence.check])
     return tuple(found)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from causal_ppl.checks.collinearity import Formula
 from causal_ppl.data.names import Name, listing
 from causal_ppl.data.table.observations import NOMINAL
@@ -46,6 +48,13 @@ def notices(table: Table, score: Adapted, bundles: list[Bundle], formulas: list[
             " cannot make an edge sure. A very weak edge can be lost."
         )
     return said
+
+
+def of_doubt(table: Table, graph: np.ndarray, kept: np.ndarray) -> list[str]:
+    """`kept` is the share of the draws in which each link was left."""
+    doubted = [(table.names[cause], table.names[effect]) for cause, effect in np.argwhere(graph & (kept < 1))]
+    said = f"Each link that a finding of the model checks could explain was left out of some draws: {listing(doubted)}."
+    return [said] if doubted else []
 
 
 def _of_term(table: Table, causes: list[Name]) -> str:

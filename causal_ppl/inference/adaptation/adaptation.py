@@ -5,21 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causal_ppl.checks import collinearity
+from causal_ppl.checks.nonlinearity import MOST_SEARCHED, has_many_levels
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Knowledge
 from causal_ppl.graphs import dags
 from causal_ppl.inference.adaptation import account, bundles, choice
-from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, Pile
 from causal_ppl.model.scores.adapted.score import Adapted
 from causal_ppl.model.scores.bge.score import BGe
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws, pack
-
-MOST_SEARCHED = 150  # columns. In a wider table no terms are sought, and the checks report any that it lacks.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +26,21 @@ class Adaptation:
     sampled: Problem  # with each bundle as one column, and each formula's edges known
     stands_for: np.ndarray  # [d] the sampled node whose edges and class each column takes
     notices: list[str]
+    imputes: bool
 
     @classmethod
-    def of(cls, problem: Problem, calibration: Calibration, *, imputes: bool = True) -> "Adaptation":
-        """`problem` has the table's usual score. Unless the method `imputes`, the two problems are the same."""
-        assert problem.score is not None
-        given = problem.table
-        found = bundles.find(choice.unlinked(given), problem.knowledge) if imputes else []
-        table = bundles.joined(given, found)
-        stands_for = np.arange(len(table.names))
+    def of(cls, problem: Problem, *, imputes: bool, wanted: bool = True) -> "Adaptation":
+        """`problem` has the table's usual score, or else none is `wanted`. `imputes` is whether the method can."""
+        stands_for = np.arange(len(problem.start))
+        if problem.score is None or not wanted:
+            return cls(problem, problem, stands_for, [], imputes)
+        found = bundles.find(choice.unlinked(problem.table), problem.knowledge)
+        table = bundles.joined(problem.table, found)
         for bundle in found:
             stands_for[bundle.members] = bundle.members[0]
         sampled = replace(problem, evidence=table, knowledge=replace(problem.knowledge, isolated=table.constant))
-        if not problem.score.numeric:
-            return cls(problem, sampled, stands_for, account.notices(table, Adapted(), found, []))
+        if not problem.score.numeric and not any(map(has_many_levels, table.columns)):
+            return cls(problem, sampled, stands_for, account.notices(table, Adapted(), found, []), imputes)
 
         flagged = [
             Pile(table.names[first], pile, BELOW if pile == np.nanmin(table.cells[:, first]) else ABOVE)
@@ -52,37 +51,44 @@ class Adaptation:
         formulas: list[collinearity.Formula] = []
         if len(table.names) <= MOST_SEARCHED:
             graph = choice.first_graph(sampled, score)
-            if imputes:
-                sample = Sample.of(score.cleaned(table), graph, score, "mcmc").thinned()
-                sampled, formulas = _with_formulas(sampled, collinearity.find(sample))
-                graph = choice.first_graph(sampled, score) if formulas else graph
-            score = choice.with_terms(sampled, score, graph, calibration)
+            sample = Sample.of(score.cleaned(table), graph, score, "mcmc").thinned()
+            sampled, formulas = _with_formulas(sampled, collinearity.find(sample))
+            graph = choice.first_graph(sampled, score) if formulas else graph
+            score = choice.with_terms(sampled, score, graph)
         elif len(table.cells) > choice.MOST_ROWS:
             score = replace(score, rows=choice.MOST_ROWS)
         chosen = BGe() if score.linear else score
         sampled = replace(sampled, score=chosen)
         asked = replace(problem, score=chosen) if found or formulas else sampled
-        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas))
+        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas), imputes)
 
-    def doubted(self, draws: Draws, seed: int) -> tuple[Draws, tuple[Finding, ...]]:
-        """The findings on the sampled draws, and those draws with each link in doubt left out of some."""
+    def doubted(self, draws: Draws, seed: int) -> tuple[Draws, tuple[Finding, ...], list[str]]:
+        """The sampled draws with each link in doubt left out of some, the findings, and a notice of those links."""
         problem = self.sampled
         assert problem.score is not None and draws.graphs is not None
         dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
-        findings = run_checks(problem.table, dag, problem.score, "mcmc", adapted=len(dag) <= MOST_SEARCHED)
+        findings = run_checks(problem.table, dag, problem.score, "mcmc", adapted=True, imputed=self.imputes)
         kept = np.ones(dag.shape)
         for finding in findings:
             for group in finding.doubted:
                 among = np.ix_(group, group)
                 kept[among] = np.minimum(kept[among], finding.kept)
-        kept[self.asked.knowledge.needed()] = 1
+        kept[self.asked.knowledge.needed() | np.eye(len(kept), dtype=bool)] = 1
         if (kept == 1).all():
-            return draws, findings
+            return draws, findings, []
         # One number decides for all of a draw's links, since a fault is either harmless or it is not.
         length = draws.shape[1]
         spread_evenly = (np.random.default_rng(seed).permutation(length) + 0.5) / length
         masks = np.array([pack(kept > level) for level in spread_evenly])
-        return draws.with_graphs(draws.graphs & masks, draws.classes), findings
+        return (
+            draws.with_graphs(draws.graphs & masks, draws.classes),
+            findings,
+            account.of_doubt(problem.table, dag, kept),
+        )
+
+    def spread_pairs(self, matrix: np.ndarray) -> np.ndarray:
+        """[..., d, d] of the sampled nodes, for the columns that they stand for."""
+        return matrix[..., self.stands_for[:, None], self.stands_for]
 
     def spread(self, draws: Draws) -> Draws:
         """The sampled draws, with a bundle's edges and class given to each of its columns."""
@@ -90,7 +96,7 @@ class Adaptation:
         if (own == np.arange(len(own))).all():
             return draws
         assert draws.graphs is not None
-        graphs = np.concatenate([pack(batch[:, own][:, :, own]) for batch in draws.graph_batches()])
+        graphs = np.concatenate([pack(self.spread_pairs(batch)) for batch in draws.graph_batches()])
         classes = draws.classes
         if classes is not None:  # A class may have held only columns that another stands for.
             classes = classes[..., own]

@@ -10,11 +10,10 @@ from causal_ppl.checks.nonlinearity import Found, Selection
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.names import Name
 from causal_ppl.data.screening import wild_cells
-from causal_ppl.data.table.observations import NOMINAL
 from causal_ppl.data.table.resampling import thinned
 from causal_ppl.data.table.table import Table
 from causal_ppl.inference.adaptation import pilot
-from causal_ppl.inference.experience.calibration import Calibration
+from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import BELOW, Pile, Reading
 from causal_ppl.model.scores.adapted.score import Adapted
@@ -65,7 +64,7 @@ def first_graph(problem: Problem, score: Adapted) -> np.ndarray:
     return pilot.best_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table), 5e-6)
 
 
-def with_terms(problem: Problem, score: Adapted, graph: np.ndarray, calibration: Calibration) -> Adapted:
+def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:
     """The score of the columns, with the terms that the table asks for and the rows that it counts as."""
     table = thinned(problem.table, MOST_ROWS)
     whole = pilot.filled(table, score.row_model(table), graph)
@@ -74,7 +73,7 @@ def with_terms(problem: Problem, score: Adapted, graph: np.ndarray, calibration:
     score = replace(score, terms=_named(table, chosen.terms))
     rows = MOST_ROWS
     matters = chosen.terms or len(table.cells) > MOST_DOUBTED_ROWS
-    if matters and calibration.share(failures(Sample.of(score.modelled(table), chosen.graph, score, "mcmc"))):
+    if matters and LEARNED.share(failures(Sample.of(score.modelled(table), chosen.graph, score, "mcmc"))):
         # Where the model fails, shapes are a poor guide to the order, and a wrong order needs more edges.
         chosen = min(chosen, by_lines, key=lambda each: each.graph.sum())
         score = replace(score, terms=_named(table, [one for one in chosen.terms if one.share > _LEAST_DOUBTED_SHARE]))
@@ -86,7 +85,7 @@ def _selected(problem: Problem, whole: Table, graph: np.ndarray) -> Selection:
     """For a table without blanks. A parent with many levels always gets its term."""
     sample = Sample.of(whole, graph, Adapted(), "mcmc").thinned()
     terms, graph = nonlinearity.find(sample, problem.knowledge.possible(), _LEAST_SHARE)
-    wide = [column.type == NOMINAL and len(column.labels) >= nonlinearity.MANY_LEVELS for column in whole.columns]
+    wide = list(map(nonlinearity.has_many_levels, whole.columns))
     levels = [Found(effect, (cause,), 1) for cause, effect in np.argwhere(graph).tolist() if wide[cause]]
     return Selection(terms + levels, graph)
 
@@ -101,7 +100,8 @@ def _by_shapes(problem: Problem, whole: Table, by_lines: Selection) -> Selection
     # It knows of no products, and so may put an effect before the causes that act on it together.
     required = problem.knowledge.needed()
     for effect, causes, share in _selected(problem, whole, required).terms[:_LEADING_TERMS]:
-        required[list(causes), effect] |= len(causes) == 2 and share > _LEAST_DOUBTED_SHARE
+        is_new = not required[list(causes)].all(axis=0).any()  # The effect's own effects show the product too.
+        required[list(causes), effect] |= len(causes) == 2 and share > _LEAST_DOUBTED_SHARE and is_new
     if (required <= chosen.graph).all():
         return chosen
     led = replace(problem, knowledge=replace(problem.knowledge, required=np.argwhere(required)))

@@ -56,8 +56,8 @@ def mcmc(
 ) -> Result:
     """The posterior over graphs and classes.
 
-    Where a table does not bear the model out, most draws take their order from experience with real tables. With a
-    `score` or a `prior`, all are that model's own.
+    Without a `score`, one is adapted to the table. Where the table still does not bear the model out, most draws take
+    their order from experience with real tables. With a `score` or a `prior`, all are that model's own.
 
     beliefs: prior probabilities for some of a table's edges, such as {("a", "b"): 0.8}.
     draws: how many each chain keeps. By default 1,000; 4,000 up to 12 nodes, and down to 100 for large problems.
@@ -80,15 +80,12 @@ def mcmc(
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
     calibration = LEARNED if problem.score is not None and score is None and prior is None else None
-    problem = weighted(problem)
-    adaptation = None
-    if problem.score is not None and score is None:
-        adaptation = Adaptation.of(problem, LEARNED)
-        problem = adaptation.sampled
-    if problem.has_blanks and (temperatures or 1) > 1:
+    tempered = (temperatures or 1) > 1
+    adaptation = Adaptation.of(weighted(problem), imputes=not tempered, wanted=score is None)
+    if tempered and adaptation.sampled.has_blanks:
         raise InputError(
             "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
             ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
         )
-    plan = Sampling(problem, seed, chains, draws, iterations, temperatures, calibration, adaptation)
+    plan = Sampling(adaptation, seed, chains, draws, iterations, temperatures, calibration)
     return execute(plan, checkpoint, max_seconds, progress)

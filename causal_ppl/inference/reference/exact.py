@@ -12,6 +12,7 @@ from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
 from causal_ppl.graphs.dags import closure
+from causal_ppl.inference.adaptation.adaptation import Adaptation
 from causal_ppl.model import joint
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -64,17 +65,20 @@ def exact(
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge)
     _need_all_given(problem)
     draws = whole("draws", draws)
+    adaptation = Adaptation.of(problem, imputes=False, wanted=score is None)
+    problem = adaptation.sampled
 
     states = enumerate_states(problem)
     weights = softmax(states.log_joint)
     rng = np.random.default_rng(seed)
     chosen = rng.choice(len(weights), (1, draws), p=weights)
     result = from_draws(
-        problem,
-        _drawn(problem, states, chosen, rng),
+        adaptation.asked,
+        adaptation.spread(_drawn(problem, states, chosen, rng)),
         kind="posterior",
         settings={"draws": draws},
-        arrays=_marginals(problem, states, weights),
+        arrays={name: adaptation.spread_pairs(own) for name, own in _marginals(problem, states, weights).items()},
+        notices=adaptation.notices,
     )
     return replace(result, details={"log_evidence": float(logsumexp(states.log_joint))})
 

@@ -102,6 +102,8 @@ class Checkpoint:
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"The checkpoint {self._path} is from a later release. Upgrade causal-ppl.")
         changed = [repr(name) for name, value in self._call.items() if header["call"].get(name) != value]
+        if "'score'" in changed:
+            changed[changed.index("'score'")] = "'score', which was the one that cp.load(path).score gives"
         if retyped := self._retyped():
             changed.append(f"'types', for {listing(retyped)}")
         if changed:
@@ -117,7 +119,7 @@ class Checkpoint:
 
     def _retyped(self) -> list[Name]:
         """The columns that the saved run took to be of another type, or to have another scale of levels."""
-        table = self._plan.problem.evidence
+        table = self._plan.asked.evidence
         if not isinstance(table, Table):
             return []
         saved = load(self._path).typed_table

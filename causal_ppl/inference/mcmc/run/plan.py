@@ -49,6 +49,7 @@ class Plan(ABC):
 
     def __init__(self, problem: Problem, seed: int, chains: int, warm_up: int, *, maximise: bool) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, warm_up
+        self.asked = problem  # with the table as the user gave it, where the plan samples another
         self.setup = Setup(problem, maximise=maximise)
         self.sweepers = [Sweeper(self.setup) for _ in range(chains)]
         self._observer = Sweeper(self.setup)  # The others' scratch space is in use on other threads.

@@ -18,7 +18,6 @@ from causal_ppl.inference.mcmc.notices import leak_notice, modes_notice, precisi
 from causal_ppl.inference.mcmc.run import budget, tempering
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples
 from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
-from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
 from causal_ppl.results.diagnostics import PRECISE_ESS, UNCOMPARED, Diagnosis
 from causal_ppl.results.draws import Draws
@@ -44,23 +43,23 @@ class Sampling(Plan):
 
     def __init__(
         self,
-        problem: Problem,
+        adaptation: Adaptation,
         seed: int,
         chains: int,
         draws: int | None,
         iterations: int | None,
         temperatures: int | None,
         calibration: Calibration | None,
-        adaptation: Adaptation | None = None,
     ) -> None:
-        """Without a `calibration`, the result is the model's plain posterior. An `adaptation` gave `problem`."""
+        """Without a `calibration`, the result is the model's plain posterior."""
+        problem = adaptation.sampled
         usual = budget.warm_up_length(problem)
         length = usual if iterations is None else budget.warm_up_for(iterations, usual)
         super().__init__(problem, seed, chains, length, maximise=False)
         self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
         self._calibration = calibration
         self._adaptation = adaptation
-        self.asked = adaptation.asked if adaptation else problem
+        self.asked = adaptation.asked
         self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
 
     @property
@@ -218,6 +217,8 @@ class Sampling(Plan):
             details["tempering"] = tempering.account(
                 self.problem, current.inverse_temperatures, chains, current.warm_up
             )
+        findings = None
+        notices += self._adaptation.notices
         if self._calibration is not None and not interim:
             found, details[directions.EXPERIENCE] = mixed(
                 self.setup,
@@ -227,13 +228,10 @@ class Sampling(Plan):
                 budget.orders(current.warm_up + sweeps, stopped=bool(stopped)),
                 self.seed,
             )
-        findings = None
+            found, findings, doubts = self._adaptation.doubted(found, self.seed)
+            notices += doubts
+        found = self._adaptation.spread(found)
         blanks = [chain.latent[0] for chain in chains if self.problem.has_blanks]
-        if self._adaptation is not None:
-            if self._calibration is not None and not interim:
-                found, findings = self._adaptation.doubted(found, self.seed)
-            found = self._adaptation.spread(found)
-            notices += self._adaptation.notices
         if not stopped and self._iterations is None:
             notices += precision_notice(diagnosis)
         settings = {"chains": len(chains), "draws": found.shape[1], "iterations": sweeps, "warm_up": current.warm_up}
