@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causal_ppl.checks import collinearity
-from causal_ppl.checks.nonlinearity import MOST_SEARCHED, has_many_levels
+from causal_ppl.checks.nonlinearity import MOST_SEARCHED
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 from causal_ppl.checks.suite import run_checks
@@ -15,7 +15,6 @@ from causal_ppl.inference.adaptation import account, bundles, choice
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, Pile
 from causal_ppl.model.scores.adapted.score import Adapted
-from causal_ppl.model.scores.bge.score import BGe
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws, pack
 
@@ -39,7 +38,7 @@ class Adaptation:
         for bundle in found:
             stands_for[bundle.members] = bundle.members[0]
         sampled = replace(problem, evidence=table, knowledge=replace(problem.knowledge, isolated=table.constant))
-        if not problem.score.numeric and not any(map(has_many_levels, table.columns)):
+        if not problem.score.numeric and not choice.outgrows_bdeu(table):
             return cls(problem, sampled, stands_for, account.notices(table, Adapted(), found, []), imputes)
 
         flagged = [
@@ -57,7 +56,7 @@ class Adaptation:
             score = choice.with_terms(sampled, score, graph)
         elif len(table.cells) > choice.MOST_ROWS:
             score = replace(score, rows=choice.MOST_ROWS)
-        chosen = BGe() if score.linear else score
+        chosen = problem.score if score.linear else score
         sampled = replace(sampled, score=chosen)
         asked = replace(problem, score=chosen) if found or formulas else sampled
         return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas), imputes)

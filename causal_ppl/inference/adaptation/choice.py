@@ -17,16 +17,23 @@ from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import BELOW, Pile, Reading
 from causal_ppl.model.scores.adapted.score import Adapted
+from causal_ppl.model.scores.bge.moments import MOST_LEVELS
 
 # A wrong model's evidence for a false edge grows with the rows. So the likelihood is coarsened (Miller and Dunson
 # 2019): no table counts as more rows than the first, nor one that contradicts the model as more than the second.
 MOST_ROWS, MOST_DOUBTED_ROWS = 5000, 1000
 _LEAST_SHARE, _LEAST_DOUBTED_SHARE = 0.004, 0.02  # of the variance, for a term to be worth its cost at those rows
+_MOST_BDEU_LEVELS = 10
 _LEADING_TERMS = 3  # the strongest in any order
 
 
 def unlinked(table: Table) -> Sample:
     return Sample.of(table, np.zeros((len(table.names),) * 2, bool), Adapted(), "mcmc")
+
+
+def outgrows_bdeu(table: Table) -> bool:
+    """BDeu gives each level of a cause a table of its own, and so overlooks a cause that has many."""
+    return _MOST_BDEU_LEVELS < max(len(column.labels) for column in table.columns) <= MOST_LEVELS
 
 
 def of_columns(table: Table, stated: list[Pile], *, imputes: bool) -> Adapted:
@@ -74,8 +81,7 @@ def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:
     rows = MOST_ROWS
     matters = chosen.terms or len(table.cells) > MOST_DOUBTED_ROWS
     if matters and LEARNED.share(failures(Sample.of(score.modelled(table), chosen.graph, score, "mcmc"))):
-        # Where the model fails, shapes are a poor guide to the order, and a wrong order needs more edges.
-        chosen = min(chosen, by_lines, key=lambda each: each.graph.sum())
+        chosen = _sparsest(chosen, by_lines)  # Where the model fails, shapes are a poor guide to the order.
         score = replace(score, terms=_named(table, [one for one in chosen.terms if one.share > _LEAST_DOUBTED_SHARE]))
         rows = MOST_DOUBTED_ROWS
     return replace(score, rows=rows) if len(problem.table.cells) > rows else score
@@ -102,12 +108,18 @@ def _by_shapes(problem: Problem, whole: Table, by_lines: Selection) -> Selection
     for effect, causes, share in _selected(problem, whole, required).terms[:_LEADING_TERMS]:
         is_new = not required[list(causes)].all(axis=0).any()  # The effect's own effects show the product too.
         required[list(causes), effect] |= len(causes) == 2 and share > _LEAST_DOUBTED_SHARE and is_new
-    if (required <= chosen.graph).all():
-        return chosen
-    led = replace(problem, knowledge=replace(problem.knowledge, required=np.argwhere(required)))
-    graph = pilot.shaped_graph(led, whole)
-    assert graph is not None
-    return min(_selected(problem, whole, graph), chosen, key=lambda each: each.graph.sum())
+    options = [chosen, by_lines]
+    if (required > chosen.graph).any():
+        led = replace(problem, knowledge=replace(problem.knowledge, required=np.argwhere(required)))
+        graph = pilot.shaped_graph(led, whole)
+        assert graph is not None
+        options.insert(0, _selected(problem, whole, graph))
+    return _sparsest(*options)
+
+
+def _sparsest(*options: Selection) -> Selection:
+    """A wrong order needs more edges. The first of equals is taken."""
+    return min(options, key=lambda each: each.graph.sum())
 
 
 def _named(table: Table, found: list[Found]) -> tuple[tuple[Name, ...], ...]:

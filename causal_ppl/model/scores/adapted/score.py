@@ -55,7 +55,7 @@ class Adapted(BGe):
         named = (*self.logs, *self.wild, *self.wild_levels, *(pile.column for pile in self.piles), *sum(self.terms, ()))
         if lacking := [name for name in dict.fromkeys(named) if name not in table.names]:
             return f"This score was adapted to a table with {listing(lacking)}. For another table, leave the score out."
-        return super().objection(table)
+        return None
 
     def reading(self, table: Observations) -> Reading:
         return Reading.of(table, self.logs, self.wild + self.wild_levels, self.piles)
