@@ -61,14 +61,21 @@ def log_normal(rng):
     return Broken(np.exp(chain(rng, 500)), "skew", "abc", ("ab", "bc"))
 
 
-def skewed_noise(rng):
-    frame = pd.DataFrame(-(rng.exponential(size=(500, 3)) ** 1.3), columns=list("abc")).cumsum(axis=1)
-    return Broken(frame, "skew", "bc", ("ab", "bc"))
+def detection_limit(rng):
+    frame = chain(rng, 600)
+    return Broken(frame.assign(b=frame["b"].clip(lower=0)), "piles of ties", "b", ("ab", "bc"))
+
+
+def filled_in_mean(rng):
+    frame = chain(rng, 600)
+    kept = frame["b"].mask(rng.random(600) < 0.3)
+    return Broken(frame.assign(b=kept.fillna(kept.mean())), "piles of ties", "b", ("ab", "bc"))
 
 
 def mostly_zeros(rng):
     frame = np.exp(noise(rng, 44, 8)) * (rng.random((44, 8)) < 0.1)
-    return Broken(frame, "piles of ties", "")
+    frame.loc[0, ["a", "b"]] = 9
+    return Broken(frame, "rare values", "ab", ("ab",))
 
 
 def dose_squared(rng):
@@ -97,20 +104,16 @@ def many_levels(rng):
     return Broken(frame, "too few rows", "c")
 
 
-BROKEN = (
+# The default's score takes these in. Under any other, they get a finding.
+MENDED = (
     one_code,
     row_of_codes,
     codes_in_ratings,
     slipped_decimal,
-    trend,
-    walks,
-    copies,
     log_normal,
-    skewed_noise,
-    mostly_zeros,
+    detection_limit,
+    filled_in_mean,
     dose_squared,
     curve_without_an_edge,
-    rounded_total,
-    five_rows,
-    many_levels,
 )
+BROKEN = (*MENDED, trend, walks, copies, mostly_zeros, rounded_total, five_rows, many_levels)

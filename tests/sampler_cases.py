@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import causal_ppl as cp
+from causal_ppl.model.scores.adapted.score import Adapted
 
 
 def random_relation(seed, size, cyclic=False, hidden=0.5):
@@ -137,6 +138,19 @@ TABLES = {
         ),
         {"prior": block(), "score": cp.Flexible(), "forbidden": [(2, 0)]},
     ),
+    "adapted": (
+        cp.Table(curved_frame(2, 60)),
+        {"prior": block(), "score": Adapted(terms=((1, 0), (3, 0), (2, 0, 1), (2, 4)))},
+    ),
+    "adapted, all else": (
+        cp.Table(
+            np.exp(curved_frame(3, 90).iloc[:, :3]).assign(d=np.arange(90) % 2, plate=np.arange(90) % 3),
+            targets=pd.DataFrame({1: np.arange(90) < 15}),
+            batch="plate",
+        ),
+        {"prior": block(), "score": Adapted(logs=(0, 1, 2), terms=((1, 0), (2, 1, "d")), rows=50)},
+    ),
+    "adapted by default": (cp.Table(curved_frame(4, 150)), {"prior": block()}),
 }
 
 

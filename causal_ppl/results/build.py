@@ -149,7 +149,8 @@ def _training_data(table: Table, score: BoundScore | None) -> TrainingData:
     measured = table.varying(CONTINUOUS) == table.varying(*TYPES) != [] and not table.blank.any()
     # Sums of products that hold a wild cell would give a wrong effect, and those of Flexible's tables a wrong shape.
     if measured and (
-        score is None or (isinstance(score.statistics, Moments) and not score.settings.cleaned(rows).blank.any())
+        score is None
+        or (isinstance(score.statistics, Moments) and not score.settings.cleaned(rows, tails=False).blank.any())
     ):
         embedding = Embedding(table)
         statistics = score.statistics if score and score.settings.linear else None

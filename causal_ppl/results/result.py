@@ -346,7 +346,7 @@ class Result:
     def checks(self) -> pd.DataFrame:
         """Where a table breaks the model's assumptions: check, columns, finding and remedy. It may be empty."""
         found = self.need(self.findings, "model checks, which `fit` runs on a table")
-        return pd.DataFrame(list(found), columns=list(Finding._fields)).drop(columns=["seen", "where"])
+        return pd.DataFrame(list(found), columns=list(Finding._fields))[["check", "columns", "finding", "remedy"]]
 
     def chain(self, number: int) -> "Result":
         """One chain alone: its draws, or for a search its best pair."""
@@ -431,7 +431,7 @@ class Result:
         """Without the cells that the score took for no measurements, if the rows are at hand."""
         if self.table is None or self.table.observations is None or self.score is None:
             return None
-        rows = self.score.cleaned(self.table.observations)
+        rows = self.score.cleaned(self.table.observations, tails=False)
         return replace(self.table, columns=rows.columns, observations=rows)
 
     @cached_property

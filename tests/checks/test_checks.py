@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from broken_tables import BROKEN, chain, dose_squared, log_normal, noise, one_code, skewed_noise
+from broken_tables import BROKEN, MENDED, chain, copies, dose_squared, log_normal, noise, one_code, trend, walks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sampler_cases import block, random_relation
@@ -34,7 +34,7 @@ def found_in(table, truth=()):
 def test_each_fault_gets_one_finding_that_names_its_columns(make):
     broken = make(np.random.default_rng(0))
     with pytest.warns(cp.ModelWarning, match=broken.check) as raised:
-        checks = cp.fit(broken.frame, **SHORT).checks
+        checks = cp.fit(broken.frame, score=cp.BGe(), **SHORT).checks
     assert [each.filename for each in raised if each.category is cp.ModelWarning] == [__file__]
     assert list(checks) == ["check", "columns", "finding", "remedy"] and list(checks["check"]) == [broken.check]
     assert set(broken.columns) <= set(checks["columns"][0])
@@ -86,7 +86,12 @@ def test_a_shift_that_the_batches_explain_is_no_drift():
 
 
 @settings(max_examples=30)
-@given(st.sampled_from(BROKEN[3:10]), st.integers(0, 3), st.sampled_from([1e-40, 1e-3, 7.0, 1e40]), st.randoms())
+@given(
+    st.sampled_from([*MENDED[3:], trend, walks, copies]),
+    st.integers(0, 3),
+    st.sampled_from([1e-40, 1e-3, 7.0, 1e40]),
+    st.randoms(),
+)
 def test_findings_do_not_depend_on_units_or_the_order_of_columns(make, seed, unit, random):
     broken = make(np.random.default_rng(seed))
     other = broken.frame[random.sample(list(broken.frame), broken.frame.shape[1])] * unit
@@ -96,9 +101,8 @@ def test_findings_do_not_depend_on_units_or_the_order_of_columns(make, seed, uni
     assert usual and usual == changed
 
 
-@pytest.mark.parametrize("make", [dose_squared, skewed_noise])
-def test_flexible_is_not_blamed_for_what_it_models(make):
-    assert cp.fit(make(np.random.default_rng(0)).frame, score=cp.Flexible(), **SHORT).checks.empty
+def test_flexible_is_not_blamed_for_what_it_models():
+    assert cp.fit(dose_squared(np.random.default_rng(0)).frame, score=cp.Flexible(), **SHORT).checks.empty
 
 
 def test_a_cell_is_named_as_the_user_would_find_it(tmp_path):
@@ -123,7 +127,7 @@ def test_a_relation_has_no_verdict_on_the_model():
 def test_every_summary_leads_with_both_verdicts_and_names_stay_text(tmp_path, capsys):
     name = "<b>$x_1$"
     one_code(np.random.default_rng(0)).frame.rename(columns={"b": name}).to_csv(tmp_path / "data.csv", index=False)
-    assert cli.main(["fit", str(tmp_path / "data.csv"), "--out", str(tmp_path)]) == 0
+    assert cli.main(["fit", str(tmp_path / "data.csv"), "--out", str(tmp_path), "--score", "bge"]) == 0
     page, brief = (tmp_path / "report.html").read_text("utf-8"), cp.load(tmp_path / "result.nc")._repr_html_()
     for text in (capsys.readouterr().out, page, brief):
         assert (

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 import pandas as pd
 import pytest
-from broken_tables import BROKEN, dose_squared, five_rows, log_normal, one_code, rounded_total, slipped_decimal, trend
+from broken_tables import BROKEN, five_rows, log_normal, mostly_zeros, one_code, rounded_total, slipped_decimal, trend
 
 import causal_ppl as cp
 from causal_ppl import cli
@@ -34,11 +34,14 @@ def links(result):
     return sorted("".join(sorted(edge)) for edge in result.graph().edges)
 
 
-@pytest.mark.parametrize("make", [make for make in BROKEN if make is not five_rows])
+@pytest.mark.parametrize("make", [make for make in BROKEN if make not in (five_rows, mostly_zeros)])
 def test_the_remedy_clears_the_finding_and_gives_the_true_links(make):
     broken = make(np.random.default_rng(1))
-    data, arguments, _ = follow(broken.frame, cp.fit(broken.frame, **SHORT).checks)
-    mended = cp.fit(data, **arguments, **SHORT)
+    checks = cp.fit(broken.frame, score=cp.BGe(), **SHORT).checks
+    data, arguments, _ = follow(broken.frame, checks)
+    mended = cp.fit(
+        data, score=None if "With no score named" in checks["remedy"][0] else cp.BGe(), **arguments, **SHORT
+    )
     assert mended.checks.empty and links(mended) == list(broken.links)
 
 
@@ -58,12 +61,12 @@ def test_thinning_that_would_leave_too_little_says_so(rows, said):
 
 def test_too_few_rows_stay_too_few_but_the_false_links_mostly_go():
     frame = five_rows(np.random.default_rng(0)).frame
-    before = cp.fit(frame, **SHORT)
+    before = cp.fit(frame, score=cp.BGe(), **SHORT)
     after = cp.fit(frame, **follow(frame, before.checks)[1], **SHORT)
     assert list(after.checks["check"]) == ["too few rows"] and len(links(before)) > 10 > 3 > len(links(after))
 
 
-@pytest.mark.parametrize("make", [one_code, dose_squared, five_rows])
+@pytest.mark.parametrize("make", [one_code, five_rows])
 def test_a_baseline_is_not_handed_what_it_cannot_take(make):
     broken = make(np.random.default_rng(0))
     data, arguments, _ = follow(broken.frame, cp.fit(broken.frame, "fges").checks)
@@ -82,12 +85,12 @@ def test_only_the_outlying_cell_is_made_blank_whatever_the_index():
     assert np.argwhere(data.isna()).tolist() == [[17, 1]]
 
 
-@pytest.mark.parametrize("make", [log_normal, rounded_total, dose_squared, trend])
+@pytest.mark.parametrize("make", [log_normal, rounded_total, trend])
 def test_the_flags_do_what_the_arguments_do_with_awkward_names(make, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame = make(np.random.default_rng(0)).frame.add_prefix("it's $5, ")
     frame["other"] = np.random.default_rng(1).normal(size=len(frame))
-    data, _, flags = follow(frame, cp.fit(frame, **SHORT).checks)
+    data, _, flags = follow(frame, cp.fit(frame, score=cp.BGe(), **SHORT).checks)
     data.to_csv("data.csv", index=False)
-    assert flags and cli.main(["fit", "data.csv", "--out", "out", "--iterations", "100", *flags]) == 0
+    assert flags and cli.main(["fit", "data.csv", "--out", "out", "--iterations", "100", "--score", "bge", *flags]) == 0
     assert cp.load("out/result.nc").checks.empty

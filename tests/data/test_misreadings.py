@@ -236,11 +236,20 @@ def test_a_few_numbers_that_a_frame_holds_as_text_are_named():
     assert "'x' are stored as text" in said(cp.Table(holding("0.5", "1", "2")))
 
 
-@pytest.mark.parametrize("word", ["ND", "BLQ", "<LOD", "negative"])
-@pytest.mark.parametrize("numbers", [["1.7", "2.4", "9.5"], ["1,7", "2,4", "9,5"], list(map(str, range(20, 33)))])
+@pytest.mark.parametrize(
+    "word, numbers",
+    [("negative", ["1.7", "2.4", "9.5"]), ("ND", ["1,7", "2,4", "9,5"]), ("negative", list(map(str, range(20, 33))))],
+)
 def test_a_word_in_most_cells_of_a_measurement_is_named(read, word, numbers):
     with pytest.raises(cp.InputError, match=f"'x' holds numbers and also '{word}'"):
         read(holding(*[word] * 17, *numbers))
+
+
+@pytest.mark.parametrize("word", ["ND", "BLQ", "<LOD"])
+@pytest.mark.parametrize("numbers", [["1.7", "2.4", "9.5"], list(map(str, range(20, 33)))])
+def test_a_word_for_not_detected_stands_at_the_least_value(read, word, numbers):
+    table = read(holding(*[word] * 17, *numbers))
+    assert table.censored == (("x", float(numbers[0])),) and table.types["x"] == "continuous"
 
 
 @pytest.mark.parametrize("form", ["2021-0{}", "0{}/2021", "2010Q{}", "Q{} 2010", "2021-W0{}", "2020m{}", "0{}JAN2020"])

@@ -19,6 +19,7 @@ from causal_ppl.inference.experience import mixture
 from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.inference.experience.orders import Orders, features
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.model.problem import Problem
 from causal_ppl.results.draws import Draws
 
@@ -27,11 +28,11 @@ SHORT = {"iterations": 600, "draws": 300}
 
 
 def recorded(seed=0, rows=800):
-    """A dose and a size act on a hidden state, which three rounded and skewed readings follow."""
+    """A dose and a size act on a hidden state, which three rounded readings follow with uneven noise."""
     rng = np.random.default_rng(seed)
     dose, size = rng.integers(2, size=rows), rng.integers(5, size=rows)
     state = 0.8 * dose + 0.3 * size + rng.normal(size=rows)
-    readings = {name: np.exp(0.6 * state + 0.3 * rng.normal(size=rows)).round(1) for name in ("u", "v", "w")}
+    readings = {name: (state + (0.2 + 0.2 * np.abs(state + 1)) * rng.normal(size=rows)).round(1) for name in "uvw"}
     return pd.DataFrame({"dose": dose, "size": size} | readings)
 
 
@@ -56,7 +57,7 @@ def test_the_result_is_one_distribution_over_dags_with_their_classes(fitted):
 
 def test_naming_a_score_or_a_prior_gives_the_same_chains_without_experience(fitted):
     by_score, by_prior = (
-        cp.fit(recorded(), **named, **SHORT) for named in ({"score": cp.BGe()}, {"prior": cp.BlockPrior()})
+        cp.fit(recorded(), **named, **SHORT) for named in ({"score": fitted.score}, {"prior": cp.BlockPrior()})
     )
     assert "experience" not in by_score.details
     assert by_score.edges.equals(by_prior.edges)
@@ -144,14 +145,15 @@ def test_a_table_that_bears_the_model_out_keeps_its_posterior(options):
     assert cp.fit(table, iterations=200).details["experience"] == 0
 
 
-def test_draws_in_an_order_are_from_the_posterior_given_that_order(monkeypatch):
-    monkeypatch.setattr(mixture, "TRUSTED_ROWS", np.inf)
+def test_draws_in_an_order_are_from_the_posterior_given_that_order():
     table, ranks, count = random_table(3, 4, "continuous", rows=40), np.array([2, 0, 3, 1]), 1500
     options = {"prior": block(), **BGE}
     start = cp.fit(table, "exact", **options).draws
     wanted = cp.fit(table, "exact", tiers=np.argsort(ranks)[:, None].tolist(), **options)
     setup, rng = Setup(posed(table, **options), maximise=False), np.random.default_rng(0)
-    chains = [mixture.in_order(setup, start, (0, at), ranks, np.zeros(0), rng) for at in range(count)]
+    sweeper, within = Sweeper(setup), ranks[:, None] < ranks
+    sweeper.keep_to(setup.within(within))
+    chains = [mixture.in_order(sweeper, start, (0, at), within, np.zeros(0), rng, redraws=True) for at in range(count)]
     graphs = np.array([Draws.unpacked(chain.draws["graphs"]).mean(axis=0) for chain in chains])
     classes = np.array([chain.draws["classes"] for chain in chains])
     together = (classes[..., None] == classes[..., None, :]).mean(axis=1)
@@ -166,7 +168,7 @@ def test_orders_have_their_plackett_luce_probabilities():
     orders = list(itertools.permutations(range(3)))
     wanted = np.array([weights[a] * weights[b] / (weights[b] + weights[c]) for a, b, c in orders])
     nothing, rng = np.zeros((3, 3), bool), np.random.default_rng(0)
-    proposed = Orders(problem, calibration, nothing)
+    proposed = Orders(problem, calibration, nothing, nothing)
     drawn = [tuple(np.argsort(proposed.ranks(rng, keys, nothing))) for keys in proposed.keys(rng, count)]
     found = np.array([drawn.count(order) / count for order in orders])
     assert (np.abs(found - wanted) < 4.5 * np.sqrt(wanted * (1 - wanted) / count)).all()
@@ -182,7 +184,7 @@ def test_an_order_keeps_what_is_known_of_the_drawn_graph(seed):
     required = np.argwhere(graph & (rng.random((6, 6)) < 0.3)).tolist()
     classes = {int(node): "first" for node in np.flatnonzero(level == 0)}
     problem = posed(random_table(0, 6, "continuous"), forbidden=forbidden, required=required, classes=classes)
-    proposed = Orders(problem, LEARNED, directions.fixed(problem, graph))
+    proposed = Orders(problem, LEARNED, directions.fixed(problem, graph), graph)
     ranks = proposed.ranks(rng, proposed.keys(rng, 1)[0], graph)
     assert (ranks[:, None] < ranks)[graph & problem.knowledge.one_way()].all()
     assert len(set(ranks[level == 0])) == 1 and len(set(ranks)) == 5

@@ -38,7 +38,9 @@ def test_a_table_matches_enumeration(case):
     assert_close(TABLES[case][0], **TABLES[case][1])
 
 
-@pytest.mark.parametrize("case", ["continuous", "sparse", "knowledge", "categorical", "mixed, all else", "flexible"])
+@pytest.mark.parametrize(
+    "case", ["continuous", "sparse", "knowledge", "categorical", "mixed, all else", "flexible", "adapted"]
+)
 def test_the_moves_of_a_large_table_match_enumeration(case, monkeypatch):
     """Whole graphs are proposed for small tables only, and mix so well that they would hide the other moves' faults."""
     monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)

@@ -41,7 +41,7 @@ def test_a_default_run_is_unsure_of_a_slight_misfit_that_many_rows_make_sure():
     """The middle of a chain is measured with a little error, so its ends stay slightly dependent."""
     a, b, c, error = np.random.default_rng(0).normal(size=(4, 20_000))
     frame = pd.DataFrame({"a": a, "b": a + b + 0.23 * error, "c": a + b + c})
-    assert cp.fit(frame).graph().number_of_edges() == 3
+    assert cp.fit(frame, score=cp.BGe()).graph().number_of_edges() == 3
     result = cp.fit(frame, "robust")
     assert result.converged and (result.settings["resamples"], result.settings["rows"]) == (50, 1682)
     assert sorted(map(sorted, result.graph().edges)) == [["a", "b"], ["b", "c"]]

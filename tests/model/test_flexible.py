@@ -58,7 +58,7 @@ def test_a_u_shape_is_found_where_bge_links_its_two_effects():
     dose, first, second = np.random.default_rng(0).normal(size=(3, 1000))
     frame = pd.DataFrame({"dose": dose, "y": dose**2 + first, "z": dose**2 + second})
     with pytest.warns(cp.ModelWarning, match="curved dependence"):
-        assert exact(frame, None).graph().to_undirected().has_edge("y", "z")
+        assert exact(frame, cp.BGe()).graph().to_undirected().has_edge("y", "z")
     found = exact(frame)
     assert found.checks.empty
     assert list(found.graph().edges(data="rests_on")) == [("dose", "y", "form"), ("dose", "z", "form")]

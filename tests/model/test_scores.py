@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import causal_ppl as cp
 from causal_ppl.jit.kernels import Kernel, log_gamma, log_gamma_memo
 from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores.adapted.score import Adapted
 from causal_ppl.model.scores.interface import toggles
 
 
@@ -27,17 +28,20 @@ def test_the_memo_gives_log_gamma_whatever_came_before(calls):
     assert [log_gamma(memo, 0, *call) for call in calls] == [math.lgamma(sum(call)) for call in calls]
 
 
-@pytest.mark.parametrize("kind", ["continuous", "categorical", "mixed"])
+@pytest.mark.parametrize("kind", ["continuous", "categorical", "mixed", "adapted"])
 def test_toggles_match_the_plain_score_for_any_number_of_parents(kind):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(90, 7)) @ rng.normal(size=(7, 7))
     if kind == "categorical":
         values = np.digitize(values, [-1, 0, 2]) % np.array([2, 3, 4, 2, 2, 3, 4])
-    if kind == "mixed":
+    if is_mixed := kind in ("mixed", "adapted"):
         values[:, :4] = np.digitize(values[:, :4], [-2, -1, 0, 2]) % np.array([2, 3, 5, 4])
-    types = {1: "nominal", 2: "nominal"} if kind == "mixed" else None
+    types = {1: "nominal", 2: "nominal"} if is_mixed else None
     targets = pd.DataFrame(rng.random((90, 2)) < 0.3, columns=[1, 4])
     score = cp.BDeu(sample_size=3) if kind == "categorical" else cp.BGe(scale=0.2)
+    if kind == "adapted":  # Curves, levels and products, for effects of each type.
+        terms = (4, 5), (4, 6), (4, 5, 6), (4, 0, 5), (5, 2), (5, 1, 6), (1, 5), (1, 2), (0, 4), (6, 0, 3)
+        score = Adapted(scale=0.2, terms=terms, rows=70)
     problem = Problem.pose(cp.Table(values, targets=targets, types=types), search=False, prior=None, score=score)
     scorer, unknowns, gains = problem.bound_score.scorer(), score.typical_unknowns()[0], np.zeros(7)
     for _ in range(150):

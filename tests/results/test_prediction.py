@@ -89,7 +89,8 @@ def test_logs_are_judged_in_the_recorded_units():
     logged = cp.fit(frame, transform="log", **SHORT).log_predictive(new)
     by_hand = cp.fit(np.log(frame), **SHORT).log_predictive(np.log(new))
     assert logged == pytest.approx(by_hand - np.log(new).sum(axis=1).mean())
-    assert logged > cp.fit(frame, **SHORT).log_predictive(new) + 1
+    assert logged == pytest.approx(cp.fit(frame, **SHORT).log_predictive(new))
+    assert logged > cp.fit(frame, score=cp.BGe(), **SHORT).log_predictive(new) + 1
 
 
 @pytest.mark.parametrize("score", [cp.BGe(), cp.Flexible()])

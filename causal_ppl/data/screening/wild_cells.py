@@ -11,6 +11,7 @@ from causal_ppl.data.table.observations import BINARY, Observations
 _CODE = re.compile(r"-?(9+[5-8]|9+|9{2,}\.9+|7+|8+)|-1")
 _MOST_CODES = 4  # at one end of a column
 _FAR = 5  # standard deviations
+_GAP = 2  # times as far out as the cell before
 _DECILE = 1.2816  # of a standard normal
 _LEAST_CELLS = 8  # beyond one for each stratum
 _LEAST_SHARE = 0.03  # of a column's sum of squares
@@ -53,8 +54,11 @@ def _stand_apart(values: np.ndarray, counts: np.ndarray, size: int) -> bool:
     return bool(far or heaped)
 
 
-def outlying(table: Observations, node: int) -> np.ndarray:
-    """[row] whether the cell lies far out in its stratum. Together, such cells have to weigh enough to make an edge."""
+def outlying(table: Observations, node: int, *, tails: bool = True) -> np.ndarray:
+    """[row] whether the cell lies far out in its stratum. Together, such cells have to weigh enough to make an edge.
+
+    Without `tails`, only those count that lie beyond a gap.
+    """
     column = table.columns[node]
     marked = np.zeros(len(table.cells), bool)
     if not column.numeric or column.type == BINARY:
@@ -77,6 +81,7 @@ def outlying(table: Observations, node: int) -> np.ndarray:
         far = (within > _fence(within, step)) | (-within > _fence(-within, step))
         # Rows that hold this share of two columns give them as much correlation, which is two standard errors.
         if (within[far] ** 2).sum() > max(2 / np.sqrt(len(rows)), _LEAST_SHARE) * (within @ within):
+            far &= tails or _beyond_gap(within, far)
             # Both rows of a pair are as far from its median.
             marked[rows] = far & ((np.bincount(groups)[groups] > 2) | (within * overall > 0))
     return marked & (not _one_level(table, node, marked))
@@ -91,6 +96,12 @@ def _fence(deviations: np.ndarray, step: float) -> float:
     growth = np.clip(reach / max(-low, step, 1e-12), 1.001, 1000)
     roughness = 1 + 8 / len(deviations) + (8 / len(deviations)) ** 2  # of the deciles of few rows
     return reach * (growth ** (_FAR / _DECILE) - 1) / (growth - 1) * roughness
+
+
+def _beyond_gap(deviations: np.ndarray, far: np.ndarray) -> np.ndarray:
+    sizes = np.abs(deviations)
+    steps = np.append(sizes[~far].max(), np.sort(sizes[far]))
+    return sizes >= steps[1:][steps[1:] > _GAP * steps[:-1]].min(initial=np.inf)
 
 
 def _one_level(table: Observations, node: int, marked: np.ndarray) -> bool:

@@ -213,7 +213,7 @@ class Table(Observations):
 
     def __copy__(self) -> "Table":
         """A copy is made in order to be changed, so it leaves behind the values that were worked out from the cells."""
-        copied = object.__new__(Table)
+        copied = object.__new__(type(self))
         vars(copied).update(vars(self))
         vars(copied).pop("values", None)
         return copied

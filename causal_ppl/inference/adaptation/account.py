@@ -40,8 +40,12 @@ def notices(table: Table, score: Adapted, bundles: list[Bundle], formulas: list[
     if done:
         each = "; ".join(f"{name!r} {', '.join(done[name])}" for name in table.names if name in done)
         said.append(f"The graph's model takes {each}. Effects are in the columns' own units.")
-    if left_out := int((~reading.kept_rows()).sum()):
-        said.append(f"Rows with a wild cell were left out of the graph's model: {left_out:,} of {len(table.cells):,}.")
+    if reading.wild.any():
+        said.append(
+            f"Wild cells are codes, or far from the rest. For the graph, {(~reading.kept_rows()).sum():,} of"
+            f" {len(table.cells):,} rows were left out with them. Effects impute only the codes and those beyond a gap"
+            f" ({score.reading(table, tails=False).wild.sum():,}). To keep all as recorded, name a score."
+        )
     if score.rows:
         said.append(
             f"For the graph, the {len(table.cells):,} rows count as {score.rows:,}, so that a slight fault of the model"

@@ -136,8 +136,11 @@ class Score(ABC):
         """For a `modelled` table."""
         return lambda node, parents: []
 
-    def cleaned(self, table: Cells) -> Cells:
-        """The table in its own units, with a blank for each cell that the score takes for no measurement at all."""
+    def cleaned(self, table: Cells, *, tails: bool = True) -> Cells:
+        """The table in its own units, with a blank for each cell that the score takes for no measurement at all.
+
+        Without `tails`, far cells stay unless a gap parts them from the rest. A mean needs the whole of a long tail.
+        """
         return table
 
     def imputes(self, table: Observations) -> bool:

@@ -40,7 +40,15 @@ class Reading(NamedTuple):
     shifts: dict[int, float]  # of each logged node
 
     @classmethod
-    def of(cls, table: Observations, logs: Sequence[Name], wild: Sequence[Name], piles: Sequence[Pile]) -> "Reading":
+    def of(
+        cls,
+        table: Observations,
+        logs: Sequence[Name],
+        wild: Sequence[Name],
+        piles: Sequence[Pile],
+        *,
+        tails: bool = True,
+    ) -> "Reading":
         """`wild` names the columns whose codes and outlying cells are unknown."""
         read = table.observations().with_cells(table.cells.copy())
         cells = read.cells
@@ -61,7 +69,7 @@ class Reading(NamedTuple):
             shifts[node] = log_shift(cells[:, node])
             cells[:, node] = np.log(cells[:, node] + shifts[node])
         for node in screened:
-            marked[:, node] |= wild_cells.outlying(read, node)
+            marked[:, node] |= wild_cells.outlying(read, node, tails=tails)
         return cls(read.blanked(marked), marked, sides, shifts)
 
     def kept_rows(self) -> np.ndarray:

@@ -57,8 +57,8 @@ class Adapted(BGe):
             return f"This score was adapted to a table with {listing(lacking)}. For another table, leave the score out."
         return None
 
-    def reading(self, table: Observations) -> Reading:
-        return Reading.of(table, self.logs, self.wild + self.wild_levels, self.piles)
+    def reading(self, table: Observations, *, tails: bool = True) -> Reading:
+        return Reading.of(table, self.logs, self.wild + self.wild_levels, self.piles, tails=tails)
 
     def located_terms(self, table: Observations) -> list[Term]:
         return [(table.names.index(effect), tuple(map(table.names.index, causes))) for effect, *causes in self.terms]
@@ -71,8 +71,8 @@ class Adapted(BGe):
         embedding = Embedding(table)
         return partial(Terms(embedding, self.located_terms(table)).beyond_lines, embedding.values)
 
-    def cleaned(self, table: Cells) -> Cells:
-        unknown = self.reading(table).wild
+    def cleaned(self, table: Cells, *, tails: bool = True) -> Cells:
+        unknown = self.reading(table, tails=tails).wild
         for pile in self.piles:
             unknown[:, table.names.index(pile.column)] |= pile.cells(table) & (pile.kind == FILLED)
         return table.blanked(unknown) if unknown.any() else table
