@@ -15,7 +15,7 @@ _WORDING = cells.Wording(
 
 def check(sample: Sample) -> tuple[list[Finding], Sample]:
     """Also the sample with those cells blank."""
-    marks = {node: wild_cells.outlying(sample.observations, node) for node in sample.nodes()}
+    marks = {node: wild_cells.outlying(sample.observations, node, tails=False) for node in sample.nodes()}
     if not (marks := {node: marked for node, marked in marks.items() if marked.any()}):
         return [], sample
     return [cells.finding(sample, marks, _WORDING)], sample.blanked(marks)

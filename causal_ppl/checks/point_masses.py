@@ -11,9 +11,10 @@ from causal_ppl.checks.reporting import panels, remedies
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.names import listing
+from causal_ppl.data.table.censoring import ABOVE, BELOW
 from causal_ppl.data.table.columns import MOST_CODES
 from causal_ppl.data.table.observations import CONTINUOUS
-from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, EXTRA, FILLED, Pile
+from causal_ppl.model.scores.adapted.readings import EXTRA, FILLED, Pile
 
 _LEAST_CELLS, _LEAST_SHARE = 8, 0.03
 _SPIKE = 2.5  # times the count of any value near it, which rounding alone does not give

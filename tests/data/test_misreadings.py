@@ -238,7 +238,11 @@ def test_a_few_numbers_that_a_frame_holds_as_text_are_named():
 
 @pytest.mark.parametrize(
     "word, numbers",
-    [("negative", ["1.7", "2.4", "9.5"]), ("ND", ["1,7", "2,4", "9,5"]), ("negative", list(map(str, range(20, 33))))],
+    [
+        ("negative", ["1.7", "2.4", "9.5"]),
+        ("negative", ["1,7", "2,4", "9,5"]),
+        ("negative", list(map(str, range(20, 33)))),
+    ],
 )
 def test_a_word_in_most_cells_of_a_measurement_is_named(read, word, numbers):
     with pytest.raises(cp.InputError, match=f"'x' holds numbers and also '{word}'"):
@@ -249,7 +253,15 @@ def test_a_word_in_most_cells_of_a_measurement_is_named(read, word, numbers):
 @pytest.mark.parametrize("numbers", [["1.7", "2.4", "9.5"], list(map(str, range(20, 33)))])
 def test_a_word_for_not_detected_stands_at_the_least_value(read, word, numbers):
     table = read(holding(*[word] * 17, *numbers))
-    assert table.censored == (("x", float(numbers[0])),) and table.types["x"] == "continuous"
+    assert table.censored == (("x", float(numbers[0]), "below"),) and table.types["x"] == "continuous"
+
+
+def test_limits_at_both_ends_are_read_with_the_file_s_decimal_mark(tmp_path):
+    cells = ["<0,5", "0,3", "1,25", "", "2,5", "<0,2", "7,75", "≥ 1.000,5", "12,5"]
+    (tmp_path / "data.csv").write_text("x;y\n" + "".join(f"{x};{at % 4},5\n" for at, x in enumerate(cells)), "utf-8")
+    table = cp.read_table(tmp_path / "data.csv")
+    np.testing.assert_array_equal(table.values[:, 0], [0.5, 0.5, 1.25, np.nan, 2.5, 0.5, 7.75, 1000.5, 12.5])
+    assert table.censored == (("x", 0.5, "below"), ("x", 1000.5, "above")) and "1 numbers beyond" in said(table)
 
 
 @pytest.mark.parametrize("form", ["2021-0{}", "0{}/2021", "2010Q{}", "Q{} 2010", "2021-W0{}", "2020m{}", "0{}JAN2020"])

@@ -1,5 +1,7 @@
 """`Adapted` against a Student t that is written out in full, and `mcmc` under it against a sum over every DAG."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,20 +10,21 @@ from scipy.special import gammaln
 from test_blanks import PRIOR, completed, posterior
 
 import causal_ppl as cp
+from causal_ppl.data.table.censoring import ABOVE, BELOW
 from causal_ppl.inference.mcmc.run import budget
-from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, Pile
+from causal_ppl.model.scores.adapted.readings import Pile
 from causal_ppl.model.scores.adapted.score import Adapted
 
 SCALE = 0.5
 PRODUCT = (("c", "a", "b"),)
 
 
-def log_student(tables, node, parents):
-    """[table] of a column given its parents, where column 2 also has the product of the other two."""
+def log_student(tables, node, parents, terms=PRODUCT):
+    """[table] of a column given its parents, where with `terms` column 2 also has the product of the other two."""
     rows = tables.shape[1]
     causes = tables[..., list(parents)]
     shape = np.eye(rows) + 1 + causes @ causes.mT / SCALE
-    if node == 2 and len(parents) == 2:
+    if terms and node == 2 and len(parents) == 2:
         product = causes.prod(axis=2, keepdims=True)
         shape = shape + 0.5 * product @ product.mT
     own = tables[..., [node]]
@@ -51,23 +54,27 @@ def test_a_table_that_counts_as_fewer_rows_has_about_their_evidence():
     assert gains[0] > 50 and gains[1] == pytest.approx(gains[0], rel=0.01)
 
 
-def integrated(rows, sides):
-    """Edge probabilities, with the unknown cells integrated out by importance sampling; and with them at the limit."""
+def integrated(rows, sides, terms):
+    """Edge probabilities, with the unknown cells integrated out by importance sampling."""
     values = np.where(rows.blank, np.nan, rows.values)
     limits = np.where(sides < 0, np.nanmin(values, axis=0), np.nanmax(values, axis=0))[rows.blank]
     sides = sides[rows.blank]
-    proposal = stats.t(5, scale=1.2)
-    steps = proposal.rvs((2**15, len(sides)), random_state=0)
-    tables = completed(values, np.where(sides, limits + sides * np.abs(steps), steps))
-    edges, weights = posterior(3, lambda *family: log_student(tables, *family), -proposal.logpdf(steps).sum(axis=1))
-    assert 1 / (weights**2).sum() > 1000
-    return edges, weights @ tables[:, rows.blank]
+    rng, centre, shape = np.random.default_rng(0), np.zeros(len(sides)), np.eye(len(sides))
+    for count in (3000, 3000, 3000, 12_000):  # The proposal is refitted. A bounded cell is drawn as a log distance.
+        proposal = stats.multivariate_t(centre, shape, df=6)
+        drawn = proposal.rvs(count, rng)
+        tables = completed(values, np.where(sides, limits + sides * np.exp(drawn.clip(max=5)), drawn))
+        log_weights = drawn @ np.abs(sides) - proposal.logpdf(drawn)
+        edges, weights = posterior(3, partial(log_student, tables, terms=terms), log_weights)
+        centre, shape = weights @ drawn, np.cov(drawn.T, aweights=weights**0.7)
+    assert 1 / (weights**2).sum() > 1500
+    return edges
 
 
 @pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 @pytest.mark.parametrize("side, terms", [(BELOW, PRODUCT), (ABOVE, ())])
 def test_cells_beyond_a_limit_and_blank_causes_of_a_product_are_integrated_out(side, terms, monkeypatch):
-    """The tolerances are four standard errors, as measured over seeds."""
+    """The tolerance is four times the largest standard error of an edge, as measured over seeds."""
     monkeypatch.setattr(budget, "warm_up_length", lambda problem: 50)
     frame = with_product()
     sign = 1 if side == ABOVE else -1
@@ -76,6 +83,6 @@ def test_cells_beyond_a_limit_and_blank_causes_of_a_product_are_integrated_out(s
     frame.loc[frame["c"].nlargest(2).index, "a"] = np.nan
     score = Adapted(scale=SCALE, piles=(Pile("b", limit, side),), terms=terms)
     rows = score.bind(cp.Table(frame)).rows
-    edges, cells = integrated(rows, np.outer(piled, [0, sign, 0]))
+    edges = integrated(rows, np.outer(piled, [0, sign, 0]), terms)
     found = cp.fit(frame, score=score, prior=PRIOR, chains=1, iterations=30_000)
-    print(np.abs(found.edges - edges).max().max(), edges.round(2), cells)
+    np.testing.assert_allclose(found.edges, edges, atol=0.08)

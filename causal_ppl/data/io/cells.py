@@ -10,6 +10,7 @@ import pandas as pd
 
 from causal_ppl.data.io.sheets import Sheet, as_text
 from causal_ppl.data.names import listing
+from causal_ppl.data.table.censoring import NOT_DETECTED, SIGNED
 from causal_ppl.data.table.column_types import Stated, plain_label
 from causal_ppl.data.table.columns import SPREADSHEET_ERROR, is_numeric
 from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL
@@ -169,6 +170,9 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
     words = (np.isnan(numbers) & ~folded.isin(_NUMERIC_GAPS) & ~failed)[codes]
     if not words.any() and (~np.isnan(numbers)).any():
         return pd.Series(numbers[codes])
+    limits = np.array([_limit(text, mark) for text in texts], object)
+    if not categorical and (~np.isnan(numbers)).any() and limits[codes][words].astype(bool).all():
+        return pd.Series(np.where(words, limits[codes], numbers[codes]), dtype=object)
     if not categorical and 0 < words.sum() <= (~np.isnan(numbers))[codes].sum():
         row = int(words.argmax())
         raise InputError(
@@ -181,6 +185,13 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
         return pd.Series((folded == "true")[codes], dtype="boolean").mask(gap[codes])
     timed = all(isinstance(cell, date | time | timedelta) for cell in distinct[~gap])
     return pd.Series(np.where(gap, None, distinct if timed else texts)[codes], dtype=object)
+
+
+def _limit(text: str, mark: str) -> str | None:
+    """A cell such as <0,5 or ND as a table takes it. None for any other."""
+    if (parts := SIGNED.fullmatch(text)) and not np.isnan(number := _number(parts[2], mark)):
+        return f"{parts[1]}{number:.15g}"
+    return text if NOT_DETECTED.fullmatch(text) else None
 
 
 def is_gap(text: str) -> bool:

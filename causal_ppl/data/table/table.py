@@ -60,7 +60,7 @@ class Table(Observations):
     reading: dict[str, Any]  # the options that it takes to read a frame alike, beside its types and its batch
     excluded: tuple[Name, ...]
     dropped_apart: dict[Name, float]  # as `blanks.apart` gives it
-    censored: tuple[tuple[Name, float], ...]  # each column whose cells such as <0.5 or ND stand at a limit, with it
+    censored: tuple[censoring.Limit, ...]  # at which cells such as <0.5 or ND stand
     batch: Name | None = None
     batch_labels: tuple[Label, ...] = ()  # by their codes
     unvarying: pd.DataFrame  # the constant columns as they were recorded, since `cells` has 0 for them

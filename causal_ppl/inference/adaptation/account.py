@@ -6,10 +6,11 @@ import numpy as np
 
 from causal_ppl.checks.collinearity import Formula
 from causal_ppl.data.names import Name, listing
+from causal_ppl.data.table.censoring import ABOVE, BELOW
 from causal_ppl.data.table.observations import NOMINAL
 from causal_ppl.data.table.table import Table
 from causal_ppl.inference.adaptation.bundles import Bundle
-from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, EXTRA, FILLED
+from causal_ppl.model.scores.adapted.readings import EXTRA, FILLED
 from causal_ppl.model.scores.adapted.score import Adapted
 
 _PILES = {

@@ -10,10 +10,11 @@ from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.sample import Sample
 from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Knowledge
+from causal_ppl.data.table.censoring import ABOVE, BELOW
 from causal_ppl.graphs import dags
 from causal_ppl.inference.adaptation import account, bundles, choice
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores.adapted.readings import ABOVE, BELOW, Pile
+from causal_ppl.model.scores.adapted.readings import Pile
 from causal_ppl.model.scores.adapted.score import Adapted
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws, pack

@@ -15,7 +15,7 @@ from causal_ppl.data.table.table import Table
 from causal_ppl.inference.adaptation import pilot
 from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores.adapted.readings import BELOW, Pile, Reading
+from causal_ppl.model.scores.adapted.readings import Pile, Reading
 from causal_ppl.model.scores.adapted.score import Adapted
 from causal_ppl.model.scores.bge.moments import MOST_LEVELS
 
@@ -50,7 +50,7 @@ def of_columns(table: Table, stated: list[Pile], *, imputes: bool) -> Adapted:
     if imputes:
         logged = Reading.of(sample.observations, logs, (), ()).table
         found = point_masses.find(sample, replace(sample, values=logged.numbers()))
-        stated = [*stated, *(_at_limit(table, name, limit) for name, limit in table.censored)]
+        stated = [*stated, *(_at_limit(table, *limit) for limit in table.censored)]
         piles = list({pile[:2]: pile for pile in (*found, *stated) if pile.cells(table).any()}.values())
 
     has_wild = Reading.of(table, logs, [names[node] for node in nodes], piles).wild.sum(axis=0) > 0
@@ -62,8 +62,8 @@ def of_columns(table: Table, stated: list[Pile], *, imputes: bool) -> Adapted:
     return score if imputes or not score.imputes(table) else Adapted(logs=logs)
 
 
-def _at_limit(table: Table, name: Name, limit: float) -> Pile:
-    return Pile(name, float(np.log(limit)) if name in table.transforms else limit, BELOW)
+def _at_limit(table: Table, name: Name, limit: float, side: str) -> Pile:
+    return Pile(name, float(np.log(limit)) if name in table.transforms else limit, side)
 
 
 def first_graph(problem: Problem, score: Adapted) -> np.ndarray:
@@ -89,9 +89,10 @@ def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:
 
 def _selected(problem: Problem, whole: Table, graph: np.ndarray) -> Selection:
     """For a table without blanks. A parent with many levels always gets its term."""
-    sample = Sample.of(whole, graph, Adapted(), "mcmc").thinned()
+    wide = np.array(list(map(nonlinearity.has_many_levels, whole.columns)))
+    may_be_causes = wide & problem.knowledge.possible().T  # Without its term, such a column can look like an effect.
+    sample = Sample.of(whole, graph & ~may_be_causes, Adapted(), "mcmc").thinned()
     terms, graph = nonlinearity.find(sample, problem.knowledge.possible(), _LEAST_SHARE)
-    wide = list(map(nonlinearity.has_many_levels, whole.columns))
     levels = [Found(effect, (cause,), 1) for cause, effect in np.argwhere(graph).tolist() if wide[cause]]
     return Selection(terms + levels, graph)
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from causal_ppl.data.names import Name
 from causal_ppl.data.screening import wild_cells
+from causal_ppl.data.table.censoring import ABOVE, BELOW
 from causal_ppl.data.table.observations import Observations
 
-# What a pile's cells stand for: values below or above all others, or unknown ones. Only FILLED lies among the others.
-BELOW, ABOVE, EXTRA, FILLED = "below", "above", "extra", "filled"
+# What a pile's cells stand for: values BELOW or ABOVE all others, or these unknown ones. Only FILLED lies among others.
+EXTRA, FILLED = "extra", "filled"
 _MOST_DROPPED = 0.05  # of the rows
 
 
