@@ -183,6 +183,20 @@ def long(args):
         row(name, int(errors), f"{time.perf_counter() - started:.0f}", f"{peak:.1f}")
 
 
+def real(args):
+    folder = args.shared / "data" / "real"
+    header("Table", "Rows, columns", "CPU seconds", "Converged", "Adapted", "Findings")
+    cp.fit(CASES["Several at once"](np.random.default_rng(0))[0], iterations=10)  # so that times are warm
+    seconds = []
+    for name in pd.read_csv(folder / "index.csv").query("kind == 'table'")["name"]:
+        data = pd.read_csv(folder / name / "data.csv")
+        started = time.process_time()
+        result = cp.fit(data)
+        seconds.append(time.process_time() - started)
+        row(name, data.shape, f"{seconds[-1]:.0f}", result.converged, result.score.adapted, *result.checks["check"])
+    row("Median", "", f"{np.median(seconds):.1f}")
+
+
 def options(parser):
     parser.add_argument("--match", default="", help="in the part kinds, only the names that hold this text")
     parser.add_argument("--seeds", type=int, default=5)
@@ -190,4 +204,4 @@ def options(parser):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cp.ConvergenceWarning)
-    run_parts(__doc__, (kinds, curved, long), options)
+    run_parts(__doc__, (kinds, curved, long, real), options)

@@ -1,4 +1,4 @@
-"""The default, `Flexible` and `robust`, on tables that break the model and on tables that keep to it.
+"""The default, `BGe`, `Flexible` and `robust`, on tables that break the model and on tables that keep to it.
 
     python benchmarks/misfit.py [SHARED] [PART ...]
 
@@ -14,7 +14,7 @@ from common import header, row, run_parts
 
 import causal_ppl as cp
 
-WAYS = {"default": {}, "Flexible": {"score": cp.Flexible()}, "robust": {"method": "robust"}}
+WAYS = {"default": {}, "BGe": {"score": cp.BGe()}, "Flexible": {"score": cp.Flexible()}, "robust": {"method": "robust"}}
 
 
 def sure_arrows(result, truth):
@@ -62,14 +62,16 @@ def fresh(args):
 def real(args):
     data = args.shared / "data"
     tables = {name: pair for name, *pair in real_tables(data) if name.startswith(("Sachs", "Light", "Asia"))}
-    reading = {"targets": "target", "exclude": ["effect"], "batch": "condition", "transform": "log"}
-    tables["Sachs, pooled, batches and logs"] = (
+    reading = {"targets": "target", "exclude": ["effect"], "batch": "condition"}
+    tables["Sachs, pooled, with batches"] = (
         cp.read_table(data / "sachs" / "pooled_with_targets.csv", **reading),
         pd.read_csv(data / "sachs" / "edges_17.csv"),
     )
     header("Table", "Fit", "SHD", "Between DAGs", "Sure arrows that are right", "Converged", "Seconds", "Findings")
     for name, (table, truth) in tables.items():
         for way, options in WAYS.items() if args.match in name else ():
+            if args.way not in (None, way) or (way == "BGe" and cp.BGe().objection(table)):
+                continue
             _real_row(name, way, cp.fit(table, **options), truth)
 
 
@@ -78,7 +80,7 @@ def seeds(args):
     table, truth = cp.read_table(folder / "data.csv"), pd.read_csv(folder / "edges.csv")
     header("Table", "Seed", "SHD", "Between DAGs", "Sure arrows that are right", "Converged", "Seconds", "Findings")
     for seed in range(5):
-        _real_row("Light tunnel, robust", seed, cp.fit(table, "robust", seed=seed), truth)
+        _real_row("Light tunnel", seed, cp.fit(table, seed=seed), truth)
 
 
 def _real_row(name, way, result, truth):
@@ -89,6 +91,7 @@ def _real_row(name, way, result, truth):
 
 def options(parser):
     parser.add_argument("--match", default="", help="in the part real, only the names that hold this text")
+    parser.add_argument("--way", choices=WAYS, help="in the part real, only this fit")
 
 
 if __name__ == "__main__":

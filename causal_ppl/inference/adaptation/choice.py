@@ -80,7 +80,7 @@ def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:
     score = replace(score, terms=_named(table, chosen.terms))
     rows = MOST_ROWS
     matters = chosen.terms or len(table.cells) > MOST_DOUBTED_ROWS
-    if matters and LEARNED.share(failures(Sample.of(score.modelled(table), chosen.graph, score, "mcmc"))):
+    if matters and LEARNED.doubt(failures(Sample.of(score.modelled(table), chosen.graph, score, "mcmc"))) > 0.5:
         chosen = _sparsest(chosen, by_lines)  # Where the model fails, shapes are a poor guide to the order.
         score = replace(score, terms=_named(table, [one for one in chosen.terms if one.share > _LEAST_DOUBTED_SHARE]))
         rows = MOST_DOUBTED_ROWS
