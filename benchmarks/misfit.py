@@ -1,4 +1,4 @@
-"""The default, `BGe`, `Flexible` and `robust`, on tables that break the model and on tables that keep to it.
+"""The default, `Flexible` and `robust`, on tables that break the model and on tables that keep to it.
 
     python benchmarks/misfit.py [SHARED] [PART ...]
 
@@ -14,7 +14,7 @@ from common import header, row, run_parts
 
 import causal_ppl as cp
 
-WAYS = {"default": {}, "BGe": {"score": cp.BGe()}, "Flexible": {"score": cp.Flexible()}, "robust": {"method": "robust"}}
+WAYS = {"default": {}, "Flexible": {"score": cp.Flexible()}, "robust": {"method": "robust"}}
 
 
 def sure_arrows(result, truth):
@@ -56,7 +56,7 @@ def fresh(args):
         "three confounders": {"confounders": 3},
     }.items():
         size = {"nodes": 12, "edges_per_node": 1.5, "rows": 500}
-        compare(name, [cp.simulate("erdos_renyi", seed=seed, **size, **options) for seed in range(701, 705)], WAYS)
+        compare(name, [cp.simulate("erdos_renyi", seed=seed, **size, **options) for seed in range(701, 705)], args.ways)
 
 
 def real(args):
@@ -69,10 +69,8 @@ def real(args):
     )
     header("Table", "Fit", "SHD", "Between DAGs", "Sure arrows that are right", "Converged", "Seconds", "Findings")
     for name, (table, truth) in tables.items():
-        for way, options in WAYS.items() if args.match in name else ():
-            if args.way not in (None, way) or (way == "BGe" and cp.BGe().objection(table)):
-                continue
-            _real_row(name, way, cp.fit(table, **options), truth)
+        for way in args.ways if args.match in name else ():
+            _real_row(name, way, cp.fit(table, **WAYS[way]), truth)
 
 
 def seeds(args):
@@ -91,7 +89,7 @@ def _real_row(name, way, result, truth):
 
 def options(parser):
     parser.add_argument("--match", default="", help="in the part real, only the names that hold this text")
-    parser.add_argument("--way", choices=WAYS, help="in the part real, only this fit")
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=list(WAYS))
 
 
 if __name__ == "__main__":

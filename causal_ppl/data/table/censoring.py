@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import pandas as pd
@@ -40,7 +41,7 @@ def at_limits(frame: pd.DataFrame, names: Iterable[Name]) -> tuple[pd.DataFrame,
         for side, marked, sign in ((BELOW, below, 1), (ABOVE, above, -1)):
             if marked.any():
                 is_stated = stated[marked].notna().any()
-                limit = sign * (sign * stated[marked]).max() if is_stated else numbers.min()
+                limit = sign * (sign * stated[marked]).max() if is_stated else _rounded_down(numbers.min())
                 further = sign * numbers < sign * limit
                 numbers = numbers.mask(marked | further, limit)
                 limits.append(Limit(name, float(limit), side))
@@ -48,6 +49,11 @@ def at_limits(frame: pd.DataFrame, names: Iterable[Name]) -> tuple[pd.DataFrame,
         frame = frame.copy()
         frame[name] = numbers
     return frame, tuple(limits), notices
+
+
+def _rounded_down(least: float) -> float:
+    """A result stores the limit, which must not be one row's cell."""
+    return float(Context(prec=2, rounding=ROUND_FLOOR).create_decimal(str(least)))
 
 
 def _notice(limit: Limit, cells: pd.Series, further: int, *, is_stated: bool) -> str:

@@ -61,9 +61,9 @@ def _log_chance(failures: np.ndarray, rates: np.ndarray, concentration: float) -
 
 
 LEARNED = Calibration(
-    distinct=0.16,
-    correlation=3.79,
+    distinct=0.08,
+    correlation=3.68,
     model_share=0.25,
-    failure_rates=(0.61, 0.89, 0.86, 0.22),
-    concentration=2.53,
+    failure_rates=(0.59, 0.78, 0.78, 0.28),
+    concentration=2.36,
 )
