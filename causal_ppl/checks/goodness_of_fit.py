@@ -30,8 +30,8 @@ _FINE_ROWS = 500  # From half as many distinct values on, a column is continuous
 
 def failures(sample: Sample) -> np.ndarray:
     """[assumption, 2] the columns that fail its test under the sample's graph, and those that could be tested."""
-    further = sample.score.beyond_lines(sample.table)
     sample = sample.thinned()
+    further = sample.score.beyond_lines(sample.observations)
     nodes = np.random.default_rng(0).permutation(sample.nodes()).tolist()
     reach = dags.closure(sample.graph)
     counts = np.zeros((len(ASSUMPTIONS), 2), int)

@@ -56,7 +56,7 @@ class _Search:
         self._widths = np.diff(self._embedding.start)
         self._nodes = sample.nodes()
         self._lines = centred(self._embedding.values, sample.groups)
-        self._single = {node: self._term((node,)) for node in self._nodes}
+        self._single = {node: self._made((node,)) for node in self._nodes}
         self._level = LEVEL / max(len(self._nodes), 1) ** 2
         self.graph = sample.graph.copy()
         self.found: list[Found] = []
@@ -74,6 +74,9 @@ class _Search:
         return self._allowed[:, node] & ~dags.descendants(self.graph, node)
 
     def _term(self, causes: Causes) -> np.ndarray:
+        return self._single[causes[0]] if len(causes) == 1 else self._made(causes)
+
+    def _made(self, causes: Causes) -> np.ndarray:
         return centred(self._features(self._embedding.values, causes), self._sample.groups)
 
     def _line(self, node: int) -> np.ndarray:

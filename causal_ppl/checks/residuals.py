@@ -50,7 +50,7 @@ def curve_terms(values: np.ndarray) -> np.ndarray:
 
 
 def regress(sample: Sample, node: int, linear: Sequence[int], further: Sequence[np.ndarray] = ()) -> RowFit | None:
-    """A node's own cells on other nodes, each as its `unit`, and on `further` predictors over the table's rows.
+    """A node's own cells on other nodes, each as its `unit`, and on `further` predictors over the sample's rows.
 
     None where too few rows are left over, or the node does not vary within groups.
     """
@@ -60,7 +60,7 @@ def regress(sample: Sample, node: int, linear: Sequence[int], further: Sequence[
         return None
     groups = sample.groups[rows]
     terms = [linear_terms(sample, other, rows) for other in linear]
-    terms += [columns[sample.rows[rows]] for columns in further]
+    terms += [columns[rows] for columns in further]
     within = centred(outcome[rows], groups)
     free_rows = len(rows) - np.count_nonzero(np.bincount(groups))
     if free_rows < LEAST_FREEDOM or np.abs(within).max() <= 1e-12 * np.abs(outcome[rows]).max():

@@ -56,4 +56,7 @@ class Curve:
         if self.spline is None:
             return values[..., :0]
         inside = np.clip(values[..., 0], self.spline.x[0], self.spline.x[-1])
-        return self.spline(inside) + self.spline(inside, 1) * (values - inside[..., None])
+        bends = self.spline(inside)
+        beyond = inside != values[..., 0]
+        bends[beyond] += self.spline(inside[beyond], 1) * (values[beyond] - inside[beyond, None])
+        return bends
