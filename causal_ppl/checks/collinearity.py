@@ -21,6 +21,7 @@ _EXACT, _ROUNDED, _PLAIN = 1e-22, 2e-3, 1e-4
 class Formula(NamedTuple):
     members: list[int]  # the one that was likeliest worked out from the others is last
     are_shares: bool  # whether they add up to a constant
+    is_settled: bool  # whether rounding or signs single out the last. A sum of two may as well be a difference.
 
 
 def find(sample: Sample) -> list[Formula]:
@@ -98,11 +99,13 @@ def _as_sum(sample: Sample, node: int, numbers: set[int]) -> Formula | None:
     in_logs = bool(sample.table.columns[node].transform)
     # What was worked out from recorded values holds no rounding but its own. A total is alone in its sign.
     rounded_alone = (np.abs(noise - rounding) < 0.25 * rounding + _EXACT) & (noise < 0.6 * rounding.sum())
+    rounded_alone &= [not sample.table.columns[member].discrete for member in members]
     signed_alone = ((weights[:, None] * weights > 0).sum(axis=1) == 1) & (not in_logs)
     order = np.lexsort((members, signed_alone, rounded_alone))
     return Formula(
         members[order].tolist(),
         len(parts) > 1 and not in_logs and np.allclose(sizes, 1, rtol=0.02) and bool((weights < 0).all()),
+        bool(rounded_alone.sum() == 1 or (signed_alone.any() and len(parts) > 2)),
     )
 
 

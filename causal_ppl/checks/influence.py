@@ -25,8 +25,9 @@ def check(sample: Sample) -> tuple[list[Finding], Sample]:
     for node in (node for node in numbers if lopsided[node]):
         for parent, cause, effect in partial_pairs(sample, node):
             products = np.sort(cause * effect * np.sign(cause @ effect))
-            if parent in numbers and lopsided[parent] and products[-_ROWS:].sum() > _LEAST_SHARE * products.sum():
-                shares[parent, node] = min(products[-_ROWS:].sum() / products.sum(), 1)
+            covariance = max(products.sum(), np.abs(products).sum() / 4)  # That of a curve or a product is near 0.
+            if parent in numbers and lopsided[parent] and products[-_ROWS:].sum() > _LEAST_SHARE * covariance:
+                shares[parent, node] = min(products[-_ROWS:].sum() / covariance, 1)
     if not shares:
         return [], sample
     pairs = ["{!r} with {!r}".format(*sample.names(list(pair))) for pair in shares]

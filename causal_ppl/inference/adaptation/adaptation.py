@@ -112,7 +112,7 @@ def _with_formulas(
     knowledge = problem.knowledge
     taken = []
     for formula in formulas:
-        if not formula.are_shares and (wider := _knowing(knowledge, *formula.members)):
+        if formula.is_settled and not formula.are_shares and (wider := _knowing(knowledge, *formula.members)):
             knowledge = wider
             taken.append(formula)
     return replace(problem, knowledge=knowledge, start=knowledge.layering(knowledge.required, "")), taken

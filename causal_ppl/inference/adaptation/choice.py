@@ -23,6 +23,7 @@ from causal_ppl.model.scores.bge.moments import MOST_LEVELS
 # 2019): no table counts as more rows than the first, nor one that contradicts the model as more than the second.
 MOST_ROWS, MOST_DOUBTED_ROWS = 5000, 1000
 _LEAST_SHARE, _LEAST_DOUBTED_SHARE = 0.004, 0.02  # of the variance, for a term to be worth its cost at those rows
+_PLAIN_SHARE = 0.1
 _MOST_BDEU_LEVELS = 10
 _LEADING_TERMS = 3  # the strongest in any order
 
@@ -76,7 +77,9 @@ def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:
     table = thinned(problem.table, MOST_ROWS)
     whole = pilot.filled(table, score.row_model(table), graph)
     by_lines = _selected(problem, whole, graph)
-    chosen = _by_shapes(problem, whole, by_lines) if by_lines.terms else by_lines
+    # A line that points the wrong way hides a curve, which then shows only where no graph is given.
+    is_curved = by_lines.terms or any(one.share > _PLAIN_SHARE for one in _unordered(problem, whole))
+    chosen = _by_shapes(problem, whole, by_lines) if is_curved else by_lines
     score = replace(score, terms=_named(table, chosen.terms))
     rows = MOST_ROWS
     matters = chosen.terms or len(table.cells) > MOST_DOUBTED_ROWS
@@ -97,6 +100,10 @@ def _selected(problem: Problem, whole: Table, graph: np.ndarray) -> Selection:
     return Selection(terms + levels, graph)
 
 
+def _unordered(problem: Problem, whole: Table) -> list[Found]:
+    return _selected(problem, whole, problem.knowledge.needed()).terms
+
+
 def _by_shapes(problem: Problem, whole: Table, by_lines: Selection) -> Selection:
     """In the order that `Flexible` finds."""
     if (graph := pilot.shaped_graph(problem, whole)) is None:
@@ -106,7 +113,7 @@ def _by_shapes(problem: Problem, whole: Table, by_lines: Selection) -> Selection
         return chosen
     # It knows of no products, and so may put an effect before the causes that act on it together.
     required = problem.knowledge.needed()
-    for effect, causes, share in _selected(problem, whole, required).terms[:_LEADING_TERMS]:
+    for effect, causes, share in _unordered(problem, whole)[:_LEADING_TERMS]:
         is_new = not required[list(causes)].all(axis=0).any()  # The effect's own effects show the product too.
         required[list(causes), effect] |= len(causes) == 2 and share > _LEAST_DOUBTED_SHARE and is_new
     options = [chosen, by_lines]
@@ -124,4 +131,11 @@ def _sparsest(*options: Selection) -> Selection:
 
 
 def _named(table: Table, found: list[Found]) -> tuple[tuple[Name, ...], ...]:
-    return tuple(dict.fromkeys(tuple(table.names[node] for node in (one.effect, *one.causes)) for one in found))
+    """A product with a discrete cause can fit as well with the effect in another's place, so that one gets it too."""
+    terms = [(one.effect, *one.causes) for one in found]
+    for effect, causes, share in found:
+        discrete = {node for node in (effect, *causes) if table.columns[node].discrete}
+        if len(causes) == 2 and discrete & set(causes) and share > _PLAIN_SHARE:
+            alike = [node for node in causes if (node in discrete) == (effect in discrete)]
+            terms += [(node, *sorted({effect, *causes} - {node})) for node in alike]
+    return tuple(dict.fromkeys(tuple(table.names[node] for node in term) for term in terms))
