@@ -39,4 +39,5 @@ class DagPosterior:
 
     @property
     def curved(self) -> bool:
-        return self.score is not None and self.score.curved
+        """Whether one more unit is taken along a curve. The default gives the mean slope, as a unit may be vast."""
+        return self.score is not None and self.score.curved and not self.score.adapted

@@ -30,12 +30,19 @@ Check = Callable[[Sample], tuple[list[Finding], Sample]]
 
 
 def run_checks(
-    table: Table, graph: np.ndarray, score: Score, method: str, *, adapted: bool = False, imputed: bool = False
+    table: Table,
+    graph: np.ndarray,
+    score: Score,
+    method: str,
+    *,
+    adapted: bool = False,
+    imputed: bool = False,
+    derived: Sequence[int] = (),
 ) -> tuple[Finding, ...]:
     """`graph` is a summary DAG as [cause, effect], which `method` found with `score`.
 
     A score that was `adapted` to the table has already taken in its skew and curves, and if cells could be `imputed`,
-    its wild cells and piles.
+    its wild cells and piles. The `derived` nodes are known to be formulas.
     """
     adapted = adapted or score.adapted
     imputed = imputed or score.imputes(table)
@@ -53,7 +60,7 @@ def run_checks(
     sample = run(sample, [selection.check_dropped, missing_codes.check, *as_recorded, autocorrelation.check])
     if not score.numeric or too_few:
         return tuple(found)
-    sample = run(sample.thinned(), [collinearity.check, selection.check_cut_off])
+    sample = run(sample.thinned().without([*derived]), [collinearity.check, selection.check_cut_off])
     if adapted:
         sample = replace(sample, values=score.modelled(table).numbers()[sample.rows])
     else:

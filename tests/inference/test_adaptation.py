@@ -178,6 +178,33 @@ def test_an_effect_is_in_the_units_of_the_columns_and_ignores_a_wild_cell():
     assert set(result.score.logs) == {"a", "b"} and result.effect("a", "b").mean() == pytest.approx(3, rel=0.05)
 
 
+def test_a_change_follows_a_curve_and_a_straight_one_can_still_be_probed():
+    frame = dose_squared(np.random.default_rng(0)).frame
+    result = cp.fit(
+        frame.assign(d=frame["b"] + np.random.default_rng(1).normal(size=1000)),
+        tiers=[[name] for name in "abcd"],
+        **SHORT,
+    )
+    assert result.effect("a", "b", change=(0, 1.5)).mean() == pytest.approx(2.25, abs=0.25)
+    assert result.sensitivity("b", "d").estimate == pytest.approx(1, abs=0.1)
+
+
+def test_a_total_of_ratings_is_their_effect_and_a_difference_is_left_open():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.integers(1, 6, (400, 3)), columns=list("bcd"))
+    assert set(cp.fit(items.assign(a=items.sum(axis=1)), **SHORT).graph(0.9).edges) == {(item, "a") for item in "bcd"}
+    scores = (10 * chain(rng)[["a", "b"]]).round()
+    with pytest.warns(cp.ModelWarning, match="near-exact sums"):
+        assert not cp.fit(scores.assign(c=scores["b"] - scores["a"]), **SHORT).graph(0.7).edges
+
+
+def test_a_product_that_fits_either_way_round_is_not_sure():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(2, size=(2, 800))
+    frame = pd.DataFrame({"a": a, "b": b, "c": 1 * (rng.random(800) < 0.2 + 0.6 * (a ^ b)), "d": rng.normal(size=800)})
+    assert {term[0] for term in score_of(frame).terms} == set("abc")
+
+
 def test_held_out_rows_are_likelier_than_under_lines():
     frame = dose_squared(np.random.default_rng(0)).frame.assign(d=lambda own: np.exp(own["a"] + own["b"] / 9))
     adapted, plain = (cp.fit(frame[:700], score=score, **SHORT) for score in (None, cp.BGe()))

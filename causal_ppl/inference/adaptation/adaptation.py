@@ -27,6 +27,7 @@ class Adaptation:
     stands_for: np.ndarray  # [d] the sampled node whose edges and class each column takes
     notices: list[str]
     imputes: bool
+    derived: tuple[int, ...] = ()  # the nodes that were worked out from others
 
     @classmethod
     def of(cls, problem: Problem, *, imputes: bool, wanted: bool = True) -> "Adaptation":
@@ -60,20 +61,23 @@ class Adaptation:
         chosen = problem.score if score.linear else score
         sampled = replace(sampled, score=chosen)
         asked = replace(problem, score=chosen) if found or formulas else sampled
-        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas), imputes)
+        derived = tuple(formula.members[-1] for formula in formulas)
+        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas), imputes, derived)
 
     def doubted(self, draws: Draws, seed: int) -> tuple[Draws, tuple[Finding, ...], list[str]]:
         """The sampled draws with each link in doubt left out of some, the findings, and a notice of those links."""
         problem = self.sampled
         assert problem.score is not None and draws.graphs is not None
         dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
-        findings = run_checks(problem.table, dag, problem.score, "mcmc", adapted=True, imputed=self.imputes)
+        findings = run_checks(
+            problem.table, dag, problem.score, "mcmc", adapted=True, imputed=self.imputes, derived=self.derived
+        )
         kept = np.ones(dag.shape)
         for finding in findings:
             for group in finding.doubted:
                 among = np.ix_(group, group)
                 kept[among] = np.minimum(kept[among], finding.kept)
-        kept[self.asked.knowledge.needed() | np.eye(len(kept), dtype=bool)] = 1
+        kept[problem.knowledge.needed() | np.eye(len(kept), dtype=bool)] = 1
         if (kept == 1).all():
             return draws, findings, []
         # One number decides for all of a draw's links, since a fault is either harmless or it is not.
