@@ -41,7 +41,7 @@ def recorded(change, **options):
         table, truth = drawn(**options)(seed, rows, nodes)
         frame = pd.DataFrame(table.numbers(), columns=table.names)
         for name, kind in table.types.items():
-            frame[name] = frame[name].astype(str) + "th" if kind == "nominal" else frame[name]
+            frame[name] = "kind " + frame[name].astype(str) if kind == "nominal" else frame[name]
         return cp.Table(change(frame)), truth
 
     return draw
@@ -180,8 +180,8 @@ def fitted(args):
     row("all", totals["default tables"], totals["default"], f"{totals['Flexible']} of {totals['Flexible tables']}", "")
 
 
-def _findings(name, table, iterations):
-    result = cp.fit(table, iterations=iterations)
+def _findings(name, table, score=None):
+    result = cp.fit(table, score=score, iterations=200)
     row(name, "; ".join(f"{found.check} ({len(found.columns)})" for found in result.findings) or "none")
 
 
@@ -203,7 +203,7 @@ def traps(args):
     }
     header("Table", "Findings (columns)")
     for name, values in made.items():
-        _findings(name, cp.Table(values), 200)
+        _findings(name, cp.Table(values), cp.BGe())
 
 
 def real(args):
@@ -219,7 +219,7 @@ def real(args):
         ("credit/data.csv", {}),
         ("asia_sample/data.csv", {}),
     ):
-        _findings(f"{path} {reading or ''}", cp.read_table(args.shared / "data" / path, **reading), 200)
+        _findings(f"{path} {reading or ''}", cp.read_table(args.shared / "data" / path, **reading))
 
 
 def cost(args):

@@ -6,6 +6,7 @@ from causal_ppl.checks.reporting import panels
 from causal_ppl.checks.reporting.finding import Finding, few
 from causal_ppl.checks.sample import Sample
 from causal_ppl.data.names import listing
+from causal_ppl.data.table import batches
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.observations import CONTINUOUS
 
@@ -15,6 +16,7 @@ _LEAST_VALUES = 30
 _ANGLES = np.radians([quarter + angle for quarter in range(0, 360, 90) for angle in np.arange(15, 76, 1.5)])
 _EDGE_SHARE = 0.1  # of the rows
 _SHARP = 0.3  # standard deviations that hold those rows. A normal's tail needs about 1.5.
+_ABRUPT = 0.4  # of that width, which holds the first fifth of them. The tail of a tight cluster needs over half.
 _LEAST_LEAN = 0.25  # the correlation of each column with the distance from the cut-off
 _LEAST_LENGTH = 0.8  # the spread of those rows along the cut-off, against that of all rows
 
@@ -43,6 +45,7 @@ def check_cut_off(sample: Sample) -> tuple[list[Finding], Sample]:
     distances = {}
     for first, second in links.tolist():
         pair = sample.values[:, [first, second]]
+        pair = pair - batches.means(pair, sample.groups)
         if (distance := _from_cut_off(pair[~np.isnan(pair).any(axis=1)])) is not None:
             distances[first, second] = distance
     if not distances:
@@ -74,7 +77,8 @@ def _from_cut_off(pair: np.ndarray) -> np.ndarray | None:
     count = round(_EDGE_SHARE * len(pair))
     widths = np.partition(sums, count, axis=1)[:, count]
     angle, distance = _ANGLES[widths.argmin()], sums[widths.argmin()]
-    if widths.min() > _SHARP or not distance.any():
+    is_abrupt = np.partition(distance, count // 5)[count // 5] < _ABRUPT * widths.min()
+    if widths.min() > _SHARP or not is_abrupt:
         return None
     leans = pair.T @ distance / len(pair) * np.sign([np.cos(angle), np.sin(angle)])
     along = pair @ [-np.sin(angle), np.cos(angle)]

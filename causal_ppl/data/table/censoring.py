@@ -62,4 +62,6 @@ def _notice(limit: Limit, cells: pd.Series, further: int, *, is_stated: bool) ->
         f" {f'{limit.value:g}' if is_stated else 'the least recorded value'}"
         f"{f', as were {further:,} numbers beyond that limit' if further else ''}. The default imputes them for its"
         " graph. Effects, and any other score or method, take them at the limit."
+        + " If such a word means that nothing was measured, list it in na_values (--na-values)."
+        * (not is_stated)
     )
