@@ -14,6 +14,7 @@ import pandas as pd
 from common import header, row, run_parts
 
 import causal_ppl as cp
+from causal_ppl.model.scores.registry import score_for
 
 SHORT = 1000  # iterations, where many fits are needed
 
@@ -105,7 +106,10 @@ def tables(args):
         if args.match not in name:
             continue
         sweeps = SHORT if len(table.names) < 50 else SHORT // 5
-        both = (cp.fit(table, prior=prior, iterations=sweeps) for prior in (cp.BlockPrior(), cp.SparsePrior()))
+        score = score_for(table, None)
+        both = (
+            cp.fit(table, prior=prior, score=score, iterations=sweeps) for prior in (cp.BlockPrior(), cp.SparsePrior())
+        )
         edges = truth.number_of_edges() if isinstance(truth, nx.DiGraph) else len(truth)
         cells = (cell for r in both for cell in (shd(r, truth), yes(r.converged)))
         row(name, len(table.values), edges, *cells)

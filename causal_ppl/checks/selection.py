@@ -10,7 +10,7 @@ from causal_ppl.data.table import batches
 from causal_ppl.data.table.columns import standardised
 from causal_ppl.data.table.observations import CONTINUOUS
 
-_LEAST_ROWS = 100
+_LEAST_ROWS = 150
 _LEAST_VALUES = 30
 
 _ANGLES = np.radians([quarter + angle for quarter in range(0, 360, 90) for angle in np.arange(15, 76, 1.5)])
