@@ -57,6 +57,10 @@ class _Search:
         self._nodes = sample.nodes()
         self._lines = centred(self._embedding.values, sample.groups)
         self._single = {node: self._made((node,)) for node in self._nodes}
+        self._alone = list(filter(self._may_stand_alone, self._nodes))
+        self._owner = np.repeat(np.array(self._alone, int), [self._single[node].shape[1] for node in self._alone])
+        self._directions = np.hstack([self._lines[:, :0], *(self._single[node] for node in self._alone)])
+        self._directions /= np.maximum(np.linalg.norm(self._directions, axis=0), 1e-6)
         self._level = LEVEL / max(len(self._nodes), 1) ** 2
         self.graph = sample.graph.copy()
         self.found: list[Found] = []
@@ -126,31 +130,26 @@ class _Search:
     def _candidates(self, node: int, parents: list[int], rows: np.ndarray, residuals: np.ndarray) -> list[Causes]:
         """The terms of the parents, and the few others that correlate most with the residuals."""
         possible = self._possible(node)
-        others = [other for other in self._nodes if possible[other] and self._may_stand_alone(other)]
         padded = np.zeros((len(rows), residuals.shape[1]))
         padded[rows] = residuals / np.maximum(np.linalg.norm(residuals, axis=0), 1e-12)
+        beyond_chance = ((padded.T @ self._directions) ** 2 - 1 / rows.sum()).sum(axis=0)
+        closeness = np.bincount(self._owner, beyond_chance, len(possible))
+        others = [other for other in self._alone if possible[other]]
+        singles = [*(other for other in others if other in parents), *sorted(others, key=closeness.item)[-_SCREENED:]]
 
-        def closeness(other: int) -> float:
-            term = self._single[other]
-            squares = (padded.T @ term) ** 2 / np.maximum((term**2).sum(axis=0), 1e-12)
-            return float(squares.sum() - squares.size / rows.sum())
-
-        singles = [*(other for other in others if other in parents), *sorted(others, key=closeness)[-_SCREENED:]]
-        start = self._embedding.start
-        firsts = [other for other in self._nodes if possible[other]]
-        firsts = firsts if len(self._nodes) <= _ALL_PAIRS_UP_TO else parents
-        products = np.zeros((len(possible),) * 2)
-        for first in firsts:
+        firsts = self._nodes if len(self._nodes) <= _ALL_PAIRS_UP_TO else parents
+        products: dict[Causes, float] = {}
+        for first in (first for first in firsts if possible[first]):
             weighted = (self._line(first)[:, :, None] * padded[:, None]).reshape(len(rows), -1)
-            sums = np.add.reduceat(((weighted.T @ self._lines) ** 2).sum(axis=0), start[:-1])
-            products[first] = sums / self._widths / self._widths[first]
-        narrow = np.outer(self._widths, self._widths) <= _WIDEST_PRODUCT
-        usable = np.triu(narrow & np.outer(possible, possible), 1)
-        products = np.maximum(products, products.T) * usable
-        ranked = np.argwhere(products)[np.argsort(-products[products > 0], kind="stable")].tolist()
-        among_parents = [pair for pair in ranked if set(pair) <= set(parents)]
+            sums = np.add.reduceat(((weighted.T @ self._lines) ** 2).sum(axis=0), self._embedding.start[:-1])
+            widths = self._widths * self._widths[first]
+            for second in np.flatnonzero(possible & (widths <= _WIDEST_PRODUCT) & (sums > 0)).tolist():
+                if second != first:
+                    products[min(first, second), max(first, second)] = sums[second] / widths[second]
+        ranked = sorted(products, key=products.__getitem__, reverse=True)
+        among_parents = [pair for pair in ranked if pair[0] in parents and pair[1] in parents]
         pairs = [*among_parents[:_MOST_PAIRS], *ranked[:_SCREENED]]
-        return list(dict.fromkeys([*((other,) for other in singles), *map(tuple, pairs)]))
+        return list(dict.fromkeys([*((other,) for other in singles), *pairs]))
 
     def _may_stand_alone(self, node: int) -> bool:
         """Whether it has a curve, or so many levels that BGe would overlook them."""

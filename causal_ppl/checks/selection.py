@@ -42,10 +42,10 @@ def check_cut_off(sample: Sample) -> tuple[list[Finding], Sample]:
     """On linked columns whose weighted sum stops short at a sharp edge."""
     fine = [node for node in sample.nodes(CONTINUOUS) if sample.table.levels[node] >= _LEAST_VALUES]
     links = np.array(fine, int)[np.argwhere(sample.graph[np.ix_(fine, fine)])].reshape(-1, 2)
+    within = sample.values - batches.means(sample.values, sample.groups)
     distances = {}
     for first, second in links.tolist():
-        pair = sample.values[:, [first, second]]
-        pair = pair - batches.means(pair, sample.groups)
+        pair = within[:, [first, second]]
         if (distance := _from_cut_off(pair[~np.isnan(pair).any(axis=1)])) is not None:
             distances[first, second] = distance
     if not distances:

@@ -224,4 +224,6 @@ def from_draws(
         return result
     arrays = arrays | {"associations": _associations(problem, result.edge_matrix, result.summary_dag, blanks)}
     arrays |= directions.supported(problem, result.summary_dag, arrays, doubted=result.experience > 0)
+    if problem.bound_score.settings.adapted:
+        arrays["bent"] = directions.beyond_lines(problem, result.summary_dag)
     return replace(result, arrays=arrays, table=_training_data(evidence, problem.bound_score))

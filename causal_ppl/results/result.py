@@ -650,12 +650,17 @@ class Result:
         )
 
     def associations(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
-        """Each edge's "sign" and "strength", where the method has them. A nominal end has no up or down: sign 0."""
+        """Each edge's "sign" and "strength", where the method has them.
+
+        The sign is 0 where there is no up or down: at a nominal end, and for an edge that is mostly curve or product.
+        """
         if self.table is None or "associations" not in self.arrays:
             return {}
         found = self.arrays["associations"][tuple(pairs.T)]
-        nominal = np.array([column.type == NOMINAL for column in self.table.columns])[pairs].any(axis=1)
-        return {"sign": np.where(nominal, 0, np.sign(np.nan_to_num(found))).astype(int), "strength": np.abs(found)}
+        unsigned = np.array([column.type == NOMINAL for column in self.table.columns])[pairs].any(axis=1)
+        if (bent := self.arrays.get("bent")) is not None:
+            unsigned |= (bent | bent.T)[tuple(pairs.T)]
+        return {"sign": np.where(unsigned, 0, np.sign(np.nan_to_num(found))).astype(int), "strength": np.abs(found)}
 
     def dag_posterior(self, what: str) -> DagPosterior:
         """`what` needs it."""

@@ -60,11 +60,16 @@ def test_zeros_that_act_as_zeros_are_taken_as_recorded():
     assert links(result) == ["ab", "bc"] and not getattr(result.score, "piles", ())
 
 
-def test_causes_that_act_only_together_are_found():
+def test_causes_that_act_only_together_are_found_and_have_no_sign(tmp_path):
     frame = noise(np.random.default_rng(0), 600, 5)
     frame["c"] += frame["a"] * frame["b"]
     frame["d"] += frame["c"]
-    assert set(cp.fit(frame, **SHORT).graph().edges) == {("a", "c"), ("b", "c"), ("c", "d")}
+    cp.fit(frame, **SHORT).save(tmp_path / "result.nc")
+    assert set(cp.load(tmp_path / "result.nc").graph().edges(data="sign")) == {
+        ("a", "c", 0),
+        ("b", "c", 0),
+        ("c", "d", 1),
+    }
 
 
 @pytest.mark.parametrize("outcomes", [lambda values: values, lambda values: values > 0], ids=["numbers", "binary"])

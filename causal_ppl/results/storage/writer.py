@@ -32,7 +32,7 @@ FORMAT_VERSION = 4
 _OWN_GROUPS = ("causal_ppl", "posterior")
 _ATTRIBUTES = ("names", "kind", "method", "settings", "seconds", "notices", "complete", "details")
 _DIRECTIONS = ("settled", "known", "tested", "formed")
-_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "errors")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "bent", "errors")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
