@@ -71,6 +71,7 @@ def integrated(rows, sides, terms):
     return edges
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 @pytest.mark.parametrize("side, terms", [(BELOW, PRODUCT), (ABOVE, ())])
 def test_cells_beyond_a_limit_and_blank_causes_of_a_product_are_integrated_out(side, terms, monkeypatch):

@@ -23,7 +23,7 @@ from causal_ppl.model.scores.bge.moments import MOST_LEVELS
 # 2019): no table counts as more rows than the first, nor one that contradicts the model as more than the second.
 MOST_ROWS, MOST_DOUBTED_ROWS = 5000, 1000
 _LEAST_SHARE, _LEAST_DOUBTED_SHARE = 0.004, 0.02  # of the variance, for a term to be worth its cost at those rows
-_PLAIN_SHARE = 0.1
+_PLAIN_SHARE = 0.1  # for a term to be beyond doubt, whatever the graph
 _MOST_BDEU_LEVELS = 10
 _LEADING_TERMS = 3  # the strongest in any order
 

@@ -49,10 +49,14 @@ class Plan(ABC):
 
     def __init__(self, problem: Problem, seed: int, chains: int, warm_up: int, *, maximise: bool) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, warm_up
-        self.asked = problem  # with the table as the user gave it, where the plan samples another
         self.setup = Setup(problem, maximise=maximise)
         self.sweepers = [Sweeper(self.setup) for _ in range(chains)]
         self._observer = Sweeper(self.setup)  # The others' scratch space is in use on other threads.
+
+    @property
+    def asked(self) -> Problem:
+        """With the table as the user gave it, where the plan samples another."""
+        return self.problem
 
     @property
     @abstractmethod

@@ -18,6 +18,7 @@ from causal_ppl.inference.mcmc.notices import leak_notice, modes_notice, precisi
 from causal_ppl.inference.mcmc.run import budget, tempering
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples
 from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
+from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
 from causal_ppl.results.diagnostics import PRECISE_ESS, UNCOMPARED, Diagnosis
 from causal_ppl.results.draws import Draws
@@ -59,8 +60,11 @@ class Sampling(Plan):
         self._draws, self._iterations, self._temperatures = draws, iterations, temperatures
         self._calibration = calibration
         self._adaptation = adaptation
-        self.asked = adaptation.asked
         self._last_diagnosis: tuple[int, Diagnosis] | None = None  # with the sweep at which it was made
+
+    @property
+    def asked(self) -> Problem:
+        return self._adaptation.asked
 
     @property
     def options(self) -> dict[str, Any]:
