@@ -53,7 +53,7 @@ def test_flexible_finds_a_curve_that_the_checks_report():
     x, noise = np.random.default_rng(0).normal(size=(2, 300))
     table = cp.Table(np.column_stack([x, x**2 + noise]))
     with pytest.warns(cp.ModelWarning, match="curved dependence"):
-        straight = cp.fit(table, iterations=50)
+        straight = cp.fit(table, score=cp.BGe(), iterations=50)
     curved = cp.fit(table, score=cp.Flexible(), iterations=50)
     assert curved.edges.loc[0, 1] > 0.9 and curved.log_predictive(table) > straight.log_predictive(table)
 
