@@ -170,9 +170,10 @@ def _column(sheet: Sheet, at: int, mark: str, categorical: bool) -> pd.Series:
     words = (np.isnan(numbers) & ~folded.isin(_NUMERIC_GAPS) & ~failed)[codes]
     if not words.any() and (~np.isnan(numbers)).any():
         return pd.Series(numbers[codes])
-    limits = np.array([_limit(text, mark) for text in texts], object)
-    if not categorical and (~np.isnan(numbers)).any() and limits[codes][words].astype(bool).all():
-        return pd.Series(np.where(words, limits[codes], numbers[codes]), dtype=object)
+    if not categorical and (~np.isnan(numbers)).any():
+        limits = np.array([_limit(text, mark) for text in texts], object)[codes]
+        if limits[words].astype(bool).all():
+            return pd.Series(np.where(words, limits, numbers[codes]), dtype=object)
     if not categorical and 0 < words.sum() <= (~np.isnan(numbers))[codes].sum():
         row = int(words.argmax())
         raise InputError(

@@ -27,15 +27,15 @@ def at_limits(frame: pd.DataFrame, names: Iterable[Name]) -> tuple[pd.DataFrame,
     notices = []
     for name in names:
         column = frame[name]
-        if is_numeric(column) or isinstance(column.dtype, pd.CategoricalDtype) or gaps(column).all():
+        if is_numeric(column) or isinstance(column.dtype, pd.CategoricalDtype) or (blank := gaps(column)).all():
             continue
-        texts = column.map(str).str.strip().mask(gaps(column))
+        texts = column.map(str).str.strip().mask(blank)
         numbers = pd.to_numeric(texts, errors="coerce").astype(float)
         parts = texts.str.extract(f"^{SIGNED.pattern}$")
         stated = pd.to_numeric(parts[1], errors="coerce")
         above = stated.notna() & parts[0].isin([">", ">=", "≥"])
         below = (stated.notna() & ~above) | texts.str.fullmatch(NOT_DETECTED, na=False)
-        is_read = numbers.notna() | below | above | gaps(column)
+        is_read = numbers.notna() | below | above | blank
         if not (below | above).any() or not is_read.all() or not is_measured(numbers.dropna()):
             continue
         for side, marked, sign in ((BELOW, below, 1), (ABOVE, above, -1)):
