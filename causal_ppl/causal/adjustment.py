@@ -9,6 +9,7 @@ the effect away. So a column is advised only if it is known to come before the c
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -34,13 +35,16 @@ class AdjustmentSet(NamedTuple):
     efficient: float  # the probability that it is the efficient set
     given_effect: float  # that it is valid if the cause has an effect; NaN where that is too unlikely to say
     distance: float  # the mean number of columns by which it differs from that
+    confounded: float  # the probability that it would be valid but for a hidden cause
 
 
 class Adjustment:
     """For one cause and one outcome. `before` marks the nodes that are known to come before the cause."""
 
     def __init__(self, posterior: DagPosterior, cause: int, outcome: int, before: np.ndarray) -> None:
-        graphs = posterior.graphs
+        graphs = posterior.hidden.graphs() if posterior.hidden and posterior.is_confounded(cause) else posterior.graphs
+        size = len(posterior.names)
+        before, later = (np.pad(own, (0, graphs.size - size)) for own in (before, posterior.earlier[cause]))
         self._names = posterior.names
         self._batch = posterior.batch
         self._weights = graphs.weights
@@ -48,8 +52,11 @@ class Adjustment:
         at_cause, at_outcome = graphs.everywhere(cause), graphs.everywhere(outcome)
         on_paths = graphs.descendants(at_cause) & graphs.ancestors(at_outcome) & ~at_cause
         self._with_effect = graphs.weights * on_paths.any(axis=1)
-        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome | posterior.earlier[cause]
+        self._forbidden = graphs.descendants(on_paths) | at_cause | at_outcome | later
         self._back_door = graphs.without(cause, on_paths)
+        self._measured_back_door = replace(
+            self._back_door, arcs=self._back_door.arcs[self._back_door.arcs[:, 1] < size]
+        )
         self._of_cause = graphs.parents(at_cause) & ~at_outcome & before
         # Where the outcome leads to the cause, its own parents would not block that path.
         reverse = graphs.ancestors(at_cause)[:, [outcome]]
@@ -59,14 +66,24 @@ class Adjustment:
 
     def _judged(self, nodes: Nodes) -> AdjustmentSet:
         given = self._back_door.everywhere(nodes)
-        valid = ~(given & self._forbidden).any(axis=1) & self._back_door.d_separated(*self._ends, given)
+        allowed = ~(given & self._forbidden).any(axis=1)
+        valid = allowed & self._back_door.d_separated(*self._ends, given)
+        confounded = 0.0
+        if self._back_door.size > len(self._names):
+            confounded = (allowed & ~valid & self._measured_back_door.d_separated(*self._ends, given)) @ self._weights
         differences = (given != self._efficient).sum(axis=1)
         probability, efficient = (np.array([valid, valid & (differences == 0)]) @ self._weights).round(10).tolist()
         effect = self._with_effect.sum()
         given_effect = round(valid @ self._with_effect / effect, 10) if effect >= _LEAST_EFFECT else np.nan
         names = tuple(self._names[node] for node in nodes) + (() if self._batch is None else (self._batch,))
         return AdjustmentSet(
-            nodes, names, probability, efficient, float(given_effect), float(self._weights @ differences)
+            nodes,
+            names,
+            probability,
+            efficient,
+            float(given_effect),
+            float(self._weights @ differences),
+            round(confounded, 10),
         )
 
     def sets(self, adjust_for: Any) -> list[AdjustmentSet]:
@@ -87,7 +104,7 @@ class Adjustment:
         starts = {seeds[-1], max(seeds, key=lambda nodes: self.judged(nodes).probability)}
         found = map(self.judged, {*seeds, *(nodes for start in starts for nodes in self._widened(start))})
         sets = sorted(
-            (one for one in found if one.probability > 0),
+            (one for one in found if one.probability + one.confounded > 0),
             key=lambda one: (-one.probability, one.distance, one.nodes),
         )
         safe = [one for one in sets if one.probability >= sets[0].probability - TOLERANCE]

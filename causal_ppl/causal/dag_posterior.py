@@ -1,14 +1,23 @@
 """What is believed of a table's graph: all that effects and adjustment need of a fit, beside the table itself."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from causal_ppl.causal.hidden_values import LEAST_CHANCE
 from causal_ppl.data.names import Name
 from causal_ppl.graphs import dags
 from causal_ppl.graphs.ensemble import DagEnsemble
 from causal_ppl.model.scores.interface import Score
+
+
+class HiddenDraws(NamedTuple):
+    shares: np.ndarray  # [d] of the draws in which a node has a hidden cause
+    covariances: np.ndarray  # [draw, cause, column] as in Draws
+    graphs: Callable[[], DagEnsemble]  # with the causes as further nodes
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,6 +34,7 @@ class DagPosterior:
     known: np.ndarray  # whether knowledge alone does
     tiers: np.ndarray  # [d] NaN for a node in none
     from_experience: bool  # whether some draws take their order from it
+    hidden: HiddenDraws | None = None  # None where no draw has a hidden cause
 
     @cached_property
     def precedes(self) -> np.ndarray:
@@ -36,6 +46,10 @@ class DagPosterior:
     def earlier(self) -> np.ndarray:
         """Whether i `precedes` j and not the other way too, as two roots do."""
         return self.precedes & ~self.precedes.T
+
+    def is_confounded(self, *nodes: int) -> bool:
+        """Whether any of these is likely enough to have a hidden cause for an effect to allow for that."""
+        return self.hidden is not None and self.hidden.shares[list(nodes)].max() >= LEAST_CHANCE
 
     @property
     def curved(self) -> bool:

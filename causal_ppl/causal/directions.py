@@ -120,11 +120,17 @@ def beyond_lines(problem: Problem, dag: np.ndarray) -> np.ndarray:
 
 
 def rests_on(
-    pairs: np.ndarray, chances: np.ndarray, arrays: dict[str, np.ndarray], *, is_cpdag: bool, experience: float
+    pairs: np.ndarray,
+    chances: np.ndarray,
+    arrays: dict[str, np.ndarray],
+    hidden: np.ndarray,
+    *,
+    is_cpdag: bool,
+    experience: float,
 ) -> np.ndarray:
     """For each of the summary graph's edges, the first reason that holds. "prior" means that it is not identified.
 
-    `experience` is the share of the draws whose order comes from it.
+    `hidden` is as in `dags.to_cpdag`, and `experience` the share of the draws whose order comes from it.
     """
     source, target = pairs.T
     summary = dags.from_pairs(len(chances), pairs)
@@ -136,7 +142,7 @@ def rests_on(
     dag = dags.member(summary) if is_cpdag else summary
 
     def follows(given: np.ndarray) -> np.ndarray:
-        return ~(summary if dag is None else dags.to_cpdag(dag, given))[target, source]
+        return ~(summary if dag is None else dags.to_cpdag(dag, given, hidden))[target, source]
 
     guessed = nothing
     if experience > 2 / (1 + LEAST_ODDS):  # The model's own draws are too few for those odds, even if they all agree.

@@ -30,7 +30,7 @@ class Sensitivity:
     cause: Name
     outcome: Name
     adjust_for: tuple[Name, ...]
-    probability: float  # that this set is valid if nothing is hidden
+    probability: float  # that this set is valid if nothing more is hidden
     rows: int  # that the regression used
     blank_rows: int  # that it left out
     estimate: float
@@ -63,7 +63,9 @@ class Sensitivity:
             )
         elif len(times):
             text += " No covariate adds enough to the others, at both ends, to set that against."
-        doubt = f" Even with nothing hidden, this adjustment is valid only with probability {self.probability:.2f}."
+        doubt = (
+            f" Even with nothing more hidden, this adjustment is valid only with probability {self.probability:.2f}."
+        )
         return text + doubt * (self.probability < 0.9)
 
 
@@ -87,6 +89,11 @@ def refuse_other_effects(table: TrainingData, cause: int, outcome: int, *, curve
 
 
 def chosen_set(sets: list[AdjustmentSet], cause: Name, outcome: Name, *, users_own: bool) -> AdjustmentSet:
+    if sets and not users_own and sets[0].confounded > 1 - _LEAST_VALID:
+        raise UnavailableError(
+            f"The fit found a hidden cause that confounds the effect of {cause!r} on {outcome!r}, and the effect's"
+            " interval allows for it. To probe a regression that does not, name its columns in adjust_for."
+        )
     if not sets or (not users_own and np.fmin(sets[0].probability, sets[0].given_effect) < _LEAST_VALID):
         raise UnavailableError(
             f"No adjustment is likely to give the effect of {cause!r} on {outcome!r}, as happens where an edge may run"

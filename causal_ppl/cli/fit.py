@@ -81,6 +81,7 @@ def _add_run(parser: argparse.ArgumentParser) -> None:
     add("--draws", metavar="N", type=int, help="draws that each chain keeps")
     add("--iterations", metavar="N", type=int, help="steps for each chain (mcmc: by default until the chains agree)")
     add("--temperatures", metavar="N", type=int, help="mcmc: copies of each chain for tempering (default: as needed)")
+    add("--hidden", metavar="N", type=int, help="mcmc on a table: the most hidden common causes (default: 8)")
     add("--resamples", metavar="N", type=int, help="robust on a table: how many resampled tables (default: 50)")
     add("--rows", metavar="N", type=int, help="robust on a table: the rows of each (default: by the table's size)")
     add("--start", metavar="NAME", help="where the chains of q1 and q2 start (default: random)")

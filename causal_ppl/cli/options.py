@@ -27,7 +27,7 @@ _READING = dict.fromkeys(name for source in readers.READERS for name in readers.
 # The flags that go to the method as they are.
 _PLAIN = (
     *("chains", "draws", "iterations", "temperatures", "resamples", "rows", "start", "checkpoint", "max_seconds"),
-    *("progress", "l1", "threshold", "rank", "ridge", "penalty", "restarts", "bootstrap", "roots"),
+    *("progress", "l1", "threshold", "rank", "ridge", "penalty", "restarts", "bootstrap", "roots", "hidden"),
 )
 _POSTERIORS = ("mcmc", "robust", "exact", "numpyro")
 _WHOLE = re.compile(r"[-+]?\d+(?=([.,]0{1,2})?$)")

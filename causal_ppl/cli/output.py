@@ -84,6 +84,7 @@ def _summary(result: Result, path: Path) -> None:
         "converged": result.converged,
         "diagnostics": diagnosis and asdict(diagnosis),
         "checks": None if result.findings is None else result.checks.to_dict("records"),
+        "hidden": result.hidden.reset_index().to_dict("records") if result.hidden_names else [],
         "log_score": getattr(result, "log_score", None),
         "details": result.details,
         "notices": result.notices,

@@ -92,11 +92,15 @@ def _forced(pdag: np.ndarray, apart: np.ndarray, a: int, b: int) -> bool:
     return bool(apart[np.ix_(middle, middle)].any() or (pdag[np.ix_(far, last)] & ~pdag[np.ix_(last, far)].T).any())
 
 
-def to_cpdag(dag: np.ndarray, settled: np.ndarray | None = None) -> np.ndarray:
+def to_cpdag(dag: np.ndarray, settled: np.ndarray | None = None, hidden: np.ndarray | None = None) -> np.ndarray:
     """The DAG's equivalence class. An edge marked in `settled` keeps its direction, with all that follows from it.
 
-    A partly directed graph stands for the DAGs that extend it without a new collider.
+    A partly directed graph stands for the DAGs that extend it without a new collider. `hidden` has the children of
+    further roots, as [root, d], which make colliders too.
     """
+    if hidden is not None and len(hidden):
+        given = with_roots(np.zeros(dag.shape, bool) if settled is None else settled, hidden)
+        return to_cpdag(with_roots(dag, hidden), given)[: len(dag), : len(dag)]
     dag = dag != 0
     apart = ~(dag | dag.T | np.eye(len(dag), dtype=bool))
     # i -> j, and j has a parent not adjacent to i
@@ -143,6 +147,28 @@ def member_reversing(dag: np.ndarray, cpdag: np.ndarray, source: int, target: in
 def moral(dag: np.ndarray) -> np.ndarray:
     """The skeleton, with a link between any two parents of a node. A parent is also linked to itself."""
     return dag | dag.T | (dag.astype(np.float32) @ dag.T > 0)
+
+
+def with_roots(dag: np.ndarray, children: np.ndarray) -> np.ndarray:
+    """With a further node for each row of [root, d]."""
+    return np.pad(np.vstack([dag, children]), [(0, 0), (0, len(children))])
+
+
+def covering(dag: np.ndarray, confounded: np.ndarray) -> np.ndarray:
+    """A DAG that states no independence which this one would lose if the `confounded` pairs had hidden causes.
+
+    Each node also gets the earlier ones that a path of such pairs joins to it, and their parents (Tian and Pearl 2002).
+    """
+    if not confounded.any():
+        return dag
+    covered = dag.copy()
+    ranks = topological_ranks(dag, dag.sum(axis=0) + len(dag) * confounded.any(axis=0))
+    for node in np.flatnonzero(confounded.any(axis=0)).tolist():
+        so_far = ranks <= ranks[node]
+        district = descendants(confounded & so_far, node)
+        covered[:, node] = district | dag[:, district].any(axis=1)
+        covered[node, node] = False
+    return covered
 
 
 def from_pairs(size: int, pairs: np.ndarray) -> np.ndarray:

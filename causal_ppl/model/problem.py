@@ -15,6 +15,7 @@ from causal_ppl.data.table import blanks
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
 from causal_ppl.model import priors
+from causal_ppl.model.hidden_causes import NO_HIDDEN_CAUSES, HiddenPrior
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.scores.interface import BoundScore, Score
 from causal_ppl.model.scores.registry import score_for
@@ -37,6 +38,7 @@ class Problem:
     shapes: np.ndarray | None  # [label, label, 2] when beta is given for each pair of known classes
     start: np.ndarray  # [d] classes of nonzero probability; longest-path depths under the strict model
     edge_weights: np.ndarray | None = None  # [d, d] what each edge adds to a graph's log prior, for the beliefs
+    hidden: HiddenPrior = NO_HIDDEN_CAUSES
 
     @classmethod
     def pose(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from causal_ppl.causal.adjustment import TOLERANCE
 from causal_ppl.causal.effects.estimand import RATIOS, ends, pair_of
+from causal_ppl.causal.hidden_values import LEAST_CHANCE
 from causal_ppl.causal.sensitivity import Sensitivity
 from causal_ppl.data.names import Name, listing
 from causal_ppl.errors import InputError, UnavailableError
@@ -117,6 +118,10 @@ class Effect:
         left_out = bool(self.undecided) * (
             f" That leaves out {listing(self.undecided)}, which may come after {self.cause!r}. If you know better, say"
             " so with tiers."
+        )
+        left_out += bool(best["confounded"] >= LEAST_CHANCE) * (
+            f" With probability {words.number(best['confounded'])}, a hidden common cause biases such a regression. The"
+            " interval above allows for that cause, as far as the other columns reveal it."
         )
         if advised(self.adjustment) is not None:
             text = f"In a regression, adjust for {what}. That is valid with probability {chance}."

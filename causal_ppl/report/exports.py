@@ -25,6 +25,12 @@ def check_names(names: Iterable[Name]) -> None:
         raise InputError(f"GraphML cannot hold the control characters in {listing(odd)}. Take them out of the names.")
 
 
+def _hidden(result: Result) -> list[tuple[str, np.ndarray, float]]:
+    """Each hidden cause's name, children and probability."""
+    children, chances = result.hidden_summary
+    return list(zip(result.hidden_names, map(np.flatnonzero, children), chances.tolist(), strict=True))
+
+
 def graphml(result: Result, path: Path) -> None:
     graph = tables.summary_graph(result)
     relation = result.relation
@@ -35,6 +41,10 @@ def graphml(result: Result, path: Path) -> None:
         nx.set_node_attributes(graph, dict(zip(result.names, relation.side.tolist(), strict=True)), "bipartite")
     if hasattr(result, "classes"):
         nx.set_node_attributes(graph, result.classes.to_dict(), "class")
+    graph.graph.pop("confounded", None)
+    for name, children, chance in _hidden(result):
+        graph.add_node(name, hidden=True, probability=chance)
+        graph.add_edges_from((name, result.names[child]) for child in children)
     nx.write_graphml(graph, path)
 
 
@@ -53,6 +63,9 @@ def dot(result: Result, path: Path) -> None:
         marks += ["dir=none", "style=dashed"] * (not edge["identified"])
         arrow = "--" if result.undirected else "->"
         lines.append(f"{names[edge['source']]} {arrow} {names[edge['target']]} [{', '.join(marks)}];")
+    for name, children, chance in _hidden(result):
+        lines.append(f'"{name}" [shape=ellipse, style=dashed, probability="{chance:.4f}"];')
+        lines += [f'"{name}" -> {names[child]} [style=dashed];' for child in children]
     _write(path, "graph" if result.undirected else "digraph", lines)
 
 
@@ -78,6 +91,11 @@ def dagitty(result: Result, path: Path) -> None:
     directed = edges["identified"] & (not result.undirected)
     ends = zip(edges["source"], directed, edges["target"], strict=True)
     lines = [f"{names[source]} {'->' if arrow else '--'} {names[target]}" for source, arrow, target in ends]
+    for name, children, _ in _hidden(result):
+        if len(children) == 2:
+            lines.append(" <-> ".join(names[child] for child in children))
+        else:
+            lines += [f'"{name}" [latent]', *(f'"{name}" -> {names[child]}' for child in children)]
     _write(path, "dag" if directed.all() else "pdag", names + lines)
 
 
@@ -91,7 +109,7 @@ def _as_class(result: Result, edges: pd.DataFrame) -> pd.DataFrame:
     source, target = edges[["source", "target"]].to_numpy().T
     identified = np.zeros_like(dag)
     identified[source, target] = edges["identified"]
-    open_ = dags.to_cpdag(dag, identified)
+    open_ = dags.to_cpdag(dag, identified, result.hidden_summary.children)
     forced = ~edges["identified"].to_numpy() & (open_[source, target] != open_[target, source])
     turned = forced & open_[target, source]
     source, target = np.where(turned, target, source), np.where(turned, source, target)

@@ -68,6 +68,7 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         effects=asked,
         most_paths=effects.MOST_PATHS,
         questions=words.order_questions(result),
+        hidden=words.hidden_lines(result),
         suggestions=_suggestions(result),
         clear=words.leads_with_classes(result),
         large=len(result.names) > tables.ALL_PAIRS_UP_TO,

@@ -52,7 +52,10 @@ def edge_table(result: Result) -> pd.DataFrame:
         reasons[tuple(summary.T)] = result.rests_on(summary)
         if result.marks is not None:
             table["mark"] = result.marks[tuple(pairs.T)]
-        return table.assign(rests_on=reasons[tuple(pairs.T)], linked=result.linked(pairs))
+        table = table.assign(rests_on=reasons[tuple(pairs.T)], linked=result.linked(pairs))
+        if result.settings.get("hidden") and result.confounded_matrix is not None:
+            table["confounded"] = result.confounded_matrix[tuple(pairs.T)]
+        return table
     seen = relation.lookup(pairs)
     expected = result.rates(pairs)
     unknown = seen == UNKNOWN

@@ -77,7 +77,8 @@ def headline(result: Result) -> str:
     edges = tables.summary_edges(result)
     open_ = int(edges["rests_on"].isin(directions.NOT_FROM_THIS_TABLE).sum())
     tail = f", {open_:,} of them with a direction that the data cannot settle" if open_ else ""
-    return f"{nodes}, with {counted(len(edges), 'edge')}{tail}."
+    hidden = f" and {counted(len(result.hidden_names), 'hidden cause')}" * bool(result.hidden_names)
+    return f"{nodes}{hidden}, with {counted(len(edges), 'edge')}{tail}."
 
 
 def verdicts(result: Result) -> list[Verdict]:
@@ -102,6 +103,10 @@ def _model_verdict(result: Result) -> Verdict:
         return Verdict("plain", "Model not checked: fit the table again to see whether the model suits it.")
     if found:
         return Verdict("bad", f"{verdict.faults(found)} Edges may be wrong however sure they look.")
+    if result.settings.get("hidden"):
+        return Verdict(
+            "good", "Model checks passed. They cannot see feedback, or a hidden cause that looks like an edge."
+        )
     return Verdict("good", "Model checks passed. They cannot see a hidden common cause or feedback.")
 
 
@@ -189,6 +194,8 @@ def _some(title: str, shown: int, total: int, which: str) -> str:
 def theory(result: Result) -> dict[str, list[str]]:
     """A few lines under each of a few titles."""
     parts = _edge_lines(result) if result.relation is None else {}
+    if result.hidden_names:
+        parts["Hidden common causes"] = hidden_lines(result)
     if questions := order_questions(result):
         parts["What would settle most directions, given as tiers"] = questions
     if leads_with_classes(result) or (result.kind == "search" and hasattr(result, "classes")):
@@ -196,6 +203,14 @@ def theory(result: Result) -> dict[str, list[str]]:
     elif hasattr(result, "classes"):
         parts["Classes"] = ["No division of the nodes into classes is clear."]
     return parts | {"Column types": _type_lines(result)} if hasattr(result, "types") else parts
+
+
+def hidden_lines(result: Result) -> list[str]:
+    return [
+        f"{name.capitalize()} acts on {listing(children, 12)}, with probability {number(chance)}"
+        + ("" if pd.isna(own) else f", like a node of class {own}")
+        for name, children, chance, own in (result.hidden.itertuples() if result.hidden_names else ())
+    ]
 
 
 def _type_lines(result: Result) -> list[str]:

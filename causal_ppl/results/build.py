@@ -3,17 +3,19 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
-from causal_ppl.causal import directions
+from causal_ppl.causal import directions, hidden_values
 from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.table.batches import centred
 from causal_ppl.data.table.observations import CONTINUOUS, TYPES
 from causal_ppl.data.table.outline import Outline
 from causal_ppl.data.table.table import Table
@@ -31,6 +33,7 @@ from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
 
 LEAST_LINK = 0.05  # A less probable link gets no sign or strength.
+_HIDDEN_DRAWS = 8
 _MOST_MOMENTS = 2**25  # numbers that are worked out for predictions alone
 
 
@@ -125,7 +128,7 @@ def checked(result: Result, evidence: Evidence) -> Result:
     if isinstance(evidence, Table):
         found = result.findings
         if found is None:
-            found = run_checks(evidence, result.summary_dag, result.score or score_for(evidence, None), result.method)
+            found = run_checks(evidence, result.covering_dag, result.score or score_for(evidence, None), result.method)
         if found:
             warnings.warn(verdict.misfit(found), ModelWarning, stacklevel=3)
         return replace(result, findings=found)
@@ -159,17 +162,27 @@ def _training_data(table: Table, score: BoundScore | None) -> TrainingData:
     return kept
 
 
-def _associations(problem: Problem, edges: np.ndarray, dag: np.ndarray, blanks: Sequence[np.ndarray]) -> np.ndarray:
-    """[d, d] given the target's other parents in the summary graph, averaged over the imputations."""
+def _associations(problem: Problem, result: Result, blanks: Sequence[np.ndarray]) -> np.ndarray:
+    """[d, d] given the target's other parents in the summary graph, hidden ones too, averaged over the imputations."""
     assert problem.score is not None
     model = problem.bound_score.rows
-    parents = dag.T
+    parents, edges = result.summary_dag.T, result.edge_matrix
     wanted = edges + edges.T > LEAST_LINK
     found = np.full(edges.shape, np.nan)
     tables = [model.completed(own) for own in blanks] or [
         model.imputed(np.random.default_rng(0), model.values, parents, problem.score.typical_unknowns()[0], first=True)
     ]
     found[wanted] = np.mean([model.associations(values, np.argwhere(wanted), parents) for values in tables], axis=0)
+    if (wanted := wanted & result.hidden_summary.children.any(axis=0)).any():
+        assert result.draws is not None and result.draws.covariances is not None
+        rng = np.random.default_rng(0)
+        parts = []
+        for spot, values in zip(result.draws.spots(_HIDDEN_DRAWS), cycle(tables)):
+            within = centred(values, model.batch)
+            hidden = hidden_values.drawn(rng, within, result.draws.covariances[spot])
+            left = values - hidden @ np.linalg.lstsq(hidden, within)[0]
+            parts.append(model.associations(left, np.argwhere(wanted), parents))
+        found[wanted] = np.mean(parts, axis=0)
     return found
 
 
@@ -222,7 +235,7 @@ def from_draws(
     )
     if isinstance(evidence, Relation):
         return result
-    arrays = arrays | {"associations": _associations(problem, result.edge_matrix, result.summary_dag, blanks)}
+    arrays = arrays | {"associations": _associations(problem, result, blanks)}
     arrays |= directions.supported(problem, result.summary_dag, arrays, doubted=result.experience > 0)
     if problem.bound_score.settings.adapted:
         arrays["bent"] = directions.beyond_lines(problem, result.summary_dag)

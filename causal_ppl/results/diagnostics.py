@@ -138,6 +138,10 @@ def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
             problems.append(f"each chain is stuck at its own value of {name}")
         elif row["status"] == "unmixed":
             problems.append(f"{name} has R-hat {row['r_hat'] or np.inf:.2f} and ESS {row['ess']:.0f}")
+    if draws.children is not None:
+        gap = np.ptp([summaries.confounded_frequencies(part) for part in parts], axis=0).max()
+        if gap > MOST_EDGE_GAP:
+            problems.append(f"the probability of sharing a hidden cause differs by {gap:.2f} between chains")
     return _with_gaps(quantities, problems, *_gaps(draws, relation))
 
 

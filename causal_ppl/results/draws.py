@@ -9,6 +9,7 @@ import numpy as np
 
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.batches import patterns
+from causal_ppl.graphs import dags
 from causal_ppl.graphs.ensemble import DagEnsemble
 from causal_ppl.model.priors import LEAK_SHAPE
 
@@ -36,6 +37,9 @@ class Draws:
     ordered: bool = True
     known: np.ndarray | None = None  # [d] each node's given class, -1 where free
     shapes: np.ndarray | None = None  # [label, label, 2] where beta was given for each pair
+    # Where the model allows hidden causes. They have no names, and one without children is not there.
+    children: np.ndarray | None = None  # [chain, draw, hidden cause, d] bool
+    covariances: np.ndarray | None = None  # [chain, draw, hidden cause, column] with the score's standardised columns
 
     @classmethod
     def pooled(cls, parts: "list[Draws]") -> "Draws":
@@ -63,6 +67,8 @@ class Draws:
             scalars={name: values[chains, draws] for name, values in self.scalars.items()},
             classes=None if self.classes is None else self.classes[chains, draws],
             graphs=None if self.graphs is None else self.graphs[chains, draws],
+            children=None if self.children is None else self.children[chains, draws],
+            covariances=None if self.covariances is None else self.covariances[chains, draws],
         )
 
     def with_graphs(self, graphs: np.ndarray, classes: np.ndarray | None) -> "Draws":
@@ -71,6 +77,14 @@ class Draws:
         if classes is not None:
             counts["n_classes"] = classes.max(axis=2) + 1.0
         return replace(self, scalars=self.scalars | counts, graphs=graphs, classes=classes)
+
+    def with_hidden(self, children: np.ndarray | None, covariances: np.ndarray | None) -> "Draws":
+        """Other hidden causes, with their count, and without the room that no draw uses."""
+        if children is None or covariances is None:
+            return self
+        used = children.any(axis=(0, 1, 3))
+        scalars = self.scalars | {"n_hidden": children.any(axis=3).sum(axis=2)}
+        return replace(self, scalars=scalars, children=children[:, :, used], covariances=covariances[:, :, used])
 
     def spots(self, most: int | None = None) -> list[Spot]:
         """Every draw, or `most` of them spread evenly over the chains."""
@@ -92,6 +106,12 @@ class Draws:
         assert self.graphs is not None
         return self.unpacked(self.graphs[spot])
 
+    def covering_graph(self, spot: Spot) -> np.ndarray:
+        """With edges in place of the draw's hidden causes."""
+        if self.children is None:
+            return self.graph(spot)
+        return dags.covering(self.graph(spot), self.children[spot].T @ self.children[spot])
+
     def spread_graphs(self, most: int) -> list[np.ndarray]:
         return [self.graph(spot) for spot in self.spots(most)]
 
@@ -100,6 +120,15 @@ class Draws:
         drawn = patterns(self.graphs.reshape(np.prod(self.shape), -1))
         first = np.unique(drawn, return_index=True)[1]
         return DagEnsemble.of(self.nodes, (self.graph(divmod(at, self.shape[1])) for at in first), drawn)
+
+    def ensemble_with_hidden(self) -> DagEnsemble:
+        """The hidden causes are further nodes, after the columns."""
+        assert self.graphs is not None and self.children is not None
+        count = np.prod(self.shape)
+        drawn = patterns(np.hstack([self.graphs.reshape(count, -1), self.children.reshape(count, -1)]))
+        spots = (divmod(at, self.shape[1]) for at in np.unique(drawn, return_index=True)[1])
+        distinct = (dags.with_roots(self.graph(spot), self.children[spot]) for spot in spots)
+        return DagEnsemble.of(self.nodes + self.children.shape[2], distinct, drawn)
 
     def graph_batches(self) -> Iterator[np.ndarray]:
         """All the graphs as [batch, d, d], a few million entries at a time."""

@@ -28,7 +28,7 @@ def log_predictive(
     table: TrainingData, score: Score | None, posterior: Draws | None, dag: np.ndarray, new: Any
 ) -> float:
     """Without a posterior it is under the one `dag`, and without a score under the table's default."""
-    graphs = [dag] if posterior is None else posterior.spread_graphs(MOST_GRAPHS)
+    graphs = [dag] if posterior is None else [posterior.covering_graph(spot) for spot in posterior.spots(MOST_GRAPHS)]
     score = score and score.for_new_rows()
     observations = table.rows("A prediction") if table.means is None or (score and not score.linear) else None
     scored = table.moments.rows > 0 if observations is None and table.moments else ~table.outline.constant
@@ -72,11 +72,7 @@ def _unknowns(posterior: Draws | None, dag: np.ndarray, score: BoundScore) -> np
     if posterior is not None:
         drawn = posterior.scalars | posterior.given
         return np.array([np.median(drawn[name]) for name in score.settings.hyperparameters])
-    families = [(node, _parents(dag, node)) for node in range(len(dag))]
-    return max(
-        score.settings.quadrature()[0],
-        key=lambda case: sum(score.at(case).family_score(*family) for family in families),
-    )
+    return score.best_unknowns(dag, score.settings.quadrature()[0])
 
 
 def _from_moments(moments: Moments, means: Means, scale: float, rows: Observations) -> Density:

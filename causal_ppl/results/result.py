@@ -1,9 +1,9 @@
 """The one result type: what a method found, and the questions that may be asked of it."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import repeat
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ import xarray as xr
 
 from causal_ppl.causal import active_learning, directions, experimental_design, partial_regression, sensitivity
 from causal_ppl.causal.adjustment import TOLERANCE, Adjustment, AdjustmentSet
-from causal_ppl.causal.dag_posterior import DagPosterior
+from causal_ppl.causal.dag_posterior import DagPosterior, HiddenDraws
 from causal_ppl.causal.effects import analysis
 from causal_ppl.causal.effects.estimand import Estimand, ends, pair_of
 from causal_ppl.causal.partial_regression import PartialRegression
@@ -34,7 +34,7 @@ from causal_ppl.graphs import dags, pags
 from causal_ppl.graphs.ensemble import DagEnsemble
 from causal_ppl.model.scores import registry
 from causal_ppl.model.scores.interface import Score
-from causal_ppl.results import display, estimates, prediction, summaries
+from causal_ppl.results import display, estimates, hidden_causes, prediction, summaries
 from causal_ppl.results.diagnostics import Diagnosis, arviz
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.inference_data import posterior_group
@@ -133,6 +133,29 @@ class Result:
         return self._frame(self.ancestor_matrix)
 
     @property
+    def confounded(self) -> pd.DataFrame:
+        """The probability that two columns of a table share a hidden cause. It is 0 in a fit that allowed none."""
+        matrix = self.need(self.confounded_matrix, "hidden causes, which need a posterior on a table")
+        return self._frame(matrix).rename_axis(index="node", columns=None)
+
+    @property
+    def hidden(self) -> pd.DataFrame:
+        """The hidden causes that are more probable than not: their `children`, `probability` and `class`.
+
+        The class is missing for one that is like none of the columns.
+        """
+        draws = self.need(None if self.relation else self.posterior, "hidden causes, which need a posterior on a table")
+        children, probabilities = self.hidden_summary
+        classes = [
+            None
+            if draws.classes is None
+            else hidden_causes.likeliest_class(draws, self._partition[0], self.summary_dag, own)
+            for own in children
+        ]
+        columns = {"children": [tuple(self.labels[own]) for own in children], "probability": probabilities}
+        return pd.DataFrame(columns | {"class": pd.array(classes, "Int64")}, pd.Index(self.hidden_names, name="node"))
+
+    @property
     def weights(self) -> pd.DataFrame:
         """The linear weights that the method fitted."""
         return self._frame(self.need(self.arrays.get("weights"), "weights"))
@@ -146,7 +169,7 @@ class Result:
         `identified` is False.
         A CPDAG or an undirected relation has both arcs of an undirected edge, with `directed` False.
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
-        An edge from `fci` has its `mark`.
+        An edge from `fci` has its `mark`. `graph.graph["confounded"]` lists the children of each cause in `hidden`.
         """
         pairs = self.summary_pairs(threshold)
         marks: dict[str, np.ndarray] = {"probability": self.probabilities(pairs)}
@@ -157,7 +180,10 @@ class Result:
             marks |= {"linked": self.linked(pairs)} | self.associations(pairs)
             if self.marks is not None:
                 marks["mark"] = self.marks[tuple(pairs.T)]
-        return self.digraph(pairs, marks)
+        graph = self.digraph(pairs, marks)
+        if self.hidden_names:
+            graph.graph["confounded"] = [tuple(self.labels[own]) for own in self.hidden_summary.children]
+        return graph
 
     def graphs(self, count: int, *, seed: int = 0) -> list[nx.DiGraph]:
         """Graphs drawn from the posterior."""
@@ -244,11 +270,12 @@ class Result:
 
         Of a table's columns, a set holds only those that your knowledge or the data put before the cause.
 
-        `given_effect` is the probability of being valid if there is an effect at all. Every set includes the table's
+        `given_effect` is the probability of being valid if there is an effect at all, and `confounded` that of failing
+        only because of a hidden cause. Every set includes the table's
         batch. The regression must leave out rows with interventions, and allow for any curves.
         """
         sets = self._adjustment_sets(*ends(self.names, cause, outcome), adjust_for, "adjustment set")
-        chances = ["probability", "efficient", "given_effect"]
+        chances = ["probability", "efficient", "given_effect", "confounded"]
         table = pd.DataFrame(sets, columns=AdjustmentSet._fields)
         return table[["adjust_for", *chances]].astype(dict.fromkeys(chances, float))
 
@@ -586,7 +613,7 @@ class Result:
         present = relation.lookup(pairs) == PRESENT
         rates: Iterable[np.ndarray] = (draws.pair_rates(spot, relation, pairs, rng) for spot in chosen)
         if self.stacked:
-            rates = repeat(self.rates(pairs), count)
+            rates = itertools.repeat(self.rates(pairs), count)
         return [pairs[present | (rng.random(len(pairs)) < rate)] for rate in rates]
 
     # For the library: a relation
@@ -625,9 +652,39 @@ class Result:
         member = dags.member(self._cpdag(0.5)) if self.is_cpdag else None
         return dags.summary_dag(self.edge_matrix, 0.5) if member is None else member
 
+    @cached_property
+    def confounded_matrix(self) -> np.ndarray | None:
+        if self.marks is not None:
+            return (self.marks == pags.HIDDEN).astype(float)
+        return None if self.relation or self.posterior is None else summaries.confounded_frequencies(self.posterior)
+
+    @cached_property
+    def hidden_summary(self) -> hidden_causes.HiddenSummary:
+        if self.posterior is None or self.posterior.children is None:
+            return hidden_causes.HiddenSummary(np.zeros((0, len(self.names)), bool), np.zeros(0))
+        return hidden_causes.summarised(self.posterior, self.need(self.confounded_matrix, ""))
+
+    @cached_property
+    def hidden_names(self) -> list[str]:
+        """For those of the summary. None is a column's."""
+        names = (f"hidden {number}" for number in itertools.count(1))
+        return list(
+            itertools.islice((name for name in names if name not in self.names), len(self.hidden_summary.children))
+        )
+
+    @cached_property
+    def covering_dag(self) -> np.ndarray:
+        """`summary_dag`, with edges in place of the hidden causes."""
+        children = self.hidden_summary.children
+        return dags.covering(self.summary_dag, children.T @ children)
+
     def _cpdag(self, threshold: float) -> np.ndarray:
         summary = dags.from_pairs(len(self.names), self.summary_pairs(threshold))
-        return summary if self.is_cpdag else dags.to_cpdag(summary, self.arrays.get("settled"))
+        return (
+            summary
+            if self.is_cpdag
+            else dags.to_cpdag(summary, self.arrays.get("settled"), self.hidden_summary.children)
+        )
 
     @cached_property
     def marks(self) -> np.ndarray | None:
@@ -646,7 +703,12 @@ class Result:
     def rests_on(self, pairs: np.ndarray) -> np.ndarray:
         """For all the edges of the summary graph."""
         return directions.rests_on(
-            pairs, self.edge_matrix, self.arrays, is_cpdag=self.is_cpdag, experience=self.experience
+            pairs,
+            self.edge_matrix,
+            self.arrays,
+            self.hidden_summary.children,
+            is_cpdag=self.is_cpdag,
+            experience=self.experience,
         )
 
     def associations(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
@@ -686,7 +748,15 @@ class Result:
             known=self.arrays.get("known", nothing),
             tiers=_tier_numbers(self.names, self.settings.get("tiers")),
             from_experience=self.experience > 0,
+            hidden=self._hidden_draws(),
         )
+
+    def _hidden_draws(self) -> HiddenDraws | None:
+        draws = self.posterior
+        if draws is None or draws.children is None or draws.covariances is None or not draws.children.size:
+            return None
+        shares = draws.children.any(axis=2).mean(axis=(0, 1))
+        return HiddenDraws(shares, np.concatenate(draws.covariances), cache(draws.ensemble_with_hidden))
 
     def surely_before(self, cause: int) -> np.ndarray:
         """[d] bool: by the user's knowledge, or by a path that this table directs. A given graph is believed."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.data.relation.relation import Relation
-from causal_ppl.graphs.dags import closure
+from causal_ppl.graphs.dags import closure, covering, summary_dag
 from causal_ppl.results.draws import Draws, Stretch
 
 _BATCHES = 8  # of each chain, for a standard error
@@ -63,6 +63,23 @@ def same_class(draws: Draws, pairs: np.ndarray | None = None) -> np.ndarray:
 
 def edge_frequencies(draws: Draws) -> np.ndarray:
     return reduce(np.add, (batch.sum(axis=0) for batch in draws.graph_batches())) / np.prod(draws.shape)
+
+
+def confounded_frequencies(draws: Draws) -> np.ndarray:
+    """[d, d] how often two columns have a hidden cause in common."""
+    total = np.zeros((draws.nodes,) * 2)
+    if draws.children is not None:
+        for stretch in draws.stretches(total.size):
+            children = draws.children[stretch]
+            children = children[children.any(axis=(1, 2))].astype(np.float32)
+            total += (children.mT @ children > 0).sum(axis=0)
+    np.fill_diagonal(total, 0)
+    return total / np.prod(draws.shape)
+
+
+def covering_dag(draws: Draws) -> np.ndarray:
+    """The summary graph with edges in place of its hidden causes, for whatever knows of none."""
+    return covering(summary_dag(edge_frequencies(draws), 0.5), confounded_frequencies(draws) > 0.5)
 
 
 def ancestor_frequencies(draws: Draws) -> np.ndarray:

@@ -30,10 +30,20 @@ _ADJUSTMENT = ("parent_aid", "ancestor_aid", "oset_aid")
 OF_METHOD = (
     *("shd", "fdr", "tpr", "shd_cpdag", "fdr_cpdag", "tpr_cpdag", "f1_skeleton", "f1_direction"),
     *("auroc", "average_precision", "brier", "adjusted_rand", *_ADJUSTMENT, "found_edges", "calibration_error"),
+    *("confounded_precision", "confounded_brier"),
 )
 METRICS = (*OF_METHOD, "true_edges", "variance_sortability", "r2_sortability")
 CALIBRATION_BINS = 10
-HIGHER_IS_BETTER = ("tpr", "tpr_cpdag", "f1_skeleton", "f1_direction", "auroc", "average_precision", "adjusted_rand")
+HIGHER_IS_BETTER = (
+    "tpr",
+    "tpr_cpdag",
+    "f1_skeleton",
+    "f1_direction",
+    "auroc",
+    "average_precision",
+    "adjusted_rand",
+    "confounded_precision",
+)
 
 
 def bounds(metric: str) -> tuple[float, float]:
@@ -48,7 +58,8 @@ def bounds(metric: str) -> tuple[float, float]:
 def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | None = None) -> pd.Series:
     """Every metric, with NaN for those that do not apply. A relation is scored on its unknown pairs alone.
 
-    truth: a networkx.DiGraph, whose nodes may have a "class"; a Relation; or a matrix of 0 and 1.
+    truth: a networkx.DiGraph, whose nodes may have a "class", and whose `graph["confounded"]` may list the children
+        of each hidden cause; a Relation; or a matrix of 0 and 1.
     evidence: what the method was given. A table says which directions its interventions settle, and if it is
         continuous and has no blanks adds its sortabilities.
     """
@@ -59,7 +70,8 @@ def evaluate(result: Result, truth: Any, *, evidence: Evidence | pd.DataFrame | 
     said = result.edge_matrix
     found = nx.to_numpy_array(result.graph(), result.names, dtype=bool, weight=None)
     if not isinstance(evidence, Relation) and result.relation is None:
-        metrics = _of_table(result, found, true, _settled(result, evidence))
+        hidden = _true_hidden(truth, result.names)
+        metrics = _of_table(result, found, true, hidden, _settled(result, evidence)) | _of_hidden(result, hidden)
     else:
         metrics = _of_relation(found[scored], true[scored]) if scored.any() and result.kind != "cpdag" else {}
     metrics |= _of_probabilities(said[scored], true[scored]) | _of_classes(result, truth)
@@ -144,9 +156,11 @@ def _marks(graph: np.ndarray) -> np.ndarray:
     return (graph + 2 * graph.T)[np.triu_indices(len(graph), 1)]
 
 
-def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.ndarray | None) -> dict[str, float]:
-    found_class = found if result.is_cpdag else dags.to_cpdag(found, settled)
-    true_class = dags.to_cpdag(true, settled)
+def _of_table(
+    result: Result, found: np.ndarray, true: np.ndarray, hidden: np.ndarray, settled: np.ndarray | None
+) -> dict[str, float]:
+    found_class = found if result.is_cpdag else dags.to_cpdag(found, settled, result.hidden_summary.children)
+    true_class = dags.to_cpdag(true, settled, hidden)
     ours, theirs = _marks(found_class), _marks(true_class)
     metrics = {"shd_cpdag": (ours != theirs).sum(), "found_edges": (ours > 0).sum(), "true_edges": true.sum()}
     hits = ((ours == theirs) & (ours > 0)).sum()
@@ -157,6 +171,23 @@ def _of_table(result: Result, found: np.ndarray, true: np.ndarray, settled: np.n
         metrics["shd"] = (_marks(found) != _marks(true)).sum()
         metrics["fdr"], metrics["tpr"], _ = _overlap(found, true)
     return metrics | _adjustment_distances(dags.member(found), true)
+
+
+def _true_hidden(truth: Any, names: tuple[Name, ...]) -> np.ndarray:
+    """[hidden cause, d] bool: its children."""
+    listed = truth.graph.get("confounded", ()) if isinstance(truth, nx.Graph) else ()
+    children = np.zeros((len(listed), len(names)), bool)
+    for own, members in zip(children, listed, strict=True):
+        own[locate(names, members, "The truth's hidden cause")] = True
+    return children
+
+
+def _of_hidden(result: Result, hidden: np.ndarray) -> dict[str, float]:
+    if result.confounded_matrix is None:
+        return {}
+    pairs = np.triu_indices(len(result.names), 1)
+    found = _of_probabilities(result.confounded_matrix[pairs], (hidden.T @ hidden)[pairs])
+    return {"confounded_precision": found.get("average_precision", math.nan), "confounded_brier": found["brier"]}
 
 
 def _adjustment_distances(dag: np.ndarray | None, true: np.ndarray) -> dict[str, float]:

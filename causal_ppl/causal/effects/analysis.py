@@ -46,22 +46,27 @@ class Analysis:
         # Stored draws are weighted means of cases. Whoever could repeat the weights could solve for the cells.
         self._secret = b"" if self._table is None else secret(self._table)
         specified = specifications(posterior, table, estimand, design, self._rng(_SELECTING))
-        self._parts = _shared_out(specified, self._fitters(table, posterior.dag, specified)) if specified else []
+        self._parts = _shared_out(specified, self._fitters(table, posterior, specified)) if specified else []
         self._chains: dict[tuple[int | None, bool], list[list[Mechanism]]] = {}
 
     def _rng(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self.estimand.seed, *stream])
 
     def _fitters(
-        self, table: TrainingData, dag: np.ndarray, specified: list[Specification]
+        self, table: TrainingData, posterior: DagPosterior, specified: list[Specification]
     ) -> Sequence[RowFitter | MomentFitter]:
-        if self._table is None:
+        own = [self.estimand.cause, *(node for one in specified for node in one.mediators), self.estimand.outcome]
+        is_confounded = posterior.is_confounded(*own[:-1])
+        if self._table is None and not is_confounded:
             assert table.moments is not None
             return [MomentFitter(self._columns, table.moments, table.means, table.outline.batches > 1)]
-        own = [self.estimand.cause, *(node for one in specified for node in one.mediators), self.estimand.outcome]
+        rows = table.rows("An effect that allows for a hidden cause")
         adjusted = [node for one in specified for node in one.adjusted]
-        completed = imputation.completed(self._table, dag, own, adjusted, self._rng(_IMPUTING))
-        return [RowFitter(self._table, columns) for columns in completed]
+        rng = self._rng(_IMPUTING)
+        completed = imputation.completed(rows, posterior.dag, own, adjusted, rng)
+        if is_confounded:
+            completed = imputation.with_hidden(rows, posterior, completed, rng)
+        return [RowFitter(rows, columns) for columns in completed]
 
     def means(self, estimand: Estimand) -> np.ndarray:
         """[world, draw] as in `g_formula`. Both are 0 where the order of the columns rules an effect out."""
@@ -90,17 +95,23 @@ class Analysis:
         if any(self._columns[node].discrete for node in specification.mediators):
             count = min(count, math.ceil(count * _NOISY_DRAWS / self._size))
         responses = [*map(Response, specification.mediators), Response(estimand.outcome, estimand.level)]
+        hidden = [node for node in fitter.cases.columns if node >= len(self._columns)]
         formulas = [
-            self._formula(specification, estimand, response, specification.mediators[:at])
+            self._formula(specification, hidden, estimand, response, specification.mediators[:at])
             for at, response in enumerate(responses)
         ]
         return [fitter.mechanism(one, self._rng(_FITTING, number, at), count) for at, one in enumerate(formulas)]
 
     def _formula(
-        self, specification: Specification, estimand: Estimand, response: Response, mediators: list[int]
+        self,
+        specification: Specification,
+        hidden: list[int],
+        estimand: Estimand,
+        response: Response,
+        mediators: list[int],
     ) -> Formula:
         cause = estimand.cause
-        terms = [Term((node,)) for node in (cause, *mediators, *specification.adjusted)]
+        terms = [Term((node,)) for node in (cause, *mediators, *specification.adjusted, *hidden)]
         if estimand.change is not None and self._columns[cause].discrete:
             terms.append(Term((cause,), bent=True))
         rows = self._picked if specification.in_subgroup else np.ones_like(self._picked)

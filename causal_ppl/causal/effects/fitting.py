@@ -9,7 +9,7 @@ import numpy as np
 from causal_ppl.causal.effects.mechanisms import LinearMechanism, LogisticMechanism, Mechanism, Population, Response
 from causal_ppl.causal.effects.terms import Basis, Columns, Term, centre_and_spread, width
 from causal_ppl.data.table.batches import Contrasts
-from causal_ppl.data.table.observations import NOMINAL, Column, Observations
+from causal_ppl.data.table.observations import CONTINUOUS, NOMINAL, Column, Observations
 from causal_ppl.model.scores.bge.moments import Means, Moments
 from causal_ppl.regression import logistic
 from causal_ppl.regression.least_squares import LinearPosterior, score_tests
@@ -69,14 +69,14 @@ class MomentFitter:
 
 
 class RowFitter:
-    """`columns` have no blanks."""
+    """`columns` have no blanks. Any beyond the table's own are hidden causes."""
 
     def __init__(self, table: Observations, columns: Columns) -> None:
         self._table = table
         self.cases = Population(columns, np.zeros(len(table.cells), int) if table.batches is None else table.batches)
         self._bases = {}
         for node, cells in columns.items():
-            column = table.columns[node]
+            column = table.columns[node] if node < len(table.columns) else Column(CONTINUOUS)
             self._bases[node] = Basis(column, cells, *centre_and_spread(column.numbers(cells), table.batches))
         self._recorded: dict[Term, np.ndarray] = {}
 

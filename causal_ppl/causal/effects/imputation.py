@@ -8,7 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from causal_ppl.causal import hidden_values
+from causal_ppl.causal.dag_posterior import DagPosterior
 from causal_ppl.causal.effects.terms import Columns
+from causal_ppl.data.table.batches import centred
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.graphs import dags
 from causal_ppl.model.scores.bge.rows import GaussianRows
@@ -43,6 +46,25 @@ def completed(
             values = model.redraw(rng, values, model.statistics(values), parents, _SCALE)
         typed = model.redraw_by_type(rng, values, parents, _SCALE)
         found.append(recorded | {node: model.embedding.cells(typed, nodes.index(node)) for node in gappy})
+    return found
+
+
+def with_hidden(
+    table: Observations, posterior: DagPosterior, completed: Sequence[Columns], rng: np.random.Generator
+) -> Sequence[Columns]:
+    """Each with one draw's hidden causes, as nodes after the table's own."""
+    assert posterior.hidden is not None and posterior.score is not None
+    model = GaussianRows(posterior.score.modelled(table))
+    parents = np.tri(len(table.names), k=-1, dtype=bool)
+    values = model.values
+    count = int(np.clip(_WORK / len(values) / 10, len(completed), _MOST))
+    found = []
+    for number, covariances in enumerate(rng.choice(posterior.hidden.covariances, count)):
+        for _ in range((_THINNING if number else _BURN_IN) * model.blank.any()):
+            values = model.redraw(rng, values, model.statistics(values), parents, _SCALE)
+        within = centred(values, table.batch_codes)
+        hidden = hidden_values.drawn(rng, within, covariances)
+        found.append({**completed[number % len(completed)], **dict(enumerate(hidden.T, len(table.names)))})
     return found
 
 

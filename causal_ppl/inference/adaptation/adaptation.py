@@ -16,6 +16,7 @@ from causal_ppl.inference.adaptation import account, bundles, choice
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import Pile
 from causal_ppl.model.scores.adapted.score import Adapted
+from causal_ppl.model.scores.bge.moments import Embedding
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws, pack
 
@@ -28,6 +29,7 @@ class Adaptation:
     notices: list[str]
     imputes: bool
     derived: tuple[int, ...] = ()  # the nodes that were worked out from others
+    graph: np.ndarray | None = None  # of the sampled nodes, from a quick search if there was one
 
     @classmethod
     def of(cls, problem: Problem, *, imputes: bool, wanted: bool = True) -> "Adaptation":
@@ -50,6 +52,7 @@ class Adaptation:
         ]
         score = choice.of_columns(table, flagged, imputes=imputes)
         formulas: list[collinearity.Formula] = []
+        graph = None
         if len(table.names) <= MOST_SEARCHED:
             graph = choice.first_graph(sampled, score)
             sample = Sample.of(score.cleaned(table), graph, score, "mcmc").thinned()
@@ -62,7 +65,7 @@ class Adaptation:
         sampled = replace(sampled, score=chosen)
         asked = replace(problem, score=chosen) if found or formulas else sampled
         derived = tuple(formula.members[-1] for formula in formulas)
-        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas), imputes, derived)
+        return cls(asked, sampled, stands_for, account.notices(table, score, found, formulas), imputes, derived, graph)
 
     def doubted(self, draws: Draws, seed: int) -> tuple[Draws, tuple[Finding, ...], list[str]]:
         """The sampled draws with each link in doubt left out of some, the findings, and a notice of those links."""
@@ -70,7 +73,13 @@ class Adaptation:
         assert problem.score is not None and draws.graphs is not None
         dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
         findings = run_checks(
-            problem.table, dag, problem.score, "mcmc", adapted=True, imputed=self.imputes, derived=self.derived
+            problem.table,
+            summaries.covering_dag(draws),
+            problem.score,
+            "mcmc",
+            adapted=True,
+            imputed=self.imputes,
+            derived=self.derived,
         )
         kept = np.ones(dag.shape)
         for finding in findings:
@@ -95,18 +104,29 @@ class Adaptation:
         return matrix[..., self.stands_for[:, None], self.stands_for]
 
     def spread(self, draws: Draws) -> Draws:
-        """The sampled draws, with a bundle's edges and class given to each of its columns."""
+        """The sampled draws, with a bundle's edges, class and hidden causes given to each of its columns."""
         own = self.stands_for
+        draws = draws.with_hidden(draws.children, draws.covariances)
         if (own == np.arange(len(own))).all():
             return draws
         assert draws.graphs is not None
+        shape = draws.graphs.shape
         graphs = np.concatenate([pack(self.spread_pairs(batch)) for batch in draws.graph_batches()])
         classes = draws.classes
         if classes is not None:  # A class may have held only columns that another stands for.
             classes = classes[..., own]
             used = (classes[..., None] == np.arange(classes.max() + 1)).any(axis=2)
             classes = np.take_along_axis(used.cumsum(axis=2) - 1, classes, axis=2).astype(classes.dtype)
-        return draws.with_graphs(graphs.reshape(draws.graphs.shape), classes)
+        if draws.children is not None and draws.covariances is not None:
+            sampled, asked = (_standardised(problem) for problem in (self.sampled, self.asked))
+            covariances = draws.covariances @ np.linalg.lstsq(sampled, asked)[0].astype(np.float32)
+            draws = draws.with_hidden(draws.children[..., own], covariances)
+        return draws.with_graphs(graphs.reshape(shape), classes)
+
+
+def _standardised(problem: Problem) -> np.ndarray:
+    assert problem.score is not None
+    return Embedding(problem.score.modelled(problem.table)).values
 
 
 def _with_formulas(

@@ -69,7 +69,7 @@ def _at_limit(table: Table, name: Name, limit: float, side: str) -> Pile:
 
 def first_graph(problem: Problem, score: Adapted) -> np.ndarray:
     """Unknown cells are at their first guesses. That gives too many edges, which does no harm."""
-    return pilot.best_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table), 5e-6)
+    return pilot.first_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table))
 
 
 def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:

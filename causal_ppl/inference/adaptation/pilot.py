@@ -43,6 +43,11 @@ def best_graph(problem: Problem, score: BoundScore, cost: float) -> np.ndarray:
     return replicas.graph.parents[0].T.copy()
 
 
+def first_graph(problem: Problem, score: BoundScore) -> np.ndarray:
+    """Under a score that is built on BGe."""
+    return best_graph(problem, score, 5e-6)
+
+
 def filled(table: Table, rows: AdaptedRows, graph: np.ndarray) -> Table:
     """The table as `rows` has it, with one draw of its unknown cells under this graph."""
     rng = _rng()

@@ -27,27 +27,29 @@ BURN_IN, RECORDED = 8, 6  # sweeps in each order
 
 
 def mixed(
-    setup: Setup, draws: Draws, latent: Sequence[np.ndarray], calibration: Calibration, orders: int, seed: int
+    setup: Setup, draws: Draws, chains: Sequence[Chain], calibration: Calibration, orders: int, seed: int
 ) -> tuple[Draws, float]:
     """The draws, and the share of them that were drawn again, in so many `orders` for each chain.
 
-    `draws` are `described`, and `latent` is each chain's last latent state.
+    `draws` are `described`, and `chains` are as they ended.
     """
     problem = setup.problem
     assert problem.score is not None and draws.graphs is not None and draws.classes is not None
-    dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
-    share = calibration.share(failures(Sample.of(problem.score.modelled(problem.table), dag, problem.score, "mcmc")))
+    sample = Sample.of(problem.score.modelled(problem.table), summaries.covering_dag(draws), problem.score, "mcmc")
+    share = calibration.share(failures(sample))
     if not share:
         return draws, 0.0
+    dag = dags.summary_dag(summaries.edge_frequencies(draws), 0.5)
     proposed = Orders(problem, calibration, directions.fixed(problem, dag), directions.beyond_lines(problem, dag))
     allowed = problem.knowledge.allowed()
-    graphs = draws.graphs.copy()
-    classes = draws.classes.astype(np.int16)
+    redrawn = {"graphs": draws.graphs.copy(), "classes": draws.classes.astype(np.int16)}
+    if draws.children is not None and draws.covariances is not None:
+        redrawn |= {"children": draws.children.copy(), "covariances": draws.covariances.copy()}
     count, length = draws.shape
     chosen = np.flatnonzero(np.diff(np.round(np.arange(length + 1) * share)))  # evenly spaced
 
     def redraw(index: int, rng: np.random.Generator) -> Job:
-        own_latent = latent[index]
+        last = chains[index]
         blocks = np.array_split(chosen, min(orders, len(chosen)))
         sweeper = Sweeper(setup, pace=BURN_IN + RECORDED)
         spacing = 1 + sweeper.period // (2 * (BURN_IN + RECORDED))  # in orders, between redraws of the blank cells
@@ -55,11 +57,11 @@ def mixed(
             ranks = proposed.ranks(rng, keys, draws.graph((index, block[0])))
             within = (ranks[:, None] < ranks) & allowed
             sweeper.keep_to(setup.within(within))
-            chain = in_order(sweeper, draws, (index, block[0]), within, own_latent, rng, redraws=number % spacing == 0)
+            chain = in_order(sweeper, draws, (index, block[0]), within, last, rng, redraws=number % spacing == 0)
             picks = np.arange(len(block)) % RECORDED
-            graphs[index, block] = chain.draws["graphs"][picks]
-            classes[index, block] = chain.draws["classes"][picks]
-            own_latent = chain.latent[0]
+            for name, values in redrawn.items():
+                values[index, block] = chain.draws[name][picks]
+            last = replace(last, latent=chain.latent)
             yield 1
 
     streams = (np.random.Generator(np.random.SFC64([seed, index, 0x0DE5])) for index in range(count))
@@ -67,7 +69,8 @@ def mixed(
         driver.run([redraw(index, rng) for index, rng in enumerate(streams) if len(chosen)], 0)
     if driver.stopped:
         raise KeyboardInterrupt
-    return draws.with_graphs(graphs, classes), share
+    draws = draws.with_graphs(redrawn["graphs"], redrawn["classes"])
+    return draws.with_hidden(redrawn.get("children"), redrawn.get("covariances")), share
 
 
 def in_order(
@@ -75,12 +78,15 @@ def in_order(
     draws: Draws,
     spot: Spot,
     allowed: np.ndarray,
-    latent: np.ndarray,
+    last: Chain,
     rng: np.random.Generator,
     *,
     redraws: bool,
 ) -> Chain:
-    """A short chain with only the `allowed` edges, to which the sweeper keeps. It starts from the links of one draw."""
+    """A short chain with only the `allowed` edges, to which the sweeper keeps.
+
+    It starts from the links of one draw, and from the imputed cells and the hidden causes of the `last` chain.
+    """
     problem = sweeper.problem
     assert problem.score is not None
     graph = draws.graph(spot)
@@ -94,6 +100,8 @@ def in_order(
     stream = stream_of(np.random.Generator(np.random.SFC64(rng.integers(2**63))))
     # Blank cells are redrawn at sweep 0, by when the graph has to fit. A chain that starts later never meets it.
     fitted = 0 if redraws else BURN_IN + 1
-    start = replace(Chain.at(stream, classes, hyper, parents, unknowns, latent), sweeps=fitted - BURN_IN)
+    start = replace(Chain.at(stream, classes, hyper, parents, unknowns, last.latent[0]), sweeps=fitted - BURN_IN)
+    if last.equations.size:
+        start = replace(sweeper.aside(replace(start, equations=last.equations), 0, sweeper.prior), records=())
     *_, chain = sweeper.sweeps(start, fitted + RECORDED, recorded=range(fitted + 1, fitted + RECORDED + 1))
     return chain

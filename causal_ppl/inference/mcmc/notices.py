@@ -65,6 +65,12 @@ def stack_notices(weights: dict[str, float], diagnosis: Diagnosis) -> list[str]:
     return notices
 
 
+def hidden_notice(draws: Draws, most: int) -> list[str]:
+    if (draws.scalars["n_hidden"] == most).mean() < 0.1:
+        return []
+    return [f"Many draws have {most} hidden causes, which is all that were allowed. For more, raise hidden (--hidden)."]
+
+
 def leak_notice(problem: Problem, draws: Draws) -> list[str]:
     if not isinstance(problem.evidence, Relation) or not build.described(problem, draws).ordered:
         return []

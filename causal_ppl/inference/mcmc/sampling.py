@@ -7,8 +7,10 @@ from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
 from causal_ppl.inference.adaptation.adaptation import Adaptation
+from causal_ppl.inference.adaptation.hidden import allowing
 from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.inference.mcmc.beliefs import weighted
+from causal_ppl.inference.mcmc.run.checkpoint import ran_without_hidden_causes
 from causal_ppl.inference.mcmc.run.execution import execute
 from causal_ppl.inference.mcmc.run.rounds import Sampling
 from causal_ppl.model.priors import Prior
@@ -19,6 +21,7 @@ from causal_ppl.results.result import Result
 MOST_NODES, MOST_COLUMNS = 1_000_000, 1000
 MOST_DRAW_BYTES = 2**31
 MOST_TEMPERATURES = 100
+MOST_HIDDEN = 50
 
 
 def check_size(method: str, evidence: Evidence, chains: int, draws: int) -> None:
@@ -50,6 +53,7 @@ def mcmc(
     tiers: Any = None,
     classes: Any = None,
     beliefs: Any = None,
+    hidden: int | None = None,
     checkpoint: str | PathLike[str] | None = None,
     max_seconds: float | None = None,
     progress: bool | None = None,
@@ -60,6 +64,7 @@ def mcmc(
     their order from experience with real tables. With a `score` or a `prior`, all are that model's own.
 
     beliefs: prior probabilities for some of a table's edges, such as {("a", "b"): 0.8}.
+    hidden: the most hidden common causes that a table may have. By default 8, or with a `score` or a `prior` none.
     draws: how many each chain keeps. By default 1,000; 4,000 up to 12 nodes, and down to 100 for large problems.
     iterations: sweeps for each chain after its warm-up. By default rounds double in length until R-hat is 1.01 and
         ESS 400, or up to a step limit that depends only on the problem's size, and the last two rounds are kept.
@@ -76,6 +81,10 @@ def mcmc(
         raise InputError(
             f"temperatures counts a chain's copies, at most {MOST_TEMPERATURES}, and is not {temperatures}."
         )
+    if hidden is not None:
+        hidden = whole("hidden", hidden, 0)
+        if isinstance(evidence, Relation) or hidden > MOST_HIDDEN:
+            raise InputError(f"hidden is the most hidden causes of a table's columns, from 0 to {MOST_HIDDEN}.")
     check_size("mcmc", evidence, chains, draws or 100)
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
@@ -87,5 +96,7 @@ def mcmc(
             "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
             ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
         )
+    if hidden or (hidden is None and calibration is not None and not ran_without_hidden_causes(checkpoint)):
+        adaptation = allowing(adaptation, hidden)
     plan = Sampling(adaptation, seed, chains, draws, iterations, temperatures, calibration)
     return execute(plan, checkpoint, max_seconds, progress)

@@ -14,9 +14,11 @@ import numpy as np
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.data.table.table import Table
 from causal_ppl.jit.kernels import by_type
+from causal_ppl.model.hidden_causes import HiddenPrior
 
 ROWS_PER_PARAMETER = 10
 _BURN_IN = 20  # redraws of the blank cells, under the score and then by type
+NO_EQUATIONS = np.zeros((0, 0))
 Parents = Sequence[int] | np.ndarray
 Further = Callable[[int, Parents], list[np.ndarray]]  # a family's [row, column] predictors beside its parents
 Cells = TypeVar("Cells", bound=Observations)
@@ -36,6 +38,7 @@ class RowModel(ABC):
 
     values: np.ndarray  # [row, column], with a first guess in each blank cell
     blank: np.ndarray  # [row, column]
+    batch: np.ndarray  # [row] all 0 without batches
     start: np.ndarray  # [node + 1] each node's first column
     points: list[np.ndarray]  # for each node [level, its column]; empty if it is continuous
     centre: np.ndarray  # [node] A continuous node's column is its measurement less this,
@@ -58,9 +61,18 @@ class RowModel(ABC):
 
     @abstractmethod
     def redraw(
-        self, rng: np.random.Generator, values: np.ndarray, statistics: Any, parents: np.ndarray, unknowns: np.ndarray
+        self,
+        rng: np.random.Generator,
+        values: np.ndarray,
+        statistics: Any,
+        parents: np.ndarray,
+        unknowns: np.ndarray,
+        equations: np.ndarray = NO_EQUATIONS,
     ) -> np.ndarray:
-        """New values, by a step that keeps the blank cells' posterior given the graph and the score's unknowns."""
+        """New values, by a step that keeps the blank cells' posterior given the graph and the score's unknowns.
+
+        `equations` are those of the columns that have hidden causes, where the score `takes_hidden`.
+        """
 
     def redraw_by_type(
         self, rng: np.random.Generator, values: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
@@ -112,6 +124,7 @@ class Score(ABC):
     takes_copies: ClassVar[bool] = True  # whether a row that is drawn twice only counts twice
     adapted: ClassVar[bool] = False  # whether the default made it for one table
     takes_blanks: ClassVar[bool] = True
+    takes_hidden: ClassVar[bool] = False  # whether a node may have hidden causes
     numeric: ClassVar[bool] = True  # whether it reads cells as numbers, and not as labels
 
     @property
@@ -171,6 +184,10 @@ class Score(ABC):
     def scorer(self, statistics: Any) -> Any:
         """A NamedTuple of data and scratch space for one chain, with its own `toggles` and `update_unknowns`."""
 
+    def with_hidden(self, bound: "BoundScore", prior: HiddenPrior, power: float) -> tuple[Any, Any]:
+        """The scorer with room for hidden causes, and what their moves work on. The likelihood has this `power`."""
+        return bound.scorer(), None
+
     @abstractmethod
     def toggles_seconds(self, statistics: Any) -> float:
         """Roughly what a call of `toggles` costs. Step limits follow from it."""
@@ -214,6 +231,11 @@ class BoundScore:
     settings: Score
     statistics: Any
     _rows: RowModel | None = None  # A stored result may have the statistics alone.
+    _values: np.ndarray | None = None  # that gave the statistics, if not the row model's own
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.rows.values if self._values is None else self._values
 
     @property
     def rows(self) -> RowModel:
@@ -222,6 +244,11 @@ class BoundScore:
 
     def family_score(self, node: int, parents: Parents) -> float:
         return self.settings.family_score(self.statistics, node, parents)
+
+    def best_unknowns(self, dag: np.ndarray, cases: np.ndarray) -> np.ndarray:
+        """Of [case, unknown], those under which a graph has its highest score."""
+        families = [(node, np.flatnonzero(parents)) for node, parents in enumerate(dag.T)]
+        return max(cases, key=lambda case: sum(self.at(case).family_score(*family) for family in families))
 
     def scorer(self) -> Any:
         return self.settings.scorer(self.statistics)
@@ -244,13 +271,14 @@ class BoundScore:
 
     def given(self, latent: np.ndarray) -> Self:
         """The score of the table as this latent state completes it."""
-        return replace(self, statistics=self.rows.statistics(self.rows.completed(latent)))
+        values = self.rows.completed(latent)
+        return replace(self, statistics=self.rows.statistics(values), _values=values)
 
     def redraw_latent(
-        self, rng: np.random.Generator, latent: np.ndarray, parents: np.ndarray, unknowns: np.ndarray
+        self, rng: np.random.Generator, parents: np.ndarray, unknowns: np.ndarray, equations: np.ndarray
     ) -> np.ndarray:
         """A step from the state that this score was `given`, which keeps its posterior under the graph."""
-        return self.rows.redraw(rng, self.rows.completed(latent), self.statistics, parents, unknowns)[self.rows.blank]
+        return self.rows.redraw(rng, self.values, self.statistics, parents, unknowns, equations)[self.rows.blank]
 
 
 @by_type

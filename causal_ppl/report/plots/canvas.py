@@ -15,6 +15,7 @@ from causal_ppl.data.names import Name
 # Okabe and Ito's colours, which colour-blind readers can tell apart. No plot relies on colour alone.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 SHADES = "Blues"
+HIDDEN = "#7B5EA7"  # for a hidden cause
 INK = "#333333"
 FAINT = "#999999"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

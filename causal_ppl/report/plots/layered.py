@@ -28,6 +28,7 @@ _SIGNS = {
     0: ("", "#555555", "no sign"),
 }
 _FILLS = {"cause": "#9FDCC7", "outcome": "#F7D488", "adjust for": "#DDDDDD"}
+_HIDDEN = "hidden cause"
 _HALO = "#FBEFB8"
 _FADED_EDGE, _FADED_NODE = "#DCDCDC", "#A0A0A0"
 
@@ -41,7 +42,7 @@ class Drawing(NamedTuple):
     texts: list[str]
     boxes: np.ndarray
     edges: pd.DataFrame  # as in `tables.summary_edges`, always with a sign
-    layout: dot_layout.DotLayout
+    layout: dot_layout.DotLayout  # with the hidden causes, and their edges, after the others
 
 
 @tables.once
@@ -52,10 +53,13 @@ def _drawing(result: Result) -> Drawing:
     texts = [
         textwrap.fill(label, 24, break_on_hyphens=False) or label for label in canvas.labels(result.names, 70).values()
     ]
+    texts += result.hidden_names
     lines = [text.split("\n") for text in texts]
     boxes = np.array([(max(map(_width, own)) + 1.3, 1.2 * len(own) + 0.9) for own in lines]) * _POINTS
     arrows = edges["identified"].to_numpy() & (not result.undirected)
-    layout = dot_layout.arranged(boxes, edges[["source", "target"]].to_numpy(), arrows)
+    of_hidden = np.argwhere(result.hidden_summary.children) + (len(result.names), 0)
+    pairs = np.vstack([edges[["source", "target"]].to_numpy(), of_hidden])
+    layout = dot_layout.arranged(boxes, pairs, np.append(arrows, np.ones(len(of_hidden), bool)))
     return Drawing(texts, boxes, edges if "sign" in edges else edges.assign(sign=0), layout)
 
 
@@ -83,23 +87,37 @@ def draw(ax: Axes, result: Result, effect: tuple[Name, Name] | None) -> None:
     width, height = layout.size
     ax.set(xlim=(-_MARGIN, width + _MARGIN), ylim=(-_MARGIN, height + _MARGIN))
     ax.set_axis_off()
-    _legend(ax, edges[edges["shown"]], roles, bool(carrying.any()), bool(numbered.any()))
+    _legend(
+        ax, edges[edges["shown"]], roles, bool(carrying.any()), bool(numbered.any()), hidden=bool(result.hidden_names)
+    )
     ax.figure.figure.draw_without_rendering()
     scale = min(72 * np.array(canvas.inches(ax)) / (layout.size + 2 * _MARGIN))  # Only now has the axes its size.
     ax.set_aspect("equal")
 
-    for edge, curve, tip, carries in zip(edges.itertuples(), layout.curves, layout.tips, carrying, strict=True):
+    for edge, curve, tip, carries in zip(edges.itertuples(), layout.curves, layout.tips, carrying, strict=False):
         ink, depth = (_SIGNS[edge.sign][1], 2) if edge.shown else (_FADED_EDGE, 0.5)
         weight = scale * (0.3 + 1.1 * edge.linked**2)
         if carries:
             ax.plot(*curve.T, color=_HALO, lw=7 * scale, zorder=1, solid_capstyle="round")
         ax.plot(*curve.T, color=ink, lw=weight, ls="-" if edge.identified else (0, (3.5, 2)), zorder=depth)
         if tip is not None:
-            side = 0.36 * (tip - curve[-1])[::-1] * (1, -1)
-            ax.add_patch(Polygon([tip, curve[-1] + side, curve[-1] - side], color=ink, lw=0, zorder=depth))
+            _arrowhead(ax, curve[-1], tip, ink, depth)
+    children = np.nonzero(result.hidden_summary.children)[1]
+    for child, curve, tip in zip(children, layout.curves[len(edges) :], layout.tips[len(edges) :], strict=True):
+        ink, depth = (canvas.HIDDEN, 1.5) if shown[child] else (_FADED_EDGE, 0.5)
+        ax.plot(*curve.T, color=ink, lw=0.9 * scale, ls=":", zorder=depth)
+        _arrowhead(ax, curve[-1], tip, ink, depth)
     _label_edges(ax, edges, layout, numbered, scale)
     for node, (text, box, centre) in enumerate(zip(texts, boxes, layout.centres, strict=True)):
-        _box(ax, text, box, centre, roles.get(node, ""), canvas.INK if shown[node] else _FADED_NODE, scale)
+        if node >= len(shown):
+            _box(ax, text, box, centre, _HIDDEN, canvas.HIDDEN, scale)
+        else:
+            _box(ax, text, box, centre, roles.get(node, ""), canvas.INK if shown[node] else _FADED_NODE, scale)
+
+
+def _arrowhead(ax: Axes, base: np.ndarray, tip: Any, ink: str, depth: float) -> None:
+    side = 0.36 * (tip - base)[::-1] * (1, -1)
+    ax.add_patch(Polygon([tip, base + side, base - side], color=ink, lw=0, zorder=depth))
 
 
 def _box(ax: Axes, text: str, box: np.ndarray, centre: np.ndarray, role: str, ink: str, scale: float) -> None:
@@ -107,6 +125,7 @@ def _box(ax: Axes, text: str, box: np.ndarray, centre: np.ndarray, role: str, in
     width, height = box
     weight = scale * (1.6 if role in ("cause", "outcome") else 0.8)
     style: dict[str, Any] = {"fc": _FILLS.get(role, "white"), "ec": ink, "lw": weight, "zorder": 3}
+    style["ls"] = "--" if role == _HIDDEN else "-"
     ax.add_patch(FancyBboxPatch((x - width / 2, y - height / 2), width, height, "round,pad=0,rounding_size=4", **style))
     ax.text(x, y, text, color=ink, ha="center", va="center", fontsize=_POINTS * scale, zorder=4, **canvas.PLAIN)
 
@@ -142,7 +161,9 @@ def _label_edges(
         ax.text(x, y, texts[at], color=ink, fontsize=7 * scale, ha="center", va="center", bbox=box, zorder=2.5)
 
 
-def _legend(ax: Axes, edges: pd.DataFrame, roles: dict[int, str], carried: bool, numbered: bool) -> None:
+def _legend(
+    ax: Axes, edges: pd.DataFrame, roles: dict[int, str], carried: bool, numbered: bool, *, hidden: bool
+) -> None:
     signs = [sign for sign in _SIGNS if (edges["sign"] == sign).any() and edges["sign"].any()]
     keys: list[Artist] = [Line2D([], [], color=_SIGNS[sign][1], label=_SIGNS[sign][2]) for sign in signs]
     if not edges["identified"].all():
@@ -150,6 +171,8 @@ def _legend(ax: Axes, edges: pd.DataFrame, roles: dict[int, str], carried: bool,
     if carried:
         keys.append(Line2D([], [], color=_HALO, lw=6, label="carries the effect"))
     keys += [Patch(fc=_FILLS[role], ec=canvas.INK, lw=0.6, label=role) for role in dict.fromkeys(roles.values())]
+    if hidden:
+        keys.append(Patch(fc="white", ec=canvas.HIDDEN, ls="--", lw=0.8, label=_HIDDEN))
     if keys or numbered:
         title = "In brackets: the probability that a pair is linked, where it is below 1.00" if numbered else None
         style: dict[str, Any] = {"frameon": False, "fontsize": 8, "title_fontsize": 8, "borderaxespad": 0}

@@ -67,6 +67,7 @@ def _ring(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, clas
     colours = to_rgba_array(canvas.COLOURS)[groups % len(canvas.COLOURS)]
     numbered = result.kind in ("posterior", "probabilities")
     _edges(ax, edges, places, colours, numbered=numbered, arrows=not result.undirected)
+    _hidden_causes(ax, result, places)
     ax.scatter(
         places[:, 0],
         places[:, 1],
@@ -84,6 +85,17 @@ def _ring(ax: Axes, result: Result, edges: pd.DataFrame, order: np.ndarray, clas
         labels = ["direction identified", "not identified"]
         ax.legend(lines, labels, loc="upper center", bbox_to_anchor=(0.5, 0.01), ncols=2, frameon=False, fontsize=8)
     ax.set(xlim=(-reach - 0.16, reach + 0.16), ylim=(-reach - 0.16, reach + 0.16), aspect="equal")
+
+
+def _hidden_causes(ax: Axes, result: Result, places: np.ndarray) -> None:
+    """Each stands inside the ring, on the side of its children."""
+    count = len(result.hidden_names)
+    box = {"boxstyle": "round", "fc": "white", "ec": canvas.HIDDEN, "ls": "--"}
+    for number, (name, children) in enumerate(zip(result.hidden_names, result.hidden_summary.children, strict=True)):
+        x, y = 0.4 * places[children].mean(axis=0)[0], 0.9 * (number + 0.5) / count - 0.45
+        lines = [[(x, y), place] for place in places[children]]
+        ax.add_collection(LineCollection(lines, colors=canvas.HIDDEN, linewidths=0.8, linestyles=":"))
+        ax.text(x, y, name, color=canvas.HIDDEN, fontsize=8, ha="center", va="center", bbox=box, zorder=4)
 
 
 def _edges(

@@ -14,6 +14,7 @@ from causal_ppl.causal.partial_regression import PartialRegression
 from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.table.observations import Column, Label, Withheld, WithheldNumber
 from causal_ppl.data.table.outline import Outline
+from causal_ppl.results.draws import Draws
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage import format_1, format_2, format_3
 from causal_ppl.results.storage.format_1 import referred
@@ -25,10 +26,17 @@ def read(header: dict[str, Any], stored: xr.Dataset) -> Result:
     return replace(
         result,
         table=result.table and _table(result.table, header, stored),
+        draws=result.draws and _with_hidden(result.draws, header["draws"], stored),
         arrays={name: referred(reference, stored) for name, reference in header["arrays"].items()},
         outcome_means={_estimand(part): referred(part["means"], stored) for part in header["effects"]},
         regressions={tuple(part["nodes"]): _regression(part) for part in header["probes"]},
     )
+
+
+def _with_hidden(draws: Draws, part: dict[str, Any], stored: xr.Dataset) -> Draws:
+    if not part.get("children"):
+        return draws
+    return draws.with_hidden(referred(part["children"], stored), referred(part["covariances"], stored))
 
 
 def _table(table: TrainingData, header: dict[str, Any], stored: xr.Dataset) -> TrainingData:

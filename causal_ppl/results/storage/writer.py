@@ -213,4 +213,6 @@ def _draws(draws: Draws, variables: _Variables) -> dict[str, Any]:
         "ordered": draws.ordered,
         "known": variables.add("draws.known", draws.known),
         "shapes": variables.add("draws.shapes", draws.shapes),
+        "children": variables.add("draws.children", draws.children),
+        "covariances": variables.add("draws.covariances", draws.covariances),
     }

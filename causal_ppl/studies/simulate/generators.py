@@ -49,7 +49,8 @@ def simulate(generator: str | Generator, *, seed: int = 0, **options: Any) -> Si
 
     "erdos_renyi", "scale_free", "layered" and "block_prior" draw a graph, and then `data` of the kind "linear",
     "curved", "categorical", "mixed" or "relation". A table may have `blanks` and `skewed`, shares of its cells and of
-    its continuous columns; and numbers of `confounders`, `interventions` and, unless it is categorical, `batches`.
+    its continuous columns; and numbers of `interventions`, of hidden `confounders` and of their `children`, and unless
+    it is categorical, of `batches`. `truth.graph["confounded"]` lists each confounder's children.
     A seed's graph does not depend on the data's options. "bif" samples a network from a file, and "files" reads your
     own data. The nodes come in a shuffled order, so that it gives nothing away.
 

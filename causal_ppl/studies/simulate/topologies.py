@@ -72,14 +72,16 @@ def block_prior(
 
 
 def setting(
-    rng: np.random.Generator, graph: np.ndarray, *, confounders: int = 0, interventions: int = 0
+    rng: np.random.Generator, graph: np.ndarray, *, confounders: int = 0, children: int = 2, interventions: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The graph with hidden nodes in front, each a cause of two others; and the nodes to set."""
+    """The graph with hidden nodes in front, each a cause of so many `children`; and the nodes to set."""
     size = len(graph)
     hidden = whole("confounders", confounders, 0)
     if whole("interventions", interventions, 0) > size:
         raise InputError(f"interventions counts the nodes that are set, at most {size}, and is not {interventions}.")
+    if whole("children", children, 2) > size and hidden:
+        raise InputError(f"children counts the columns of each confounder, at most {size}, and is not {children}.")
     whole_graph = np.pad(graph, (hidden, 0))
     for cause in range(hidden):
-        whole_graph[cause, hidden + rng.choice(size, 2, replace=False)] = True
+        whole_graph[cause, hidden + rng.choice(size, children, replace=False)] = True
     return whole_graph, hidden + rng.choice(size, interventions, replace=False)

@@ -6,6 +6,7 @@ import numpy as np
 
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.inference.mcmc.initialisation import hidden_search
 from causal_ppl.inference.mcmc.initialisation.spectral_start import SpectralStart
 from causal_ppl.inference.mcmc.kernel.state import HYPER, HYPERPARAMETERS, LEAK, MOVES, Temperature
 from causal_ppl.inference.mcmc.run.chain import Chain, Slices, generator, stream_of
@@ -60,6 +61,11 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
 
 def _classes_from(problem: Problem, sweeps: int) -> int:
     """The sweep of a table's warm-up from which its chain is under the problem's own prior."""
+    return _trials_from(problem, sweeps) + hidden_search.TRIALS * (problem.hidden.most > 0)
+
+
+def _trials_from(problem: Problem, sweeps: int) -> int:
+    """The sweep at which the search for hidden causes begins. Each of its trials counts as one."""
     return sweeps // 40 * _ANNEALING_STAGES + sweeps // 4 * _searches_orders(problem)
 
 
@@ -83,8 +89,9 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
         temperature = Temperature(table=inverse_temperature, edge_penalty=1 - inverse_temperature)
         chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)
     first = sweeps // 40 * _ANNEALING_STAGES
-    end = _classes_from(problem, sweeps)
+    end = _trials_from(problem, sweeps)
     chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
+    chain = yield from hidden_search.search(sweeper, chain, held, _classes_from(problem, sweeps))
     return under_own_prior(problem, chain, sweeps)
 
 

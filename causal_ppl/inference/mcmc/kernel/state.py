@@ -24,10 +24,13 @@ MOVES = (
     "reversal",
     "whole_graph",
     "unknowns",
+    "hidden_pair",
+    "hidden_children",
 )
 HYPER, SPLIT_MERGE, CLASS_ORDER = range(3)  # for any evidence
 NODE_CLASS = 3  # for a relation
-PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, WHOLE_GRAPH, UNKNOWNS = range(4, len(MOVES))  # for a table
+PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, WHOLE_GRAPH, UNKNOWNS = range(4, 11)  # for a table
+HIDDEN_PAIR, HIDDEN_CHILDREN = range(11, len(MOVES))  # for a table with hidden causes
 
 
 class ClassPrior(NamedTuple):

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from causal_ppl.inference.mcmc.kernel import state as names
 from causal_ppl.inference.mcmc.kernel.density import log_classes, log_edges
+from causal_ppl.inference.mcmc.kernel.moves import hidden_causes
 from causal_ppl.inference.mcmc.kernel.moves.class_order import redraw_order
 from causal_ppl.inference.mcmc.kernel.moves.hyperparameters import update_hyperparameters
 from causal_ppl.inference.mcmc.kernel.moves.jump import jump_nodes
@@ -30,6 +31,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
 )
 from causal_ppl.jit.kernels import Kernel, compiled
 from causal_ppl.jit.references import by_reference
+from causal_ppl.model.scores.bge.hidden import HiddenCauses, first_cause
 
 
 class Ladder(NamedTuple):
@@ -52,6 +54,8 @@ class Recording(NamedTuple):
     unknowns: np.ndarray
     classes: np.ndarray
     graphs: np.ndarray  # [draw, source, byte] packed
+    children: np.ndarray  # this and the next as in Draws
+    covariances: np.ndarray
 
 
 @compiled
@@ -63,10 +67,13 @@ def _measure(prior: ClassPrior, state: State, terms: np.ndarray) -> None:
 
 
 @compiled
-def _swap_rungs(rng: Generator, ladder: Ladder, sweep: int) -> None:
-    """Even and odd pairs of rungs take turns, so a replica keeps its direction until refused (Syed et al. 2022)."""
+def _swap_rungs(rng: Generator, ladder: Ladder, sweep: int, first: int) -> None:
+    """From the `first` rung on.
+
+    Even and odd pairs of rungs take turns, so a replica keeps its direction until refused (Syed et al. 2022).
+    """
     temperatures, at = ladder.temperatures, ladder.replica
-    for rung in range(len(at) - 1):
+    for rung in range(first, len(at) - 1):
         log_ratio = 0.0
         for i in range(4):
             log_ratio += (temperatures[rung, i] - temperatures[rung + 1, i]) * (
@@ -96,6 +103,20 @@ def _record(state: State, terms: np.ndarray, recording: Recording, draw: int) ->
                 recording.graphs[draw, parent, node // 8] |= 1 << node % 8
 
 
+@compiled
+def _record_causes(table: ScoredTable, hidden: HiddenCauses, recording: Recording, draw: int) -> None:
+    rows = 0.0
+    for count in hidden.counts:
+        rows += count
+    for cause in range(hidden.present[0]):
+        at = first_cause(hidden) + cause
+        for node in range(len(table.status)):
+            recording.children[draw, cause, node] = hidden.equations[table.scorer.start[node], at] != 0
+        for cells in hidden.rows:
+            for column in range(len(hidden.equations)):
+                recording.covariances[draw, cause, column] += cells[at] * cells[column] / rows
+
+
 class SweepArguments(NamedTuple):
     """What the kernel is handed."""
 
@@ -109,7 +130,13 @@ class SweepArguments(NamedTuple):
     end: int  # up to and with this one.
 
 
-def _run_sweeps(rng: Generator, given: SweepArguments, relation: ListedPairs | None, table: ScoredTable | None) -> None:
+def _run_sweeps(
+    rng: Generator,
+    given: SweepArguments,
+    relation: ListedPairs | None,
+    table: ScoredTable | None,
+    causes: HiddenCauses | None,
+) -> None:
     """The evidence comes once more as `relation` or `table`, because Numba leaves out the branches on a None.
 
     The moves are called from here directly, since it compiles them anew for every level of calls above them.
@@ -118,6 +145,9 @@ def _run_sweeps(rng: Generator, given: SweepArguments, relation: ListedPairs | N
     schedule, ladder, recording = work.schedule, work.ladder, work.recording
     rungs = len(ladder.replica)
     draw = 0
+    present = 0  # hidden causes
+    if causes is not None:
+        hidden = by_reference(causes)
     for index in range(rungs):
         state = by_reference(replica(work.replicas, index, 0))
         recount(work.prior, work.evidence, state.blocks, state.graph, state.scratch)
@@ -128,6 +158,15 @@ def _run_sweeps(rng: Generator, given: SweepArguments, relation: ListedPairs | N
             state = by_reference(replica(work.replicas, index, rung))
             row = ladder.temperatures[rung]
             target = by_reference(Target(work.prior, work.evidence, Temperature(row[0], row[1], row[2], row[3])))
+            if causes is not None and rung == 0 and len(hidden.counts):
+                hidden_causes.take_up_causes(work.evidence.scorer, hidden)
+                for _ in range(schedule[names.HIDDEN_PAIR]):
+                    hidden_causes.redraw_pair(rng, target, state, hidden)
+                present = hidden.present[0]
+                for turn in range(present * schedule[names.HIDDEN_CHILDREN]):
+                    hidden_causes.redraw_child(rng, target, state, hidden, turn % present)
+                if present:
+                    hidden_causes.impute_causes(rng, target, state, hidden, schedule[names.PARENTS] > 0)
             for _ in range(schedule[names.HYPER]):
                 update_hyperparameters(rng, target, state)
             if relation is not None:
@@ -154,11 +193,17 @@ def _run_sweeps(rng: Generator, given: SweepArguments, relation: ListedPairs | N
                 redraw_order(rng, target, state)
             if rungs > 1 or wanted:
                 _measure(work.prior, state, ladder.terms[index])
+            if causes is not None and rung == 0 and present:
+                ladder.terms[index, 2] += hidden.log_ratio[0]
+                ladder.terms[index, 2] += hidden_causes.log_prior(work.evidence.scorer, hidden)
+                hidden_causes.put_down_causes(rng, target, state, hidden)
         if rungs > 1:
-            _swap_rungs(rng, ladder, sweep)
+            _swap_rungs(rng, ladder, sweep, min(present, 1))
         if wanted:
             coldest = ladder.replica[0]
             _record(by_reference(replica(work.replicas, coldest, 0)), ladder.terms[coldest], recording, draw)
+            if causes is not None:
+                _record_causes(work.evidence, hidden, recording, draw)
             draw += 1
 
 

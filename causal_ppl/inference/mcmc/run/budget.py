@@ -46,11 +46,14 @@ def warm_up_for(iterations: int, usual: int) -> int:
     return int(np.clip(iterations // 2, 40, 8 * usual))
 
 
-def step_limit(problem: Problem, classes: int) -> int:
-    """The most sweeps that a chain of a default run makes, over all its rungs. `classes` is the most that one has."""
+def step_limit(problem: Problem, classes: int, *, confounded: bool) -> int:
+    """The most sweeps that a chain of a default run makes, over all its rungs.
+
+    `classes` is the most that one has, and `confounded` whether most have a hidden cause.
+    """
     if problem.score is not None:
         seconds = _table_seconds(problem)
-        if problem.has_blanks:  # Most of a small table's time is meant for tempering, which blanks rule out.
+        if problem.has_blanks or confounded:  # Most of a small table's time is for tempering, which these rule out.
             seconds = min(seconds, max(12, len(problem.start) ** 2 / 33))
         return int(np.clip(seconds / _table_sweep_seconds(problem), 300, 400_000))
     return int(np.clip(45 / relation_sweep_seconds(problem, classes), 100, 400_000))

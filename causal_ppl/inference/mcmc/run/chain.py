@@ -1,13 +1,14 @@
 """One chain as Python sees it: a value that a slice of sweeps turns into the next, and that can be saved."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from causal_ppl.inference.mcmc.kernel.replicas import Replicas
 from causal_ppl.inference.mcmc.kernel.state import MOVES
+from causal_ppl.model.scores.interface import NO_EQUATIONS
 
 Samples = dict[str, np.ndarray]  # draws of each recorded quantity, along the first axis
 _NO_GRAPH = np.zeros((0, 0), bool)
@@ -30,6 +31,7 @@ class Chain:
     round_trips: np.ndarray
     acceptance: np.ndarray  # [move, 2] on rung 0
     records: tuple[Samples, ...] = ()
+    equations: np.ndarray = field(default_factory=NO_EQUATIONS.copy)  # as in HiddenCauses; empty while there are none
 
     @classmethod
     def at(
@@ -48,7 +50,7 @@ class Chain:
         """With nothing counted yet. New rungs start as copies of the hottest."""
         rung = np.minimum(np.arange(count), len(self.classes) - 1)
         states = self.classes[rung], self.hyper[rung], self.parents[rung], self.unknowns[rung], self.latent[rung]
-        return Chain(self.sweeps, self.stream, *states, *_no_counts(count), self.records)
+        return Chain(self.sweeps, self.stream, *states, *_no_counts(count), self.records, self.equations)
 
     def replicas(self, room: int) -> Replicas:
         return Replicas.of(self.classes, self.hyper, self.parents, self.unknowns, room)

@@ -22,6 +22,7 @@ import xarray as xr
 from causal_ppl.data.names import Name, listing
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
+from causal_ppl.inference.mcmc.kernel.state import MOVES
 from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.plan import DONE, Plan, Round, Run
 from causal_ppl.results.result import Result
@@ -31,9 +32,10 @@ from causal_ppl.results.storage.lock import locked
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.storage.reader import load
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 INTERVAL_SECONDS = 15.0
 _GROUP = "checkpoint"
+_UNREADABLE = (OSError, KeyError, ValueError, RuntimeError)
 _FIELDS = (
     "stream",
     "classes",
@@ -64,8 +66,22 @@ def _call(plan: Plan) -> dict[str, Any]:
     known = plan.problem.knowledge
     pairs = (np.unique(edges, axis=0) for edges in (known.forbidden, known.required))
     call = {"method": plan.method, "seed": plan.seed, "data": data} | plan.problem.settings() | plan.options
+    call["hidden"] = plan.problem.hidden.most or None
     beliefs = [] if known.beliefs is None else [np.nan_to_num(known.beliefs)]
     return plain(call | {"knowledge": _digest(*pairs, known.tier, known.known, known.labels, *beliefs)})
+
+
+def _read(path: Path) -> tuple[xr.Dataset, dict[str, Any]]:
+    stored = xr.load_dataset(path, engine="h5netcdf", group=_GROUP, decode_cf=False)
+    return stored, json.loads(stored["header"].to_numpy().tobytes())
+
+
+def ran_without_hidden_causes(path: Any) -> bool:
+    """Whether this is a checkpoint of format 1, whose default allowed none. The same call then goes on without."""
+    try:
+        return _read(Path(path).expanduser())[1]["format_version"] == 1
+    except (TypeError, *_UNREADABLE):
+        return False
 
 
 class Checkpoint:
@@ -93,9 +109,8 @@ class Checkpoint:
         if not self._path.exists():
             return None
         try:
-            stored = xr.load_dataset(self._path, engine="h5netcdf", group=_GROUP, decode_cf=False)
-            header = json.loads(stored["header"].to_numpy().tobytes())
-        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            stored, header = _read(self._path)
+        except _UNREADABLE as error:
             raise InputError(
                 f"{self._path} exists, and is damaged or not a checkpoint. Name another file, or delete this one."
             ) from error
@@ -161,6 +176,7 @@ class Checkpoint:
         for index, chain in enumerate(run.chains):
             arrays |= {f"{index}.{name}": getattr(chain, name) for name in _FIELDS}
             arrays |= {f"{index}.blanks": chain.latent[0]} if chain.latent.size else {}
+            arrays |= {f"{index}.equations": chain.equations} if chain.equations.size else {}
             arrays |= {f"{index}.draws.{name}": values for name, values in chain.draws.items()}
         # netCDF has no Booleans.
         arrays = {name: array.view(np.uint8) if array.dtype == bool else array for name, array in arrays.items()}
@@ -172,5 +188,10 @@ def _chain(stored: xr.Dataset, header: dict[str, Any], index: int) -> Chain:
     fields |= {name: fields[name].astype(bool) for name in ("parents", "was_hottest")}
     blanks = stored[f"{index}.blanks"].to_numpy() if f"{index}.blanks" in stored else np.zeros(0)
     fields["latent"] = np.tile(blanks, (len(fields["classes"]), 1))
+    if f"{index}.equations" in stored:
+        fields["equations"] = stored[f"{index}.equations"].to_numpy()
+    fields["acceptance"] = np.pad(fields["acceptance"], [(0, len(MOVES) - len(fields["acceptance"])), (0, 0)])
     draws = {name: stored[f"{index}.draws.{name}"].to_numpy() for name in header["draws"][index]}
+    if "children" in draws:
+        draws["children"] = draws["children"].view(bool)
     return Chain(sweeps=header["sweeps"][index], records=(draws,) if draws else (), **fields)

@@ -14,7 +14,7 @@ from causal_ppl.inference.adaptation.adaptation import Adaptation
 from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.inference.experience.mixture import mixed
 from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
-from causal_ppl.inference.mcmc.notices import leak_notice, modes_notice, precision_notice
+from causal_ppl.inference.mcmc.notices import hidden_notice, leak_notice, modes_notice, precision_notice
 from causal_ppl.inference.mcmc.run import budget, tempering
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples
 from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
@@ -36,7 +36,8 @@ def as_draws(records: list[Samples], most: int) -> Draws:
     picks = [np.arange(1, count + 1) * length // count - 1 for length in lengths]
     stacked = {name: np.stack([r[name][pick] for r, pick in zip(records, picks, strict=True)]) for name in records[0]}
     classes, graphs = stacked.pop("classes", None), stacked.pop("graphs", None)
-    return Draws(stacked, classes, graphs)
+    children, covariances = stacked.pop("children", None), stacked.pop("covariances", None)
+    return Draws(stacked, classes, graphs, children=children, covariances=covariances)
 
 
 class Sampling(Plan):
@@ -92,7 +93,8 @@ class Sampling(Plan):
 
     def _after_warm_up(self, run: Run) -> Run:
         classes = max(int(chain.classes[0].max()) + 1 for chain in run.chains)
-        limit = self._iterations or budget.step_limit(self.problem, classes)
+        confounded = 2 * sum(chain.equations.size > 0 for chain in run.chains) > len(run.chains)
+        limit = self._iterations or budget.step_limit(self.problem, classes, confounded=confounded)
         size = len(self.problem.start)
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
@@ -179,7 +181,7 @@ class Sampling(Plan):
         in_all, in_plain_share = self._sweeps_left(current, 1), self._sweeps_left(current, PLAIN_SHARE)
 
         may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
-        if may_temper and not self.problem.has_blanks and not diagnosis.converged and wanted > in_plain_share:
+        if may_temper and self._gains_by_tempering(run) and not diagnosis.converged and wanted > in_plain_share:
             return self._tuning(run, 0, tempering.first_ladder(self.problem, RUNGS))
         length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws
         if diagnosis.precise or length < previous:
@@ -187,6 +189,11 @@ class Sampling(Plan):
         # Keep the round just finished, thinned to the spacing of the next.
         chains = [chain.keeping(slice(-draws, None, round(length / previous))) for chain in run.chains]
         return Run(current._replace(number=current.number + 1, start=current.end, end=current.end + length), chains)
+
+    def _gains_by_tempering(self, run: Run) -> bool:
+        """Only the coldest rung has imputed cells or hidden causes, and it cannot swap while it has any."""
+        shares = [np.mean(chain.draws.get("n_hidden", np.zeros(1)) > 0) for chain in run.chains]
+        return not self.problem.has_blanks and bool(np.mean(shares) < 0.5)
 
     def _sweeps_left(self, current: Round, share: float) -> int:
         """Within this share of the step limit, against which a sweep counts once for each rung."""
@@ -227,7 +234,7 @@ class Sampling(Plan):
             found, details[directions.EXPERIENCE] = mixed(
                 self.setup,
                 build.described(self.problem, found),
-                [chain.latent[0] for chain in chains],
+                chains,
                 self._calibration,
                 budget.orders(current.warm_up + sweeps, stopped=bool(stopped)),
                 self.seed,
@@ -239,6 +246,9 @@ class Sampling(Plan):
         if not stopped and self._iterations is None:
             notices += precision_notice(diagnosis)
         settings = {"chains": len(chains), "draws": found.shape[1], "iterations": sweeps, "warm_up": current.warm_up}
+        if self.problem.hidden.most:
+            settings["hidden"] = self.problem.hidden.most
+            notices += hidden_notice(found, self.problem.hidden.most)
         return build.from_draws(
             self.asked,
             found,

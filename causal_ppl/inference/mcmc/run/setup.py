@@ -18,9 +18,18 @@ from causal_ppl.inference.mcmc.kernel.state import (
 )
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores.bge.hidden import HiddenCauses
 from causal_ppl.model.scores.interface import BoundScore
 
-_IN_ONE_ORDER = ("split_merge", "class_order", "parents", "parent_swap", "reinsertion")
+_IN_ONE_ORDER = (
+    "split_merge",
+    "class_order",
+    "parents",
+    "parent_swap",
+    "reinsertion",
+    "hidden_pair",
+    "hidden_children",
+)
 
 
 def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
@@ -70,6 +79,8 @@ def _schedule(problem: Problem) -> np.ndarray:
         )
         times |= {"hyperparameters": min(1 + size // 8, 3), "split_merge": min(size // 2, 16)}
         times |= {"whole_graph": int(whole_graph.applies(problem))}
+        if problem.hidden.most:
+            times |= {"hidden_pair": 2 + size // 3, "hidden_children": 2}
     return np.array([times.get(move, 0) for move in MOVES], np.int64)
 
 
@@ -84,6 +95,7 @@ class Setup:
         self.problem = problem
         self.prior = _class_prior(problem, maximise)
         self.schedule = _schedule(problem)
+        self._power = 1.0
         if problem.score is None:
             self._pairs = _listed_pairs(problem.relation)
         else:
@@ -97,6 +109,12 @@ class Setup:
         setup._weights = edge_weights.T.copy()
         return setup
 
+    def powered(self, power: float) -> "Setup":
+        """As if the table had this share of its rows. Unlike a temperature, that holds for hidden causes too."""
+        setup = copy.copy(self)
+        setup._power = power
+        return setup
+
     def within(self, allowed: np.ndarray) -> "Setup":
         """For a table whose `allowed` edges all follow one order, with the hyperparameters and the unknowns held."""
         setup = copy.copy(self)
@@ -104,8 +122,11 @@ class Setup:
         setup.schedule = self.schedule * np.isin(MOVES, _IN_ONE_ORDER)
         return setup
 
-    def evidence(self, score: BoundScore | None = None) -> ListedPairs | ScoredTable:
+    def evidence(self, score: BoundScore | None = None) -> tuple[ListedPairs | ScoredTable, HiddenCauses | None]:
         """For one replica, whose latent state `score` has been given. A table's scorer holds scratch space."""
         if self.problem.score is None:
-            return self._pairs
-        return ScoredTable((score or self.problem.bound_score).scorer(), self._status, self._sums, self._weights)
+            return self._pairs, None
+        scorer, causes = self.problem.score.with_hidden(
+            score or self.problem.bound_score, self.problem.hidden, self._power
+        )
+        return ScoredTable(scorer, self._status, self._sums, self._weights), causes

@@ -12,6 +12,7 @@ from causal_ppl.inference.mcmc.initialisation.order_search import search_orders
 from causal_ppl.inference.mcmc.kernel.blocks import OutOfRoom
 from causal_ppl.inference.mcmc.kernel.replicas import Replicas
 from causal_ppl.inference.mcmc.kernel.state import (
+    HIDDEN_PAIR,
     HYPERPARAMETERS,
     ClassPrior,
     ListedPairs,
@@ -23,7 +24,7 @@ from causal_ppl.inference.mcmc.run import budget
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples, Slices, generator, joined, stream_of
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.model.priors import log_hyperprior
-from causal_ppl.model.scores.interface import BoundScore
+from causal_ppl.model.scores.interface import NO_EQUATIONS, BoundScore
 
 SLICE_SECONDS = 0.25
 SPARE_CLASSES = 8  # A slice that needs more room than this is repeated with twice as much.
@@ -35,17 +36,17 @@ class Sweeper:
 
     def __init__(self, setup: Setup, pace: int = 1) -> None:
         self.problem, self.prior, self.schedule = setup.problem, setup.prior, setup.schedule
-        self._evidence = setup.evidence()
+        self._evidence, self._causes = setup.evidence()
         self._spare = SPARE_CLASSES
         self._pace = pace  # the sweeps of the next slice
-        self._setup = setup
+        self.setup = setup
         self.period = budget.redraw_period(setup.problem)
         self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores
 
     def keep_to(self, setup: Setup) -> None:
         """From now on, sweep under another setup of the same problem."""
-        self._setup, self.schedule = setup, setup.schedule
-        self._evidence = setup.evidence(self._given[1] if self._given else None)
+        self.setup, self.schedule = setup, setup.schedule
+        self._evidence, self._causes = setup.evidence(self._given[1] if self._given else None)
 
     def sweeps(
         self,
@@ -76,40 +77,65 @@ class Sweeper:
         """`rounds` of the search over orders, counted as the sweeps from `first` to `end`."""
 
         def one_slice(chain: Chain, last: int) -> Chain:
-            rng = generator(chain.stream)
-            replicas = chain.replicas(1)
             done, until = ((sweep - first) * rounds // (end - first) for sweep in (chain.sweeps, last))
-            search_orders(rng, self._evidence_for(chain), replicas, done, until, rounds)
-            order, parents = replicas.blocks.classes[:1], replicas.graph.parents[:1]
-            return replace(chain, sweeps=last, stream=stream_of(rng), classes=order, parents=parents)
+            return replace(self._searched(chain, done, until, rounds), sweeps=last)
 
         self._pace = 1
         return self._slices(chain, end, one_slice)
 
+    def aside(self, chain: Chain, sweeps: int, prior: ClassPrior) -> Chain:
+        """After sweeps that do not count, and that are all its records.
+
+        With none, it only draws its hidden causes, and then equations that suit its graph.
+        """
+        recorded = range(chain.sweeps + 1, chain.sweeps + max(sweeps, 1) + 1)
+        schedule = self.schedule * (sweeps > 0)
+        after = self.sweep(replace(chain, records=()), recorded[-1], [Temperature()], recorded, prior, schedule)[0]
+        return replace(after, sweeps=chain.sweeps)
+
+    def reordered(self, chain: Chain) -> Chain:
+        """After a short search over orders, straight after `aside`, with the causes that it drew as parents of all."""
+        assert isinstance(self._evidence, ScoredTable)
+        has_causes = self._evidence.scorer.hidden
+        has_causes[:] = np.outer(self.problem.hidden.eligible, chain.draws["children"][-1].any(axis=1))
+        rounds = 2 * len(has_causes)
+        chain = self._searched(chain, 0, rounds, rounds)
+        has_causes[:] = False
+        return chain
+
+    def _searched(self, chain: Chain, done: int, until: int, rounds: int) -> Chain:
+        rng = generator(chain.stream)
+        replicas = chain.replicas(1)
+        search_orders(rng, self._evidence_for(chain), replicas, done, until, rounds)
+        order, parents = replicas.blocks.classes[:1], replicas.graph.parents[:1]
+        return replace(chain, stream=stream_of(rng), classes=order, parents=parents)
+
+    def equations(self, chain: Chain) -> np.ndarray:
+        """A copy of the chain's, at their full size."""
+        assert self._causes is not None
+        return self._causes.at(chain.equations).equations
+
     def _redraw_latent(self, chain: Chain) -> Chain:
         rng = generator(chain.stream)
-        latent = self._score(chain).redraw_latent(rng, chain.latent[0], chain.parents[0], chain.unknowns[0])
+        latent = self.score(chain).redraw_latent(rng, chain.parents[0], chain.unknowns[0], chain.equations)
         return replace(chain, stream=stream_of(rng), latent=latent[None])
 
-    def _score(self, chain: Chain) -> BoundScore:
+    def score(self, chain: Chain) -> BoundScore:
         """Given the chain's latent state. A call of the kernel has one scorer, so there can be only one such state."""
         (latent,) = chain.latent
         if self._given is None or not np.array_equal(self._given[0], latent):
             self._given = latent, self.problem.bound_score.given(latent)
-            self._evidence = self._setup.evidence(self._given[1])
+            self._evidence, self._causes = self.setup.evidence(self._given[1])
         return self._given[1]
 
     def _evidence_for(self, chain: Chain) -> ListedPairs | ScoredTable:
         if chain.latent.size:
-            self._score(chain)
+            self.score(chain)
         return self._evidence
 
     def snapshot(self, chain: Chain) -> Samples:
         """The present state as one draw."""
-        last = chain.sweeps + 1
-        still = np.zeros_like(self.schedule)
-        alone = replace(chain.with_rungs(1), records=())
-        return self.sweep(alone, last, [Temperature()], range(last, last + 1), self.prior, still)[0].draws
+        return self.aside(chain.with_rungs(1), 0, self.prior).draws
 
     def _slices(self, chain: Chain, end: int, one_slice: Callable[[Chain, int], Chain]) -> Slices:
         while chain.sweeps < end:
@@ -134,6 +160,13 @@ class Sweeper:
         rungs = len(temperatures)
         columns = chain.parents.shape[1]
         draws = len(recorded)
+        evidence = self._evidence_for(chain)
+        causes = self._causes and self._causes.at(chain.equations)
+        most = self.problem.hidden.most
+        if (
+            prior is not self.prior
+        ):  # In a warm-up, causes of pairs would patch up a wrong order and so hold it in place.
+            schedule = schedule * (np.arange(len(schedule)) != HIDDEN_PAIR)
         room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
         rng = generator(chain.stream)
         replicas = chain.replicas(room)
@@ -146,11 +179,12 @@ class Sweeper:
             np.zeros((draws, chain.unknowns.shape[1])),
             np.zeros((draws, chain.classes.shape[1]), np.int16),
             np.zeros((draws, columns, -(-columns // 8)), np.uint8),
+            np.zeros((draws, most, columns), np.uint8),
+            np.zeros((draws, most, len(causes.equations) if causes else 0), np.float32),
         )
-        evidence = self._evidence_for(chain)
         work = SweepArguments(prior, evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
         try:
-            run_sweeps(rng, work, None if columns else evidence, evidence if columns else None)
+            run_sweeps(rng, work, None if columns else evidence, evidence if columns else None, causes)
         except OutOfRoom:
             self._spare *= 2
             return self.sweep(chain, end, temperatures, recorded, prior, schedule)
@@ -167,6 +201,7 @@ class Sweeper:
             round_trips=ladder.round_trips,
             acceptance=chain.acceptance + replicas.acceptance[0],
             records=(*chain.records, self._named(recording)) if draws else chain.records,
+            equations=causes.equations if causes and causes.present[0] else NO_EQUATIONS,
         )
         return after, replicas
 
@@ -186,6 +221,12 @@ class Sweeper:
                 name: recording.unknowns[:, i]
                 for i, (name, given) in enumerate(score.hyperparameters.items())
                 if given is None
+            }
+        if self.problem.hidden.most:
+            record |= {
+                "children": recording.children.view(bool),
+                "covariances": recording.covariances,
+                "n_hidden": recording.children.any(axis=2).sum(axis=1),
             }
         if not self.prior.sparse:
             count = recording.classes.max(axis=1) + np.float64(1)

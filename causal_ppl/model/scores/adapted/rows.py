@@ -41,9 +41,7 @@ class AdaptedRows(GaussianRows):
         return replace(self.embedding.moments(self._widened(values), noisy=noisy), layout=self._terms.layout)
 
     def statistics(self, values: np.ndarray) -> Moments:
-        """Those of fewer rows with the same covariances, which is the likelihood raised to a power."""
-        moments = super().statistics(values)
-        return replace(moments, scatter=self._power * moments.scatter, rows=self._power * moments.rows)
+        return super().statistics(values).powered(self._power)
 
     @property
     def imputed_share(self) -> float:

@@ -5,7 +5,7 @@ from scipy.special import xlogy
 
 from causal_ppl.data.table.observations import NOMINAL, Observations
 from causal_ppl.model.scores.bdeu.cases import CodedTable, settings_of
-from causal_ppl.model.scores.interface import Parents, RowModel
+from causal_ppl.model.scores.interface import NO_EQUATIONS, Parents, RowModel
 
 
 class CategoricalRows(RowModel):
@@ -41,6 +41,7 @@ class CategoricalRows(RowModel):
         statistics: CodedTable,
         parents: np.ndarray,
         unknowns: np.ndarray,
+        equations: np.ndarray = NO_EQUATIONS,
     ) -> np.ndarray:
         """Column by column, given fresh chances for its own family and its children's."""
         values = values.copy()

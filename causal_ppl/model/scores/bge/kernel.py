@@ -24,7 +24,10 @@ def constant(rows: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 
 class BGeScorer(NamedTuple):
-    """A node with terms has a group and a design of its own, over just its columns. All other nodes share design 0."""
+    """A node with terms has a group and a design of its own, over just its columns. All other nodes share design 0.
+
+    The last columns of every group are for hidden causes, and `hidden.py` fills them in.
+    """
 
     scatter: np.ndarray  # this and the next three as in Moments
     group: np.ndarray
@@ -32,11 +35,13 @@ class BGeScorer(NamedTuple):
     start: np.ndarray
     design: np.ndarray  # [node]
     sizes: np.ndarray  # [design] its number of columns
+    columns: np.ndarray  # [design, column] where that is in Moments, which the hidden causes follow
     needs: np.ndarray  # [design, column, 2] as in Layout
     further: np.ndarray  # [design, column] bool: whether it is not a node's own
     plain: np.ndarray  # [design, node] bool: whether the node as a parent brings its one own column and no other
     constants: np.ndarray  # [node, parents' own columns] the terms that depend only on the numbers of rows and columns
     infers_scale: bool
+    hidden: np.ndarray  # [node, hidden cause] bool: whether it is a parent too
     members: np.ndarray  # scratch: the parents' columns, then the node's
     toggled: np.ndarray  # scratch: the columns that come and go with one parent
     factor: np.ndarray  # scratch: L, the Cholesky factor of R over the members
@@ -45,38 +50,43 @@ class BGeScorer(NamedTuple):
     block: np.ndarray  # scratch: a matrix over the toggled columns
 
     @classmethod
-    def of(cls, moments: Moments, *, infers_scale: bool) -> "BGeScorer":
+    def of(cls, moments: Moments, *, infers_scale: bool, most: int = 0) -> "BGeScorer":
+        """With room for at `most` so many hidden causes."""
         rows = moments.rows.astype(float)
         widths = np.diff(moments.start)
         own = moments.start[-1]
         owner = np.repeat(np.arange(len(rows)), widths)
         all_needs, with_terms = moments.layout or (np.column_stack([owner, owner]), {})
         designs = [np.arange(own), *with_terms.values()]
-        size = max(map(len, designs))
+        size = max(map(len, designs)) + most
         design = np.zeros(len(rows), np.int64)
         design[list(with_terms)] = np.arange(1, len(designs))
         needs = np.zeros((len(designs), size, 2), np.int64)
         further = np.zeros((len(designs), size), bool)
+        in_moments = np.tile(moments.scatter.shape[1] + np.arange(most - size, most), (len(designs), 1))
         plain = np.tile(widths == 1, (len(designs), 1))
         for number, columns in enumerate(designs):
+            in_moments[number, : len(columns)] = columns
             needs[number, : len(columns)] = all_needs[columns]
             further[number, : len(columns)] = columns >= own
             plain[number, all_needs[columns[columns >= own]]] = False
-        constants = np.zeros((len(rows), own + widths.max() + 1))
+        constants = np.zeros((len(rows), own + most + widths.max() + 1))
         for column in range(widths.max()):
             constants[widths > column] += constant(rows[widths > column, None], np.arange(constants.shape[1]) + column)
         widest = min(widths.max() + size - own, size)
         return cls(
-            *_by_group(moments, with_terms, size),
+            *_by_group(moments, with_terms, size, most),
             rows,
             moments.start.astype(np.int64),
             design,
             np.array(list(map(len, designs)), np.int64),
+            in_moments,
             needs,
             further,
             plain,
             constants,
             infers_scale,
+            np.zeros((len(rows), most), bool),
             np.zeros(size + 1, np.int64),
             np.zeros(size + 1, np.int64),
             np.zeros((size, size)),
@@ -86,10 +96,14 @@ class BGeScorer(NamedTuple):
         )
 
 
-def _by_group(moments: Moments, with_terms: dict[int, np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:
+def _by_group(
+    moments: Moments, with_terms: dict[int, np.ndarray], size: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
     """The scorer's `scatter` and `group`. Adjacent columns let the kernel's loops run on whole vectors."""
     group = moments.group.astype(np.int64)
-    shared = moments.scatter[:, :size, :size]
+    shared = moments.scatter[:, : size - most, : size - most]
+    if most:
+        shared = np.pad(shared, [(0, 0), (0, most), (0, most)])
     if not with_terms:
         return np.ascontiguousarray(shared), group
     gathered = np.zeros((len(with_terms), size, size))
@@ -105,7 +119,7 @@ def _ridge(scorer: BGeScorer, scale: float, node: int, column: int) -> float:
 
 
 @compiled
-def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) -> tuple[int, int, float, float]:
+def factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) -> tuple[int, int, float, float]:
     """Fill in `members` and `factor`.
 
     Returns the number of the parents' columns, how many of them are their own, the log determinant of the node's
@@ -121,6 +135,9 @@ def _factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) 
     for column in range(scorer.sizes[design]):
         members[count] = column
         count += parents[needs[column, 0]] and parents[needs[column, 1]]
+    for cause, is_parent in enumerate(scorer.hidden[node]):
+        members[count] = len(scatter) - scorer.hidden.shape[1] + cause
+        count += is_parent
     for column in range(width):
         members[count + column] = scorer.start[node] + column
     own = count
@@ -232,7 +249,7 @@ def _toggles(scorer: BGeScorer, unknowns: np.ndarray, node: int, parents: np.nda
     plain = scorer.plain[scorer.design[node]]
     width = start[node + 1] - start[node]
     log_scale = math.log(scale)
-    count, own, of_node, score = _factorise(scorer, scale, node, parents)
+    count, own, of_node, score = factorise(scorer, scale, node, parents)
     _solve(scorer, node, count, width)
     for other, is_parent in enumerate(parents):
         # `alone` is the log residual of the other node given the parents, and `change` what the node adds to that.
@@ -263,7 +280,7 @@ def _graph_score(scorer: BGeScorer, scale: float, parents: np.ndarray) -> tuple[
     weights, total = 0, 0.0
     for node in range(len(parents)):
         if scorer.rows[node] > 0:
-            _, count, _, score = _factorise(scorer, scale, node, parents[node])
+            _, count, _, score = factorise(scorer, scale, node, parents[node])
             weights = weights + count * (scorer.start[node + 1] - scorer.start[node])
             total = total + score
     return weights, total

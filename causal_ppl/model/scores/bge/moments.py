@@ -3,7 +3,7 @@
 A node spans one such column, or k - 1 if it is nominal with k levels.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,8 +60,20 @@ class Moments:
         members = np.concatenate([inputs, spanned(self.start, [node])])
         return self.scatter[self.group[node]][np.ix_(members, members)] + np.diag(self.ridge(members, scale))
 
+    def powered(self, power: float) -> "Moments":
+        """Those of fewer rows with the same covariances, which is the likelihood raised to a power."""
+        return replace(self, scatter=power * self.scatter, rows=power * self.rows)
+
     def family(self, node: int, parents: Parents, scale: float) -> np.ndarray:
         return self.regression(node, self.inputs(node, parents), scale)
+
+
+class Stratum(NamedTuple):
+    """The rows in which the same nodes were set. A hidden cause acts within strata, and has mean 0 in each."""
+
+    scatter: np.ndarray  # [column, column]
+    rows: float
+    was_set: np.ndarray  # [node] bool
 
 
 class Means(NamedTuple):

@@ -9,9 +9,9 @@ from causal_ppl.data.table import batches
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.model.scores.bge import mixed_blanks
 from causal_ppl.model.scores.bge.gaussian_blanks import BlankRows
-from causal_ppl.model.scores.bge.moments import Embedding, Moments
+from causal_ppl.model.scores.bge.moments import Embedding, Moments, Stratum
 from causal_ppl.model.scores.bge.student import Student
-from causal_ppl.model.scores.interface import Parents, RowModel, spanned
+from causal_ppl.model.scores.interface import NO_EQUATIONS, Parents, RowModel, spanned
 from causal_ppl.regression import logistic
 
 _RIDGE = 1e-8  # keeps a strength finite where columns are exact functions of one another
@@ -36,15 +36,34 @@ class GaussianRows(RowModel):
         self.values, self.blank = self.embedding.values, self.embedding.blank
         self._owner = np.repeat(np.arange(len(table.names)), np.diff(self.start))
         self._blank_rows = BlankRows(self.blank, table.intervened[:, self._owner])
-        self._batch = np.zeros(len(self.values), int) if table.batches is None else table.batches
+        self.batch = np.zeros(len(self.values), int) if table.batches is None else table.batches
         # [batch, column] No score sees the level of a column that is blank throughout a batch, so it is held.
-        self._adrift = np.stack([np.bincount(self._batch, ~blank) == 0 for blank in self.blank.T], axis=1)
+        self._adrift = np.stack([np.bincount(self.batch, ~blank) == 0 for blank in self.blank.T], axis=1)
+        self._stratum = batches.patterns(table.intervened)
+        self._cell = table.strata
+        self._power = 1.0  # to which the likelihood is raised
 
     def statistics(self, values: np.ndarray) -> Moments:
         return self._moments(values, noisy=True)
 
     def _moments(self, values: np.ndarray, *, noisy: bool) -> Moments:
         return self.embedding.moments(values, noisy=noisy)
+
+    def strata(self, values: np.ndarray, statistics: Moments) -> list[Stratum]:
+        """`statistics` are those of these values."""
+        if not self._stratum.any():
+            node = statistics.rows.argmax()
+            return [
+                Stratum(statistics.scatter[statistics.group[node]], statistics.rows[node], self._table.intervened[0])
+            ]
+        within = batches.centred(self._widened(values), self._cell)
+        found = []
+        for stratum in range(self._stratum.max() + 1):
+            rows = np.flatnonzero(self._stratum == stratum)
+            if free := len(rows) - len(np.unique(self._cell[rows])):
+                scatter = self._power * within[rows].T @ within[rows]
+                found.append(Stratum(scatter, self._power * free, self._table.intervened[rows[0]]))
+        return found
 
     @property
     def redraw_seconds(self) -> float:
@@ -59,13 +78,32 @@ class GaussianRows(RowModel):
         statistics: Moments,
         parents: np.ndarray,
         unknowns: np.ndarray,
+        equations: np.ndarray = NO_EQUATIONS,
     ) -> np.ndarray:
         weights, sigmas = self._regressions(rng, statistics, parents, unknowns[0])
+        loadings = equations[:, len(weights) : -1]
+        confounded = np.flatnonzero(loadings.any(axis=1))
+        if len(confounded):
+            weights[:, confounded] = equations[confounded, : len(weights)].T
+            sigmas[confounded] = np.sqrt(equations[confounded, -1])
         residuals = values - self._widened(values) @ weights
+        if len(confounded):
+            residuals -= self._hidden_values(rng, residuals / sigmas, loadings / sigmas[:, None]) @ loadings.T
         levels = self._levels(rng, residuals, sigmas, statistics.rows[self._owner] > 0)
         drawn = self._redraw_cells(rng, values, weights, sigmas, residuals - levels)
         if self._adrift.any():
-            drawn -= self._adrift[self._batch] * batches.means(drawn, self._batch)
+            drawn -= self._adrift[self.batch] * batches.means(drawn, self.batch)
+        return drawn
+
+    def _hidden_values(self, rng: np.random.Generator, errors: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+        """[row, cause] a draw of the hidden causes. Errors and loadings are in units of each equation's noise."""
+        count = loadings.shape[1]
+        noisy = batches.centred(errors, self._cell) + rng.standard_normal(errors.shape)
+        drawn = rng.standard_normal((len(errors), count))
+        for stratum in range(self._stratum.max() + 1):
+            rows = np.flatnonzero(self._stratum == stratum)
+            acting = loadings * ~self._table.intervened[rows[0], self._owner, None]
+            drawn[rows] = (noisy[rows] @ acting + drawn[rows]) @ np.linalg.inv(np.eye(count) + acting.T @ acting)
         return drawn
 
     def _widened(self, values: np.ndarray) -> np.ndarray:
@@ -139,7 +177,7 @@ class GaussianRows(RowModel):
                 cells = np.ix_(blank[:, node], spanned(self.start, [node]))
                 values[cells] = points[mixed_blanks.nearest(points, values[cells])]
         family = cache(lambda node: self._family(rng, values, node, np.flatnonzero(parents[node]), unknowns[0]))
-        return mixed_blanks.redraw(rng, values, blank, self._batch, parents, family)
+        return mixed_blanks.redraw(rng, values, blank, self.batch, parents, family)
 
     def _family(
         self, rng: np.random.Generator, values: np.ndarray, node: int, parents: np.ndarray, scale: float
@@ -154,8 +192,8 @@ class GaussianRows(RowModel):
             drawn = mixed_blanks.LogisticDraw(intercepts, slopes @ self.points[node].T, self.points[node])
         else:
             slopes, sigma = _weights_and_sigma(rng, *self._factor(values, node, parents, scale))
-            counts = np.maximum(np.bincount(self._batch, kept), 1)
-            means = np.bincount(self._batch, kept * (values[:, own[0]] - values[:, columns] @ slopes)) / counts
+            counts = np.maximum(np.bincount(self.batch, kept), 1)
+            means = np.bincount(self.batch, kept * (values[:, own[0]] - values[:, columns] @ slopes)) / counts
             drawn = mixed_blanks.LinearDraw(rng.normal(means, sigma / np.sqrt(counts)), slopes, sigma)
         adrift = self._adrift[:, own[0]]
         drawn.intercepts[adrift] = drawn.intercepts[~adrift].mean(axis=0)
@@ -202,7 +240,7 @@ class GaussianRows(RowModel):
         predictors = self._predictors(values[kept], node, parents)
         logistic.check_size(self._table.names[node], len(points), predictors.shape[1], count)
         levels = mixed_blanks.nearest(points, values[np.ix_(kept, spanned(self.start, [node]))])
-        return logistic.fit(predictors, self._batch[kept], count, levels, points)
+        return logistic.fit(predictors, self.batch[kept], count, levels, points)
 
     def associations(self, values: np.ndarray, pairs: np.ndarray, parents: np.ndarray) -> np.ndarray:
         moments = self._moments(values, noisy=False)

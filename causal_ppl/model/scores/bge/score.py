@@ -8,10 +8,12 @@ import numpy as np
 from causal_ppl.data.table.observations import BINARY, CONTINUOUS, NOMINAL, ORDINAL, Observations
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import positive
+from causal_ppl.model.hidden_causes import HiddenPrior
+from causal_ppl.model.scores.bge.hidden import HiddenCauses
 from causal_ppl.model.scores.bge.kernel import SCALE_BOUNDS, USUAL_SCALE, BGeScorer, constant
-from causal_ppl.model.scores.bge.moments import Moments
+from causal_ppl.model.scores.bge.moments import Moments, Stratum
 from causal_ppl.model.scores.bge.rows import GaussianRows
-from causal_ppl.model.scores.interface import Parents, Score
+from causal_ppl.model.scores.interface import BoundScore, Parents, Score
 
 _QUADRATURE_POINTS = 48
 
@@ -79,6 +81,8 @@ class BGe(ScaledScore):
     A sampler infers a scale that is left out, between 0.001 and 0.5, and a search takes 0.5.
     """
 
+    takes_hidden = True
+
     @property
     def linear(self) -> bool:
         return True
@@ -95,6 +99,14 @@ class BGe(ScaledScore):
 
     def scorer(self, statistics: Moments) -> BGeScorer:
         return BGeScorer.of(statistics, infers_scale=self.scale is None)
+
+    def with_hidden(self, bound: BoundScore, prior: HiddenPrior, power: float) -> tuple[BGeScorer, HiddenCauses]:
+        assert isinstance(bound.rows, GaussianRows)
+        moments = bound.statistics if power == 1 else bound.statistics.powered(power)
+        strata = bound.rows.strata(bound.values, bound.statistics) if prior.most else []
+        strata = [Stratum(power * one.scatter, power * one.rows, one.was_set) for one in strata]
+        scorer = BGeScorer.of(moments, infers_scale=self.scale is None, most=prior.most)
+        return scorer, HiddenCauses.of(prior, strata, moments.start[-1] * bool(strata))
 
     def toggles_seconds(self, statistics: Moments) -> float:
         widths = np.diff(statistics.start)

@@ -13,12 +13,12 @@ from causal_ppl.jit.kernels import compiled, inlined
 
 
 @inlined
-def _is_open(target: Target, state: State, parent: int, node: int) -> bool:
+def is_open(target: Target, state: State, parent: int, node: int) -> bool:
     return state.blocks.classes[parent] < state.blocks.classes[node] and target.evidence.status[node, parent] == FREE
 
 
 @inlined
-def _prior_odds(target: Target, state: State, parent: int, node: int) -> float:
+def prior_odds(target: Target, state: State, parent: int, node: int) -> float:
     """Of this edge, given all others."""
     classes = state.blocks.classes
     held = 1 if state.graph.parents[node, parent] else 0
@@ -26,7 +26,8 @@ def _prior_odds(target: Target, state: State, parent: int, node: int) -> float:
 
 
 @compiled
-def _flip(target: Target, state: State, parent: int, node: int) -> None:
+def count_flip(target: Target, state: State, parent: int, node: int) -> None:
+    """Add an edge or remove it, and leave the node to be scored again."""
     blocks = state.blocks
     change = -1 if state.graph.parents[node, parent] else 1
     state.graph.parents[node, parent] = change > 0
@@ -34,6 +35,11 @@ def _flip(target: Target, state: State, parent: int, node: int) -> None:
     if not target.prior.sparse:
         blocks.counts[blocks.classes[parent], blocks.classes[node], PRESENT] += change
         blocks.counts[blocks.classes[parent], blocks.classes[node], ABSENT] -= change
+
+
+@compiled
+def flip(target: Target, state: State, parent: int, node: int) -> None:
+    count_flip(target, state, parent, node)
     rescore(target.evidence, state.graph, node)
 
 
@@ -43,12 +49,12 @@ def redraw_parents(rng: Generator, target: Target, state: State) -> None:
     graph, temperature = state.graph, target.temperature
     for node in range(len(graph.scores)):
         for parent in range(len(graph.scores)):
-            if _is_open(target, state, parent, node):
+            if is_open(target, state, parent, node):
                 factor = bayes_factor(temperature, graph.gains[node, parent])
-                odds = powered(temperature, _prior_odds(target, state, parent, node) * factor)
+                odds = powered(temperature, prior_odds(target, state, parent, node) * factor)
                 changes = (rng.random() * (1 + odds) < odds) != graph.parents[node, parent]
                 if changes:
-                    _flip(target, state, parent, node)
+                    flip(target, state, parent, node)
                 tally(state.acceptance, PARENTS, changes)
 
 
@@ -63,19 +69,19 @@ def swap_parents(rng: Generator, target: Target, state: State) -> None:
     for node in range(size):
         count = 0
         for parent in range(size):
-            if graph.parents[node, parent] and _is_open(target, state, parent, node):
+            if graph.parents[node, parent] and is_open(target, state, parent, node):
                 held[count] = parent
                 count += 1
         if count == 0 or rng.random() < 0.5:
             continue
         old = held[below(rng, count)]
-        _flip(target, state, old, node)
+        flip(target, state, old, node)
         for parent in range(size):
             weights[parent] = -math.inf
-            if _is_open(target, state, parent, node) and not graph.parents[node, parent]:
-                log_odds = math.log(_prior_odds(target, state, parent, node))
+            if is_open(target, state, parent, node) and not graph.parents[node, parent]:
+                log_odds = math.log(prior_odds(target, state, parent, node))
                 weights[parent] = temperature.edges * log_odds + temperature.table * graph.gains[node, parent]
         normalise(weights)
         new = choose(rng, weights)
-        _flip(target, state, new, node)
+        flip(target, state, new, node)
         tally(state.acceptance, PARENT_SWAP, new != old)

@@ -1,0 +1,14 @@
+"""Values of the hidden causes in a table's rows, for a regression that is to allow for them."""
+
+import numpy as np
+
+LEAST_CHANCE = 0.05  # of a column's having a hidden cause, from which regressions allow for it
+
+
+def drawn(rng: np.random.Generator, values: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    """[row, cause] given the score's standardised columns, and one draw's [cause, column] covariances with them."""
+    covariances = covariances[covariances.any(axis=1)].astype(float)
+    weights = np.linalg.lstsq(values.T @ values / len(values), covariances.T)[0]
+    variances, axes = np.linalg.eigh(np.eye(len(covariances)) - covariances @ weights)
+    noise = rng.standard_normal((len(values), len(covariances))) * np.sqrt(np.maximum(variances, 1 / len(values)))
+    return values @ weights + noise @ axes.T

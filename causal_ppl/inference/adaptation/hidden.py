@@ -1,0 +1,60 @@
+"""How many hidden causes a fit allows, and how dear one is in this table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from causal_ppl.checks.goodness_of_fit import failures
+from causal_ppl.checks.sample import Sample
+from causal_ppl.errors import InputError
+from causal_ppl.inference.adaptation import pilot
+from causal_ppl.inference.adaptation.adaptation import Adaptation
+from causal_ppl.inference.experience.calibration import LEARNED
+from causal_ppl.model.hidden_causes import HiddenPrior, eligible
+from causal_ppl.model.problem import Problem
+from causal_ppl.model.scores.bge.kernel import USUAL_SCALE
+
+USUAL_MOST = 8
+MOST_COLUMNS = 100  # for which the default looks for them
+_LEAST_COMPARED = 0.8  # of the rows
+_DOUBTED_COST, _DOUBTED_COST_A_ROW = 10.0, 0.02
+
+
+def allowing(adaptation: Adaptation, most: int | None) -> Adaptation:
+    """With at `most` so many hidden causes, or if that is None with as many as the default allows."""
+    problem = adaptation.sampled
+    objection = _objection(problem)
+    if most is None and objection is None and len(problem.start) > MOST_COLUMNS:
+        objection = f"With over {MOST_COLUMNS} columns they take long. To allow some, pass hidden=8 (--hidden 8)."
+    if objection and most:
+        raise InputError(f"This fit can have no hidden causes. {objection}")
+    if objection:
+        return replace(adaptation, notices=[*adaptation.notices, f"No hidden causes were looked for. {objection}"])
+    may_have = eligible(problem.table, problem.knowledge)
+    may_have[list(adaptation.derived)] = False
+    graph = pilot.first_graph(problem, problem.bound_score) if adaptation.graph is None else adaptation.graph
+    prior = HiddenPrior.of(may_have, most or USUAL_MOST, _cost(problem, graph))
+    return replace(adaptation, sampled=replace(problem, hidden=prior))
+
+
+def _objection(problem: Problem) -> str | None:
+    assert problem.score is not None
+    if not problem.score.takes_hidden:
+        return f"They need the score BGe (--score bge), and this one is {type(problem.score).__name__}."
+    table = problem.table
+    if table.intervened.any() and table.strata.max() > (1 - _LEAST_COMPARED) * len(table.cells):
+        return "They show only among rows that have the same targets, and too few do."
+    return None
+
+
+def _cost(problem: Problem, graph: np.ndarray) -> float:
+    """What a hidden cause pays in log prior, judged under a first graph that has none."""
+    assert problem.score is not None
+    score = problem.bound_score
+    (scale,) = score.best_unknowns(graph, problem.score.typical_unknowns())
+    # Under a small scale a root pays dearly for its variance, and a hidden copy of it would escape that.
+    cost = 2 * max(np.log(USUAL_SCALE / scale), 0)
+    if LEARNED.doubt(failures(Sample.of(problem.score.modelled(problem.table), graph, problem.score, "mcmc"))) > 0.5:
+        # A hidden cause takes up any misfit that columns share, and the evidence for that grows with the rows.
+        cost += _DOUBTED_COST + _DOUBTED_COST_A_ROW * score.statistics.rows.max()
+    return float(cost)
