@@ -13,8 +13,9 @@ from causal_ppl.data.table.observations import Observations
 
 # Prior odds. A cause of two columns can stand in for almost any edge, so it has to be rarer than one.
 _PAIR_ODDS = 0.003  # for each column: of one such cause against none
-_FURTHER_PAIR_ODDS = 0.25  # in the tail, of one more
+_FURTHER_PAIR_ODDS = 0.2  # in the tail, of one more
 _BROAD_RATE = 0.1  # the mean number of the causes of three columns or more
+_PAIRS_BESIDE_BROAD = 0.1  # multiplies the odds of each of the first kind, which can mimic a part of the second
 _CHILD_COST = 1.0  # BGe expects little noise, so it favours any parent that can be made to take up a column's.
 
 
@@ -33,6 +34,7 @@ class HiddenPrior(NamedTuple):
         shape = _PAIR_ODDS * max(size, 1) / _FURTHER_PAIR_ODDS
         pairs = gammaln(shape + counts) - gammaln(shape) + counts * (np.log(_FURTHER_PAIR_ODDS) - cost)
         log_count = pairs[:, None] + counts * (np.log(_BROAD_RATE) - cost)
+        log_count[:, 1:] += counts[:, None] * np.log(_PAIRS_BESIDE_BROAD)
         children = np.arange(2, size + 1)
         chances = children**2 / max((children[1:] ** 2).sum(), 1)  # of each size, within its kind
         chances[:1] = 1

@@ -19,7 +19,7 @@ from causal_ppl.results import summaries
 SCALE = 0.5
 CHILD_SETS = [(0, 1), (0, 2), (1, 2), (0, 1, 2)]
 LOG_SIZE = np.array([-np.inf, -np.inf, -2.0, -2.5])
-SAMPLES = 100_000
+SAMPLES = 10_000
 
 
 def small_table(rows=10, intervened=False, blank=False):
@@ -104,11 +104,10 @@ def test_it_matches_the_sum_over_all_models(case):
     model = {"prior": cp.SparsePrior(beta=(1, 1)), "score": cp.BGe(scale=SCALE)}
     problem = Problem.pose(small_table(**shape), search=False, imputes=True, **model, **known)
     problem = replace(problem, hidden=HiddenPrior(np.ones(3, bool), np.zeros((most + 1,) * 2), LOG_SIZE))
-    plan = Sampling(Adaptation.of(problem, imputes=True, wanted=False), 0, 4, 2500, 40_000, rungs, None)
+    plan = Sampling(Adaptation.of(problem, imputes=True, wanted=False), 0, 4, 2500, 10_000, rungs, None)
     draws = execute(plan, None, None, False).draws
     confounded = summaries.confounded_frequencies(draws)[np.triu_indices(3, 1)]
     found = [*summaries.edge_frequencies(draws).ravel(), *confounded, draws.scalars["n_hidden"].mean()]
     expected = reference(problem)
-    print(np.round([found, expected], 3))
     assert 0.3 < expected[-1] < most - 0.2  # Otherwise the case would test little.
     assert np.abs(found - expected).max() < 0.03

@@ -85,7 +85,8 @@ def in_order(
 ) -> Chain:
     """A short chain with only the `allowed` edges, to which the sweeper keeps.
 
-    It starts from the links of one draw, and from the imputed cells and the hidden causes of the `last` chain.
+    It starts from the links of one draw, and from the `last` chain's imputed cells. If both have hidden causes, it takes
+    that chain's.
     """
     problem = sweeper.problem
     assert problem.score is not None
@@ -101,7 +102,7 @@ def in_order(
     # Blank cells are redrawn at sweep 0, by when the graph has to fit. A chain that starts later never meets it.
     fitted = 0 if redraws else BURN_IN + 1
     start = replace(Chain.at(stream, classes, hyper, parents, unknowns, last.latent[0]), sweeps=fitted - BURN_IN)
-    if last.equations.size:
+    if last.equations.size and draws.scalars["n_hidden"][spot]:
         start = replace(sweeper.aside(replace(start, equations=last.equations), 0, sweeper.prior), records=())
     *_, chain = sweeper.sweeps(start, fitted + RECORDED, recorded=range(fitted + 1, fitted + RECORDED + 1))
     return chain

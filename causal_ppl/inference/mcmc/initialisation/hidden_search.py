@@ -14,36 +14,60 @@ from causal_ppl.inference.mcmc.run.chain import Chain, Slices, generator, stream
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.model.scores.bge.hidden import loadings_of
 
-TRIALS = 60
-_FIRST_ROWS, _STAGES, _SWEEPS = 150, 3, 15
+_FIRST_ROWS, _STAGES, _SWEEPS = 250, 2, 25
 _DROPS, _ADDS = 0.55, 0.6  # the shares of the trials that do so, where there is a cause already
+_SPLITS = 0.5  # of the new causes, which also get the children of another
+_NEAR = 30.0  # in the log joint
+_MOST_FOLLOW_UPS = 4
+_TRIANGLES = 6  # that a cause of four or five columns leaves behind
 _LEAST_VARIANCE = 0.1  # of a new cause, and of its children's noise
 
 
-def search(sweeper: Sweeper, chain: Chain, prior: ClassPrior, end: int) -> Slices:
-    """Each trial counts as a sweep. While none has found a cause, one that fails by far counts as many."""
+def search(sweeper: Sweeper, chain: Chain, prior: ClassPrior, first: int, end: int) -> Slices:
+    """Each trial counts as one of the sweeps from `first` to `end`.
+
+    A third of them are for finding a first cause, and of those a trial spends many if it fails by far in a sparse graph.
+    """
+    found_by = first + (end - first) // 3
     while chain.sweeps < end:
         rng = generator(chain.stream)
-        rival = _rival(sweeper, chain, prior, rng)
-        loss = np.inf
-        if rival is not None:
-            loss = _mean_log_joint(sweeper, chain, prior, rng) - _mean_log_joint(sweeper, rival, prior, rng)
-        kept = rival if rival is not None and loss < 0 else chain
-        spent = 1 if kept.equations.size else 1 + max(loss, 0) / 2
-        chain = replace(kept, sweeps=int(min(chain.sweeps + spent, end)), stream=stream_of(rng), records=())
+        trial = _trial if chain.equations.size else _first_trial
+        rival, gain = trial(sweeper, chain, prior, rng)
+        kept = rival if gain > 0 else chain
+        if kept.equations.size:
+            sweeps = max(chain.sweeps + 1, found_by)
+        else:
+            sweeps = int(min(chain.sweeps + 1 + abs(gain) / max(_density(chain), 0.1), found_by))
+            sweeps = end if sweeps == found_by else sweeps
+        chain = replace(kept, sweeps=sweeps, stream=stream_of(rng), records=())
         yield chain
     return chain
 
 
-def _rival(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random.Generator) -> Chain | None:
-    if not chain.equations.size:  # Where there are two, the first alone may gain nothing.
-        rival = _with_new_cause(sweeper, chain, prior, rng)
-        return (rival and rng.random() < 0.5 and _with_new_cause(sweeper, rival, prior, rng)) or rival
+def _first_trial(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random.Generator) -> tuple[Chain, float]:
+    """Where there are two causes, the first alone may gain nothing. So in a dense graph a near miss is followed up."""
+    rival = _with_new_cause(sweeper, chain, prior, rng)
+    if rival is None:
+        return chain, -np.inf
+    bar = _mean_log_joint(sweeper, chain, prior, rng)
+    gain = _mean_log_joint(sweeper, rival, prior, rng) - bar
+    for _ in range(min(int(_density(chain)), _MOST_FOLLOW_UPS)):
+        if not -_NEAR < gain < 0:
+            break
+        further = _with_new_cause(sweeper, rival, prior, rng) or rival
+        if (further_gain := _mean_log_joint(sweeper, further, prior, rng) - bar) > gain:
+            rival, gain = further, further_gain
+    return rival, gain
+
+
+def _trial(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random.Generator) -> tuple[Chain, float]:
+    """A rival, and what it gains."""
+    rival = chain
     if rng.random() < _DROPS:
-        chain = _reordered(sweeper, _without_cause(sweeper, chain, rng), prior, rng)
-    return (rng.random() < _ADDS and _with_new_cause(sweeper, chain, prior, rng)) or _settled(
-        sweeper, chain, prior, rng
-    )
+        rival = _reordered(sweeper, _without_cause(sweeper, chain, rng), prior, rng)
+    with_new = _with_new_cause(sweeper, rival, prior, rng) if rng.random() < _ADDS else None
+    rival = with_new or _settled(sweeper, rival, prior, rng)
+    return rival, _mean_log_joint(sweeper, rival, prior, rng) - _mean_log_joint(sweeper, chain, prior, rng)
 
 
 def _without_cause(sweeper: Sweeper, chain: Chain, rng: np.random.Generator) -> Chain:
@@ -62,12 +86,12 @@ def _with_new_cause(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.r
     """It starts as the first principal component of what the present causes leave of a dense part's columns."""
     hidden = sweeper.problem.hidden
     free = chain.parents[0] & ~sweeper.problem.knowledge.needed().T & np.outer(hidden.eligible, hidden.eligible)
-    nodes = _dense_part(free | free.T, rng)
-    if not len(nodes):
-        return None
+    nodes = _dense_part(free, rng)
     drawn = _swept(sweeper, chain, prior, rng, 0).draws
     present = drawn["n_hidden"][0]
-    if present == hidden.most:
+    if present and rng.random() < _SPLITS:  # One cause may stand for two.
+        nodes = np.union1d(nodes, np.flatnonzero(drawn["children"][0][rng.integers(present)]))
+    if not len(nodes) or present == hidden.most:
         return None
     score = sweeper.score(chain)
     columns = score.rows.start[nodes]
@@ -86,13 +110,24 @@ def _with_new_cause(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.r
     return _settled(sweeper, replace(chain, parents=parents, equations=equations), prior, rng)
 
 
-def _dense_part(links: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _triangles(graph: np.ndarray) -> np.ndarray:
+    """[d, d] in how many each link is."""
+    links = (graph | graph.T).astype(float)
+    return links * (links @ links)
+
+
+def _density(chain: Chain) -> float:
+    """The triangles of its graph, in units of a small hidden cause's."""
+    return _triangles(chain.parents[0]).sum() / 6 / _TRIANGLES
+
+
+def _dense_part(graph: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A node that is in many triangles, and the others of those."""
-    triangles = links * (links.astype(float) @ links)
+    triangles = _triangles(graph)
     weights = triangles.sum(axis=1) ** 2
     if not weights.any():
         return np.zeros(0, int)
-    centre = rng.choice(len(links), p=weights / weights.sum())
+    centre = rng.choice(len(graph), p=weights / weights.sum())
     return np.append(np.flatnonzero(triangles[centre]), centre)
 
 
@@ -114,7 +149,7 @@ def _reordered(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random
 
 
 def _mean_log_joint(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random.Generator) -> float:
-    return float(_swept(sweeper, chain, prior, rng, 2 * _SWEEPS).draws["log_joint"][_SWEEPS:].mean())
+    return float(_swept(sweeper, chain, prior, rng, 3 * _SWEEPS // 2).draws["log_joint"][-_SWEEPS:].mean())
 
 
 def _swept(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random.Generator, sweeps: int) -> Chain:

@@ -9,6 +9,7 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.initialisation import hidden_search
 from causal_ppl.inference.mcmc.initialisation.spectral_start import SpectralStart
 from causal_ppl.inference.mcmc.kernel.state import HYPER, HYPERPARAMETERS, LEAK, MOVES, Temperature
+from causal_ppl.inference.mcmc.run import budget
 from causal_ppl.inference.mcmc.run.chain import Chain, Slices, generator, stream_of
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.starts import scattered
@@ -61,7 +62,7 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
 
 def _classes_from(problem: Problem, sweeps: int) -> int:
     """The sweep of a table's warm-up from which its chain is under the problem's own prior."""
-    return _trials_from(problem, sweeps) + hidden_search.TRIALS * (problem.hidden.most > 0)
+    return _trials_from(problem, sweeps) + budget.hidden_trials(problem)
 
 
 def _trials_from(problem: Problem, sweeps: int) -> int:
@@ -91,7 +92,7 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     first = sweeps // 40 * _ANNEALING_STAGES
     end = _trials_from(problem, sweeps)
     chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
-    chain = yield from hidden_search.search(sweeper, chain, held, _classes_from(problem, sweeps))
+    chain = yield from hidden_search.search(sweeper, chain, held, end, _classes_from(problem, sweeps))
     return under_own_prior(problem, chain, sweeps)
 
 

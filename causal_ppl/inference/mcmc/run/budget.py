@@ -46,6 +46,11 @@ def warm_up_for(iterations: int, usual: int) -> int:
     return int(np.clip(iterations // 2, 40, 8 * usual))
 
 
+def hidden_trials(problem: Problem) -> int:
+    """In a warm-up's search for hidden causes."""
+    return int(np.clip(0.035 / _moves_seconds(problem), 18, 150)) if problem.hidden.most else 0
+
+
 def step_limit(problem: Problem, classes: int, *, confounded: bool) -> int:
     """The most sweeps that a chain of a default run makes, over all its rungs.
 

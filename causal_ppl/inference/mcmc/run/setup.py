@@ -21,15 +21,7 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.hidden import HiddenCauses
 from causal_ppl.model.scores.interface import BoundScore
 
-_IN_ONE_ORDER = (
-    "split_merge",
-    "class_order",
-    "parents",
-    "parent_swap",
-    "reinsertion",
-    "hidden_pair",
-    "hidden_children",
-)
+_IN_ONE_ORDER = ("split_merge", "class_order", "parents", "parent_swap", "reinsertion", "hidden_children")
 
 
 def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
@@ -80,7 +72,7 @@ def _schedule(problem: Problem) -> np.ndarray:
         times |= {"hyperparameters": min(1 + size // 8, 3), "split_merge": min(size // 2, 16)}
         times |= {"whole_graph": int(whole_graph.applies(problem))}
         if problem.hidden.most:
-            times |= {"hidden_pair": 2 + size // 3, "hidden_children": 2}
+            times |= {"hidden_pair": 1 + size // 4, "hidden_children": 2}
     return np.array([times.get(move, 0) for move in MOVES], np.int64)
 
 
@@ -116,7 +108,10 @@ class Setup:
         return setup
 
     def within(self, allowed: np.ndarray) -> "Setup":
-        """For a table whose `allowed` edges all follow one order, with the hyperparameters and the unknowns held."""
+        """For a table whose `allowed` edges all follow one order, with the hyperparameters and the unknowns held.
+
+        So is the number of hidden causes, since new ones would only patch up a wrong order.
+        """
         setup = copy.copy(self)
         setup._status = edge_status(self.problem, allowed)
         setup.schedule = self.schedule * np.isin(MOVES, _IN_ONE_ORDER)

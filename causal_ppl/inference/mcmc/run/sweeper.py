@@ -29,6 +29,7 @@ from causal_ppl.model.scores.interface import NO_EQUATIONS, BoundScore
 SLICE_SECONDS = 0.25
 SPARE_CLASSES = 8  # A slice that needs more room than this is repeated with twice as much.
 _MOST_SLICE = 2**16  # sweeps
+_ALL_REORDERED = 25  # columns; of more, only the children of hidden causes are
 
 
 class Sweeper:
@@ -97,9 +98,14 @@ class Sweeper:
         """After a short search over orders, straight after `aside`, with the causes that it drew as parents of all."""
         assert isinstance(self._evidence, ScoredTable)
         has_causes = self._evidence.scorer.hidden
-        has_causes[:] = np.outer(self.problem.hidden.eligible, chain.draws["children"][-1].any(axis=1))
-        rounds = 2 * len(has_causes)
-        chain = self._searched(chain, 0, rounds, rounds)
+        children = chain.draws["children"][-1]
+        has_causes[:] = np.outer(self.problem.hidden.eligible, children.any(axis=1))
+        size = len(has_causes)
+        if size <= _ALL_REORDERED:
+            chain = self._searched(chain, 0, 2 * size, 2 * size)
+        else:
+            for child in np.flatnonzero(children.any(axis=0))[:_ALL_REORDERED].tolist():
+                chain = self._searched(chain, child, child + 1, size)
         has_causes[:] = False
         return chain
 
