@@ -2,7 +2,8 @@
 
 import numpy as np
 
-LEAST_CHANCE = 0.05  # of a column's having a hidden cause, from which regressions allow for it
+# Of a column's having a hidden cause, from which effects allow for it. Below that it is mostly the prior's.
+LEAST_CHANCE = 0.25
 
 
 def drawn(rng: np.random.Generator, values: np.ndarray, covariances: np.ndarray) -> np.ndarray:

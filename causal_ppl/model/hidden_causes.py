@@ -16,6 +16,7 @@ _PAIR_ODDS = 0.003  # for each column: of one such cause against none
 _FURTHER_PAIR_ODDS = 0.2  # in the tail, of one more
 _BROAD_RATE = 0.1  # the mean number of the causes of three columns or more
 _PAIRS_BESIDE_BROAD = 0.1  # multiplies the odds of each of the first kind, which can mimic a part of the second
+_SIZES = 15  # A narrower table has only its sizes' share of that, or any three linked columns would have one.
 _CHILD_COST = 1.0  # BGe expects little noise, so it favours any parent that can be made to take up a column's.
 
 
@@ -36,7 +37,7 @@ class HiddenPrior(NamedTuple):
         log_count = pairs[:, None] + counts * (np.log(_BROAD_RATE) - cost)
         log_count[:, 1:] += counts[:, None] * np.log(_PAIRS_BESIDE_BROAD)
         children = np.arange(2, size + 1)
-        chances = children**2 / max((children[1:] ** 2).sum(), 1)  # of each size, within its kind
+        chances = children**2 / (np.arange(3, max(size, _SIZES) + 1) ** 2).sum()  # of each size, within its kind
         chances[:1] = 1
         log_size = np.full(len(eligible) + 1, -np.inf)
         log_size[children] = np.log(chances) + np.log(size + 1) + betaln(children + 1, size - children + 1)

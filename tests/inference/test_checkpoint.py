@@ -50,7 +50,7 @@ def assert_identical(found, expected):
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):
     monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
     monkeypatch.setattr(budget, "warm_up_length", lambda problem: 80)
-    monkeypatch.setattr(budget, "step_limit", lambda problem, chains: 600)
+    monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 600)
     path, options = tmp_path / "run.nc", options | {"chains": 2}
     expected = cp.fit(evidence, method, **options)
 

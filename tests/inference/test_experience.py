@@ -18,6 +18,7 @@ from causal_ppl.checks.sample import Sample
 from causal_ppl.inference.experience import mixture
 from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.inference.experience.orders import Orders, features
+from causal_ppl.inference.mcmc.initialisation.warm_up import new_chain
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.model.problem import Problem
@@ -153,7 +154,8 @@ def test_draws_in_an_order_are_from_the_posterior_given_that_order():
     setup, rng = Setup(posed(table, **options), maximise=False), np.random.default_rng(0)
     sweeper, within = Sweeper(setup), ranks[:, None] < ranks
     sweeper.keep_to(setup.within(within))
-    chains = [mixture.in_order(sweeper, start, (0, at), within, np.zeros(0), rng, redraws=True) for at in range(count)]
+    last = new_chain(setup.problem, np.random.SeedSequence(0))
+    chains = [mixture.in_order(sweeper, start, (0, at), within, last, rng, redraws=True) for at in range(count)]
     graphs = np.array([Draws.unpacked(chain.draws["graphs"]).mean(axis=0) for chain in chains])
     classes = np.array([chain.draws["classes"] for chain in chains])
     together = (classes[..., None] == classes[..., None, :]).mean(axis=1)

@@ -22,11 +22,11 @@ LOG_SIZE = np.array([-np.inf, -np.inf, -2.0, -2.5])
 SAMPLES = 10_000
 
 
-def small_table(rows=10, intervened=False, blank=False):
+def small_table(rows=6, intervened=False, blank=False):
     rng = np.random.default_rng(5)
     values = rng.normal(size=(rows, 3)) + rng.normal(size=(rows, 1)) * [0.9, 0.7, -0.5]
     table = cp.Table(pd.DataFrame(np.where(blank & (np.arange(3 * rows) == 0).reshape(rows, 3), np.nan, values)))
-    table.intervened[: rows // 3, 1] = intervened
+    table.intervened[: rows // 2, 1] = intervened
     return table
 
 
@@ -62,7 +62,7 @@ def log_likelihood(values, intervened, weights, loadings, noise):
 
 
 def reference(problem):
-    """The edges' probabilities, the pairs' of sharing a hidden cause, and the mean number of those."""
+    """The edges' probabilities, the pairs' of sharing a hidden cause, and the mean number of those; and errors."""
     rng = np.random.default_rng(0)
     rows = problem.bound_score.rows
     allowed = problem.knowledge.allowed()
@@ -72,20 +72,28 @@ def reference(problem):
         graph[np.take(order, [0, 0, 1]), np.take(order, [1, 2, 2])] = present
         if (graph <= allowed).all():
             graphs.setdefault(graph.tobytes(), [graph, 0])[1] += np.exp(betaln(1 + graph.sum(), 4 - graph.sum()))
-    tables = [rows.completed(cell) for cell in np.linspace(-4, 4, 9)] if problem.has_blanks else [rows.values]
+    tables = [rows.completed(cell) for cell in np.linspace(-4, 4, 11)] if problem.has_blanks else [rows.values]
     hidden = problem.hidden
-    logs, found = [], []
+    logs, found, errors = [], [], []
     for (graph, chance), count in product(graphs.values(), range(hidden.most + 1)):
         for sets in product(CHILD_SETS, repeat=count):
             children = np.array([np.isin(range(3), own) for own in sets], bool).reshape(count, 3)
             drawn = prior_draws(rng, graph, children)
-            fit = logsumexp([log_likelihood(values, problem.table.intervened, *drawn) for values in tables])
+            fits = logsumexp([log_likelihood(values, problem.table.intervened, *drawn) for values in tables], axis=0)
+            errors.append(np.linalg.norm(softmax(fits)))  # relative, of this model's evidence
             sizes = children.sum(axis=1)
             log_prior = hidden.log_count[sum(sizes == 2), sum(sizes > 2)] + hidden.log_size[sizes].sum()
             log_prior -= gammaln(count + 1)  # Every order of the same causes is listed.
-            logs.append(np.log(chance) + log_prior + fit)
+            logs.append(np.log(chance) + log_prior + logsumexp(fits))
             found.append([*graph.ravel(), *(children.T @ children)[np.triu_indices(3, 1)], count])
-    return softmax(logs) @ np.array(found, float)
+    chances, found = softmax(logs), np.array(found, float)
+    mean = chances @ found
+    return mean, np.sqrt((chances * errors) ** 2 @ (found - mean) ** 2)
+
+
+def means(draws):
+    confounded = summaries.confounded_frequencies(draws)[np.triu_indices(3, 1)]
+    return np.array([*summaries.edge_frequencies(draws).ravel(), *confounded, draws.scalars["n_hidden"].mean()])
 
 
 IN_ORDER = {"tiers": [[0], [1], [2]]}
@@ -106,8 +114,8 @@ def test_it_matches_the_sum_over_all_models(case):
     problem = replace(problem, hidden=HiddenPrior(np.ones(3, bool), np.zeros((most + 1,) * 2), LOG_SIZE))
     plan = Sampling(Adaptation.of(problem, imputes=True, wanted=False), 0, 4, 2500, 10_000, rungs, None)
     draws = execute(plan, None, None, False).draws
-    confounded = summaries.confounded_frequencies(draws)[np.triu_indices(3, 1)]
-    found = [*summaries.edge_frequencies(draws).ravel(), *confounded, draws.scalars["n_hidden"].mean()]
-    expected = reference(problem)
+    expected, errors = reference(problem)
+    errors = np.hypot(errors, summaries.standard_errors(draws, means))
     assert 0.3 < expected[-1] < most - 0.2  # Otherwise the case would test little.
-    assert np.abs(found - expected).max() < 0.03
+    assert errors.max() < 0.025
+    assert (np.abs(means(draws) - expected) <= 4 * errors).all()

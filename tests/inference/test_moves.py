@@ -152,7 +152,8 @@ def test_the_scale_alone_matches_quadrature(inverse_temperature):
 
 
 def test_every_move_has_a_test_of_its_own():
-    assert {*ALONE, "hyperparameters", "unknowns"} == set(MOVES)
+    """Those of hidden causes are in test_hidden_sampler.py."""
+    assert {*ALONE, "hyperparameters", "unknowns", "hidden_pair", "hidden_children"} == set(MOVES)
 
 
 def assert_recount(problem, sweeps, seed):

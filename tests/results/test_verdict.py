@@ -27,7 +27,7 @@ def test_far_apart_modes_get_their_enumerated_weights(seed):
 
 
 def test_chains_that_disagree_say_at_which_nodes(monkeypatch):
-    monkeypatch.setattr(budget, "step_limit", lambda problem, chains: 3000)
+    monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 3000)
     with pytest.warns(cp.ConvergenceWarning, match="unsettled at 2 of 10 nodes.*among the other nodes agree"):
         result = cp.fit(parity_table(300, free=7), chains=6, draws=500, prior=block())
     assert not result.converged and set(result.details["unsettled"]["edges"]) < {0, 1, 2}
@@ -46,7 +46,7 @@ def test_tempering_weighs_modes_that_plain_chains_do_not_leave(monkeypatch):
 
 def test_a_default_run_turns_to_tempering_when_its_chains_disagree(monkeypatch):
     monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
-    monkeypatch.setattr(budget, "step_limit", lambda problem, chains: 8000)
+    monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 8000)
     with warnings.catch_warnings(action="ignore", category=cp.ConvergenceWarning):
         free, plain = (
             cp.fit(parity_table(300, free=0), draws=200, chains=6, temperatures=count) for count in (None, 1)
@@ -60,7 +60,7 @@ def test_a_default_run_goes_on_for_precision_or_says_that_it_could_not(monkeypat
     relation = RELATIONS["leak"][0]
     result = cp.fit(relation, draws=400, chains=2)
     assert result.diagnostics["r_hat"].max() <= 1.01 and result.diagnostics["ess"].min() >= 400
-    monkeypatch.setattr(budget, "step_limit", lambda problem, chains: 4000)
+    monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 4000)
     short = cp.fit(relation, draws=60)
     assert short.converged and short.settings["iterations"] > 400
     assert any("step limit came before R-hat 1.01 and ESS 400" in notice for notice in short.notices)
@@ -76,9 +76,11 @@ def test_a_dense_hierarchy_does_not_settle_upside_down():
 def test_each_move_has_its_acceptance_rate():
     common = {"hyperparameters", "split_merge", "class_order"}
     for_tables = {"parents", "parent_swap", "reinsertion", "jump", "reversal", "whole_graph", "unknowns"}
+    for_tables |= {"hidden_pair", "hidden_children"}
     for evidence, moves in ((RELATIONS["leak"][0], {"node_class"}), (TABLES["continuous"][0], for_tables)):
         rates = cp.fit(evidence).details["acceptance"]
-        assert set(rates) == common | moves and all(0 < rate < 1 for rate in rates.values())
+        assert set(rates) == common | moves
+        assert all(0 < rate < 1 for rate in rates.values())
 
 
 @pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")

@@ -85,8 +85,8 @@ def in_order(
 ) -> Chain:
     """A short chain with only the `allowed` edges, to which the sweeper keeps.
 
-    It starts from the links of one draw, and from the `last` chain's imputed cells. If both have hidden causes, it takes
-    that chain's.
+    It starts from the links of one draw, and from the `last` chain's imputed cells. If both have hidden causes, it
+    takes that chain's.
     """
     problem = sweeper.problem
     assert problem.score is not None

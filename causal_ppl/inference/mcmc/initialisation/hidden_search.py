@@ -26,7 +26,7 @@ _LEAST_VARIANCE = 0.1  # of a new cause, and of its children's noise
 def search(sweeper: Sweeper, chain: Chain, prior: ClassPrior, first: int, end: int) -> Slices:
     """Each trial counts as one of the sweeps from `first` to `end`.
 
-    A third of them are for finding a first cause, and of those a trial spends many if it fails by far in a sparse graph.
+    A third are for finding a first cause. Of those, a trial spends many if it fails by far in a sparse graph.
     """
     found_by = first + (end - first) // 3
     while chain.sweeps < end:

@@ -62,7 +62,7 @@ def new_chain(problem: Problem, seed: np.random.SeedSequence) -> Chain:
 
 def _classes_from(problem: Problem, sweeps: int) -> int:
     """The sweep of a table's warm-up from which its chain is under the problem's own prior."""
-    return _trials_from(problem, sweeps) + budget.hidden_trials(problem)
+    return _trials_from(problem, sweeps) + min(budget.hidden_trials(problem), sweeps // 4)
 
 
 def _trials_from(problem: Problem, sweeps: int) -> int:
