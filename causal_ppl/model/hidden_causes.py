@@ -1,55 +1,82 @@
-"""The prior on a table's hidden common causes: how many there are, and which columns each acts on.
+"""The prior on a table's hidden common causes: how many there are, which columns each acts on, and how strongly.
 
-A hidden cause is a standard normal root with at least two children. To BGe it is one more parent.
+A hidden cause is a standard normal root with at least two children. Its weight in a child's equation is normal, with
+the variance of that child's noise over a ridge.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, gammaln
+from scipy.special import betaln, gammaln, logsumexp
 
 from causal_ppl.data.knowledge import Knowledge
 from causal_ppl.data.table.observations import Observations
 
-# Prior odds. A cause of two columns can stand in for almost any edge, so it has to be rarer than one.
-_PAIR_ODDS = 0.003  # for each column: of one such cause against none
-_FURTHER_PAIR_ODDS = 0.2  # in the tail, of one more
+# A cause of two columns can stand in for almost any edge, so it has to be rarer than one.
+_PAIR_ODDS = 0.012  # for each column: of one such cause against none
+_FURTHER_PAIR_ODDS = 0.65  # in the tail, of one more
+_PAIRS_BESIDE_BROAD = 0.1  # multiplies those odds where there is a broader cause, of which they can mimic a part
 _BROAD_RATE = 0.1  # the mean number of the causes of three columns or more
-_PAIRS_BESIDE_BROAD = 0.1  # multiplies the odds of each of the first kind, which can mimic a part of the second
 _SIZES = 15  # A narrower table has only its sizes' share of that, or any three linked columns would have one.
-_CHILD_COST = 1.0  # BGe expects little noise, so it favours any parent that can be made to take up a column's.
+_RIDGE = 5  # times the noise's variance. Under a small one, a cause becomes a copy of a child and takes its edges.
+_MOST_PARENTS = 30  # beyond which `log_child` stays as it is
+_GRID = (np.arange(100) + 0.5) / 100
 
 
 class HiddenPrior(NamedTuple):
-    """A set of hidden causes has the log prior `log_count` plus, for each of them, `log_size`."""
+    """A set of hidden causes has the log prior `log_count`, plus `log_size` for each and `log_child` for each node."""
 
     eligible: np.ndarray  # [node] bool: whether it may have one
     log_count: np.ndarray  # [causes of two columns, causes of more]
     log_size: np.ndarray  # [children]
+    log_child: np.ndarray  # [node, its hidden causes, its parents' columns]; the last entry stands for any more
+    ridge: np.ndarray  # [node]
 
     @classmethod
-    def of(cls, eligible: np.ndarray, most: int, cost: float = 0.0) -> "HiddenPrior":
-        """The number of the first kind is negative binomial, and of the second Poisson. Each pays `cost` in logs."""
+    def of(cls, eligible: np.ndarray, most: int, noise: np.ndarray, scale: float, cost: float) -> "HiddenPrior":
+        """For about this [node] variance of the noise, and this scale of BGe. Each cause pays `cost` in logs.
+
+        The number of the causes of two columns is negative binomial, and that of the others Poisson.
+        """
         size = int(eligible.sum())
         counts = np.arange(most + 1 if size > 1 else 1)
         shape = _PAIR_ODDS * max(size, 1) / _FURTHER_PAIR_ODDS
         pairs = gammaln(shape + counts) - gammaln(shape) + counts * (np.log(_FURTHER_PAIR_ODDS) - cost)
         log_count = pairs[:, None] + counts * (np.log(_BROAD_RATE) - cost)
         log_count[:, 1:] += counts[:, None] * np.log(_PAIRS_BESIDE_BROAD)
+
         children = np.arange(2, size + 1)
-        chances = children**2 / (np.arange(3, max(size, _SIZES) + 1) ** 2).sum()  # of each size, within its kind
-        chances[:1] = 1
+        chances = np.where(children == 2, 1, children**2 / (np.arange(3, max(size, _SIZES) + 1) ** 2).sum())
         log_size = np.full(len(eligible) + 1, -np.inf)
-        log_size[children] = np.log(chances) + np.log(size + 1) + betaln(children + 1, size - children + 1)
-        log_size[children] -= _CHILD_COST * children
-        return cls(eligible, log_count, log_size)
+        log_size[children] = np.log(chances * (size + 1)) + betaln(children + 1, size - children + 1)
+
+        ridge = np.maximum(_RIDGE * noise, scale)
+        log_child = np.zeros((len(eligible), len(counts), _MOST_PARENTS + 1))
+        for node in np.flatnonzero(eligible):
+            log_child[node, 1:] = -np.maximum(_log_gains(noise[node], scale, ridge[node], counts[1:]), 0)
+        return cls(eligible, log_count, log_size, log_child, ridge)
 
     @property
     def most(self) -> int:
         return len(self.log_count) - 1
 
 
-NO_HIDDEN_CAUSES = HiddenPrior(np.zeros(0, bool), np.zeros((1, 1)), np.zeros(0))
+NO_HIDDEN_CAUSES = HiddenPrior(np.zeros(0, bool), np.zeros((1, 1)), np.zeros(0), np.zeros((1, 1, 1)), np.ones(1))
+
+
+def _log_gains(noise: float, scale: float, ridge: float, counts: np.ndarray) -> np.ndarray:
+    """[count, parents' columns] what BGe would give a node for so many causes of its own, which change no covariance.
+
+    It expects little noise, and its weights' prior narrows with the noise, so it favours whatever takes some up. The
+    gain is in the prior density of the weights and the whole noise, integrated over the share that the causes leave.
+    """
+    half = counts[:, None, None] / 2
+    columns = np.arange(_MOST_PARENTS + 1)[:, None]
+    left = 1 - _GRID**2
+    squares = scale * (2 - noise) / noise  # The weights' squares add up to about 1 - noise.
+    logs = half * np.log(ridge / 2) - gammaln(half) + (2 * half - 1) * np.log(_GRID)
+    logs = logs - (2.5 + columns + half) * np.log(left) - (squares + ridge) * (1 / left - 1) / 2
+    return logsumexp(logs, axis=2) + np.log(2 / len(_GRID))
 
 
 def eligible(table: Observations, knowledge: Knowledge) -> np.ndarray:

@@ -56,7 +56,8 @@ def test_the_result_is_one_distribution_over_dags_with_their_classes(fitted):
     assert not (drawn & (classes[..., None] >= classes[..., None, :])).any()
 
 
-def test_naming_a_score_or_a_prior_gives_the_same_chains_without_experience(fitted):
+def test_naming_a_score_or_a_prior_gives_the_same_chains_without_experience():
+    fitted = cp.fit(recorded(), hidden=0, **SHORT)
     by_score, by_prior = (
         cp.fit(recorded(), **named, **SHORT) for named in ({"score": fitted.score}, {"prior": cp.BlockPrior()})
     )

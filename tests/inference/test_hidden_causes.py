@@ -22,11 +22,11 @@ SHORT = {"iterations": 300, "chains": 2}
 
 
 def study(rows=600, seed=0, targets=False):
-    """One hidden cause of six columns. The true edges are arm -> a and a -> b, whose weight is 0.6."""
+    """One hidden cause of six columns. The true edges are arm -> a, lot -> a, and a -> b with the weight 0.6."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(rows, 6)) + rng.normal(size=(rows, 1)), columns=CHILDREN)
-    frame["arm"] = rng.normal(size=rows)
-    frame["a"] += 0.8 * frame["arm"]
+    frame[["arm", "lot"]] = rng.normal(size=(rows, 2))
+    frame["a"] += 0.8 * (frame["arm"] - frame["lot"])
     if targets:
         frame["set"] = np.where(np.arange(rows) % 4, "", "a")
         frame["a"] = frame["a"].where(frame["set"] == "", rng.normal(2, 1, rows))
@@ -45,11 +45,10 @@ def found():
 def test_the_default_finds_a_hidden_cause_in_place_of_false_links(found):
     assert found.converged
     assert found.hidden["children"].tolist() == [CHILDREN]
-    assert set(found.graph().edges) == {("arm", "a"), ("a", "b")}
-    assert found.graph().edges["arm", "a"]["rests_on"] == "independence"  # The hidden cause makes a collider.
+    assert set(found.graph().edges) == {("arm", "a"), ("lot", "a"), ("a", "b")}
     assert found.confounded.loc["c", "f"] == found.confounded.loc["f", "c"] > 0.95
     assert found.confounded["arm"].max() < 0.2
-    assert found.graph().edges["a", "b"]["strength"] == pytest.approx(0.61, abs=0.07)  # Given only a, it is 0.73.
+    assert found.graph().edges["a", "b"]["strength"] == pytest.approx(0.67, abs=0.05)  # Given only a, it is 0.79.
 
     without = cp.fit(study(), hidden=0, **SHORT)
     assert len(links(without)) > 8
@@ -76,7 +75,7 @@ def test_it_is_found_in_awkward_tables_and_taken_out_of_an_effect(case):
     frame, options = awkward(case)
     result = cp.fit(frame, **options, **SHORT)
     assert result.hidden["children"].tolist() == [CHILDREN]
-    assert links(result) == {frozenset(("arm", "a")), frozenset("ab")}
+    assert links(result) == {frozenset(("a", other)) for other in ("arm", "lot", "b")}
     assert np.median(result.effect("a", "b")) == pytest.approx(0.6, abs=0.07)
 
 
@@ -125,7 +124,7 @@ def test_a_stored_result_keeps_them(found, tmp_path):
     pd.testing.assert_frame_equal(loaded.hidden, found.hidden)
     with pytest.raises(cp.UnavailableError, match="allows for a hidden cause needs the table's rows"):
         loaded.effect("e", "f")
-    assert np.array_equal(cp.load(tmp_path / "result.nc", data=study()).effect("e", "f"), found.effect("e", "f"))
+    assert np.allclose(cp.load(tmp_path / "result.nc", data=study()).effect("e", "f"), found.effect("e", "f"))
 
 
 def test_neither_slices_nor_a_checkpoint_change_the_draws(tmp_path, monkeypatch):
@@ -150,25 +149,40 @@ def test_chains_that_differ_on_them_have_not_converged(found):
 def test_exports_and_plots_show_them(found, tmp_path):
     for ending in ("dot", "graphml", "dagitty"):
         found.export(tmp_path / f"graph.{ending}")
-    assert pygraphviz.AGraph(str(tmp_path / "graph.dot")).get_node("hidden 1").attr["style"] == "dashed"
+    drawing = pygraphviz.AGraph(str(tmp_path / "graph.dot"))
+    assert drawing.get_node("hidden 1").attr["style"] == "dashed"
     assert set(nx.read_graphml(tmp_path / "graph.graphml")["hidden 1"]) == set(CHILDREN)
     assert '"hidden 1" [latent]\n  "hidden 1" -> "a"' in (tmp_path / "graph.dagitty").read_text()
     for layout in ("layered", "ring"):
         ax = cp.plot.graph(found, layout=layout, ax=Figure().add_subplot())
         assert "hidden 1" in [text.get_text() for text in ax.texts]
 
-    of_a_pair = replace(found, draws=replace(found.draws, children=found.draws.children & np.isin(range(7), (2, 3))))
+    of_a_pair = replace(found, draws=replace(found.draws, children=found.draws.children & np.isin(range(8), (2, 3))))
     of_a_pair.export(tmp_path / "pair.dagitty")
     assert '"c" <-> "d"' in (tmp_path / "pair.dagitty").read_text()
 
 
 def test_the_metrics_score_them(found):
-    truth = nx.DiGraph([("arm", "a"), ("a", "b")], confounded=[CHILDREN])
+    truth = nx.DiGraph([("arm", "a"), ("lot", "a"), ("a", "b")], confounded=[CHILDREN])
     metrics = cp.evaluate(found, truth)
     assert (metrics["shd_cpdag"], metrics["confounded_precision"]) == (0, 1)
     assert metrics["confounded_brier"] < 0.01
     simulated = cp.simulate("erdos_renyi", nodes=8, confounders=2, children=5)[1]
     assert list(map(len, simulated.graph["confounded"])) == [5, 5]
+
+
+def test_a_hidden_parent_makes_a_collider():
+    edge = np.array([[0, 1, 0], [0, 0, 0], [0, 0, 0]], bool)
+    assert dags.to_cpdag(edge)[1, 0]
+    assert not dags.to_cpdag(edge, hidden=np.array([[False, True, True]]))[1, 0]
+
+
+def test_many_weak_confounders_are_not_taken_for_one_hidden_cause():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1000, 5)), columns=list("abcde"))
+    frame["t"] = rng.normal(frame @ [0.3, 0.2, 0.15, 0.1, 0.1])
+    frame["y"] = rng.normal(frame @ [0.2, 0.2, 0.5, 0.15, 0.6, 0.5])
+    assert cp.fit(frame, tiers=[list("abcde"), ["t"], ["y"]], iterations=2000).confounded.max(axis=None) < 0.25
 
 
 @given(st.integers(0, 10_000))

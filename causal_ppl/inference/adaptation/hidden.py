@@ -17,6 +17,7 @@ from causal_ppl.model.scores.bge.kernel import USUAL_SCALE
 USUAL_MOST = 8
 MOST_COLUMNS = 100  # for which the default looks for them
 _LEAST_COMPARED = 0.8  # of the rows
+_LEAST_EXPLAINED = 0.01
 _DOUBTED_COST, _DOUBTED_COST_A_ROW = 10.0, 0.02
 
 
@@ -33,7 +34,8 @@ def allowing(adaptation: Adaptation, most: int | None) -> Adaptation:
     may_have = eligible(problem.table, problem.knowledge)
     may_have[list(adaptation.derived)] = False
     graph = pilot.first_graph(problem, problem.bound_score) if adaptation.graph is None else adaptation.graph
-    prior = HiddenPrior.of(may_have, most or USUAL_MOST, _cost(problem, graph))
+    prior = HiddenPrior.of(may_have, most or USUAL_MOST, *_noise_and_scale(problem, graph), _cost(problem, graph))
+    prior.log_child[:] += np.outer(_log_odds_as_child(problem), np.arange(prior.most + 1))[..., None]
     return replace(adaptation, sampled=replace(problem, hidden=prior))
 
 
@@ -47,14 +49,30 @@ def _objection(problem: Problem) -> str | None:
     return None
 
 
-def _cost(problem: Problem, graph: np.ndarray) -> float:
-    """What a hidden cause pays in log prior, judged under a first graph that has none."""
+def _noise_and_scale(problem: Problem, graph: np.ndarray) -> tuple[np.ndarray, float]:
+    """[node] the noise's variance under a first graph without hidden causes, and the best scale of BGe."""
     assert problem.score is not None
-    score = problem.bound_score
-    (scale,) = score.best_unknowns(graph, problem.score.typical_unknowns())
-    # Under a small scale a root pays dearly for its variance, and a hidden copy of it would escape that.
-    cost = 2 * max(np.log(USUAL_SCALE / scale), 0)
+    moments = problem.bound_score.statistics
+    (scale,) = problem.bound_score.best_unknowns(graph, problem.score.quadrature()[0])
+    factors = (np.linalg.cholesky(moments.family(node, np.flatnonzero(own), scale)) for node, own in enumerate(graph.T))
+    noise = np.array([factor[-1, -1] ** 2 for factor in factors]) / np.maximum(moments.rows, 1)
+    return np.minimum(noise, 1), scale
+
+
+def _log_odds_as_child(problem: Problem) -> np.ndarray:
+    """[node] from its adjusted R² on all other columns. Many weak edges would otherwise pass for one hidden cause."""
+    moments = problem.bound_score.statistics
+    width = moments.start[-1]
+    node = moments.rows.argmax()
+    scatter = moments.scatter[moments.group[node], :width, :width] + USUAL_SCALE * np.eye(width)
+    rows = moments.rows[node]
+    left = rows / max(rows - width, 1) / scatter.diagonal() / np.linalg.inv(scatter).diagonal()
+    return np.log(np.maximum(1 - np.minimum.reduceat(left, moments.start[:-1]), _LEAST_EXPLAINED))
+
+
+def _cost(problem: Problem, graph: np.ndarray) -> float:
+    """A hidden cause takes up any misfit that columns share, and the evidence for that grows with the rows."""
+    assert problem.score is not None
     if LEARNED.doubt(failures(Sample.of(problem.score.modelled(problem.table), graph, problem.score, "mcmc"))) > 0.5:
-        # A hidden cause takes up any misfit that columns share, and the evidence for that grows with the rows.
-        cost += _DOUBTED_COST + _DOUBTED_COST_A_ROW * score.statistics.rows.max()
-    return float(cost)
+        return _DOUBTED_COST + _DOUBTED_COST_A_ROW * float(problem.bound_score.statistics.rows.max())
+    return 0.0

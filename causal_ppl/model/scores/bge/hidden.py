@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dpstrf
 
 from causal_ppl.jit.kernels import compiled, inlined
 from causal_ppl.model.hidden_causes import HiddenPrior
-from causal_ppl.model.scores.bge.kernel import BGeScorer, factorise
+from causal_ppl.model.scores.bge.kernel import BGeScorer, count_causes, factorise
 from causal_ppl.model.scores.bge.moments import Stratum
 
 NO_NODE = -1
@@ -84,10 +84,7 @@ def first_cause(hidden: HiddenCauses) -> int:
 
 @inlined
 def is_confounded(scorer: BGeScorer, node: int) -> bool:
-    found = False
-    for has_cause in scorer.hidden[node]:
-        found |= has_cause
-    return found
+    return count_causes(scorer, node) > 0
 
 
 @compiled

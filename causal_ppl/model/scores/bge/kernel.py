@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from causal_ppl.jit.kernels import compiled, inlined
+from causal_ppl.model.hidden_causes import NO_HIDDEN_CAUSES, HiddenPrior
 from causal_ppl.model.scores.bge.moments import Moments
 from causal_ppl.model.scores.interface import toggles, update_unknowns
 
@@ -39,9 +40,10 @@ class BGeScorer(NamedTuple):
     needs: np.ndarray  # [design, column, 2] as in Layout
     further: np.ndarray  # [design, column] bool: whether it is not a node's own
     plain: np.ndarray  # [design, node] bool: whether the node as a parent brings its one own column and no other
-    constants: np.ndarray  # [node, parents' own columns] the terms that depend only on the numbers of rows and columns
+    constants: np.ndarray  # [node, hidden causes, parents' own columns] the terms that depend only on those numbers
     infers_scale: bool
     hidden: np.ndarray  # [node, hidden cause] bool: whether it is a parent too
+    hidden_ridge: np.ndarray  # [node] as in HiddenPrior
     members: np.ndarray  # scratch: the parents' columns, then the node's
     toggled: np.ndarray  # scratch: the columns that come and go with one parent
     factor: np.ndarray  # scratch: L, the Cholesky factor of R over the members
@@ -50,8 +52,8 @@ class BGeScorer(NamedTuple):
     block: np.ndarray  # scratch: a matrix over the toggled columns
 
     @classmethod
-    def of(cls, moments: Moments, *, infers_scale: bool, most: int = 0) -> "BGeScorer":
-        """With room for at `most` so many hidden causes."""
+    def of(cls, moments: Moments, *, infers_scale: bool, hidden: HiddenPrior = NO_HIDDEN_CAUSES) -> "BGeScorer":
+        most = hidden.most
         rows = moments.rows.astype(float)
         widths = np.diff(moments.start)
         own = moments.start[-1]
@@ -62,7 +64,7 @@ class BGeScorer(NamedTuple):
         design = np.zeros(len(rows), np.int64)
         design[list(with_terms)] = np.arange(1, len(designs))
         needs = np.zeros((len(designs), size, 2), np.int64)
-        further = np.zeros((len(designs), size), bool)
+        further = np.tile(np.arange(size) >= size - most, (len(designs), 1))
         in_moments = np.tile(moments.scatter.shape[1] + np.arange(most - size, most), (len(designs), 1))
         plain = np.tile(widths == 1, (len(designs), 1))
         for number, columns in enumerate(designs):
@@ -70,7 +72,7 @@ class BGeScorer(NamedTuple):
             needs[number, : len(columns)] = all_needs[columns]
             further[number, : len(columns)] = columns >= own
             plain[number, all_needs[columns[columns >= own]]] = False
-        constants = np.zeros((len(rows), own + most + widths.max() + 1))
+        constants = np.zeros((len(rows), own + widths.max() + 1))
         for column in range(widths.max()):
             constants[widths > column] += constant(rows[widths > column, None], np.arange(constants.shape[1]) + column)
         widest = min(widths.max() + size - own, size)
@@ -84,9 +86,10 @@ class BGeScorer(NamedTuple):
             needs,
             further,
             plain,
-            constants,
+            np.ascontiguousarray(constants[:, None] + widths[:, None, None] * _of_children(hidden, constants.shape[1])),
             infers_scale,
             np.zeros((len(rows), most), bool),
+            hidden.ridge,
             np.zeros(size + 1, np.int64),
             np.zeros(size + 1, np.int64),
             np.zeros((size, size)),
@@ -94,6 +97,12 @@ class BGeScorer(NamedTuple):
             np.zeros((2, size)),
             np.zeros((widest, widest)),
         )
+
+
+def _of_children(hidden: HiddenPrior, count: int) -> np.ndarray:
+    """[node, hidden causes, parents' columns] what those causes add to the constant of each of a node's columns."""
+    log_child = hidden.log_child[..., np.minimum(np.arange(count), hidden.log_child.shape[2] - 1)]
+    return log_child + np.outer(np.log(hidden.ridge) / 2, np.arange(hidden.most + 1))[..., None]
 
 
 def _by_group(
@@ -115,7 +124,18 @@ def _by_group(
 
 @inlined
 def _ridge(scorer: BGeScorer, scale: float, node: int, column: int) -> float:
+    if column >= scorer.further.shape[1] - scorer.hidden.shape[1]:
+        return scorer.hidden_ridge[node]
     return 1.0 if scorer.further[scorer.design[node], column] else scale
+
+
+@inlined
+def count_causes(scorer: BGeScorer, node: int) -> int:
+    """Of the hidden ones."""
+    count = 0
+    for is_parent in scorer.hidden[node]:
+        count += is_parent
+    return count
 
 
 @compiled
@@ -158,7 +178,7 @@ def factorise(scorer: BGeScorer, scale: float, node: int, parents: np.ndarray) -
             of_parents += math.log(pivot)
         else:
             of_node += math.log(pivot)
-    score = scorer.constants[node, own] + width * (own + width / 2 + 1) * math.log(scale)
+    score = scorer.constants[node, count_causes(scorer, node), own] + width * (own + width / 2 + 1) * math.log(scale)
     return count, own, of_node, score - ((scorer.rows[node] + own + width + 2) * of_node + width * of_parents) / 2
 
 
@@ -240,7 +260,7 @@ def _log_residual(scorer: BGeScorer, scale: float, node: int, count: int, given:
 def _toggles(scorer: BGeScorer, unknowns: np.ndarray, node: int, parents: np.ndarray, gains: np.ndarray) -> float:
     scale = unknowns[0]
     start = scorer.start
-    constants = scorer.constants[node]
+    constants = scorer.constants[node, count_causes(scorer, node)]
     if scorer.rows[node] == 0:
         for other in range(len(parents)):
             gains[other] = 0

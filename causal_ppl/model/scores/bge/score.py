@@ -105,7 +105,7 @@ class BGe(ScaledScore):
         moments = bound.statistics if power == 1 else bound.statistics.powered(power)
         strata = bound.rows.strata(bound.values, bound.statistics) if prior.most else []
         strata = [Stratum(power * one.scatter, power * one.rows, one.was_set) for one in strata]
-        scorer = BGeScorer.of(moments, infers_scale=self.scale is None, most=prior.most)
+        scorer = BGeScorer.of(moments, infers_scale=self.scale is None, hidden=prior)
         return scorer, HiddenCauses.of(prior, strata, moments.start[-1] * bool(strata))
 
     def toggles_seconds(self, statistics: Moments) -> float:
