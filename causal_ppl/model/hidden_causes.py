@@ -17,7 +17,7 @@ _PAIR_ODDS = 0.012  # for each column: of one such cause against none
 _FURTHER_PAIR_ODDS = 0.65  # in the tail, of one more
 _PAIRS_BESIDE_BROAD = 0.1  # multiplies those odds where there is a broader cause, of which they can mimic a part
 _BROAD_RATE = 0.1  # the mean number of the causes of three columns or more
-_SIZES = 15  # A narrower table has only its sizes' share of that, or any three linked columns would have one.
+_SIZES = 15  # A table of fewer columns has lower odds of both kinds, or any few linked columns would have one.
 _RIDGE = 5  # times the noise's variance. Under a small one, a cause becomes a copy of a child and takes its edges.
 _MOST_PARENTS = 30  # beyond which `log_child` stays as it is
 _GRID = (np.arange(100) + 0.5) / 100
@@ -46,9 +46,13 @@ class HiddenPrior(NamedTuple):
         log_count[:, 1:] += counts[:, None] * np.log(_PAIRS_BESIDE_BROAD)
 
         children = np.arange(2, size + 1)
-        chances = np.where(children == 2, 1, children**2 / (np.arange(3, max(size, _SIZES) + 1) ** 2).sum())
+        sizes = max(size, _SIZES)
+        chances = np.where(
+            children == 2, max(size - 1, 1) / (sizes - 1), children**2 / (np.arange(3, sizes + 1) ** 2).sum()
+        )
+        chosen = np.minimum(children, max(size // 2, 2))  # Past half of the columns, one more child would be a gain.
         log_size = np.full(len(eligible) + 1, -np.inf)
-        log_size[children] = np.log(chances * (size + 1)) + betaln(children + 1, size - children + 1)
+        log_size[children] = np.log(chances * (size + 1)) + betaln(chosen + 1, size - chosen + 1)
 
         ridge = np.maximum(_RIDGE * noise, scale)
         log_child = np.zeros((len(eligible), len(counts), _MOST_PARENTS + 1))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import erfc
 
+from causal_ppl.causal.hidden_values import LEAST_CHANCE
 from causal_ppl.data.relation.observed import UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results import summaries
@@ -132,6 +133,8 @@ def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
     quantities = {
         name: _quantity(np.concatenate([part.scalars[name] for part in parts]).astype(float)) for name in draws.scalars
     }
+    if "n_hidden" in quantities and draws.scalars["n_hidden"].mean() < LEAST_CHANCE:
+        del quantities["n_hidden"]  # A rare event has few effective draws. The chains' gap below still covers it.
     problems = []
     for name, row in quantities.items():
         if row["status"] == "stuck":

@@ -66,7 +66,9 @@ def awkward(case):
         blanked = frame.mask(np.random.default_rng(1).random(frame.shape) < 0.1)
         return blanked.add(frame.index % 3, axis=0).assign(site=frame.index % 3), {"batch": "site"}
     if case == "mixed":
-        return frame.assign(c=frame["c"] > 0, d=pd.qcut(frame["d"], 3, labels=["x", "y", "z"]).astype(str)), {}
+        return frame.assign(c=frame["c"] > 0, d=pd.qcut(frame["d"], 3, labels=["x", "y", "z"]).astype(str)), {
+            "tiers": [["a"], ["b"]]
+        }
     return frame, {"classes": {"arm": 0, "a": 1, "b": 2}, "required": [("a", "b")]}
 
 

@@ -18,6 +18,7 @@ _FIRST_ROWS, _STAGES, _SWEEPS = 250, 2, 25
 _DROPS, _ADDS = 0.55, 0.6  # the shares of the trials that do so, where there is a cause already
 _SPLITS = 0.5  # of the new causes, which also get the children of another
 _NEAR = 30.0  # in the log joint
+_BROAD = 4  # children. The moves reach a cause of fewer.
 _MOST_FOLLOW_UPS = 4
 _TRIANGLES = 6  # that a cause of four or five columns leaves behind
 _LEAST_VARIANCE = 0.1  # of a new cause, and of its children's noise
@@ -57,7 +58,10 @@ def _first_trial(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.rand
         further = _with_new_cause(sweeper, rival, prior, rng) or rival
         if (further_gain := _mean_log_joint(sweeper, further, prior, rng) - bar) > gain:
             rival, gain = further, further_gain
-    return rival, gain
+    is_broad = (
+        np.count_nonzero(loadings_of(rival.equations, sweeper.problem.hidden.most), axis=0).max(initial=0) >= _BROAD
+    )
+    return rival, gain if is_broad else -abs(gain)
 
 
 def _trial(sweeper: Sweeper, chain: Chain, prior: ClassPrior, rng: np.random.Generator) -> tuple[Chain, float]:
