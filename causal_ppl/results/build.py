@@ -15,7 +15,6 @@ from causal_ppl.checks.suite import run_checks
 from causal_ppl.data.knowledge import Evidence, Knowledge
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation.relation import Relation
-from causal_ppl.data.table.batches import centred
 from causal_ppl.data.table.observations import CONTINUOUS, TYPES
 from causal_ppl.data.table.outline import Outline
 from causal_ppl.data.table.table import Table
@@ -178,9 +177,7 @@ def _associations(problem: Problem, result: Result, blanks: Sequence[np.ndarray]
         rng = np.random.default_rng(0)
         parts = []
         for spot, values in zip(result.draws.spots(_HIDDEN_DRAWS), cycle(tables)):
-            within = centred(values, model.batch)
-            hidden = hidden_values.drawn(rng, within, result.draws.covariances[spot])
-            left = values - hidden @ np.linalg.lstsq(hidden, within)[0]
+            left = hidden_values.removed(rng, values, model.batch, result.draws.covariances[spot])
             parts.append(model.associations(left, np.argwhere(wanted), parents))
         found[wanted] = np.mean(parts, axis=0)
     return found

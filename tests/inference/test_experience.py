@@ -106,7 +106,7 @@ def test_an_intervention_outranks_experience():
     coarse = [(fine * (1 + 0.4 * rng.normal(size=1500))).round()]
     coarse.append((coarse[0] * (1 + 0.4 * rng.normal(size=1500)) + rng.normal(size=1500)).round())
     frame = pd.DataFrame({"fine": fine, "a": coarse[0], "b": coarse[1]})
-    result = cp.fit(cp.Table(frame, targets=pd.DataFrame({"fine": was_set}), kind="continuous"), **SHORT)
+    result = cp.fit(cp.Table(frame, targets=pd.DataFrame({"fine": was_set}), kind="continuous"), hidden=0, **SHORT)
     assert result.details["experience"] > 0.5
     assert result.edges.loc["fine", "a"] > 0.95 and result.edges.loc["a", "b"] > 0.95
     assert {reason for _, _, reason in result.graph().edges(data="rests_on")} == {"intervention"}

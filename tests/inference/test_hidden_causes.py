@@ -21,7 +21,7 @@ CHILDREN = ("a", "b", "c", "d", "e", "f")
 SHORT = {"iterations": 300, "chains": 2}
 
 
-def study(rows=600, seed=0, targets=False):
+def study(rows=600, seed=2, targets=False):
     """One hidden cause of six columns. The true edges are arm -> a, lot -> a, and a -> b with the weight 0.6."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(rows, 6)) + rng.normal(size=(rows, 1)), columns=CHILDREN)

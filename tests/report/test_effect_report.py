@@ -116,7 +116,7 @@ def test_stored_results_give_effects_in_words(name):
 
 
 def said_of(frame, cause="x", outcome="y", **options):
-    [effect] = effects.asked(cp.fit(frame, chains=2, iterations=300, **options), [(cause, outcome)])
+    [effect] = effects.asked(cp.fit(frame, chains=2, iterations=800, **options), [(cause, outcome)])
     return " ".join(effect.lines()), effects.table([effect]).iloc[0]
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from causal_ppl.causal import hidden_values
 from causal_ppl.causal.dag_posterior import DagPosterior
 from causal_ppl.causal.effects.terms import Columns
-from causal_ppl.data.table.batches import centred
 from causal_ppl.data.table.observations import Observations
 from causal_ppl.graphs import dags
 from causal_ppl.model.scores.bge.rows import GaussianRows
@@ -62,8 +61,7 @@ def with_hidden(
     for number, covariances in enumerate(rng.choice(posterior.hidden.covariances, count)):
         for _ in range((_THINNING if number else _BURN_IN) * model.blank.any()):
             values = model.redraw(rng, values, model.statistics(values), parents, _SCALE)
-        within = centred(values, table.batch_codes)
-        hidden = hidden_values.drawn(rng, within, covariances)
+        hidden = hidden_values.drawn(rng, values, table.batch_codes, covariances)
         found.append({**completed[number % len(completed)], **dict(enumerate(hidden.T, len(table.names)))})
     return found
 

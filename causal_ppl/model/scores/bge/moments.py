@@ -197,8 +197,8 @@ class Embedding:
         return Means(self.centre, *map(np.array, zip(*parts, strict=True)))
 
     def moments(self, values: np.ndarray, *, noisy: bool = True) -> Moments:
-        """Of `values`, which differ from the table's own in the blank cells alone, or by further columns."""
-        if self.blank.any() or (self.noise.any() and not noisy) or values.shape != self.values.shape:
+        """Of `values`, which are like the table's own, and may have further columns."""
+        if self.blank.any() or (self.noise.any() and not noisy) or values is not self.values:
             return self._moments(values, noisy=noisy)
         return self._own_moments
 

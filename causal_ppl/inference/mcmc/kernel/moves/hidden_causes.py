@@ -313,7 +313,7 @@ def _rotate_causes(rng: Generator, target: Target, state: State, hidden: HiddenC
 
 @compiled
 def impute_causes(rng: Generator, target: Target, state: State, hidden: HiddenCauses, redraws: bool) -> None:
-    """Draw their values, and if it `redraws`, each one's children by Gibbs steps."""
+    """Draw their values. If it `redraws`, also try a rotation, and make a Gibbs step on each one's every child."""
     scorer = target.evidence.scorer
     graph = state.graph
     confounded = state.scratch.masks[2]
