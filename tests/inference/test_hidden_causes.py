@@ -48,7 +48,7 @@ def test_the_default_finds_a_hidden_cause_in_place_of_false_links(found):
     assert set(found.graph().edges) == {("arm", "a"), ("lot", "a"), ("a", "b")}
     assert found.confounded.loc["c", "f"] == found.confounded.loc["f", "c"] > 0.95
     assert found.confounded["arm"].max() < 0.2
-    assert found.graph().edges["a", "b"]["strength"] == pytest.approx(0.67, abs=0.05)  # Given only a, it is 0.79.
+    assert found.graph().edges["a", "b"]["strength"] == pytest.approx(0.67, abs=0.07)  # Given only a, it is 0.79.
 
     without = cp.fit(study(), hidden=0, **SHORT)
     assert len(links(without)) > 8

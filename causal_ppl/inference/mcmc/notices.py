@@ -7,6 +7,7 @@ import numpy as np
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.kernel.state import WHOLE_GRAPH
 from causal_ppl.inference.mcmc.run.chain import Chain
+from causal_ppl.inference.mcmc.run.tempering import can_be_tempered
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build, diagnostics
 from causal_ppl.results.diagnostics import Diagnosis
@@ -17,12 +18,14 @@ LEAST_CROSSINGS = 20  # of each chain: whole graphs accepted, or round trips fro
 
 def modes_notice(problem: Problem, chains: list[Chain], tempering: dict[str, Any] | None) -> list[str]:
     """How far separate modes were weighed. Nothing needs saying where they all were."""
-    # A whole graph is accepted given the imputed cells, and these can hold a chain in its mode.
-    if not problem.has_blanks and min(chain.acceptance[WHOLE_GRAPH, 1] for chain in chains) >= LEAST_CROSSINGS:
+    # A whole graph is accepted given the imputed cells and the hidden causes, which can hold a chain in its mode.
+    if (free := can_be_tempered(problem, chains)) and min(
+        chain.acceptance[WHOLE_GRAPH, 1] for chain in chains
+    ) >= LEAST_CROSSINGS:
         return []
     unseen = "a mode that no chain found would go unseen"
     if tempering is None:
-        remedy = "chains=16 (--chains 16)" if problem.has_blanks else "temperatures=8 (--temperatures 8)"
+        remedy = "temperatures=8 (--temperatures 8)" if free else "chains=16 (--chains 16)"
         return [
             f"The chains started apart but were not tempered, so separate modes were not weighed, and {unseen}."
             f" To look further, fit again with {remedy}."

@@ -181,7 +181,8 @@ class Sampling(Plan):
         in_all, in_plain_share = self._sweeps_left(current, 1), self._sweeps_left(current, PLAIN_SHARE)
 
         may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
-        if may_temper and self._gains_by_tempering(run) and not diagnosis.converged and wanted > in_plain_share:
+        may_temper &= tempering.can_be_tempered(self.problem, run.chains)
+        if may_temper and not diagnosis.converged and wanted > in_plain_share:
             return self._tuning(run, 0, tempering.first_ladder(self.problem, RUNGS))
         length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws
         if diagnosis.precise or length < previous:
@@ -189,11 +190,6 @@ class Sampling(Plan):
         # Keep the round just finished, thinned to the spacing of the next.
         chains = [chain.keeping(slice(-draws, None, round(length / previous))) for chain in run.chains]
         return Run(current._replace(number=current.number + 1, start=current.end, end=current.end + length), chains)
-
-    def _gains_by_tempering(self, run: Run) -> bool:
-        """Only the coldest rung has imputed cells or hidden causes, and it cannot swap while it has any."""
-        shares = [np.mean(chain.draws.get("n_hidden", np.zeros(1)) > 0) for chain in run.chains]
-        return not self.problem.has_blanks and bool(np.mean(shares) < 0.5)
 
     def _sweeps_left(self, current: Round, share: float) -> int:
         """Within this share of the step limit, against which a sweep counts once for each rung."""

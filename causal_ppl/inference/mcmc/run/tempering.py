@@ -17,6 +17,12 @@ InverseTemperatures = tuple[float, ...]
 _SWAP_RATE = 0.35  # the least that neighbouring rungs are spaced for
 
 
+def can_be_tempered(problem: Problem, chains: list[Chain]) -> bool:
+    """Only the coldest rung has imputed cells or hidden causes, and it cannot swap while it has any."""
+    shares = [np.mean(chain.draws.get("n_hidden", np.zeros(1)) > 0) for chain in chains]
+    return not problem.has_blanks and bool(np.mean(shares) < 0.5)
+
+
 def temperatures(problem: Problem, inverse_temperatures: Sequence[float]) -> list[Temperature]:
     if problem.score is None:
         return [Temperature(edges=inverse_temperature) for inverse_temperature in inverse_temperatures]
