@@ -24,6 +24,7 @@ import causal_ppl as cp
 from causal_ppl.checks.goodness_of_fit import ASSUMPTIONS, failures
 from causal_ppl.checks.sample import Sample
 from causal_ppl.inference.adaptation.adaptation import Adaptation
+from causal_ppl.inference.adaptation.hidden import allowing
 from causal_ppl.inference.experience.calibration import LEARNED, Calibration
 from causal_ppl.inference.experience.orders import features
 from causal_ppl.inference.mcmc.run.execution import execute
@@ -62,7 +63,10 @@ def default_fit(table, calibration, checkpoint):
     """`cp.fit(table)` under other numbers. The chains do not depend on them, so the checkpoint saves a second run."""
     problem = Problem.pose(table, search=False, prior=None, imputes=True)
     return execute(
-        Sampling(Adaptation.of(problem, imputes=True), 0, 4, None, None, None, calibration), checkpoint, None, False
+        Sampling(allowing(Adaptation.of(problem, imputes=True), None), 0, 4, None, None, None, calibration),
+        checkpoint,
+        None,
+        False,
     )
 
 
@@ -75,7 +79,7 @@ def cases(shared, runs):
         table = cp.Table(frame)
         checkpoint = runs / f"{name}.nc"
         plain = default_fit(table, None, checkpoint)
-        failed = failures(Sample.of(plain.score.modelled(table), plain.summary_dag, plain.score, "mcmc"))
+        failed = failures(Sample.of(plain.score.modelled(table), plain.covering_dag, plain.score, "mcmc"))
         order = known_order(real / name, list(table.names))
         found.append(Case(name, frame, table, order, checkpoint, plain.edge_matrix, features(table), failed))
     return found

@@ -21,7 +21,7 @@ import causal_ppl as cp
 
 METHODS = {"default": {}, "hidden=0": {"hidden": 0}, "fci": {"method": "fci"}, "boss": {"method": "boss"}}
 COLUMNS = ("Method", "False links", "Missed links", "Sure arrows", "Right")
-TAKEN_OUT = ((), ("blue",), ("blue", "l_11"), ("red",), ("green", "pol_1"))
+TAKEN_OUT = ((), ("blue",), ("green", "pol_1"))
 
 
 @cache

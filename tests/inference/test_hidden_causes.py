@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 import causal_ppl as cp
 from causal_ppl.graphs import dags
-from causal_ppl.inference.mcmc.run import sweeper
+from causal_ppl.inference.mcmc.run import checkpoint, sweeper
 from causal_ppl.results import diagnostics
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.ConvergenceWarning")
@@ -139,6 +139,15 @@ def test_neither_slices_nor_a_checkpoint_change_the_draws(tmp_path, monkeypatch)
             break
     assert whole.draws.children.any()
     assert np.array_equal(resumed.draws.covariances, whole.draws.covariances)
+
+
+def test_a_run_from_before_hidden_causes_goes_on_without_them_however_often(tmp_path, monkeypatch):
+    options = {"checkpoint": tmp_path / "run.nc", "iterations": 20, "chains": 1}
+    with monkeypatch.context() as patched:
+        patched.setattr(checkpoint, "FORMAT_VERSION", 1)
+        first = cp.fit(study(), hidden=0, **options)
+    for _ in range(2):
+        assert cp.fit(study(), **options).edges.equals(first.edges)
 
 
 def test_chains_that_differ_on_them_have_not_converged(found):

@@ -77,9 +77,9 @@ def _read(path: Path) -> tuple[xr.Dataset, dict[str, Any]]:
 
 
 def ran_without_hidden_causes(path: Any) -> bool:
-    """Whether this is a checkpoint of format 1, whose default allowed none. The same call then goes on without."""
+    """Whether the run began in format 1, whose default allowed none. The same call then goes on without."""
     try:
-        return _read(Path(path).expanduser())[1]["format_version"] == 1
+        return _read(Path(path).expanduser())[1].get("first_version", 1) == 1
     except (TypeError, *_UNREADABLE):
         return False
 
@@ -91,6 +91,7 @@ class Checkpoint:
         self._path = Path(path).expanduser().absolute()
         self._plan = plan
         self._call = _call(plan)
+        self._first_version = FORMAT_VERSION
         if self._path.is_dir():
             raise InputError(f"The checkpoint {path} is a folder. Name a file, such as {Path(path) / 'run.nc'}.")
         try:
@@ -126,6 +127,7 @@ class Checkpoint:
                 f"The checkpoint {self._path} is of another run: it differs in {', '.join(changed)}. Repeat that"
                 " run's call to go on with it, or name another file."
             )
+        self._first_version = header.get("first_version", 1)
         current = Round._make(header["round"][name] for name in _ROUND)
         current = current._replace(inverse_temperatures=tuple(current.inverse_temperatures))
         state = "has ended" if current.phase == DONE else f"goes on from sweep {min(header['sweeps']):,}"
@@ -167,6 +169,7 @@ class Checkpoint:
     def _group(self, run: Run) -> xr.Dataset:
         header = {
             "format_version": FORMAT_VERSION,
+            "first_version": self._first_version,
             "call": self._call,
             "round": dict(zip(_ROUND, run.round, strict=True)),
             "sweeps": [chain.sweeps for chain in run.chains],

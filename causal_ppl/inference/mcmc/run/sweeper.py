@@ -169,9 +169,7 @@ class Sweeper:
         evidence = self._evidence_for(chain)
         causes = self._causes and self._causes.at(chain.equations)
         most = self.problem.hidden.most
-        if (
-            prior is not self.prior
-        ):  # In a warm-up, causes of pairs would patch up a wrong order and so hold it in place.
+        if prior is not self.prior:  # In a warm-up, new causes of pairs would patch up a wrong order, and hold it.
             schedule = schedule * (np.arange(len(schedule)) != HIDDEN_PAIR)
         room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
         rng = generator(chain.stream)
