@@ -13,8 +13,8 @@ from causal_ppl.data.knowledge import Knowledge
 from causal_ppl.data.table.observations import Observations
 
 # A cause of two columns can stand in for almost any edge, so it has to be rarer than one.
-_PAIR_ODDS = 0.02  # for each column: of one such cause against none
-_FURTHER_PAIR_ODDS = 0.8  # in the tail, of one more
+_PAIR_ODDS = 0.18  # of one such cause against none, in a table of _SIZES columns
+_FURTHER_PAIR_ODDS = 0.65  # in the tail, of one more
 _PAIRS_BESIDE_BROAD = 0.1  # multiplies those odds where there is a broader cause, of which they can mimic a part
 _BROAD_RATE = 0.1  # the mean number of the causes of three columns or more
 _SIZES = 15  # A table of fewer columns has lower odds of both kinds, or any few linked columns would have one.
@@ -40,7 +40,8 @@ class HiddenPrior(NamedTuple):
         """
         size = int(eligible.sum())
         counts = np.arange(most + 1 if size > 1 else 1)
-        shape = _PAIR_ODDS * max(size, 1) / _FURTHER_PAIR_ODDS
+        # In a wide table the same odds would put one in nearly every draw, where it slows the chains.
+        shape = _PAIR_ODDS * min(max(size, 1) / _SIZES, _SIZES / max(size, 1)) / _FURTHER_PAIR_ODDS
         pairs = gammaln(shape + counts) - gammaln(shape) + counts * (np.log(_FURTHER_PAIR_ODDS) - cost)
         log_count = pairs[:, None] + counts * (np.log(_BROAD_RATE) - cost)
         log_count[:, 1:] += counts[:, None] * np.log(_PAIRS_BESIDE_BROAD)
