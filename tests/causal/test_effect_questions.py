@@ -59,6 +59,7 @@ def test_a_risk_difference_and_its_ratios_are_those_of_logistic_regression():
     assert np.median(result.effect("t", "y", ratio="odds")) == pytest.approx(odds, rel=0.03)
 
 
+@pytest.mark.slow
 def test_intervals_cover_a_weak_effect():
     """Fewer than 34 of 40 has a chance of 0.3% at a true 95%."""
     ends = [np.quantile(in_order(study(seed), 200).effect("t", "y"), [0.025, 0.975]) for seed in range(40)]

@@ -240,6 +240,7 @@ def sampled(values, was_set, batches=None, types=None, **options):
         (batched, 0.5, 30_000, 0.1),
     ],
 )
+@pytest.mark.slow
 def test_bge_integrates_the_blanks_out(case, scale, iterations, tolerance):
     found = sampled(**case(), score=cp.BGe(scale=scale), iterations=iterations)
     np.testing.assert_allclose(found, Gaussian(**case()).edges(scale), atol=tolerance)

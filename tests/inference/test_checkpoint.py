@@ -83,6 +83,7 @@ def wait_for_draws(path, process):
 
 
 @posix
+@pytest.mark.slow
 def test_a_killed_fit_is_resumed_exactly(tmp_path, capsys):
     path, call = tmp_path / "run.nc", "cp.fit(cp.simulate('layered', nodes=10, rows=30)[0], draws=100, iterations=5000"
     expected = eval(f"{call})")

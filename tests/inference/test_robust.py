@@ -18,6 +18,7 @@ SHORT = {"resamples": 6, "iterations": 40}
 
 
 @pytest.mark.parametrize("rows", [15, 40])
+@pytest.mark.slow
 def test_it_matches_the_mean_of_exact_posteriors_over_other_resamples(rows):
     """Both sides have Monte Carlo error, and the tolerance is four times that of their difference."""
     frame, rng = pd.DataFrame(random_table(3, 3, "continuous", rows=40).values), np.random.default_rng(1)

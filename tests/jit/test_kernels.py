@@ -60,6 +60,7 @@ DAMAGE = {
     "suffix, damage",
     [("nbi", "truncated"), ("nbc", "truncated"), ("nbi", "another pickle"), ("nbc", "zeros in the machine code")],
 )
+@pytest.mark.slow
 def test_a_damaged_cache_heals(installation, suffix, damage):
     start(installation, "2").communicate()
     [entry] = installation.rglob(f"*.{suffix}")

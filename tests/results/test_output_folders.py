@@ -207,6 +207,7 @@ def test_a_study_goes_on_without_a_manifest_and_spares_figures_and_edits_of_the_
         cp.compare(STUDY, out=OUT)
 
 
+@pytest.mark.slow
 def test_a_run_that_times_out_does_not_replace_its_finished_self():
     def slow_the_second_time(evidence, *, seed):
         if Path("called").exists():

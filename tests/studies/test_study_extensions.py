@@ -26,6 +26,7 @@ def mass_on_truth(result, truth):
     return result.predict(list(truth.edges)).sum()
 
 
+@pytest.mark.slow
 def test_own_generators_metrics_and_grids_and_a_new_metric_without_a_refit(tmp_path):
     def classes(result, truth):
         return result.classes.nunique()
