@@ -111,6 +111,8 @@ def test_a_named_score_has_none_unless_asked():
 def test_what_can_have_none_says_so():
     labels = study().map(lambda cell: "yes" if cell > 0 else "no")
     assert any("No hidden causes were looked for" in notice for notice in cp.fit(labels, iterations=20).notices)
+    sited = study().assign(site=[f"site {row % 25}" for row in range(600)])
+    assert any("over 20 levels" in notice for notice in cp.fit(sited, iterations=20, chains=1).notices)
     with pytest.raises(cp.InputError, match="need the score BGe"):
         cp.fit(labels, hidden=2)
     with pytest.raises(cp.InputError, match="of a table's columns"):

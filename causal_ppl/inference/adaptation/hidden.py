@@ -15,7 +15,7 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.kernel import USUAL_SCALE
 
 USUAL_MOST = 8
-MOST_COLUMNS = 100  # for which the default looks for them
+MOST_COLUMNS, MOST_LEVELS = 100, 20  # for which the default looks for them
 _LEAST_COMPARED = 0.8  # of the rows
 _LEAST_EXPLAINED = 0.01
 _DOUBTED_COST, _DOUBTED_COST_A_ROW = 10.0, 0.02
@@ -25,8 +25,11 @@ def allowing(adaptation: Adaptation, most: int | None) -> Adaptation:
     """With at `most` so many hidden causes, or if that is None with as many as the default allows."""
     problem = adaptation.sampled
     objection = _objection(problem)
-    if most is None and objection is None and len(problem.start) > MOST_COLUMNS:
-        objection = f"With over {MOST_COLUMNS} columns they take long. To allow some, pass hidden=8 (--hidden 8)."
+    if most is None and objection is None and _is_wide(problem):
+        objection = (
+            f"With over {MOST_COLUMNS} columns, or over {MOST_LEVELS} levels in a nominal one, they take long. To allow"
+            " some, pass hidden=8 (--hidden 8)."
+        )
     if objection and most:
         raise InputError(f"This fit can have no hidden causes. {objection}")
     if objection:
@@ -37,6 +40,11 @@ def allowing(adaptation: Adaptation, most: int | None) -> Adaptation:
     prior = HiddenPrior.of(may_have, most or USUAL_MOST, *_noise_and_scale(problem, graph), _cost(problem, graph))
     prior.log_child[:] += np.outer(_log_odds_as_child(problem), np.arange(prior.most + 1))[..., None]
     return replace(adaptation, sampled=replace(problem, hidden=prior))
+
+
+def _is_wide(problem: Problem) -> bool:
+    widths = np.diff(problem.bound_score.rows.start)
+    return len(widths) > MOST_COLUMNS or widths.max() >= MOST_LEVELS
 
 
 def _objection(problem: Problem) -> str | None:
