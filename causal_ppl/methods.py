@@ -21,6 +21,8 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.screening.non_measurements import refuse_moments
 from causal_ppl.data.table.table import TABLE_OPTIONS, Table
 from causal_ppl.errors import InputError, whole
+from causal_ppl.inference.mcmc.run.checkpoint import saved_method
+from causal_ppl.inference.robust.robust import can_stack
 from causal_ppl.inference.series import lags
 from causal_ppl.results.build import checked, onto
 from causal_ppl.results.result import Result
@@ -31,6 +33,7 @@ from causal_ppl.results.storage.settings import recorded
 Method = Callable[..., Result]
 GROUP = "causal_ppl.methods"
 _FOR_ANY_ROWS = ("mcmc", "map", "exact")
+_FOR_ANY_RELATION = ("mcmc", "robust", "exact", "numpyro")
 _FIT_OPTIONS = (*TABLE_OPTIONS, "bootstrap", "roots")  # `fit` applies these itself.
 
 
@@ -92,6 +95,22 @@ def _check_rows(name: str, function: Method, table: Table, *, bootstraps: bool) 
         raise InputError(f"{who} cannot honour {given}. Use method {', '.join(_FOR_ANY_ROWS)}{others}.")
 
 
+def _for_method(name: str, function: Method, relation: Relation) -> Relation:
+    """The relation as far as the method can model it."""
+    if relation.is_plain or (is_ours(function) and name in _FOR_ANY_RELATION):
+        return relation
+    relation.refuse_layers(f"Method {name!r}")
+    return relation.presence().noting([], [f"Method {name!r} does not model counts, so any above 0 was one edge."])
+
+
+def default_method(evidence: Any, options: dict[str, Any]) -> str:
+    """`robust` where it suits a relation and the options. A checkpoint goes on with the method that began it."""
+    if not isinstance(evidence, Relation) or not can_stack(evidence) or options.get("prior") is not None:
+        return "mcmc"
+    is_able = all(_takes(find("robust"), option) for option in options.keys() - _FIT_OPTIONS)
+    return "robust" if is_able and saved_method(options.get("checkpoint")) != "mcmc" else "mcmc"
+
+
 def _refuse_relation(frame: pd.DataFrame) -> None:
     header = [str(name) for name in frame.columns]
     if 1 < len(frame) == len(header) and set(frame.index) == set(frame.columns):
@@ -104,7 +123,7 @@ def _refuse_relation(frame: pd.DataFrame) -> None:
                 "This DataFrame has the same labels on rows and columns. Wrap it in Relation.from_matrix if it is"
                 " an adjacency matrix, or in Table if it holds measurements."
             )
-    elif {"source", "target"} <= set(header) <= {"source", "target", "value"}:
+    elif {"source", "target"} <= set(header) <= {"source", "target", "value", "relation", "count"}:
         raise InputError("This DataFrame looks like a list of edges. Wrap it in Relation.from_edges, or in Table.")
 
 
@@ -145,13 +164,18 @@ def _prepared(evidence: Evidence) -> dict[str, Any]:
     return plain(placing | ({"transform": evidence.transforms} if evidence.transforms else {}))
 
 
-def fit(evidence: Evidence | pd.DataFrame, method: str | Method = "mcmc", *, seed: int = 0, **options: Any) -> Result:
+def fit(
+    evidence: Evidence | pd.DataFrame, method: str | Method | None = None, *, seed: int = 0, **options: Any
+) -> Result:
     """Learn from a relation or a table. A DataFrame is read as a `Table`, and takes that class's options too.
 
     `method` is a registered name or any `f(evidence, *, seed, **options) -> Result`. An option that the method
     cannot honour is refused. The same seed gives the same result. With `bootstrap=100`, a baseline gives each edge's
     share of that many resampled tables. `roots` are the columns that were randomised or set, and so have no cause.
+
+    By default a table gets `mcmc`. So does a relation with a `prior` or over 2,000 nodes, and any other gets `robust`.
     """
+    method = default_method(evidence, options) if method is None else method
     result, evidence = unchecked_fit(evidence, method, seed, options)
     return checked(result, evidence)
 
@@ -175,6 +199,8 @@ def unchecked_fit(
     evidence = as_evidence(evidence, **{option: options.pop(option) for option in TABLE_OPTIONS if option in options})
     check_options(name, function, options)
     resamples = options.pop("bootstrap", None)
+    if isinstance(evidence, Relation):
+        evidence = _for_method(name, function, evidence)
     if isinstance(evidence, Table) and not evidence.is_simple_sample:
         _check_rows(name, function, evidence, bootstraps=resamples is not None)
         if evidence.steps is not None and is_ours(function):

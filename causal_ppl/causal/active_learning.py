@@ -48,23 +48,28 @@ def suggested(
     return chosen, gains
 
 
-def unknown_pairs(relation: Relation, labels: np.ndarray, among: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Those whose error counts, and whether each may be chosen."""
-    if among is not None and (known := relation.lookup(among) != UNKNOWN).any():
-        source, target = labels[among[known.argmax()]]
-        raise InputError(f"among has the pair {source!r}, {target!r}, which is not unknown. List only unknown pairs.")
+def unknown_cells(
+    relation: Relation, labels: np.ndarray, among: np.ndarray | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each part, the pairs whose error counts, and whether each may be chosen."""
     if among is not None:
+        if (known := np.all([part.lookup(among) != UNKNOWN for part in relation.parts], axis=0)).any():
+            source, target = labels[among[known.argmax()]]
+            raise InputError(
+                f"among has the pair {source!r}, {target!r}, which is not unknown. List only unknown pairs."
+            )
         among = np.unique(among if relation.directed else np.sort(among, axis=1), axis=0)
-    if relation.count(UNKNOWN) <= MOST_PAIRS:
-        pairs = relation.having(UNKNOWN)
-        key = [len(labels), 1]
-        return pairs, np.ones(len(pairs), bool) if among is None else np.isin(pairs @ key, among @ key)
-    if among is None or len(among) > MOST_PAIRS:
+    if relation.total(UNKNOWN) <= MOST_PAIRS:
+        weighed = [part.having(UNKNOWN) for part in relation.parts]
+    elif among is not None and len(among) * len(relation.parts) <= MOST_PAIRS:
+        weighed = [among[part.lookup(among) == UNKNOWN] for part in relation.parts]
+    else:
         raise UnavailableError(
-            f"Suggestions weigh at most {MOST_PAIRS:,} pairs, and {relation.count(UNKNOWN):,} are unknown. List those"
+            f"Suggestions weigh at most {MOST_PAIRS:,} pairs, and {relation.total(UNKNOWN):,} are unknown. List those"
             " that matter in among."
         )
-    return among, np.ones(len(among), bool)
+    key = [len(labels), 1]
+    return [(own, np.ones(len(own), bool) if among is None else np.isin(own @ key, among @ key)) for own in weighed]
 
 
 def _deviations(rates: np.ndarray) -> np.ndarray:

@@ -32,6 +32,7 @@ def _demonstrate() -> "Result":
     from causal_ppl.cli import output
     from causal_ppl.data.relation.relation import Relation
     from causal_ppl.methods import fit
+    from causal_ppl.model.priors import BlockPrior
     from causal_ppl.studies.activators import task
 
     world = task(PHASE)
@@ -43,7 +44,7 @@ def _demonstrate() -> "Result":
         " or\nreactor, which the learner is not told.\n",
         flush=True,
     )
-    result = fit(Relation.from_matrix(pd.DataFrame(world.seen[:count, :count], names, names)))
+    result = fit(Relation.from_matrix(pd.DataFrame(world.seen[:count, :count], names, names)), prior=BlockPrior())
     print(output.summary(result))
     print("\nPairs that were never tried:")
     asked = list(world.questions.values())

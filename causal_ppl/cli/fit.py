@@ -12,7 +12,7 @@ SET_ASIDE = 1  # The exit status when the folder's own result is still that of a
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_mutually_exclusive_group(required=True).add_argument
     files("table", nargs="?", metavar="TABLE", help="measurements: a row a case, a column a node (CSV, xlsx, dta, ...)")
-    files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, or blank for unknown)")
+    files("--edges", metavar="FILE", help="a relation: source,target and perhaps value (1, 0, blank), count, relation")
     files("--matrix", metavar="FILE", help="a relation: a labelled matrix of 1, 0 and blanks, with causes in rows")
     parser.add_argument("--out", metavar="DIR", required=True, help="where to write the result and report.html")
     parser.add_argument(
@@ -44,6 +44,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         help="relation: unlisted pairs, or a matrix's blanks (default: unknown, but absent in a list without values)",
     )
     add("--bipartite", action="store_true", default=None, help="relation: sources and targets are two kinds of thing")
+    add("--counts", action=argparse.BooleanOptionalAction, help="relation: whether its numbers say how often")
     either = reading.add_mutually_exclusive_group().add_argument
     either(
         "--undirected", dest="directed", action="store_false", default=None, help="relation: no pair has a direction"
@@ -80,7 +81,11 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 def _add_run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the run").add_argument
-    add("--method", metavar="NAME", default="mcmc", help="mcmc (default), robust, map, exact, q1, q2, notears, pc, ...")
+    add(
+        "--method",
+        metavar="NAME",
+        help="mcmc, robust, map, exact, q1, q2, notears, ... (default: one of the first two)",
+    )
     add("--seed", metavar="N", type=int, default=0, help="the random seed (default: 0)")
     add("--chains", metavar="N", type=int, help="independent chains (mcmc: 4 by default)")
     add("--draws", metavar="N", type=int, help="draws that each chain keeps")
@@ -146,7 +151,7 @@ def run(args: argparse.Namespace) -> int:
     chosen = options.method_options(args)
     output.check_folder(args.out, files.values(), chosen.get("checkpoint"))
     evidence = options.evidence(args)
-    exports.check_names(evidence.names)
+    exports.check_names((*evidence.names, *getattr(evidence, "layers", ())))
     options.check_questions(args, evidence)
     known, notices = options.knowledge(args)
     with (

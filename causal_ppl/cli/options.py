@@ -40,7 +40,7 @@ def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 def _only(options: dict[str, Any], allowed: Collection[str], context: str) -> dict[str, Any]:
     for name, value in options.items():
         if name not in allowed:
-            flag = f"un{name}" if value is False else name.replace("_", "-")
+            flag = f"{'no-' if name == 'counts' else 'un'}{name}" if value is False else name.replace("_", "-")
             raise InputError(f"--{flag} does not go with {context}. Leave it out.")
     return options
 
@@ -104,7 +104,7 @@ def _score(args: argparse.Namespace) -> Score | None:
 
 def method_options(args: argparse.Namespace) -> dict[str, Any]:
     """Every option but the knowledge, checked against the method before any file is read."""
-    method = find(args.method)
+    method = find(args.method or "mcmc")
     options = given(args, *_PLAIN)
     prior = given(args, *_settings(BlockPrior))
     if "alpha" in prior and "alpha" in inspect.signature(method).parameters:
@@ -123,7 +123,8 @@ def method_options(args: argparse.Namespace) -> dict[str, Any]:
         if name in ("seed", "method", "evidence", *options, *given(args, *_KNOWLEDGE)):
             raise InputError(f"The option {name!r} is already set. Give it once, by its own flag if it has one.")
         options[name] = value
-    check_options(args.method, method, options)
+    if args.method or args.table:  # A relation's default depends on its size.
+        check_options(args.method or "mcmc", method, options)
     return options
 
 
@@ -140,7 +141,7 @@ def check_questions(args: argparse.Namespace, evidence: Evidence) -> None:
             flag = "--effect" if args.effect else "--keep-rows"
             raise InputError(f"{flag} is for a table of measurements, and this is a relation. Leave it out.")
         return
-    if args.effect and is_ours(args.method) and args.method not in _POSTERIORS:
+    if args.effect and args.method and is_ours(args.method) and args.method not in _POSTERIORS:
         raise InputError(f"--effect needs a posterior, which method {args.method!r} does not give. Use mcmc or robust.")
     for pair in args.effect:
         mediator(evidence.names, ends(evidence.names, *pair), args.through)

@@ -77,6 +77,7 @@ def _summary(result: Result, path: Path) -> None:
         "nodes": len(result.names),
         "types": getattr(result, "types", None),
         "relation": relation and relation.kind,
+        "layers": result.relation_groups if result.layers else None,
         "unlisted": relation and relation.unlisted,
         "seed": result.settings.get("seed"),
         "settings": result.settings,
@@ -104,11 +105,11 @@ _WRITERS: dict[str, Callable[[Result, Path], object]] = {
 
 def noted(result: Result) -> Result:
     """The result, with a notice if its files will leave pairs out."""
-    if len(result.names) <= tables.ALL_PAIRS_UP_TO:
+    if not tables.is_large(result):
         return result
     which = "pairs of nonzero probability" if result.relation is None else "listed pairs"
     notice = (
-        f"With more than {tables.ALL_PAIRS_UP_TO:,} nodes, edges.csv and graph.graphml cover only the {which}."
+        f"With more than {tables.ALL_PAIRS_UP_TO**2:,} pairs, edges.csv and graph.graphml may cover only the {which}."
         " For any other, load result.nc and call predict."
     )
     return replace(result, notices=(*result.notices, notice))

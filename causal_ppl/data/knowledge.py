@@ -188,6 +188,11 @@ class Knowledge:
         """The relation with required pairs present, and with forbidden and out-of-tier pairs absent."""
         if not (len(self.forbidden) or len(self.required) or (self.tier >= 0).any()):
             return relation
+        if len(self.required) and not relation.is_plain:
+            raise InputError("required would not say how often, or in which relation. Put those edges in the data.")
+        return relation.each(self._observe)
+
+    def _observe(self, relation: Relation) -> Relation:
         self._check_allowed(relation.present, "observed")
         if (clash := relation.lookup(self.required) == ABSENT).any():
             raise InputError(f"The required edge {self._path(self.required[clash.argmax()])} is observed to be absent.")
@@ -197,7 +202,7 @@ class Knowledge:
             open_pairs = relation.pairs[relation.values == UNKNOWN]
             banned = np.concatenate([self.forbidden, open_pairs[self._against_tiers(*open_pairs.T)]])
         pairs = np.concatenate([relation.pairs, self.required, banned])
-        values = np.concatenate([relation.values, np.full(len(self.required), PRESENT), np.full(len(banned), ABSENT)])
+        values = np.concatenate([relation.numbers, np.full(len(self.required), PRESENT), np.full(len(banned), ABSENT)])
         return relation.with_pairs(pairs, values, relation.unlisted)
 
     def layering(self, edges: np.ndarray, remedy: str) -> np.ndarray:

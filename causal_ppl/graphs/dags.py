@@ -176,3 +176,14 @@ def from_pairs(size: int, pairs: np.ndarray) -> np.ndarray:
     graph = np.zeros((size, size), bool)
     graph[tuple(pairs.T)] = True
     return graph
+
+
+def flow_order(edges: np.ndarray) -> list[int]:
+    """For a matrix of numbers of edges: next comes the node that receives least, for what it sends, among the rest."""
+    edges = edges - np.diag(edges.diagonal())
+    rest = list(range(len(edges)))
+    order = []
+    while rest:
+        among = edges[np.ix_(rest, rest)]
+        order.append(rest.pop(int(((among.sum(axis=0) + 1) / (among.sum(axis=1) + 1)).argmin())))
+    return order

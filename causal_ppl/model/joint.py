@@ -75,6 +75,10 @@ def log_score(
     evidence = evidence if (frame := as_frame(evidence)) is None else Table(frame)
     if not isinstance(evidence, Relation | Table):
         raise InputError(f"Evidence is a Relation, a Table or a DataFrame, not a {type(evidence).__name__}.")
+    if isinstance(evidence, Relation):
+        evidence.refuse_layers("log_score")
+        if evidence.has_counts:
+            raise InputError("log_score is of 0s and 1s, and this relation has counts. Read it with counts=False.")
     whole = _over(evidence, graph)
     prior = priors.for_search(priors.suited(prior, evidence), table=isinstance(evidence, Table))
     if isinstance(evidence, Table):

@@ -16,6 +16,7 @@ from causal_ppl.errors import InputError, one_of, positive
 B2_MEDIAN = 4.0
 # leak ~ Beta(1, 99): a flat prior would compete with the classes for the edges.
 LEAK_SHAPE = (1.0, 99.0)
+DISPERSION_BOUNDS = (1e-3, 1e3)  # of counts; its log is uniform between them
 
 Shape = tuple[float, float]
 
@@ -141,7 +142,9 @@ def shapes_by_label(
 
 
 def log_hyperprior(name: str, value: np.ndarray) -> np.ndarray:
-    """The log density of alpha, b1, b2 or the leak."""
+    """The log density of alpha, b1, b2, the leak or the dispersion."""
+    if name == "dispersion":
+        return -np.log(value * np.log(DISPERSION_BOUNDS[1] / DISPERSION_BOUNDS[0]))
     if name == "b2":
         return np.log(B2_MEDIAN) - 2 * np.log(B2_MEDIAN + value)
     if name == "leak":

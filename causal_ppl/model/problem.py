@@ -14,7 +14,7 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table import blanks
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError
-from causal_ppl.model import priors
+from causal_ppl.model import counts, priors
 from causal_ppl.model.hidden_causes import NO_HIDDEN_CAUSES, HiddenPrior
 from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
 from causal_ppl.model.scores.interface import BoundScore, Score
@@ -120,6 +120,16 @@ class Problem:
         """[d] 1 for the column nodes of a bipartite relation, and 0 for any other node."""
         return self.evidence.side if isinstance(self.evidence, Relation) else np.zeros(len(self.start), np.int64)
 
+    @property
+    def layer_count(self) -> int:
+        """How many relations share the classes."""
+        return len(self.evidence.parts) if isinstance(self.evidence, Relation) else 1
+
+    @cached_property
+    def activity(self) -> np.ndarray | None:
+        """As `counts.activity`; None without counts."""
+        return counts.activity(self.relation) if self.score is None and self.relation.has_counts else None
+
     def by_side(self, classes: np.ndarray) -> np.ndarray:
         """The classes numbered in their order without gaps, and any that holds nodes of both sides cut in two."""
         return np.unique(2 * classes + self.side, return_inverse=True)[1]
@@ -127,13 +137,21 @@ class Problem:
     def fixed_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """[d, d] bool: the edges that are observed or required, and those that are ruled out.
 
-        An undirected pair is marked once, and a node has no pair with itself.
+        An undirected pair is marked once, and a node has no pair with itself. Several relations add an axis in front.
         """
         if isinstance(self.evidence, Table):
             return self.knowledge.needed(), ~self.knowledge.allowed() & ~np.eye(len(self.start), dtype=bool)
-        seen = self.evidence.dense()
+        seen = self.evidence.by_layer(self.evidence.cube())
         counted = self.evidence.counted()
-        return (seen == PRESENT) & counted, (seen == ABSENT) & counted
+        return (seen >= PRESENT) & counted, (seen == ABSENT) & counted
+
+    def pair_statistics(self) -> np.ndarray:
+        """[2, ...] what each pair adds to its block's two Beta shapes, as `fixed_pairs`; counts at dispersion 1."""
+        present, absent = self.fixed_pairs()
+        if self.activity is None:
+            return np.array([present, absent], float)
+        times = self.relation.by_layer(self.relation.cube())
+        return np.array([present * times, (present | absent) * np.outer(*self.activity.T)])
 
     @cached_property
     def has_blanks(self) -> bool:
@@ -147,15 +165,19 @@ class Problem:
 
     @property
     def hyperparameters(self) -> dict[str, float | None]:
-        """Those of alpha, b1, b2, leak and scale that this model has, with None for the inferred ones."""
+        """Those of alpha, b1, b2, leak, dispersion and scale that this model has, with None for the inferred ones."""
         found: dict[str, float | None] = {}
         if isinstance(self.prior, BlockPrior):
             found = {"alpha": self.prior.alpha, "leak": self.prior.leak}
         if not isinstance(self.prior.beta, Mapping):
             found["b1"], found["b2"] = self.prior.beta or (None, None)
+        if self.activity is not None:
+            found["dispersion"] = None
         return found if self.score is None else found | self.score.hyperparameters
 
     def settings(self) -> dict[str, Any]:
         """The prior and the score as they were used."""
         prior = {"prior": {"type": type(self.prior).__name__, **asdict(self.prior)}}
-        return prior if self.score is None else prior | {"score": self.score.to_dict()}
+        if self.score is not None:
+            return prior | {"score": self.score.to_dict()}
+        return prior | ({"relations": self.layer_count} if self.relation.layers else {})

@@ -143,6 +143,6 @@ def write(result: Result, path: str | Path) -> None:
             f"With more than {tables.ALL_PAIRS_UP_TO:,} nodes an export would leave out the unlisted pairs, which are"
             " unknown. Write result.graph() with networkx instead."
         )
-    check_names(result.names)
+    check_names((*result.names, *result.layers))
     with user_file(path) as scratch:
         writer(result, scratch)

@@ -13,7 +13,8 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from causal_ppl.data.relation.observed import UNKNOWN
+from causal_ppl.data.names import Name
+from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
 from causal_ppl.report import effects, exports, tables, traits, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result
@@ -22,6 +23,7 @@ from causal_ppl.results.storage.plain import plain
 
 MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
 MOST_SUGGESTED = 5
+_LEAST_IN_TREE = 4  # classes
 _MOST_WEIGHED = 50_000  # pairs that suggestions may take to work out
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("causal_ppl.report", "."),
@@ -71,9 +73,12 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         hidden=words.hidden_lines(result),
         suggestions=_suggestions(result),
         clear=words.leads_with_classes(result),
-        large=len(result.names) > tables.ALL_PAIRS_UP_TO,
+        large=tables.is_large(result),
         columns=list(zip(result.names, result.typed_table.shown_columns, strict=True)) if result.typed_table else [],
         classes=_classes(result),
+        rules=result.rules(MOST_RANKED) if result.relation and hasattr(result, "classes") else [],
+        groups=_groups(result),
+        counts=words.has_counts(result),
         traits=traits.against_classes(result),
         laws=_first(words.strong_laws(result), MOST_RANKED) if hasattr(result, "classes") else None,
         pairs=_table_edges(result) if result.relation is None else _relation_pairs(result),
@@ -103,11 +108,23 @@ def _classes(result: Result) -> list[dict[str, Any]]:
     confidence = getattr(result, "confidence", pd.Series(1.0, result.classes.index))
     sides = tables.class_sides(result)
     labelled = confidence.set_axis(result.labels)
+    coarse = result.coarse_classes().groupby(result.classes).first() if _has_tree(result) else {}
     return [
-        {"label": label, "side": sides.get(label), "size": len(own), "sure": own.mean()}
+        {"label": label, "side": sides.get(label), "coarse": coarse.get(label), "size": len(own), "sure": own.mean()}
         | {"members": list(own.nlargest(MOST_MEMBERS).items())}
         for label, own in labelled.groupby(result.classes.to_numpy())
     ]
+
+
+def _has_tree(result: Result) -> bool:
+    return result.relation is not None and hasattr(result, "classes") and result.classes.nunique() >= _LEAST_IN_TREE
+
+
+def _groups(result: Result) -> list[list[tuple[Name, int]]]:
+    """Of several relations: each one's name and its observed edges."""
+    if result.relation is None or not result.layers:
+        return []
+    return [[(name, result.relation.layers[name].count(PRESENT)) for name in names] for names in words.groups(result)]
 
 
 def _relation_pairs(result: Result) -> dict[str, Ranking]:
@@ -141,19 +158,20 @@ def _suggestions(result: Result) -> list[dict[str, Any]] | None:
     """The first few that gain anything. None where working them out would hold the page up."""
     if result.posterior is None or (result.relation is None and "associations" not in result.arrays):
         return []
-    if (result.relation.count(UNKNOWN) if result.relation else len(result.names) ** 2) > _MOST_WEIGHED:
+    if (result.relation.total(UNKNOWN) if result.relation else len(result.names) ** 2) > _MOST_WEIGHED:
         return None
     return result.suggest(MOST_SUGGESTED).query("gain >= 0.005").to_dict("records")
 
 
 def _pictures(result: Result, asked: Sequence[effects.Effect]) -> dict[str, str]:
-    from causal_ppl.report.plots import canvas, chains, lags, layered, matrices, misfit, network, theory
+    from causal_ppl.report.plots import canvas, chains, lags, layered, matrices, misfit, network, relations, theory
 
     square = canvas.SQUARE if len(result.names) > 20 else (6.5, 6.0)
-    wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {
-        "graph": (network.graph, square),
-        "matrix": (matrices.matrix, square),
-    }
+    wanted: dict[str, tuple[Callable[..., Any], tuple[float, float]]] = {}
+    if not result.layers:
+        wanted |= {"graph": (network.graph, square), "matrix": (matrices.matrix, square)}
+    if _has_tree(result):
+        wanted["tree"] = relations.tree, relations.tree_size(result)
     if layered.suits(result):
         wanted["graph"] = network.graph, layered.size(result)
         for number, effect in enumerate(asked):

@@ -3,10 +3,11 @@
 import textwrap
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from causal_ppl.causal import directions
-from causal_ppl.data.names import listing
+from causal_ppl.data.names import Name, listing
 from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.table.column_types import compared_levels
 from causal_ppl.data.table.observations import TYPES
@@ -56,6 +57,15 @@ def interval(lower: float, upper: float) -> str:
     return f"{number(lower) if upper < 0.1 else format(lower, '.2f')} to {number(upper)}"
 
 
+def has_counts(result: Result) -> bool:
+    return result.relation is not None and result.relation.has_counts
+
+
+def rate_name(result: Result) -> str:
+    """What a law's rate is."""
+    return "mean count" if has_counts(result) else "chance of an edge"
+
+
 def leads_with_classes(result: Result) -> bool:
     """A relation is fitted for its classes, and a table for its edges: its classes must be several, and sure."""
     if not hasattr(result, "classes") or result.relation is not None:
@@ -71,9 +81,11 @@ def headline(result: Result) -> str:
     if leads_with_classes(result):
         nodes = f"{counted(result.classes.nunique(), 'class')} among {nodes}"
     if relation is not None:
-        present, absent, unknown = (relation.count(value) for value in (PRESENT, ABSENT, UNKNOWN))
+        present, absent, unknown = (relation.total(value) for value in (PRESENT, ABSENT, UNKNOWN))
         edge = "observed edge" if relation.directed else "undirected edge"
         seen = f"{counted(present, edge)}, {counted(absent, 'absent pair')}"
+        nodes += f" in {counted(len(result.layers), 'relation')}" * bool(result.layers)
+        seen = f"the counts of {seen}" if relation.has_counts else seen
         return f"{nodes}, from {seen} and {unknown:,} unknown."
     edges = tables.summary_edges(result)
     open_ = int(edges["rests_on"].isin(directions.NOT_FROM_THIS_TABLE).sum())
@@ -183,7 +195,9 @@ def parted(remedy: str) -> tuple[str, str]:
 def strong_laws(result: Result) -> pd.DataFrame:
     """The laws that are not weak, those that account for most edges first, with a column that marks the `vague`."""
     laws = result.laws
-    laws["vague"] = (laws["upper"] - laws["lower"] > VAGUE) | (laws["lower"] < laws["rate"] / 100)
+    laws["vague"] = (laws["upper"] - laws["lower"] > VAGUE * np.maximum(2 * laws["rate"] * has_counts(result), 1)) | (
+        laws["lower"] < laws["rate"] / 100
+    )
     edges = (laws["rate"] * laws["pairs"]).sort_values(ascending=False, kind="stable")
     laws = laws.loc[edges.index]
     return laws[(laws["rate"] > WEAK * laws["rate"].max()) | (edges > WEAK * edges.sum())]
@@ -202,9 +216,18 @@ def theory(result: Result) -> dict[str, list[str]]:
         parts["What would settle most directions, given as tiers"] = questions
     if leads_with_classes(result) or (result.kind == "search" and hasattr(result, "classes")):
         parts |= _class_lines(result)
+        if result.layers:
+            parts["Relations that are alike"] = [listing(names) for names in groups(result) if len(names) > 1]
+        if result.relation is not None and (rules := result.rules(MOST_LINES if result.layers else MOST_QUESTIONS)):
+            parts["The strongest rules"] = rules
     elif hasattr(result, "classes"):
         parts["Classes"] = ["No division of the nodes into classes is clear."]
     return parts | {"Column types": _type_lines(result)} if hasattr(result, "types") else parts
+
+
+def groups(result: Result) -> list[list[Name]]:
+    """The names of the relations in each group."""
+    return [names.tolist() for names in result.relation_groups.groupby(result.relation_groups).groups.values()]
 
 
 def hidden_lines(result: Result) -> list[str]:
@@ -249,20 +272,29 @@ def _class_lines(result: Result) -> dict[str, list[str]]:
         f" {listing(members[label].tolist(), 8)}"
         for label in largest
     ]
+    lines = {_some("Classes", len(largest), len(members), "the largest"): classes}
+    if result.relation is not None and len(members) > MOST_LINES:
+        coarse = result.classes.groupby(result.coarse_classes())
+        lines["Coarse classes"] = [
+            f"Coarse class {label} has {counted(len(own), 'node')}, in class {listing(np.unique(own).tolist(), 20)}"
+            for label, own in coarse
+        ]
+    return lines if result.layers else lines | _law_lines(result)
+
+
+def _law_lines(result: Result) -> dict[str, list[str]]:
     strong = strong_laws(result)
     linked = "is linked to" if result.undirected else "has an edge to"
+    measure = "a mean count of" if has_counts(result) else "probability"
     shown = strong[~strong["vague"]].head(MOST_LINES)
     laws = [
         f"A node of class {law.source_class} {linked} a given node of class {law.target_class} with"
-        f" probability {number(law.rate)} (95%: {interval(law.lower, law.upper)})"
+        f" {measure} {number(law.rate)} (95%: {interval(law.lower, law.upper)})"
         for law in shown.itertuples()
     ]
     if vague := int(strong["vague"].sum()):
         laws.append(f"Too uncertain to state: {counted(vague, 'rate')}")
-    return {
-        _some("Classes", len(largest), len(members), "the largest"): classes,
-        f"Edge rates ({len(shown)} of {len(result.laws):,} shown)": laws,
-    }
+    return {f"Edge rates ({len(shown)} of {len(result.laws):,} shown)": laws}
 
 
 def _edge_lines(result: Result) -> dict[str, list[str]]:

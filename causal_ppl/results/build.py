@@ -112,6 +112,7 @@ def described(problem: Problem, draws: Draws) -> Draws:
         ordered=not isinstance(problem.prior, BlockPrior) or problem.prior.ordered,
         known=problem.knowledge.known if problem.knowledge.labels else None,
         shapes=problem.shapes,
+        activity=problem.activity,
     )
 
 

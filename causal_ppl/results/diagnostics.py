@@ -15,7 +15,7 @@ from causal_ppl.data.relation.observed import UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.stack import Stack
+from causal_ppl.results.relations.stack import Stack
 
 MOST_R_HAT = 1.05
 LEAST_ESS = 100
@@ -26,6 +26,7 @@ MOST_CLASS_GAP = 0.3
 LIKELY, MOST_UNSTEADY = 0.1, 0.01  # as in `diagnose_stack`
 _LEAST_STACKED = 8  # chains; the spread of fewer says too little of their mean
 _ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
+_ALL_COUNTS_UP_TO = 200  # the same for counts, which take longer
 _SAMPLED_PAIRS = 20_000
 _COMPARED_DRAWS = 1000  # of each chain: enough for gaps of this size, and a longer chain is thinned
 
@@ -87,7 +88,7 @@ def chain_parts(draws: Draws) -> list[Draws]:
 
 def compared_pairs(relation: Relation | None) -> np.ndarray | None:
     """None for all pairs; for a large relation, a sample of the listed pairs and of the others."""
-    if relation is None or len(relation.names) <= _ALL_PAIRS_UP_TO:
+    if relation is None or len(relation.names) <= (_ALL_COUNTS_UP_TO if relation.has_counts else _ALL_PAIRS_UP_TO):
         return None
     rng = np.random.default_rng(0)
     listed = relation.pairs[rng.permutation(len(relation.pairs))[: _SAMPLED_PAIRS // 2]]
@@ -95,7 +96,12 @@ def compared_pairs(relation: Relation | None) -> np.ndarray | None:
 
 
 def chain_edges(draws: Draws, relation: Relation | None) -> np.ndarray:
-    """[chain, pair] edge probabilities. For a relation they are the model's rates, so observed pairs count too."""
+    """[chain, pair] edge probabilities. For a relation they are the model's rates, so observed pairs count too.
+
+    The pairs of several relations follow one another.
+    """
+    if relation is not None and relation.layers:
+        return np.hstack([chain_edges(draws, layer) for layer in relation.parts])
     pairs = compared_pairs(relation)
     if relation is None:
         found = [summaries.edge_frequencies(part) for part in chain_parts(draws)]
@@ -126,13 +132,16 @@ def _unsettled(pairs: np.ndarray) -> list[int]:
     return nodes
 
 
-def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
+def _quantities(draws: Draws) -> dict[str, dict[str, Any]]:
+    """None from too few draws."""
     parts = chain_parts(draws)
-    if parts[0].shape[1] < 4:
+    names = draws.scalars if parts[0].shape[1] >= 4 else {}
+    return {name: _quantity(np.concatenate([part.scalars[name] for part in parts]).astype(float)) for name in names}
+
+
+def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
+    if not (quantities := _quantities(draws)):
         return _TOO_FEW
-    quantities = {
-        name: _quantity(np.concatenate([part.scalars[name] for part in parts]).astype(float)) for name in draws.scalars
-    }
     if "n_hidden" in quantities and draws.scalars["n_hidden"].mean() < LEAST_CHANCE:
         del quantities["n_hidden"]  # A rare event has few effective draws. The chains' gap below still covers it.
     problems = []
@@ -142,7 +151,7 @@ def diagnose(draws: Draws, relation: Relation | None) -> Diagnosis:
         elif row["status"] == "unmixed":
             problems.append(f"{name} has R-hat {row['r_hat'] or np.inf:.2f} and ESS {row['ess']:.0f}")
     if draws.children is not None:
-        gap = np.ptp([summaries.confounded_frequencies(part) for part in parts], axis=0).max()
+        gap = np.ptp([summaries.confounded_frequencies(part) for part in chain_parts(draws)], axis=0).max()
         if gap > MOST_EDGE_GAP:
             problems.append(f"the probability of sharing a hidden cause differs by {gap:.2f} between chains")
     return _with_gaps(quantities, problems, *_gaps(draws, relation))
@@ -164,22 +173,25 @@ def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relati
     all, or among the unknown ones if it is higher there.
     """
     if draws.shape[0] < _LEAST_STACKED:
-        return Diagnosis({}, None, None, [f"fewer than {_LEAST_STACKED} chains are too few to tell"]), np.nan
+        fault = f"fewer than {_LEAST_STACKED} chains are too few to tell"
+        return Diagnosis(_quantities(draws), None, None, [fault]), np.nan
     likely = relation.counted() & (stack.rates > LIKELY)
     moves = erfc(MOST_EDGE_GAP / 2 / np.maximum(stack.errors[likely], 1e-12))
-    unknown = relation.dense() == UNKNOWN
+    unknown = relation.cube() == UNKNOWN
     shares = {"pairs": moves, "unknown pairs": moves[unknown[likely]]}
     unsteady, among = max((float(own.sum() / max(len(own), 1)), name) for name, own in shares.items())
     fault = f"another seed would move {unsteady:.1%} of the {among} above {LIKELY} by more than {MOST_EDGE_GAP}"
     first, second = (summaries.same_class(draws.select(slice(half, None, 2))) for half in (0, 1))
-    return Diagnosis({}, edge_gap, float(np.abs(first - second).max()), [fault] * (unsteady > MOST_UNSTEADY)), unsteady
+    class_gap = float(np.abs(first - second).max())
+    return Diagnosis(_quantities(draws), edge_gap, class_gap, [fault] * (unsteady > MOST_UNSTEADY)), unsteady
 
 
 def _gaps(draws: Draws, relation: Relation | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The compared pairs, and for each how far the chains differ on an edge and on sharing a class."""
     draws = draws.select(draws=slice(None, None, max(1, chain_parts(draws)[0].shape[1] // _COMPARED_DRAWS)))
     sample = compared_pairs(relation)
-    edge_gaps = np.ptp(chain_edges(draws, relation), axis=0)
+    layers = relation.parts if relation else [None]
+    edge_gaps = np.max([np.ptp(chain_edges(draws, layer), axis=0) for layer in layers], axis=0)
     pairs = np.argwhere(~np.eye(draws.nodes, dtype=bool)) if sample is None else sample
     if draws.classes is None:
         return pairs, edge_gaps, None

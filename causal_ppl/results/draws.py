@@ -11,9 +11,11 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.batches import patterns
 from causal_ppl.graphs import dags
 from causal_ppl.graphs.ensemble import DagEnsemble
+from causal_ppl.model import counts
 from causal_ppl.model.priors import LEAK_SHAPE
 
 MOST_TRACE = 10**7  # scores that a search keeps; a longer trace is thinned
+_CERTAIN = 1e7  # the sum of the Beta shapes that stand for a given leak
 Spot = tuple[int, int]  # (chain, draw)
 Stretch = tuple[int, slice]  # (chain, draws)
 
@@ -23,12 +25,16 @@ def pack(graphs: np.ndarray) -> np.ndarray:
     return np.packbits(np.asarray(graphs, bool), axis=-1, bitorder="little")
 
 
+def _mirrored(blocks: np.ndarray) -> np.ndarray:
+    return np.triu(blocks) + np.triu(blocks, 1).mT
+
+
 @dataclass(frozen=True, eq=False)
 class Draws:
     """Every array starts with the axes [chain, draw]. A search has one draw a chain: its best pair."""
 
     # Label-free quantities, diagnosed and handed to ArviZ: log_joint (log_score for a search), n_classes,
-    # n_edges, and the inferred ones of alpha, b1, b2, leak and scale.
+    # n_edges, and the inferred ones of alpha, b1, b2, leak (its mean over any layers), dispersion and scale.
     scalars: dict[str, np.ndarray]
     classes: np.ndarray | None = None  # [chain, draw, d], numbered in order without gaps; None under SparsePrior
     graphs: np.ndarray | None = None  # packed; None where a relation's unknown entries are summed out
@@ -37,6 +43,7 @@ class Draws:
     ordered: bool = True
     known: np.ndarray | None = None  # [d] each node's given class, -1 where free
     shapes: np.ndarray | None = None  # [label, label, 2] where beta was given for each pair
+    activity: np.ndarray | None = None  # [d, 2] under the model of counts
     # Where the model allows hidden causes. They have no names, and one without children is not there.
     children: np.ndarray | None = None  # [chain, draw, hidden cause, d] bool
     covariances: np.ndarray | None = None  # [chain, draw, hidden cause, column] with the score's standardised columns
@@ -82,10 +89,10 @@ class Draws:
 
     def with_graphs(self, graphs: np.ndarray, classes: np.ndarray | None) -> "Draws":
         """Other packed graphs and classes, with their counts."""
-        counts = {"n_edges": np.bitwise_count(graphs).sum(axis=(2, 3), dtype=int)}
+        totals = {"n_edges": np.bitwise_count(graphs).sum(axis=(2, 3), dtype=int)}
         if classes is not None:
-            counts["n_classes"] = classes.max(axis=2) + 1.0
-        return replace(self, scalars=self.scalars | counts, graphs=graphs, classes=classes)
+            totals["n_classes"] = classes.max(axis=2) + 1.0
+        return replace(self, scalars=self.scalars | totals, graphs=graphs, classes=classes)
 
     def with_hidden(self, children: np.ndarray | None, covariances: np.ndarray | None) -> "Draws":
         """Other hidden causes, with their count, and without the room that no draw uses."""
@@ -151,43 +158,77 @@ class Draws:
         """[K, K] edge rates given one draw's classes: their posterior mean, or a draw from `rng`.
 
         The counts come from the relation's observations, or without one from the drawn graph. With a relation, a
-        stretch gives [draw, K, K] for its largest K.
+        stretch gives [draw, K, K] for its largest K. With counts, a rate is the mean count of a pair of activity 1.
         """
         assert self.classes is not None
+        assert relation is None or not relation.layers
+        if relation is not None and self.activity is not None:
+            first, second = self._count_shapes(spot, relation)
+            odds: Any = first / (second - 1) if rng is None else rng.gamma(first) / rng.gamma(second)
+            return self.hyper("dispersion", spot) * (odds if relation.directed else _mirrored(odds))
         classes = self.classes[spot]
         if relation is None:
             edges = np.argwhere(self.graph(spot))
             relation = Relation((), edges, np.ones(len(edges), np.int8), "absent")
         present, absent = relation.block_counts(classes)
-        if self.shapes is None:
-            b1, b2 = (np.expand_dims(self.hyper(name, spot), (-2, -1)) for name in ("b1", "b2"))
-        else:
-            assert self.known is not None
-            label = np.zeros(present.shape[:-1], int)
-            np.put_along_axis(label, classes, self.known, axis=-1)
-            b1, b2 = np.moveaxis(self.shapes[label[..., None], label[..., None, :]], -1, 0)
+        b1, b2 = self._prior_shapes(spot)
 
         def beta(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return a / (a + b) if rng is None else rng.beta(a, b)
 
         rates = beta(b1 + present, b2 + absent)
         if not self.ordered:
-            return rates if relation.directed else np.triu(rates) + np.triu(rates, 1).mT
+            return rates if relation.directed else _mirrored(rates)
         back = np.tri(rates.shape[-1], dtype=bool)
-        leaked, kept_out = ((counts * back).sum(axis=(-2, -1), keepdims=True) for counts in (present, absent))
+        leaked, kept_out = ((own * back).sum(axis=(-2, -1), keepdims=True) for own in (present, absent))
         leak = self.given["leak"] if "leak" in self.given else beta(LEAK_SHAPE[0] + leaked, LEAK_SHAPE[1] + kept_out)
         return np.where(back, leak, rates)
+
+    def _prior_shapes(self, spot: Spot | Stretch) -> Any:
+        if self.shapes is None:
+            return [np.expand_dims(self.hyper(name, spot), (-2, -1)) for name in ("b1", "b2")]
+        assert self.known is not None and self.classes is not None
+        classes = self.classes[spot]
+        label = np.zeros((*classes.shape[:-1], int(classes.max()) + 1), int)
+        np.put_along_axis(label, classes, self.known, axis=-1)
+        return np.moveaxis(self.shapes[label[..., None], label[..., None, :]], -1, 0)
+
+    def _count_shapes(self, spot: Spot | Stretch, relation: Relation) -> np.ndarray:
+        """[2, K, K] of the Beta posterior of each block's p, for one draw."""
+        assert self.classes is not None and self.activity is not None
+        times, activities = counts.block_sums(relation, self.activity, self.classes[spot])
+        sums = np.array([times, self.hyper("dispersion", spot) * activities])
+        b1, b2 = self._prior_shapes(spot)
+        shapes = sums + [b1, b2 + counts.EXTRA_SHAPE]
+        if self.ordered:
+            back = np.tri(len(times), dtype=bool)
+            leak = LEAK_SHAPE + sums[:, back].sum(axis=1)
+            if "leak" in self.given:
+                leak = _CERTAIN * np.array([self.given["leak"], 1 - self.given["leak"]])
+            shapes[:, back] = leak[:, None]
+        return shapes
+
+    def pair_shapes(self, spot: Spot, relation: Relation, pairs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """[pair] the two Beta shapes of a count's p, and its size."""
+        assert self.classes is not None and self.activity is not None
+        first, second = self._count_shapes(spot, relation)[:, *self.classes[spot][pairs.T]]
+        return first, second, self.hyper("dispersion", spot) * counts.pair_activity(self.activity, pairs)
 
     def pair_rates(
         self, spot: Spot, relation: Relation, pairs: np.ndarray, rng: np.random.Generator | None = None
     ) -> np.ndarray:
-        """[pair] as `rates`."""
+        """[pair] the probability of an edge, with the block's rate as in `rates`."""
         assert self.classes is not None
-        return self.rates(spot, relation, rng)[tuple(self.classes[spot][pairs.T])]
+        if self.activity is not None and rng is None:
+            return counts.chance_of_any(*self.pair_shapes(spot, relation, pairs))
+        rates = self.rates(spot, relation, rng)[tuple(self.classes[spot][pairs.T])]
+        if self.activity is None:
+            return rates
+        dispersion = self.hyper("dispersion", spot)
+        return 1 - (1 + rates / dispersion) ** (-dispersion * counts.pair_activity(self.activity, pairs))
 
-    def drawn_rates(self, relation: Relation, pairs: np.ndarray, count: int) -> np.ndarray:
+    def drawn_rates(self, relation: Relation, pairs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """[count, pair], spread evenly over the draws."""
-        rng = np.random.default_rng(0)
         rates = np.empty((count, len(pairs)), np.float32)
         for at, spot in zip(range(count), cycle(self.spots(count))):
             rates[at] = self.pair_rates(spot, relation, pairs, rng)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causal_ppl.causal import active_learning, directions, experimental_design, partial_regression, sensitivity
+from causal_ppl.causal import directions, experimental_design, partial_regression, sensitivity
 from causal_ppl.causal.adjustment import TOLERANCE, Adjustment, AdjustmentSet
 from causal_ppl.causal.dag_posterior import DagPosterior, HiddenDraws
 from causal_ppl.causal.effects import analysis
@@ -23,7 +23,6 @@ from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.data.dependence.window import Window
 from causal_ppl.data.names import Name, locate
-from causal_ppl.data.relation import alignment
 from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_pairs
 from causal_ppl.data.relation.relation import Relation
@@ -36,9 +35,11 @@ from causal_ppl.graphs.ensemble import DagEnsemble
 from causal_ppl.model.scores import registry
 from causal_ppl.model.scores.interface import Score
 from causal_ppl.results import display, estimates, hidden_causes, lagged, prediction, summaries
-from causal_ppl.results.diagnostics import Diagnosis, arviz
+from causal_ppl.results.diagnostics import Diagnosis, arviz, diagnose
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.inference_data import posterior_group
+from causal_ppl.results.relations import counts, layers, rules, tree
+from causal_ppl.results.relations.layers import one_above_another
 from causal_ppl.results.storage import writer
 
 DENSE_UP_TO = 10_000  # nodes, for anything that is a d x d matrix
@@ -73,7 +74,8 @@ class Result:
     unrolled: "Result | None" = None  # of a series: the same fit, with a node such as "x (t-1)" for each lag
     # Known outright, not read from draws: edges, same_class, ancestors, weights, trace; known, settled and formed (see
     # `directions`); and associations (see `RowModel`; NaN for improbable edges).
-    # For a relation, edges holds the model's own rates, and errors a stack's Monte Carlo errors.
+    # For a relation, edges holds the model's own rates, errors a stack's Monte Carlo errors, and counts the
+    # expected counts. With several relations, those three have one more axis in front.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     # These grow as they are asked for, and are stored, so that they can be shown again without the rows.
     outcome_means: dict[Estimand, np.ndarray] = field(default_factory=dict)
@@ -88,10 +90,12 @@ class Result:
     # Edges
 
     @property
+    @one_above_another
     def edges(self) -> pd.DataFrame:
         """The probability of each edge. An observed entry keeps its value; a CPDAG's undirected edge is 0.5 each way.
 
-        It is symmetric for an undirected relation, and has the rows and the columns of a bipartite one.
+        It is symmetric for an undirected relation, and has the rows and the columns of a bipartite one. With
+        counts it is the probability of at least one.
         """
         return self._pair_frame(self.edge_matrix)
 
@@ -109,20 +113,57 @@ class Result:
         return self._pair_list(np.column_stack([source, target]), lag=lag, probability=chances)
 
     @property
+    @one_above_another
     def errors(self) -> pd.DataFrame:
         """The Monte Carlo standard error of each entry of `edges`: how far another seed is likely to move it."""
         return self._pair_frame(self._errors)
 
+    @one_above_another
     def predict(self, pairs: Any) -> pd.Series:
         """The entries of `edges` for (source, target) pairs, without building the matrix."""
         found = self._locate(pairs)
         return self._series(found, self.probabilities(found), "probability")
 
+    @one_above_another
     def expected(self, pairs: Any) -> pd.Series:
         """For a relation, the model's rate for (source, target) pairs, whether or not they were observed."""
         self.need(self.relation, "expected rates, which are for relations")
         found = self._locate(pairs)
         return self._series(found, self.rates(found), "expected")
+
+    @property
+    @one_above_another
+    def expected_counts(self) -> pd.DataFrame:
+        """The model's mean count for each pair, whether or not it was observed."""
+        self._need_dense()
+        return self._pair_frame(self.mean_counts())
+
+    @one_above_another
+    def predict_counts(self, pairs: Any, *, level: float = 0.9) -> pd.DataFrame:
+        """The `expected` count of (source, target) pairs, and a central predictive interval from `lower` to `upper`.
+
+        Counts are whole numbers, so the interval holds at least the probability `level`.
+        """
+        if positive("level", level) >= 1:
+            raise InputError(f"level is a probability below 1, not {level!r}.")
+        found = self._locate(pairs)
+        expected = self.mean_counts(found)
+        shares = np.array([1 - level, 1 + level]) / 2
+        if self.stacked:
+            lower, upper = counts.stacked_quantiles(self.rates(found), expected, self.details[counts.SIZE], shares)
+        else:
+            lower, upper = counts.drawn_quantiles(self.classed_draws, self.one_relation, found, shares)
+        return self._series(found, expected, "expected").to_frame().assign(lower=lower, upper=upper)
+
+    @property
+    def layers(self) -> tuple[Name, ...]:
+        """The names of the relations, if there are several."""
+        return tuple(self.relation.layers) if self.relation else ()
+
+    def layer(self, name: Name) -> "Result":
+        """The result for one of several relations, with the classes that they share."""
+        self.need(self.relation, "layers, which are for several relations").layer(name)
+        return self.parts[self.layers.index(name)]
 
     def missing_links(self, count: int = 20, *, among: str | None = None) -> pd.DataFrame:
         """A relation's likeliest edges that were not observed, best first: source, target and probability.
@@ -133,7 +174,10 @@ class Result:
         count = whole("count", count)
         relation = self.need(self.relation, "missing links, which are for relations")
         if among is None:
-            among = "unknown" if relation.count(UNKNOWN) else "absent"
+            among = "unknown" if relation.total(UNKNOWN) else "absent"
+        if self.layers:
+            found = layers.listed({name: self.layer(name).missing_links(count, among=among) for name in self.layers})
+            return found.nlargest(count, "probability").reset_index(drop=True)
         value = _AMONG[one_of("among", among, _AMONG)]
         if value == relation.default:
             self._need_dense()
@@ -186,7 +230,10 @@ class Result:
         A Bayesian method gives a table's edges a `strength` from 0 to 1, like a partial correlation, and a `sign`.
         In a series an edge may be at any lag, may rest on "time", and may close a cycle.
         An edge from `fci` has its `mark`. `graph.graph["confounded"]` lists the children of each cause in `hidden`.
+        Several relations give a MultiDiGraph, whose edges have their names as keys.
         """
+        if self.layers:
+            return layers.multigraph({name: self.layer(name).graph(threshold) for name in self.layers})
         pairs = self.summary_pairs(threshold)
         marks: dict[str, np.ndarray] = {"probability": self.probabilities(pairs)}
         if self.relation is None:
@@ -266,7 +313,8 @@ class Result:
         it, and one that lacks its past only serves as the past of others.
 
         For a relation, give a `Relation`, a matrix or (source, target, value) rows. The mean is then over the pairs
-        that are known there and were unknown to the fit.
+        that are known there and were unknown to the fit, and with counts it is of whether there is any. For several
+        relations, give them all, or a dict by their names.
         """
         if self.unrolled is not None:
             return self.unrolled.log_predictive(new_evidence)
@@ -277,10 +325,7 @@ class Result:
             return prediction.log_predictive(table, self.score, self.posterior, self.summary_dag, new_evidence)
         if isinstance(new_evidence, Table):
             raise UnavailableError("A relation predicts held-out pairs. Predictions of rows are for tables.")
-        pairs, values = alignment.held_out_pairs(self.relation, new_evidence)
-        rates = self.rates(pairs)
-        with np.errstate(divide="ignore"):  # What the method ruled out has happened.
-            return float(np.log(np.where(values == PRESENT, rates, 1 - rates)).mean())
+        return layers.log_predictive(self, new_evidence)
 
     @property
     def types(self) -> pd.Series:
@@ -342,13 +387,11 @@ class Result:
             return pd.DataFrame({"target": self.labels[nodes], "gain": np.array(gains, float)}).infer_objects()
         if effect is not None:
             raise InputError("A relation has no effects to settle. Leave effect out.")
-        listed = None if among is None else self._locate(among)
-        pairs, allowed = active_learning.unknown_pairs(self.relation, self.labels, listed)
-        if not len(pairs):
-            return self._pair_list(pairs, gain=np.zeros(0))
-        drawn_rates = partial(self.classed_draws.drawn_rates, self.relation, pairs)
-        chosen, gains = active_learning.suggested(self.rates(pairs), drawn_rates, allowed, count)
-        return self._pair_list(pairs[chosen], gain=np.array(gains))
+        parts, pairs, gained = layers.suggested(self, count, None if among is None else self._locate(among))
+        found = self._pair_list(pairs, gain=gained)
+        if self.layers:
+            found.insert(0, "relation", [self.layers[part] for part in parts])
+        return found
 
     # Classes
 
@@ -370,8 +413,37 @@ class Result:
 
     @property
     def laws(self) -> pd.DataFrame:
-        """A row for each pair of summary classes: its edge `rate`, a 95% interval, and how many `pairs` it has."""
-        return self._laws.copy()
+        """A row for each pair of summary classes: its edge `rate`, a 95% interval, and how many `pairs` it has.
+
+        With counts the rate is the mean count.
+        """
+        return (
+            layers.listed({name: self.layer(name).laws for name in self.layers}) if self.layers else self._laws.copy()
+        )
+
+    @property
+    def tree(self) -> np.ndarray:
+        """A relation's summary classes, joined by the likeness of their edges, as a linkage matrix of SciPy's."""
+        return self._tree.copy()
+
+    def coarse_classes(self, count: int | None = None) -> pd.Series:
+        """Each node's class when `tree` is cut into `count`. By default it is cut at its widest gap."""
+        count = tree.usual_cut(self._tree) if count is None else whole("count", count)
+        if count > len(self._tree) + 1:
+            raise InputError(f"There are only {len(self._tree) + 1} classes, so they cannot be cut into {count}.")
+        return pd.Series(tree.cut(self._tree, count)[self._partition[0]], self._index("node"), name="coarse_class")
+
+    @property
+    def relation_groups(self) -> pd.Series:
+        """Each of several relations' group. Those of one group hold between much the same classes."""
+        relation = self.need(self.relation if self.layers else None, "groups, which are for several relations")
+        groups = tree.relation_groups(relation, self._partition[0], self._tree)
+        return pd.Series(groups, pd.Index(self.layers, name="relation"), name="group")
+
+    def rules(self, count: int = 10) -> list[str]:
+        """In words, the strongest regularities of a relation's observed pairs: between classes, and between edges."""
+        relation = self.need(self.relation, "rules, which are for relations")
+        return rules.strongest(relation, self._partition[0], self.coarse_classes().to_numpy(), whole("count", count))
 
     # The run
 
@@ -405,18 +477,24 @@ class Result:
         return pd.DataFrame(list(found), columns=list(Finding._fields))[["check", "columns", "finding", "remedy"]]
 
     def chain(self, number: int) -> "Result":
-        """One chain alone: its draws, or for a search its best pair."""
+        """One chain alone: its draws, or for a search its best pair. Of a stack, it is a chain of the block model."""
         if self.unrolled is not None:
             return self.unfolded().chain(number).folded()
-        draws = self.need(None if "edges" in self.arrays else self.draws, "chains")
+        draws = self.need(None if "edges" in self.arrays and not self.stacked else self.draws, "chains")
         if whole("number", number, 0) >= draws.shape[0]:
             raise InputError(f"There are {draws.shape[0]} chains, numbered from 0, and no chain {number}.")
         one = slice(number, number + 1)
+        if self.stacked:
+            return replace(
+                self, draws=draws.select(one), arrays={}, diagnosis=diagnose(draws.select(one), self.relation)
+            )
         arrays = {name: array[one] if name == "trace" else array for name, array in self.arrays.items()}
         return replace(self, draws=draws.select(one), arrays=arrays, outcome_means={})
 
     def to_arviz(self, *, pairs: Any = None) -> Any:
         """The label-free draws, as the installed ArviZ takes them. `pairs` adds their edge and same-class draws."""
+        if pairs is not None:
+            self.refuse_layers()
         found = None if pairs is None else self._locate(pairs)
         draws = self.need(self.posterior, "posterior draws")
         tree = xr.DataTree.from_dict({"posterior": posterior_group(draws, self.names, self.relation, found)})
@@ -476,6 +554,13 @@ class Result:
             raise UnavailableError(
                 f"A series may have feedback, and {what} needs a graph without. Ask result.unrolled, whose nodes have"
                 " names such as 'x (t-1)'."
+            )
+
+    def refuse_layers(self) -> None:
+        if self.layers:
+            raise UnavailableError(
+                f"That is a question about one relation, and this result has {len(self.layers):,}. Ask one of them, as"
+                f" in result.layer({self.layers[0]!r})."
             )
 
     def _need_dense(self) -> None:
@@ -583,6 +668,7 @@ class Result:
 
     @cached_property
     def edge_matrix(self) -> np.ndarray:
+        self.refuse_layers()
         self._need_dense()
         if "edges" in self.arrays:
             matrix = self.arrays["edges"]
@@ -612,6 +698,7 @@ class Result:
 
     @cached_property
     def ancestor_matrix(self) -> np.ndarray:
+        self.refuse_layers()
         self._need_dense()
         if "ancestors" in self.arrays:
             return self.arrays["ancestors"]
@@ -643,13 +730,14 @@ class Result:
 
     @cached_property
     def _laws(self) -> pd.DataFrame:
-        return summaries.laws(self.classed_draws, self.relation, self._partition[0])
+        is_quick = len(self.names) < 5000 and self.settings.get("relations", 1) < 5
+        return summaries.laws(self.classed_draws, self.relation, self._partition[0], 1000 if is_quick else 100)
 
     def probabilities(self, pairs: np.ndarray) -> np.ndarray:
         """Entries of `edge_matrix`, without the matrix where a relation's can be worked out alone."""
         if self.relation is None or not self._summed_out:
             return self.edge_matrix[tuple(pairs.T)]
-        values = self.relation.lookup(pairs).astype(float)
+        values = self.one_relation.lookup(pairs).astype(float)
         if (unknown := values == UNKNOWN).any():
             values[unknown] = self.rates(pairs[unknown])
         return values
@@ -690,14 +778,48 @@ class Result:
 
     # For the library: a relation
 
+    @property
+    def one_relation(self) -> Relation:
+        self.refuse_layers()
+        return self.need(self.relation, "relation")
+
+    @property
+    def parts(self) -> "list[Result]":
+        """The result of each of several relations, and of any other evidence this one."""
+        return self._of_layers if self.layers else [self]
+
+    @cached_property
+    def _of_layers(self) -> "list[Result]":
+        assert self.relation is not None
+        return [
+            replace(
+                self,
+                relation=self.relation.layer(name),
+                arrays={key: own[at] if own.ndim == 3 else own for key, own in self.arrays.items()},
+            )
+            for at, name in enumerate(self.layers)
+        ]
+
     def rates(self, pairs: np.ndarray) -> np.ndarray:
         """The expected rates, whether or not the pairs were observed."""
-        assert self.relation is not None
+        relation = self.one_relation
         if self._summarised is None or "edges" in self.arrays:
-            return self.relation.where_possible(self.arrays["edges"][tuple(pairs.T)], pairs)
+            return relation.where_possible(self.arrays["edges"][tuple(pairs.T)], pairs)
         if len(pairs) > len(self.names) ** 2 / 8:
             return self._all_rates[tuple(pairs.T)]
-        return summaries.expected_rates(self._summarised, self.relation, pairs)
+        return summaries.expected_rates(self._summarised, relation, pairs)
+
+    def mean_counts(self, pairs: np.ndarray | None = None) -> np.ndarray:
+        """Of these pairs, or as a d x d matrix."""
+        has_counts = self.relation is not None and self.relation.has_counts
+        relation = self.need(self.one_relation if has_counts else None, "counts, which need a relation that has them")
+        if "counts" not in self.arrays:
+            return summaries.expected_counts(self.classed_draws, relation, pairs)
+        return self.arrays["counts"] if pairs is None else self.arrays["counts"][tuple(pairs.T)]
+
+    @cached_property
+    def _tree(self) -> np.ndarray:
+        return tree.linkage(self.need(self.relation, "tree of classes, which is for relations"), self._partition[0])
 
     @cached_property
     def _all_rates(self) -> np.ndarray:
@@ -711,6 +833,7 @@ class Result:
 
     def _possible_pairs(self, relation: Relation) -> np.ndarray:
         """Those that are not known to be absent, each once."""
+        self.refuse_layers()
         if relation.unlisted == "absent":
             return relation.pairs[relation.values != ABSENT]
         self._need_dense()

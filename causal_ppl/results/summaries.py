@@ -9,10 +9,12 @@ import pandas as pd
 
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.graphs.dags import closure, covering, summary_dag
-from causal_ppl.results.draws import Draws, Stretch
+from causal_ppl.results.draws import Draws, Spot, Stretch
+from causal_ppl.results.once import once
 
 _BATCHES = 8  # of each chain, for a standard error
 BlockValues = Callable[[Stretch], np.ndarray]  # [draw, K, K] a value for each pair of classes
+PairValues = Callable[[Spot, Relation, np.ndarray], np.ndarray]  # [pair] a value for each of the given pairs
 
 
 def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None, cost: int = 0) -> np.ndarray:
@@ -45,8 +47,28 @@ def _block_mean(draws: Draws, values: BlockValues, pairs: np.ndarray | None, cos
     return total / np.prod(draws.shape)
 
 
+def _pair_mean(draws: Draws, relation: Relation, values: PairValues, pairs: np.ndarray | None) -> np.ndarray:
+    """As `_block_mean`, where the pairs of one block differ. It is 0 for an impossible pair."""
+    if pairs is not None:
+        total = reduce(np.add, (values(spot, relation, pairs) for spot in draws.spots()))
+        return relation.where_possible(total / np.prod(draws.shape), pairs)
+    matrix = np.zeros((draws.nodes,) * 2)
+    matrix[relation.counted()] = _pair_mean(draws, relation, values, np.argwhere(relation.counted()))
+    return matrix if relation.directed else matrix + matrix.T
+
+
+def expected_counts(draws: Draws, relation: Relation, pairs: np.ndarray | None = None) -> np.ndarray:
+    def means(spot: Spot, relation: Relation, pairs: np.ndarray) -> np.ndarray:
+        first, second, sizes = draws.pair_shapes(spot, relation, pairs)
+        return sizes * first / (second - 1)
+
+    return _pair_mean(draws, relation, means, pairs)
+
+
 def expected_rates(draws: Draws, relation: Relation, pairs: np.ndarray | None = None) -> np.ndarray:
     """The posterior mean rate of each pair, which for an unknown pair is its probability; 0 if it is impossible."""
+    if draws.activity is not None:
+        return _pair_mean(draws, relation, draws.pair_rates, pairs)
     rates = _block_mean(draws, lambda stretch: draws.rates(stretch, relation), pairs, len(relation.pairs))
     return relation.where_possible(rates, pairs)
 
@@ -86,10 +108,10 @@ def ancestor_frequencies(draws: Draws) -> np.ndarray:
     return reduce(np.add, (closure(batch).sum(axis=0) for batch in draws.graph_batches())) / np.prod(draws.shape)
 
 
-def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def _overlap(first: np.ndarray, second: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """How many nodes each class of one partition shares with each class of another."""
     rows, columns = int(first.max()) + 1, int(second.max()) + 1
-    return np.bincount(first.astype(np.intp) * columns + second, minlength=rows * columns).reshape(rows, columns)
+    return np.bincount(first.astype(np.intp) * columns + second, weights, rows * columns).reshape(rows, columns)
 
 
 def _distance(first: np.ndarray, second: np.ndarray, ordered: bool) -> float:
@@ -100,6 +122,7 @@ def _distance(first: np.ndarray, second: np.ndarray, ordered: bool) -> float:
     return split + ordered * (shared[1:, :-1] * earlier_then_later[:-1, 1:]).sum()
 
 
+@once
 def partition(draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     """The summary partition, and for each node the share of draws that agree on its class.
 
@@ -139,20 +162,27 @@ def _agreement(classes: np.ndarray, summary: np.ndarray) -> np.ndarray:
     return ((across & down) / ties)[classes, summary]
 
 
-def laws(draws: Draws, relation: Relation | None, summary: np.ndarray) -> pd.DataFrame:
-    """For each pair of summary classes, the mean edge rate of its pairs of nodes, with a central 95% interval."""
+def laws(draws: Draws, relation: Relation | None, summary: np.ndarray, most: int) -> pd.DataFrame:
+    """For each pair of summary classes, the mean edge rate of its pairs of nodes, with a central 95% interval.
+
+    With counts, that rate is the mean count. It reads the `most` draws.
+    """
     assert draws.classes is not None
     rng = np.random.default_rng(0)
     sizes = np.bincount(summary)
     ordered_pairs = np.outer(sizes, sizes) - np.diag(sizes)
     pairs = ordered_pairs if relation is None else relation.block_sizes(summary)
     pairs = pairs if relation is None or relation.directed else np.triu(pairs)
-    spots = draws.spots(1000 if len(summary) < 5000 else 100)
+    spots = draws.spots(most)
+    sending, receiving = np.ones((2, len(summary))) if draws.activity is None else draws.activity.T
     means, samples = [], []
     for spot in spots:
-        shared = _overlap(summary, draws.classes[spot])
+        sources, targets, selves = (
+            _overlap(summary, draws.classes[spot], own) for own in (sending, receiving, sending * receiving)
+        )
         rates = [draws.rates(spot, relation, rng) for _ in range(1000 // len(spots) if len(summary) < 5000 else 4)]
-        totals = [shared @ m @ shared.T - np.diag(shared @ m.diagonal()) for m in (draws.rates(spot, relation), *rates)]
+        rates.insert(0, draws.rates(spot, relation))
+        totals = [sources @ own @ targets.T - np.diag(selves @ own.diagonal()) for own in rates]
         means.append(totals[0][pairs > 0])
         samples += [total[pairs > 0] for total in totals[1:]]
     lower, upper = np.quantile(samples, [0.025, 0.975], axis=0) / ordered_pairs[pairs > 0]

@@ -23,7 +23,7 @@ _ANSWERS = {
 
 
 def lacks_absences(relation: Relation) -> bool:
-    return not relation.count(ABSENT) and relation.count(PRESENT) > 0 and relation.count(UNKNOWN) > 0
+    return not relation.total(ABSENT) and relation.total(PRESENT) > 0 and relation.total(UNKNOWN) > 0
 
 
 def _usable(part: str, nodes: list[int], evidence: Evidence) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from causal_ppl.data.io.sheets import Sheet, as_text
 from causal_ppl.data.names import listing
+from causal_ppl.data.relation.numbers import AS_COUNTS
 from causal_ppl.data.table.censoring import NOT_DETECTED, SIGNED
 from causal_ppl.data.table.column_types import Stated, plain_label
 from causal_ppl.data.table.columns import SPREADSHEET_ERROR, is_numeric
@@ -227,7 +228,7 @@ def answers(sheet: Sheet, columns: Iterable[int], *, weights: bool = False) -> n
     if None in values:
         odd = values.index(None)
         where = sheet.place((codes == odd).argmax() // cells.shape[1])
-        remedy = "If they are counts or weights, decide which are edges and write those as 1."
+        remedy = AS_COUNTS
         if weights:
             remedy = "Correct that cell, or delete its column if that describes the rows."
         if SPREADSHEET_ERROR.fullmatch(distinct[odd]):
@@ -235,6 +236,10 @@ def answers(sheet: Sheet, columns: Iterable[int], *, weights: bool = False) -> n
         raise InputError(
             f"A relation's values are 1, 0, or blank for unknown, and {where} holds {distinct[odd]!r}. {remedy}"
         )
+    thousands = [at for at, text in enumerate(distinct) if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text)]
+    if thousands and any(text.isdecimal() and int(text) for text in distinct):
+        where = sheet.place((codes == thousands[0]).argmax() // cells.shape[1])
+        raise InputError(f"{distinct[thousands[0]]!r} on {where} may be in thousands. Write it without a mark.")
     return np.array(values, float)[codes].reshape(cells.shape)
 
 

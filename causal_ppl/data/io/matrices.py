@@ -13,8 +13,8 @@ from causal_ppl.data.relation.adjacency import AS_BIPARTITE
 from causal_ppl.errors import InputError
 
 
-def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
-    """The values under the nodes' names, and notices on how the labels were read."""
+def square(sheet: Sheet, *, weights: bool) -> tuple[pd.DataFrame, list[str]]:
+    """The values under the nodes' names, and notices on how the labels were read. `weights` are any numbers."""
     layouts.check_separated(sheet)
     header = sheet.header
     rows, columns = sheet.cells.shape
@@ -23,14 +23,14 @@ def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
         layouts.refuse_edges(sheet)
     _check_cells(sheet)
     if labels_at is not None:
-        return _labelled(sheet, labels_at)
-    if columns == rows + 1 and not sheet.typed and _all_answers(header):
-        sheet = _without_header(sheet)
+        return _labelled(sheet, labels_at, weights)
+    if columns == rows + 1 and not sheet.typed and _all_cells(header, weights):
+        sheet = sheet.without_header()
         names = _numbers(columns)
         notice = f"{sheet.name} has no labels, so its nodes were numbered from 0."
     elif columns == rows + 1:
-        return _labelled(sheet, columns - 1 if _all_answers(sheet.column(0)) and not header[-1] else 0)
-    elif columns == rows and all(header) and _all_answers(sheet.column(0)):
+        return _labelled(sheet, columns - 1 if _all_answers(sheet.column(0)) and not header[-1] else 0, weights)
+    elif columns == rows and all(header) and _all_cells(sheet.column(0), weights):
         names = header
         notice = f"The rows of {sheet.name} have no labels, and were taken in the order of its columns."
     else:
@@ -38,7 +38,7 @@ def square(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
             f"A matrix is square, and {sheet.origin} has {rows:,} rows under {columns:,} columns, labels included."
             f" {AS_BIPARTITE} If it lists edges, give it with --edges (read_edges). {layouts.AS_TABLE}"
         )
-    return pd.DataFrame(cells.answers(sheet, range(columns)), names, names), [notice]
+    return pd.DataFrame(cells.answers(sheet, range(columns), weights=weights), names, names), [notice]
 
 
 def rectangle(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
@@ -66,7 +66,7 @@ def _column_labels(sheet: Sheet) -> tuple[Sheet, list[str]]:
     top = rest if _is_word(corner) or not corner else sheet.header
     if len(set(top)) < len(top) or (corner and _all_answers(top)):
         notice = f"The columns of {sheet.name} have no labels, and were numbered from 0."
-        return replace(_without_header(sheet), header=[""] * len(sheet.header)), [notice]
+        return replace(sheet.without_header(), header=[""] * len(sheet.header)), [notice]
     if top is not rest and not layouts.are_rising(top):
         raise InputError(
             f"Line {sheet.header_line} of {sheet.origin} ({listing(top, 4)}) could be labels or counts. Give the rows"
@@ -106,19 +106,16 @@ def _check_cells(sheet: Sheet) -> None:
     layouts.refuse_correlations(sheet)
 
 
-def _without_header(sheet: Sheet) -> Sheet:
-    """With what was taken for a header as its first row of cells."""
-    return replace(
-        sheet, cells=pd.concat([pd.DataFrame([sheet.header], [sheet.header_line], dtype=object), sheet.cells])
-    )
-
-
 def _numbers(count: int) -> list[str]:
     return [str(at) for at in range(count)]
 
 
 def _all_answers(texts: list[str] | np.ndarray) -> bool:
     return all(cells.answer(text) is not None for text in texts)
+
+
+def _all_cells(texts: list[str] | np.ndarray, weights: bool) -> bool:
+    return not any(map(_is_word, texts)) if weights else _all_answers(texts)
 
 
 def _label_column(sheet: Sheet) -> int | None:
@@ -134,7 +131,7 @@ def _label_column(sheet: Sheet) -> int | None:
     return None
 
 
-def _labelled(sheet: Sheet, labels_at: int) -> tuple[pd.DataFrame, list[str]]:
+def _labelled(sheet: Sheet, labels_at: int, weights: bool) -> tuple[pd.DataFrame, list[str]]:
     sources = cells.names(sheet, labels_at).tolist()
     notices = []
     others = [at for at in range(len(sheet.header)) if at != labels_at]
@@ -149,4 +146,4 @@ def _labelled(sheet: Sheet, labels_at: int) -> tuple[pd.DataFrame, list[str]]:
     if recased := [target for target in targets if target not in sources and target.casefold() in spelled]:
         notices.append(f"In {sheet.name}, the columns {listing(recased)} were matched to rows in another letter case.")
         targets = [spelled[target.casefold()] if target in recased else target for target in targets]
-    return pd.DataFrame(cells.answers(sheet, others), sources, targets), notices
+    return pd.DataFrame(cells.answers(sheet, others, weights=weights), sources, targets), notices

@@ -14,6 +14,7 @@ from causal_ppl.data.io import cells, layouts, matrices, value_labels
 from causal_ppl.data.io.sheets import Sheet, read_sheet
 from causal_ppl.data.io.text import ENCODING
 from causal_ppl.data.names import alike, as_names, listing, refuse_mapping
+from causal_ppl.data.relation import triples
 from causal_ppl.data.relation.node_lists import NodeList, traits_in
 from causal_ppl.data.relation.pairs import EdgeList, direction_notice, edge_list, end_names, refuse_weights
 from causal_ppl.data.relation.relation import Relation, check_kind, from_edge_list
@@ -106,18 +107,22 @@ def read_edges(
     unlisted: str | None = None,
     bipartite: bool = False,
     directed: bool | None = None,
+    counts: bool | None = None,
     encoding: str = ENCODING,
     sheet: str | None = None,
 ) -> Relation:
     """A relation from a file with the columns source, target and perhaps value (1, 0, or blank for unknown).
 
+    A column named count says how often, and one named relation gives several relations, as does a file of triples.
+
     nodes: a file that lists every node, isolated ones included. Its other columns are traits.
     unlisted: "absent" or "unknown". By default other pairs are unknown if there is a value column.
     bipartite: the sources and the targets are two kinds of thing.
     directed: by default True, unless a column Type says that every edge is Undirected.
+    counts: True also reads a value or any weight as how often, or counts the rows. False reads no counts.
     """
-    check_kind(bipartite, directed)
-    found, edges = _edges(path, "the list of edges", encoding, sheet, bipartite)
+    check_kind(bipartite, directed, counts)
+    found, edges = _edges(path, "the list of edges", encoding, sheet, bipartite, counts)
     listed, notices = (None, []) if nodes is None else _nodes(nodes, encoding, set(edges.ends.ravel().tolist()))
     if nodes is None and not len(edges.ends):
         raise InputError(f"{found.origin} has a header and no edges.")
@@ -127,12 +132,15 @@ def read_edges(
     return relation.noting([said] if close else [])
 
 
-def _edges(path: str | Path, name: str, encoding: str, sheet: str | None, bipartite: bool) -> tuple[Sheet, EdgeList]:
+def _edges(
+    path: str | Path, name: str, encoding: str, sheet: str | None, bipartite: bool, counts: bool | None
+) -> tuple[Sheet, EdgeList]:
     found = read_sheet(path, name, encoding=encoding, sheet=sheet, is_header=layouts.named_ends)
     if 0 < found.labels <= len(found.header) - 2 and layouts.named_ends(found.header) is None:
         said = (f"The index stored in {found.name} was not read.",)  # Nor is a DataFrame's.
         found = replace(Sheet.of(found.cells.iloc[:, found.labels :], found.origin), notices=said, name=name)
-    return found, edge_list(found, bipartite=bipartite)._replace(ends=end_names(found))
+    found = triples.arranged(found)
+    return found, edge_list(found, bipartite=bipartite, counts=counts)._replace(ends=end_names(found))
 
 
 def _node_sheet(path: str | Path, name: str, encoding: str) -> tuple[Sheet, int]:
@@ -164,6 +172,7 @@ def read_matrix(
     bipartite: bool = False,
     directed: bool = True,
     unlisted: str = "unknown",
+    counts: bool | None = None,
     encoding: str = ENCODING,
     sheet: str | None = None,
 ) -> Relation:
@@ -171,10 +180,11 @@ def read_matrix(
 
     bipartite: the rows and the columns are two kinds of thing.
     unlisted: what a blank cell is, "unknown" or "absent".
+    counts: whether the cells say how often. By default whole numbers in a bipartite matrix do.
     """
     found = read_sheet(path, "the matrix", encoding=encoding, sheet=sheet, corner=True)
-    values, notices = matrices.rectangle(found) if bipartite else matrices.square(found)
-    relation = Relation.from_matrix(values, bipartite=bipartite, directed=directed, unlisted=unlisted)
+    values, notices = matrices.rectangle(found) if bipartite else matrices.square(found, weights=counts is not None)
+    relation = Relation.from_matrix(values, bipartite=bipartite, directed=directed, unlisted=unlisted, counts=counts)
     return relation.noting([*found.notices, *notices])
 
 
@@ -190,12 +200,14 @@ def read_pairs(
     path: str | Path, what: str = "listed", *, encoding: str = ENCODING
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """Forbidden or required edges, and notices on how the file was read."""
-    found, edges = _edges(path, f"the {what} pairs", encoding, sheet=None, bipartite=False)
+    found, edges = _edges(path, f"the {what} pairs", encoding, sheet=None, bipartite=False, counts=False)
     if not len(edges.ends):
         raise InputError(f"{found.origin} has a header and no pairs. List them, or leave the file out.")
     if edges.undirected is not None and edges.undirected.any():
         where = found.place(int(edges.undirected.argmax()))
         raise InputError(f"The edge on {where} is marked Undirected. List each direction that you mean instead.")
+    if edges.layers is not None:
+        raise InputError(f"{found.origin} names relations, and its pairs would count in all. Delete that column.")
     if edges.values is not None and (other := edges.values != 1).any():
         raise InputError(f"The value on {found.place(other.argmax())} is not 1. List only the pairs that you mean.")
     refuse_weights(found)

@@ -76,6 +76,11 @@ class Sheet:
         cells = self.cells.mask(blank) if self.typed else self.cells.mask(blank, "")
         return replace(self, cells=cells, codes={at: codes.mask(blank[:, at]) for at, codes in self.codes.items()})
 
+    def without_header(self) -> "Sheet":
+        """With what was taken for a header as its first row of cells."""
+        first = pd.DataFrame([self.header], [self.header_line], dtype=object)
+        return replace(self, cells=pd.concat([first, self.cells]))
+
     def place(self, row: int) -> str:
         return f"{'row' if self.typed else 'line'} {self.cells.index[row]} of {self.origin}"
 

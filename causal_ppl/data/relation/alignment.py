@@ -1,5 +1,6 @@
 """Other observations of a relation's nodes, such as held-out pairs or a truth, by that relation's positions."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.data.frames import as_frame
-from causal_ppl.data.names import locate
+from causal_ppl.data.names import listing, locate
 from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
+
+_HELD_OUT = "The held-out relation"
 
 
 def read_like(relation: Relation, given: Any, where: str) -> Relation:
@@ -20,6 +23,7 @@ def read_like(relation: Relation, given: Any, where: str) -> Relation:
     An array of this one's shape is read by position.
     """
     kind: dict[str, Any] = {"bipartite": relation.sides is not None, "directed": relation.directed}
+    kind |= {"counts": True} if relation.has_counts else {}
     sources, targets = (relation.sides.rows, relation.sides.columns) if relation.sides else (relation.names,) * 2
     if isinstance(given, Relation):
         if given.kind != relation.kind:
@@ -76,16 +80,38 @@ def positions(relation: Relation, other: Relation, where: str) -> np.ndarray:
 def whole(relation: Relation, given: Any, where: str) -> Relation:
     """A graph that settles every pair, over this relation's nodes. A node that it does not mention has no edges."""
     other = read_like(relation, given, where)
+    other.refuse_layers(where)
     if other.count(UNKNOWN):
         raise InputError(f"{where} must settle every pair, and this one leaves some unknown.")
     edges = positions(relation, other, where)[other.present]
     return relation.with_pairs(edges, np.full(len(edges), PRESENT), "absent")
 
 
-def held_out_pairs(fitted: Relation, given: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs that `given` knows and the fitted relation did not, with their values."""
-    new = read_like(fitted, given, "The held-out relation")
-    at = positions(fitted, new, "The held-out relation")
+def held_out_cells(fitted: Relation, given: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each part, the pairs that `given` knows and the fitted relation did not, with their values.
+
+    Of several relations, `given` may be a mapping from some of their names.
+    """
+    if not (fitted.layers and isinstance(given, Mapping)):
+        new = read_like(fitted, given, _HELD_OUT)
+        if not fitted.layers:
+            new.refuse_layers("A prediction of one relation")
+        elif not new.layers:
+            raise InputError(f"{_HELD_OUT} does not say which of {listing(fitted.layers)} it is. Give a dict by name.")
+        given = new.layers or {"": new}
+    parts = fitted.layers or {"": fitted}
+    if strangers := [name for name in given if name not in parts]:
+        raise InputError(f"The fit has no relation {listing(strangers)}. Its relations are {listing(parts)}.")
+    nothing = np.zeros((0, 2), int), np.zeros(0, int)
+    found = [_held_out(part, given[name]) if name in given else nothing for name, part in parts.items()]
+    if not any(len(pairs) for pairs, _ in found):
+        raise InputError("No pair is held out: each one that is given was known to the fit. Leave some unknown there.")
+    return found
+
+
+def _held_out(fitted: Relation, given: Any) -> tuple[np.ndarray, np.ndarray]:
+    new = read_like(fitted, given, _HELD_OUT)
+    at = positions(fitted, new, _HELD_OUT)
     inverse = np.full(len(fitted.names), -1)
     inverse[at] = np.arange(len(at))
 
@@ -102,6 +128,5 @@ def held_out_pairs(fitted: Relation, given: Any) -> tuple[np.ndarray, np.ndarray
             f"The pair {source!r}, {target!r} was fitted as {before[clash][0]}, and is {now[clash][0]} among the"
             " held-out pairs. Leave held-out pairs unknown in the fit, and list each with its value, 1 or 0."
         )
-    if not (held_out := (before == UNKNOWN) & (now != UNKNOWN)).any():
-        raise InputError("No pair is held out: each one that is given was known to the fit. Leave some unknown there.")
+    held_out = (before == UNKNOWN) & (now != UNKNOWN)
     return pairs[held_out], now[held_out]

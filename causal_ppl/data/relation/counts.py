@@ -1,8 +1,9 @@
-"""A bipartite matrix of counts: its edges, and the numbers in it that are no counts of a pair."""
+"""A bipartite matrix of counts or weights, and the numbers in it that are no counts of a pair."""
 
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.relation.numbers import are_counts
 from causal_ppl.data.relation.sides import Sides
 from causal_ppl.data.screening.non_measurements import ID_NAME
 from causal_ppl.data.screening.summary_rows import SUMMARY
@@ -12,27 +13,45 @@ _NEVER_TIED = 10  # rows; so many counts of one node would hold a tie
 _LEAST_SUMS = 4  # Fewer can add up by chance.
 
 
-def presences(sides: Sides, cells: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Counts or weights, such as of visits, as 1 and 0, with a notice. Any other cells are left as they are."""
+def _numbers(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells as numbers, and those that are neither 0 nor 1. There are none of those if a cell is no number."""
     try:
         numbers = pd.to_numeric(cells.ravel()).reshape(cells.shape)
     except (TypeError, ValueError):
-        return cells, ()
+        return cells, np.zeros(0)
     weights = numbers[~pd.isna(numbers) & (numbers != 0) & (numbers != 1)]
-    if not len(weights) or weights.dtype.kind not in "iuf":
+    return numbers, weights if weights.dtype.kind in "iuf" else np.zeros(0)
+
+
+def holds_counts(cells: np.ndarray) -> bool:
+    weights = _numbers(cells)[1]
+    return len(weights) > 0 and bool(are_counts(weights).all())
+
+
+def presences(cells: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Counts or weights as 1 and 0, with a notice. Any other cells are left as they are."""
+    numbers, weights = _numbers(cells)
+    if not len(weights):
         return cells, ()
     if len(odd := weights[(weights < 0) | np.isinf(weights)]):
         raise InputError(
-            f"A bipartite matrix holds 1 and 0, or counts, and this holds {odd[0]:g}. Write 1 for an edge of either"
+            f"A matrix holds 1 and 0, or counts, and this holds {odd[0]:g}. Write 1 for an edge of either"
             " sign, and leave an unknown pair blank."
         )
+    return np.sign(numbers), (
+        "The matrix holds counts or weights. They were not modelled: every cell above 0 counts as one edge.",
+    )
+
+
+def refuse_margins(sides: Sides, cells: np.ndarray) -> None:
+    """A row or a column of totals, or a first column of labels."""
+    numbers, weights = _numbers(cells)
+    if not len(weights):
+        return
     _refuse_totals("column", sides.columns, numbers)
     _refuse_totals("row", sides.rows, numbers.T)
     if list(map(str, sides.rows)) == list(map(str, range(len(numbers)))):
         _refuse_labels(str(sides.columns[0]), numbers)
-    return np.sign(numbers), (
-        "The matrix holds counts or weights. They were not modelled: every cell above 0 counts as one edge.",
-    )
 
 
 def are_labels(name: str, numbers: np.ndarray) -> bool:

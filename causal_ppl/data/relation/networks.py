@@ -11,37 +11,42 @@ from causal_ppl.data.relation.node_lists import NodeList
 from causal_ppl.errors import InputError
 
 
-def listed(graph: Any, *, bipartite: bool, directed: bool | None) -> tuple[list[tuple[Any, Any]], NodeList, list[str]]:
-    """The edges, the nodes with their attributes as traits, and notices."""
+def listed(
+    graph: Any, *, bipartite: bool, directed: bool | None, counts: bool
+) -> tuple[list[tuple[Any, ...]], NodeList, list[str]]:
+    """The edges with any `counts`, the nodes with their attributes as traits, and notices."""
     if not isinstance(graph, nx.Graph):
         raise InputError(f"Expected a networkx graph, not a {type(graph).__name__}.")
-    edges = list(graph.edges())
-    notices = attributes_notice(graph.edges)
+    read = "count" if nx.get_edge_attributes(graph, "count") else "weight"
+
+    def edges_of(graph: nx.Graph) -> list[tuple[Any, ...]]:
+        return list(graph.edges(data=read if counts else False, default=1))
+
+    edges = edges_of(graph)
+    notices = attributes_notice(graph.edges, read if counts else None)
     names = dict.fromkeys(name for _, marks in graph.nodes(data=True) for name in marks)
     traits = {str(name): tuple(_text(value) for _, value in graph.nodes(data=name)) for name in names}
     if bipartite:
         side = _sides(graph)
-        edges = [(source, target) if side[target] else (target, source) for source, target in edges]
+        edges = [(one, other, *rest) if side[other] else (other, one, *rest) for one, other, *rest in edges]
         traits = {name: values for name, values in traits.items() if name.lower() not in ("bipartite", "side")}
         traits["side"] = tuple(("source", "target")[own] for own in side.values())
     elif directed and not graph.is_directed():
-        edges = list(graph.to_directed(as_view=True).edges())
+        edges = edges_of(graph.to_directed(as_view=True))
         notices.append("The graph is undirected, and each of its edges was counted twice, once in each direction.")
     elif directed is None and not graph.is_directed():
         notices.append("The graph is undirected, so each pair counts once.")
     return edges, NodeList(tuple(map(as_name, graph.nodes)), traits), notices
 
 
-def attributes_notice(edges: Any) -> list[str]:
-    """For `graph.edges`, whose attributes are not read."""
+def attributes_notice(edges: Any, read: str | None = None) -> list[str]:
+    """For `graph.edges`, of whose attributes at most one is `read`."""
     if not isinstance(edges, nx.reportviews.OutEdgeView):
         return []
-    unread = dict.fromkeys(name for *_, marks in edges(data=True) for name in marks)
-    said = (
-        f"Not read from the graph: the edge attribute {listing(unread)}; every edge counts as one, whatever its weight"
-        " or sign."
-    )
-    return [said] if unread else []
+    unread = dict.fromkeys(name for *_, marks in edges(data=True) for name in marks if name != read)
+    tail = "" if read else "; every edge counts as one, whatever its weight or sign"
+    hint = " To model counts, pass counts=True to from_networkx." * bool(not read and {"count", "weight"} & set(unread))
+    return [f"Not read from the graph: the edge attribute {listing(unread)}{tail}.{hint}"] if unread else []
 
 
 def view_notice(edges: Any) -> list[str]:

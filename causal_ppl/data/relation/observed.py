@@ -23,6 +23,7 @@ class Observed:
     directed: bool = True  # as a bipartite relation is, from its rows to its columns
     sides: Sides | None = None  # of a bipartite relation
     traits: Traits = field(default_factory=dict)  # shown against the classes, and no part of any fit
+    counts: np.ndarray | None = None  # [listed] how often, or UNKNOWN; None for a relation of 0s and 1s
 
     @property
     def kind(self) -> str:
@@ -31,7 +32,12 @@ class Observed:
     def content(self) -> tuple[Any, ...]:
         """All that a fit sees of it. Checkpoints and studies store digests of this, so its order is fixed."""
         kind = () if self.kind == "directed" else (self.kind, int(self.side.sum()))
-        return self.names, self.pairs, self.values, self.unlisted, *kind
+        return self.names, self.pairs, self.values, self.unlisted, *kind, *[self.counts] * (self.counts is not None)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """[listed] the counts, or without any the values."""
+        return self.values if self.counts is None else self.counts
 
     @property
     def side(self) -> np.ndarray:
@@ -70,10 +76,11 @@ class Observed:
         nodes = np.arange(len(self.names))
         return self.possible(nodes[:, None], nodes) if self.directed else nodes[:, None] < nodes
 
-    def dense(self) -> np.ndarray:
-        """[d, d] int8 of PRESENT, ABSENT and UNKNOWN. An impossible pair, as on the diagonal, is absent."""
-        matrix = np.where(self.counted(), np.int8(self.default), np.int8(ABSENT))
-        matrix[tuple(self.pairs.T)] = self.values
+    def dense(self, *, counts: bool = False) -> np.ndarray:
+        """[d, d] of PRESENT or the `counts`, ABSENT and UNKNOWN. An impossible pair, as on the diagonal, is absent."""
+        listed = self.numbers if counts else self.values
+        matrix = np.where(self.counted(), np.int8(self.default), np.int8(ABSENT)).astype(listed.dtype, copy=False)
+        matrix[tuple(self.pairs.T)] = listed
         return matrix if self.directed else matrix + matrix.T
 
     def lookup(self, pairs: np.ndarray) -> np.ndarray:

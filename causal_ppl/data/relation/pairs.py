@@ -12,6 +12,8 @@ from causal_ppl.data.frames import as_frame
 from causal_ppl.data.io import cells, layouts
 from causal_ppl.data.io.sheets import Sheet
 from causal_ppl.data.names import Name, as_names, listing, locate, refuse_mapping
+from causal_ppl.data.relation import triples
+from causal_ppl.data.relation.numbers import are_counts
 from causal_ppl.data.relation.sides import Sides
 from causal_ppl.data.screening.non_measurements import ID_NAME
 from causal_ppl.errors import InputError
@@ -24,11 +26,13 @@ class EdgeList(NamedTuple):
     """The rows of a file, a DataFrame or a list, before their names are resolved."""
 
     ends: np.ndarray  # [rows, 2] the labels of the source and the target
-    values: np.ndarray | None  # [rows] 1, 0 and blanks, where there is a column named value
+    values: np.ndarray | None  # [rows] 1, 0 and blanks from a column named value, or counts
     place: Callable[[int], str]  # names a row in a message
     titles: tuple[str, str] = ("source", "target")  # as the user has them
     undirected: np.ndarray | None = None  # [rows] bool, where a column Type says so, as Gephi's does
     notices: tuple[str, ...] = ()
+    layers: np.ndarray | None = None  # [rows] each one's relation, where a column names several
+    are_counts: bool = False
 
     def noting(self, *notices: str) -> "EdgeList":
         return self._replace(notices=(*self.notices, *notices))
@@ -44,6 +48,7 @@ class EdgeList(NamedTuple):
         both_ways = self._replace(
             ends=np.concatenate([self.ends, self.ends[turned, ::-1]]),
             values=None if self.values is None else self.values[origin],
+            layers=None if self.layers is None else self.layers[origin],
             place=lambda row: self.place(origin[row]),
         )
         said = "Each edge that is marked Undirected was counted twice, once in each direction"
@@ -103,16 +108,21 @@ def knowledge_notices(sheet: Sheet) -> list[str]:
     return direction_notice(sheet) + [said] * bool(unread)
 
 
-def edge_list(sheet: Sheet, *, bipartite: bool = False) -> EdgeList:
+def edge_list(sheet: Sheet, *, bipartite: bool = False, counts: bool | None = None) -> EdgeList:
     """By what each column is. The ends are as the cells hold them."""
-    if layouts.named_ends(sheet.header) is None:
+    named = triples.relation_column(sheet.header) if len(sheet.header) > 2 else None
+    if layouts.named_ends(sheet.header) is None and named is None:
         layouts.check_first_two_are_pairs(sheet, bipartite=bipartite)
     source, target = ends(sheet)
     notices = [*sheet.notices, *direction_notice(sheet)]
     folded = [name.lower() for name in sheet.header]
     as_names(filter(None, folded), "column")
-    others = [at for at in range(len(folded)) if at not in (source, target)]
+    others = [at for at in range(len(folded)) if at not in (source, target, named)]
     value = [at for at in others if folded[at] == "value"]
+    times = _count_column(sheet, others, counts)
+    if times is not None:
+        value = [times]
+        notices.append(f"The column {sheet.header[times]!r} of {sheet.name} was read as how often each edge occurs.")
     marks = [at for at in others if folded[at] == "type" and _says_directions(sheet, at)]
     if unread := [at for at in others if at not in value + marks]:
         for at in () if value else unread:
@@ -123,8 +133,29 @@ def edge_list(sheet: Sheet, *, bipartite: bool = False) -> EdgeList:
         notices.append(f"Not read from {sheet.name}: the column {listing(sheet.header[at] for at in unread)}{tail}.")
     undirected = np.array([text.lower() == "undirected" for text in sheet.column(marks[0])], bool) if marks else None
     labels = sheet.cells.iloc[:, [source, target]].to_numpy(object)
-    values = cells.answers(sheet, value)[:, 0] if value else None
-    return EdgeList(labels, values, sheet.place, (sheet.header[source], sheet.header[target]), undirected, (*notices,))
+    values = cells.answers(sheet, value, weights=times is not None)[:, 0] if value else None
+    layers = None if named is None else cells.names(sheet, named)
+    if layers is not None and len(pd.unique(layers)) < 2:
+        layers = None
+    titles = sheet.header[source], sheet.header[target]
+    has_counts = bool(counts) or times is not None
+    return EdgeList(labels, values, sheet.place, titles, undirected, (*notices,), layers, has_counts)
+
+
+def _count_column(sheet: Sheet, others: list[int], counts: bool | None) -> int | None:
+    """Unless the user says, that is one named count, or a weight that is plainly a count, in a list without values."""
+    titled = {sheet.header[at].lower(): at for at in others}
+    if counts:
+        at = next((titled[name] for name in ("count", "weight", "value") if name in titled), None)
+        if at is None and others:
+            raise InputError(f"It is unclear which column of {sheet.origin} has the counts. Name it count.")
+        return at
+    if counts is False or "value" in titled:
+        return None
+    if "count" in titled or "weight" not in titled:
+        return titled.get("count")
+    weights = pd.to_numeric(pd.unique(sheet.column(titled["weight"])), errors="coerce")
+    return titled["weight"] if len(weights) and are_counts(weights - 1).all() and weights.max() > 1 else None
 
 
 def end_names(sheet: Sheet) -> np.ndarray:
@@ -151,7 +182,8 @@ def _check_unread(sheet: Sheet, at: int) -> None:
         where = sheet.place((codes == denials[0]).argmax())
         raise InputError(
             f"The column {sheet.header[at]!r} holds {distinct[denials[0]]!r} on {where},"
-            " so it is unclear whether every row is an edge. Write 1 and 0 in a column named value, or delete it."
+            " so it is unclear whether every row is an edge. Write 1 and 0 in a column named value, or counts in one"
+            " named count, or delete it."
         )
 
 

@@ -54,11 +54,11 @@ def precision_notice(diagnosis: Diagnosis) -> list[str]:
     ]
 
 
-def stack_notices(weights: dict[str, float], diagnosis: Diagnosis) -> list[str]:
+def stack_notices(weights: dict[str, float], shown: str, diagnosis: Diagnosis) -> list[str]:
     shares = ", ".join(f"{name} {weight:.2f}" for name, weight in weights.items())
     notices = [
         f"These probabilities are a weighted mean of {len(weights)} models, with weights learned on held-out pairs:"
-        f" {shares}. Classes and laws come from the {next(iter(weights))} alone."
+        f" {shares}. Classes and laws come from the {shown} alone."
     ]
     if (diagnosis.edge_gap or 0) > diagnostics.MOST_EDGE_GAP:
         notices.append(
@@ -74,14 +74,18 @@ def hidden_notice(draws: Draws, most: int) -> list[str]:
     return [f"Many draws have {most} hidden causes, which is all that were allowed. For more, raise hidden (--hidden)."]
 
 
+def leaked_shares(relation: Relation, draws: Draws) -> np.ndarray:
+    """Of the observed edges, those against the order, and those inside a class."""
+    assert draws.classes is not None
+    source, target = np.concatenate([part.present for part in relation.parts]).T
+    steps = np.sign([draws.classes[spot][target] - draws.classes[spot][source] for spot in draws.spots(20)])
+    return np.array([(steps < 0).sum(), (steps == 0).sum()]) / max(steps.size, 1)
+
+
 def leak_notice(problem: Problem, draws: Draws) -> list[str]:
     if not isinstance(problem.evidence, Relation) or not build.described(problem, draws).ordered:
         return []
-    assert draws.classes is not None
-    source, target = problem.evidence.present.T
-    against = [np.sum(draws.classes[spot][source] >= draws.classes[spot][target]) for spot in draws.spots(20)]
-    share = np.mean(against) / max(len(source), 1)
-    if share < 0.1:
+    if (share := leaked_shares(problem.evidence, draws).sum()) < 0.1:
         return []
     return [
         f"{share:.0%} of the observed edges lie inside a class or run against the order, where only the leak explains"

@@ -13,8 +13,8 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, whole, within_limit
 from causal_ppl.graphs.dags import closure
 from causal_ppl.inference.adaptation.adaptation import Adaptation
-from causal_ppl.model import joint
-from causal_ppl.model.priors import BlockPrior, Prior, SparsePrior
+from causal_ppl.model import counts, joint
+from causal_ppl.model.priors import DISPERSION_BOUNDS, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.enumeration import family_scores, subsets
 from causal_ppl.model.scores.interface import Score
@@ -24,6 +24,8 @@ from causal_ppl.results.result import Result
 
 MOST_NODES = 8  # 545,835 ordered partitions
 MOST_WITHOUT_ORDER = 10  # nodes of an undirected or a bipartite relation: 115,975 partitions
+FEWER_WITH_COUNTS = 2  # nodes, since each partition then comes with every one of the dispersions
+_DISPERSIONS = np.geomspace(*DISPERSION_BOUNDS, 193)[1::2]  # the middles of equal steps in its log
 MOST_COLUMNS = 5  # 277,921 pairs of a graph and its classes
 _BATCH = 20_000
 _MOST_WEIGHT = 30  # of a believed edge, in logs. Two that add up to 1 would have no bound.
@@ -35,6 +37,7 @@ class States(NamedTuple):
     log_joint: np.ndarray  # [state]
     classes: np.ndarray  # [state, d]; under SparsePrior, each node's place in the order
     graphs: np.ndarray | None = None  # [state, d, d]
+    dispersion: np.ndarray | None = None  # [state] of counts
 
 
 def exact(
@@ -52,14 +55,16 @@ def exact(
 ) -> Result:
     """The exact posterior of a relation of up to 8 nodes (10 if undirected or bipartite) or a table of up to 5 columns.
 
-    The prior's numbers must all be given; a score's scale that is left out is integrated over. `edges`, `same_class`
-    and a table's `ancestors` are exact; the other summaries are read from `draws` independent draws.
+    Counts allow two nodes fewer. The prior's numbers must all be given; the dispersion of counts, and a score's scale
+    that is left out, are integrated over. `edges`, `expected_counts`, `same_class` and a table's `ancestors` are exact;
+    the other summaries are read from `draws` independent draws.
     `details["log_evidence"]` is the log of the joint probability summed over all that the evidence and the
     knowledge allow.
     """
     limit = MOST_COLUMNS
     if isinstance(evidence, Relation):
         limit = MOST_NODES if evidence.kind == "directed" else MOST_WITHOUT_ORDER
+        limit -= FEWER_WITH_COUNTS * evidence.has_counts
     within_limit("exact", len(evidence.names), limit, "the states are too many to list. Use method mcmc")
     knowledge = {"classes": classes, "forbidden": forbidden, "required": required, "tiers": tiers, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge)
@@ -84,7 +89,7 @@ def exact(
 
 
 def _need_all_given(problem: Problem) -> None:
-    integrated = problem.score.hyperparameters if problem.score else {}
+    integrated = problem.score.hyperparameters if problem.score else {"dispersion": None}
     missing = [name for name, value in problem.hyperparameters.items() if value is None and name not in integrated]
     if missing:
         names = ", ".join(dict.fromkeys("beta" if name in ("b1", "b2") else name for name in missing))
@@ -136,16 +141,17 @@ def _undirected(problem: Problem) -> bool:
 
 def _counts(problem: Problem, members: np.ndarray, marked: np.ndarray) -> np.ndarray:
     """[..., class, class]. Undirected pairs are marked once, and counted on or above the diagonal."""
-    counts = members.mT @ marked @ members
-    return np.triu(counts) + np.tril(counts, -1).mT if _undirected(problem) else counts
+    sums = members.mT @ marked @ members
+    return np.triu(sums) + np.tril(sums, -1).mT if _undirected(problem) else sums
 
 
 def _shapes(problem: Problem, members: np.ndarray) -> np.ndarray:
     """The Beta shapes: [2] if shared, or else [..., class, class, 2]."""
+    extra = (0, 0 if problem.activity is None else counts.EXTRA_SHAPE)
     if problem.shapes is None:
-        return np.array(problem.prior.beta)
+        return np.array(problem.prior.beta) + extra
     label = problem.knowledge.known[members.argmax(axis=-2)]
-    return problem.shapes[label[..., :, None], label[..., None, :]]
+    return problem.shapes[label[..., :, None], label[..., None, :]] + extra
 
 
 def _log_prior(problem: Problem, classes: np.ndarray, present: np.ndarray, absent: np.ndarray) -> np.ndarray:
@@ -153,10 +159,43 @@ def _log_prior(problem: Problem, classes: np.ndarray, present: np.ndarray, absen
     if isinstance(problem.prior, SparsePrior):
         return joint.log_sparse(present.sum(axis=(-2, -1)), len(classes), problem.prior)
     members = _members(classes)
-    counts = _counts(problem, members, present), _counts(problem, members, absent)
-    blocks = joint.log_blocks(*counts, _shapes(problem, members), problem.prior)
+    return _log_classes(problem, members) + _log_blocks(problem, members, present, absent)
+
+
+def _log_classes(problem: Problem, members: np.ndarray) -> Any:
+    assert isinstance(problem.prior, BlockPrior)
     sizes = (members[..., problem.side == side, :].sum(axis=-2) for side in np.unique(problem.side))
-    return sum(joint.log_classes(own, problem.prior) for own in sizes) + blocks
+    return sum(joint.log_classes(own, problem.prior) for own in sizes)
+
+
+def _log_blocks(problem: Problem, members: np.ndarray, present: np.ndarray, absent: np.ndarray) -> np.ndarray:
+    assert isinstance(problem.prior, BlockPrior)
+    sums = _counts(problem, members, present), _counts(problem, members, absent)
+    return joint.log_blocks(*sums, _shapes(problem, members), problem.prior)
+
+
+def _layers(problem: Problem) -> np.ndarray:
+    """[layer, 2, d, d] a relation's `pair_statistics`."""
+    return problem.pair_statistics().reshape(2, -1, *[len(problem.start)] * 2).swapaxes(0, 1)
+
+
+def _log_relation(problem: Problem, classes: np.ndarray, dispersion: float) -> np.ndarray:
+    members = _members(classes)
+    total = _log_classes(problem, members)
+    for first, second in _layers(problem):
+        total += _log_blocks(problem, members, first, dispersion * second)
+        if problem.activity is not None:
+            total += counts.log_coefficients(first[first > 0], dispersion * second[first > 0]).sum()
+    return total
+
+
+def _relation_states(problem: Problem, found: np.ndarray) -> States:
+    dispersions = np.ones(1) if problem.activity is None else _DISPERSIONS
+    parts = [_log_relation(problem, found[rows], own) for own in dispersions for rows in _batches(len(found))]
+    log_joint = np.concatenate(parts) - np.log(len(dispersions))
+    case, state = np.divmod(np.flatnonzero(log_joint > -np.inf), len(found))
+    dispersion = None if problem.activity is None else dispersions[case]
+    return States(log_joint[log_joint > -np.inf], found[state], dispersion=dispersion)
 
 
 def _batches(count: int) -> Iterator[slice]:
@@ -186,9 +225,7 @@ def enumerate_states(problem: Problem) -> States:
     found = _allowed_partitions(problem)
     nodes = len(problem.evidence.names)
     if isinstance(problem.evidence, Relation):
-        seen = problem.fixed_pairs()
-        log_joint = np.concatenate([_log_prior(problem, found[rows], *seen) for rows in _batches(len(found))])
-        return States(log_joint[log_joint > -np.inf], found[log_joint > -np.inf])
+        return _relation_states(problem, found)
 
     likelihood_of = _likelihood(problem)
     allowed = problem.knowledge.allowed()
@@ -222,27 +259,45 @@ def _believed(problem: Problem, log_prior: np.ndarray, graphs: np.ndarray) -> np
     return tilted - logsumexp(tilted) + logsumexp(log_prior)
 
 
-def _rates(problem: Problem, classes: np.ndarray) -> np.ndarray:
-    """[state, d, d]: each pair's posterior mean rate given the classes."""
-    assert isinstance(problem.prior, BlockPrior)
+def _layer_means(problem: Problem, classes: np.ndarray, dispersion: Any, layer: np.ndarray) -> dict[str, np.ndarray]:
+    """[state, d, d] each pair's chance of an edge in one layer, and with counts its mean count."""
+    assert isinstance(problem.prior, BlockPrior) and problem.prior.leak is not None
     members = _members(classes)
-    present, absent = (_counts(problem, members, marked) for marked in problem.fixed_pairs())
     shapes = _shapes(problem, members)
-    rates = (shapes[..., 0] + present) / (shapes.sum(axis=-1) + present + absent)
-    if problem.prior.ordered:
-        rates[:, np.tri(classes.shape[-1], dtype=bool)] = problem.prior.leak
-    if _undirected(problem):
-        rates = np.triu(rates) + np.triu(rates, 1).mT
-    return members @ rates @ members.mT
+
+    def by_pair(blocks: np.ndarray) -> np.ndarray:
+        return members @ (np.triu(blocks) + np.triu(blocks, 1).mT if _undirected(problem) else blocks) @ members.mT
+
+    first = by_pair(shapes[..., 0] + _counts(problem, members, layer[0]))
+    second = by_pair(shapes[..., 1] + dispersion * _counts(problem, members, layer[1]))
+    leak = problem.prior.leak
+    leaks = (classes[:, :, None] >= classes[:, None]) & problem.prior.ordered
+    if problem.activity is None:
+        return {"edges": np.where(leaks, leak, first / (first + second))}
+    sizes = problem.relation.where_possible(dispersion * np.outer(*problem.activity.T))
+    return {
+        "edges": np.where(leaks, 1 - (1 - leak) ** sizes, counts.chance_of_any(first, second, sizes)),
+        "counts": sizes * np.where(leaks, leak / (1 - leak), first / (second - 1)),
+    }
+
+
+def _relation_marginals(problem: Problem, states: States, weights: np.ndarray) -> dict[str, np.ndarray]:
+    totals: dict[str, Any] = {}
+    for rows in _batches(len(weights)):
+        dispersion = 1 if states.dispersion is None else states.dispersion[rows, None, None]
+        for at, layer in enumerate(_layers(problem)):
+            for name, means in _layer_means(problem, states.classes[rows], dispersion, layer).items():
+                totals.setdefault(name, np.zeros((problem.layer_count, *means.shape[1:])))
+                totals[name][at] += np.tensordot(weights[rows], means, 1)
+    return {name: problem.relation.by_layer(total) for name, total in totals.items()}
 
 
 def _marginals(problem: Problem, states: States, weights: np.ndarray) -> dict[str, np.ndarray]:
-    totals: dict[str, Any] = {}
+    totals: dict[str, Any] = _relation_marginals(problem, states, weights) if states.graphs is None else {}
     for rows in _batches(len(weights)):
         classes = states.classes[rows]
-        if states.graphs is None:
-            values = {"edges": _rates(problem, classes)}
-        else:
+        values = {}
+        if states.graphs is not None:
             values = {"edges": states.graphs[rows], "ancestors": closure(states.graphs[rows])}
         if isinstance(problem.prior, BlockPrior):
             values["same_class"] = classes[:, :, None] == classes[:, None, :]
@@ -259,6 +314,8 @@ def _drawn(problem: Problem, states: States, chosen: np.ndarray, rng: np.random.
     if isinstance(problem.prior, BlockPrior):
         classes = states.classes[chosen]
         scalars["n_classes"] = classes.max(axis=-1) + 1
+    if states.dispersion is not None:
+        scalars["dispersion"] = states.dispersion[chosen]
     if states.graphs is not None:
         graphs = pack(states.graphs[chosen])
         scalars["n_edges"] = states.graphs[chosen].sum(axis=(-2, -1))

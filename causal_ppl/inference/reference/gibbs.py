@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
+from jax.flatten_util import ravel_pytree
 from jax.scipy.special import gammaln, logsumexp, xlog1py, xlogy
 from numpyro.infer.mcmc import MCMCKernel
 
@@ -30,10 +31,13 @@ class GibbsState(NamedTuple):
 
 
 def _counts(arrays: ModelArrays, sites: Sites) -> Array:
-    """[2, label, label]: present and absent entries between labels."""
-    absent = arrays.absent if arrays.table is None else ~sites["G"] & ~jnp.eye(arrays.nodes, dtype=bool)
+    """[2, ..., label, label]: present and absent entries between labels, or what stands for them with counts."""
+    if arrays.table is None:
+        entries = arrays.statistics(arrays.given | sites)
+    else:
+        entries = jnp.stack([sites["G"], ~sites["G"] & ~jnp.eye(arrays.nodes, dtype=bool)]).astype(float)
     members = jax.nn.one_hot(sites["z"], arrays.nodes)
-    counts = members.T @ jnp.stack([sites["G"], absent]).astype(float) @ members
+    counts = members.T @ entries @ members
     return counts if arrays.directed else jnp.triu(counts) + jnp.tril(counts, -1).mT
 
 
@@ -49,12 +53,15 @@ def log_joint(arrays: ModelArrays, sites: Sites) -> Array:
     hyper = arrays.given | sites
     before, after = _rate_posterior(arrays, sites)
     blocks = (gammaln(after) - gammaln(before)).sum() - (gammaln(after.sum(0)) - gammaln(before.sum(0))).sum()
-    leaked, kept_out = (_counts(arrays, sites) * ~arrays.rated()).sum(axis=(1, 2))
+    leaked, kept_out = (_counts(arrays, sites) * ~arrays.rated()).sum(axis=(-2, -1))
     total = arrays.class_prior(hyper["alpha"]).log_prob(sites["z"]) + blocks
-    total += xlogy(leaked, hyper["leak"]) + xlog1py(kept_out, -hyper["leak"])
+    total += (xlogy(leaked, hyper["leak"]) + xlog1py(kept_out, -hyper["leak"])).sum()
+    if arrays.times is not None:
+        sizes = hyper["dispersion"] * arrays.activity
+        total += (gammaln(arrays.times + sizes) - gammaln(sizes) - gammaln(arrays.times + 1.0)).sum()
     if arrays.table is not None:
         total += arrays.table.log_likelihood(sites["G"], hyper["scale"])
-    for name, hyperprior in hyperpriors().items():
+    for name, hyperprior in hyperpriors(arrays.layers).items():
         if name in sites:
             total += jnp.where(hyperprior.support(sites[name]), hyperprior.log_prob(sites[name]), -jnp.inf)
     return total
@@ -65,25 +72,28 @@ def _update_hyperparameters(arrays: ModelArrays, sites: Sites, key: Array) -> tu
 
     Also returns the log joint. A first step of size 0 finds it at the current values.
     """
-    names = [name for name in hyperpriors() if name in sites]
+    numbers, named = ravel_pytree([sites[name] for name in hyperpriors() if name in sites])
+
+    def with_values(values: Array) -> Sites:
+        return sites | dict(zip((name for name in hyperpriors() if name in sites), named(values), strict=True))
 
     def step(carry: tuple[Array, Array], turn: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
         (values, now), (jump, threshold) = carry, turn
         moved = values * jnp.exp(jump)
-        proposed = log_joint(arrays, sites | dict(zip(names, moved, strict=True)))
+        proposed = log_joint(arrays, with_values(moved))
         accept = proposed - now + jump.sum() > threshold
         return (jnp.where(accept, moved, values), jnp.where(accept, proposed, now)), None
 
-    axes = np.vstack([np.zeros(len(names)), *[np.eye(len(names))] * 3])
+    axes = np.vstack([np.zeros(len(numbers)), *[np.eye(len(numbers))] * 3])
     size, direction, accept = random.uniform(key, (3, len(axes), 1))
     jumps = axes * 5 * 0.05**size * (2 * direction - 1)
-    first = jnp.array([sites[name] for name in names], float), jnp.array(-jnp.inf)
+    first = numbers.astype(float), jnp.array(-jnp.inf)
     (values, now), _ = lax.scan(step, first, (jumps, jnp.log(accept[:, 0])))
-    return sites | dict(zip(names, values, strict=True)), now
+    return with_values(values), now
 
 
 def _draw_rates(arrays: ModelArrays, sites: Sites, key: Array) -> Array:
-    """[2, label, label]: log M and log(1 - M), as a ratio of Gamma draws in log space, where neither rounds to 0."""
+    """[2, ..., label, label]: log M and log(1 - M), from Gamma draws in log space, where neither rounds to 0."""
     gammas = random.loggamma(key, _rate_posterior(arrays, sites)[1])
     logs = gammas - jnp.logaddexp(*gammas)
     return (
@@ -98,30 +108,31 @@ class _Likelihood:
 
     def __init__(self, arrays: ModelArrays, hyper: dict[str, Any]) -> None:
         self.arrays = arrays
-        self.leak = jnp.maximum(jnp.stack([jnp.log(hyper["leak"]), jnp.log1p(-hyper["leak"])]), NEVER)
-        self.seen = jnp.stack([arrays.present, arrays.absent])
+        leaks = arrays.leaks(hyper)
+        self.leak = jnp.maximum(jnp.stack([jnp.log(leaks), jnp.log1p(-leaks)]), NEVER)
+        self.seen = arrays.statistics(hyper)
         self.families = None if arrays.table is None else arrays.table.at(hyper["scale"])
 
     def _with_leak(self, rates: Array) -> Array:
-        return jnp.where(self.arrays.rated(), rates, self.leak[:, None, None])
+        return jnp.where(self.arrays.rated(), rates, self.leak)
 
     def parent_sets(self, z: Array, rates: Array) -> Array:
         """[node, subset]: log p(parents, column | z, M) for a table."""
-        edge, gap = jnp.where(self.seen[::-1], NEVER, self._with_leak(rates)[:, z[:, None], z])
+        edge, gap = jnp.where(self.seen[::-1] > 0, NEVER, self._with_leak(rates)[:, z[:, None], z])
         sets = subsets(len(z)).astype(float)
         return self.families + (sets @ edge + (1 - sets) @ gap).T
 
     def total(self, z: Array, rates: Array) -> Array:
         if self.families is not None:
             return logsumexp(self.parent_sets(z, rates), axis=1).sum()
-        return (self.seen * self._with_leak(rates)[:, z[:, None], z]).sum()
+        return (self.seen * self._with_leak(rates)[..., z[:, None], z]).sum()
 
     def by_label(self, z: Array, rates: Array, node: Array) -> Array:
         """[label]: `total` with `node` at each label, up to a constant."""
         if self.families is not None:
             return jax.vmap(lambda label: self.total(z.at[node].set(label), rates))(jnp.arange(len(z)))
-        logs = self._with_leak(rates)
-        out, into = (jnp.zeros((2, len(z))).at[:, z].add(row) for row in (self.seen[:, node], self.seen[:, :, node]))
+        logs, seen = (own.reshape(-1, len(z), len(z)) for own in (self._with_leak(rates), self.seen))
+        out, into = (jnp.zeros(row.shape).at[:, z].add(row) for row in (seen[:, node], seen[:, :, node]))
         return (logs * out[:, None, :]).sum(axis=(0, 2)) + (logs * into[:, :, None]).sum(axis=(0, 1))
 
 
@@ -152,7 +163,7 @@ def _swap_labels(
         node, b = (draws[:2] * len(z)).astype(int)
         a = z[node]  # The reverse step picks the same node, so the proposal is symmetric.
         swap = jnp.where(labels == a, b, jnp.where(labels == b, a, labels))
-        moved = swap[z], rates[:, swap[:, None], swap]
+        moved = swap[z], rates[..., swap[:, None], swap]
         proposed = likelihood.total(*moved) + arrays.log_knowledge(moved[0])
         accept = (jnp.log(draws[2]) < proposed - now) & (arrays.side(a) == arrays.side(b))
         return jax.tree.map(lambda new, old: jnp.where(accept, new, old), (*moved, proposed), carry), None

@@ -25,7 +25,7 @@ from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.result import Result
 
 MOST_NODES = 200  # A sweep costs d^3.
-_FIRST_VALUES = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.01, "scale": 0.15}
+_FIRST_VALUES = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.01, "scale": 0.15, "dispersion": 1.0}
 
 SiteDraws = dict[str, np.ndarray]  # each site, and log_joint, over consecutive draws
 
@@ -94,6 +94,8 @@ def _chain(
     sites = {
         name: value * np.exp(rng.uniform(-1, 1)) for name, value in _FIRST_VALUES.items() if name not in arrays.given
     }
+    if "leak" in sites:
+        sites["leak"] = np.full(arrays.layers, sites["leak"])
     sites |= {"z": z, "G": arrays.present}
 
     length = 50 if arrays.nodes <= (40 if arrays.table is None else 8) else 5
@@ -116,6 +118,8 @@ def _draws(arrays: ModelArrays, runs: list[list[SiteDraws]], warmup: int, draws:
 
     z = found.pop("z")
     graphs = found.pop("G", None)
+    if arrays.layers and "leak" in found:
+        found["leak"] = found["leak"].mean(axis=-1)
     classes = None
     if arrays.form != "sparse":
         used = np.zeros(z.shape, bool)

@@ -24,6 +24,7 @@ from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build, summaries
 from causal_ppl.results.draws import Draws
+from causal_ppl.results.relations.stack import Prediction
 
 _MOST_STRIDE = 4  # sweeps that one trajectory stands for
 _TRAJECTORIES = 50  # with all the pairs, as far as the stride allows
@@ -49,12 +50,18 @@ class Stages(NamedTuple):
 
 
 class Fold(NamedTuple):
-    pairs: np.ndarray  # that are held out
+    cells: np.ndarray  # [3, cell] the layers, sources and targets of what is held out
     rest: Relation
 
 
 class Component(ABC):
-    name: str
+    def __init__(self, name: str, relation: Relation, stages: Stages) -> None:
+        """Of counts, `relation` may have only whether there are any."""
+        self.name = f"{name} of the counts" if relation.has_counts else name
+        self.relation, self._stages = relation, stages
+
+    def _rest(self, fold: Fold) -> Relation:
+        return fold.rest if fold.rest.has_counts == self.relation.has_counts else fold.rest.presence()
 
     @abstractmethod
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain: ...
@@ -64,22 +71,25 @@ class Component(ABC):
         """The chain after each slice, from wherever it is to the end of its last stage."""
 
     @abstractmethod
-    def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
-        """Of a chain that has ended: its probabilities for the fold, and its [d, d] rates given all the pairs."""
+    def predictions(self, fold: Fold, chain: Chain) -> Prediction:
+        """Of a chain that has ended."""
 
 
 class BlockComponent(Component):
     def __init__(self, problem: Problem, stages: Stages) -> None:
         assert isinstance(problem.prior, BlockPrior)
-        self.problem, self._stages = problem, stages
-        self.name = "ordered classes" if problem.prior.ordered else "unordered classes"
+        self.problem, self.ordered = problem, problem.prior.ordered
+        super().__init__("ordered classes" if self.ordered else "unordered classes", problem.relation, stages)
+
+    def _without(self, fold: Fold) -> Problem:
+        return replace(self.problem, evidence=self._rest(fold))
 
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
-        return new_chain(replace(self.problem, evidence=fold.rest), seed)
+        return new_chain(self._without(fold), seed)
 
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
         stages = self._stages
-        sweeper = Sweeper(Setup(replace(self.problem, evidence=fold.rest), maximise=False))
+        sweeper = Sweeper(Setup(self._without(fold), maximise=False))
         chain = yield from fine_warm_up(sweeper, chain, 0, stages.warmed_up)
         recorded = stages.recorded(stages.warmed_up, stages.predicted)
         chain = yield from sweeper.sweeps(chain, stages.predicted, recorded=recorded)
@@ -88,14 +98,24 @@ class BlockComponent(Component):
         chain = yield from fine_warm_up(sweeper, chain, stages.predicted, stages.settled)
         yield from sweeper.sweeps(chain, stages.end, recorded=stages.recorded(stages.settled, stages.end))
 
-    def draws(self, chains: list[Chain], *, held_out: bool = False) -> Draws:
+    def draws(self, chains: list[Chain]) -> Draws:
+        """Given all the pairs."""
         count = self._stages.draws
-        kept = [chain.keeping(slice(count) if held_out else slice(count, None)).draws for chain in chains]
+        kept = [chain.keeping(slice(count, None)).draws for chain in chains]
         return build.described(self.problem, as_draws(kept, count))
 
-    def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
-        held_out = summaries.expected_rates(self.draws([chain], held_out=True), fold.rest)[tuple(fold.pairs.T)]
-        return held_out, summaries.expected_rates(self.draws([chain]), self.problem.relation)
+    def predictions(self, fold: Fold, chain: Chain) -> Prediction:
+        count = self._stages.draws
+        without = self._without(fold)
+        earlier = build.described(without, as_draws([chain.keeping(slice(count)).draws], count))
+        later = self.draws([chain])
+        layer, *ends = fold.cells
+        held_out = [(part, np.transpose(ends)[layer == at]) for at, part in enumerate(without.relation.parts)]
+        means = [summaries.expected_rates, *[summaries.expected_counts] * self.relation.has_counts]
+        return Prediction(
+            np.array([np.concatenate([mean(earlier, *own) for own in held_out]) for mean in means]),
+            np.array([[mean(later, part) for part in self.relation.parts] for mean in means]),
+        )
 
 
 class FactorComponent(Component):
@@ -103,29 +123,28 @@ class FactorComponent(Component):
     one record the sums of its predictions.
     """
 
-    name = "latent factors"
-
     def __init__(self, relation: Relation, rank: int, stages: Stages) -> None:
-        self._relation, self._rank, self._stages = relation, rank, stages
+        super().__init__("latent factors", relation, stages)
+        self._rank = rank
         self._stride = int(np.clip(round((stages.end - stages.settled) / _TRAJECTORIES), 1, _MOST_STRIDE))
 
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.Generator(np.random.SFC64(seed))
-        state = hamiltonian.first_state(rng, LatentFactors(fold.rest, self._rank))
+        state = hamiltonian.first_state(rng, LatentFactors(self._rest(fold), self._rank))
         empty = Chain.at(stream_of(rng), np.zeros(0, int), np.zeros(0))
         return _holding(empty, state)
 
     def advance(self, fold: Fold, chain: Chain) -> Iterator[Chain]:
         stages = self._stages
-        without_fold = LatentFactors(fold.rest, self._rank)
+        without_fold = LatentFactors(self._rest(fold), self._rank)
         chain = yield from self._stage(without_fold, chain, stages.warmed_up)
-        chain = yield from self._stage(without_fold, chain, stages.predicted, "held_out", tuple(fold.pairs.T))
-        with_fold = LatentFactors(self._relation, self._rank)
+        chain = yield from self._stage(without_fold, chain, stages.predicted, "held_out", tuple(fold.cells))
+        with_fold = LatentFactors(self.relation, self._rank)
         chain = yield from self._stage(with_fold, chain, stages.settled)
         yield from self._stage(with_fold, chain, stages.end, "rates")
 
-    def _stage(self, model: LatentFactors, chain: Chain, end: int, summed: str = "", pairs: tuple = ()) -> Slices:
-        """Trajectories up to sweep `end`. They adapt, unless their rates at `pairs` are `summed` under that name."""
+    def _stage(self, model: LatentFactors, chain: Chain, end: int, summed: str = "", cells: tuple = ()) -> Slices:
+        """Trajectories up to sweep `end`. They adapt, unless their means at `cells` are `summed` under that name."""
         while chain.sweeps < end:
             rng = generator(chain.stream)
             hyper = chain.hyper[0]
@@ -135,15 +154,17 @@ class FactorComponent(Component):
             state = hamiltonian.transition(rng, model, FactorState(position, mass, hyper[:-1], hyper[-1]), adaptation)
             sweeps = min(self._stride, end - chain.sweeps)
             if summed:
-                sums[summed] = sums.get(summed, 0) + sweeps * model.rates()[pairs]
+                sums[summed] = sums.get(summed, 0) + sweeps * model.means()[:, *cells]
             chain = replace(chain, sweeps=chain.sweeps + sweeps, stream=stream_of(rng), records=(sums,) if sums else ())
             chain = _holding(chain, state)
             yield chain
         return chain
 
-    def predictions(self, fold: Fold, chain: Chain) -> tuple[np.ndarray, np.ndarray]:
+    def predictions(self, fold: Fold, chain: Chain) -> Prediction:
+        """A checkpoint of format 1 has sums without their first axes."""
         stages, sums = self._stages, chain.draws
-        return sums["held_out"] / (stages.predicted - stages.warmed_up), sums["rates"] / (stages.end - stages.settled)
+        held_out = sums["held_out"] / (stages.predicted - stages.warmed_up)
+        return Prediction(np.atleast_2d(held_out), np.array(sums["rates"] / (stages.end - stages.settled), ndmin=4))
 
 
 def _holding(chain: Chain, state: FactorState) -> Chain:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
+from causal_ppl.data.relation.pair_codes import ABSENT
 from causal_ppl.model.latent_factors import LatentFactors
 
 LEAPS = 16  # of a trajectory
@@ -22,13 +22,13 @@ class FactorState(NamedTuple):
 
 def first_state(rng: np.random.Generator, model: LatentFactors) -> FactorState:
     """Weak random factors at the relation's own density."""
-    variances = np.array([0.25, 0.25, 0.09])
+    relation = model.relation
+    variances = np.tile([0.25, 0.25, 0.09], len(relation.parts))
     position = np.zeros_like(model.prior_variances(variances))
     hidden, w, _ = model.parts(position)
-    relation = model.relation
     hidden[:], w[:] = rng.normal(0, 0.5, hidden.shape), rng.normal(0, 0.1, w.shape)
-    w[0, 0] = math.log((relation.count(PRESENT) + 1) / (relation.count(ABSENT) + 1))
-    w[0, 0] /= 1 if relation.directed else math.sqrt(2)
+    w[:, 0, 0] = [math.log((part.numbers.clip(0).sum() + 1) / (part.count(ABSENT) + 1)) for part in relation.parts]
+    w[:, 0, 0] /= 1 if relation.directed else math.sqrt(2)
     return FactorState(position, np.ones_like(position), variances, 0.1)
 
 

@@ -21,6 +21,12 @@ from causal_ppl.model.scores.interface import Score
 from causal_ppl.results.result import Result
 
 MOST_NODES = 2000
+MOST_CELLS = 10**7  # of several relations
+
+
+def can_stack(relation: Relation) -> bool:
+    size = len(relation.names)
+    return size <= MOST_NODES and len(relation.parts) * size**2 <= MOST_CELLS
 
 
 def robust(
@@ -54,6 +60,7 @@ def robust(
 
     chains, draws, iterations: for each of those models. By default 16 chains keep up to 50 draws, from 40 to 300
         sweeps with all the pairs. The result's classes, laws and draws are those of the model that `prior` names.
+        Without one, the classes are ordered if the data bear that out.
     """
     draws = None if draws is None else whole("draws", draws)
     iterations = None if iterations is None else whole("iterations", iterations, draws or 1)
@@ -106,7 +113,10 @@ def _stacking(
     draws: int | None,
     iterations: int | None,
 ) -> Stacking:
-    within_limit("robust", len(relation.names), MOST_NODES, "its latent factors work on every pair. Use method mcmc")
+    reason = "its latent factors work on every pair. Use method mcmc"
+    within_limit("robust", len(relation.names), MOST_NODES, reason)
+    if not can_stack(relation):
+        raise InputError(f"Method 'robust' takes at most {MOST_CELLS:,} pairs over all the relations: {reason}.")
     prior = model["prior"]
     if relation.kind == "directed" and isinstance(prior, BlockPrior) and prior.ordered and prior.leak == 0:
         raise InputError(
@@ -117,4 +127,6 @@ def _stacking(
     iterations = iterations or max(usual_iterations(problem), draws or 1)
     draws = draws or min(50, -(-iterations // 2))
     check_size("robust", relation, 4 * chains, draws)
-    return Stacking(problem, seed, chains, draws, iterations, RANK if rank is None else whole("rank", rank))
+    rank = RANK if rank is None else whole("rank", rank)
+    as_posed = prior is not None or (bool(problem.knowledge.labels) and problem.knowledge.order_known)
+    return Stacking(problem, seed, chains, draws, iterations, rank, as_posed=as_posed)

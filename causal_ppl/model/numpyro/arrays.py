@@ -1,7 +1,7 @@
 """A problem as the arrays that the NumPyro model and its Gibbs sampler read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -11,12 +11,20 @@ import numpyro.distributions as dist
 from jax import Array
 
 from causal_ppl.data.table.table import Table
+from causal_ppl.model.counts import EXTRA_SHAPE
 from causal_ppl.model.numpyro.distributions import OrderedCRP, TwoSidedCRP, UniformOrder
 from causal_ppl.model.numpyro.tabulated import Tabulated
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 
-UNUSED = {"alpha": 1.0, "b1": 1.0, "b2": 1.0, "leak": 0.0, "scale": 1.0}  # stand in where a model lacks one
+UNUSED = {
+    "alpha": 1.0,
+    "b1": 1.0,
+    "b2": 1.0,
+    "leak": 0.0,
+    "scale": 1.0,
+    "dispersion": 1.0,
+}  # stand in where a model lacks one
 
 
 @jax.tree_util.register_dataclass
@@ -25,7 +33,7 @@ class ModelArrays:
     """A problem as arrays, with the parts of the model that depend on it."""
 
     given: dict[str, Any]  # every hyperparameter that is not inferred
-    present: Any  # [d, d] bool: observed or required
+    present: Any  # [d, d] bool: observed or required. Several relations add an axis in front, here and to M and G.
     absent: Any  # [d, d] bool: observed or forbidden
     known: Any  # [d] given classes, -1 where free
     start: Any  # [d] labels that keep the knowledge and the observed edges
@@ -36,6 +44,8 @@ class ModelArrays:
     form: str = field(metadata={"static": True})  # "crp", "paper", or "sparse" for SparsePrior
     directed: bool = field(default=True, metadata={"static": True})
     rows: int | None = field(default=None, metadata={"static": True})  # nodes on a bipartite relation's first side
+    times: Any = None  # as `present`: the known counts; None without counts
+    activity: Any = None  # [d, d] of each pair, with counts
 
     @classmethod
     def of(cls, problem: Problem) -> "ModelArrays":
@@ -52,9 +62,27 @@ class ModelArrays:
         start = np.concatenate(
             [side * len(sides[0]) + np.unique(own, return_inverse=True)[1] for side, own in enumerate(sides)]
         )
-        return cls(
+        arrays = cls(
             given, present, absent, known, start, order_known, ordered, problem.shapes, table, form, directed, rows
         )
+        if problem.activity is None:
+            return arrays
+        return replace(arrays, times=problem.pair_statistics()[0].astype(int), activity=np.outer(*problem.activity.T))
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The shape of the axis for several relations, which is empty for one."""
+        return self.present.shape[:-2]
+
+    def statistics(self, hyper: Mapping[str, Any]) -> Array:
+        """[2, ...] the powers of its rate, and of one less its rate, in each observed pair's probability."""
+        if self.times is None:
+            return jnp.stack([self.present, self.absent]).astype(float)
+        return jnp.stack([self.times, (self.present | self.absent) * hyper["dispersion"] * self.activity])
+
+    def leaks(self, hyper: Mapping[str, Any]) -> Array:
+        """With axes to broadcast against M."""
+        return jnp.broadcast_to(hyper["leak"], self.layers)[..., None, None]
 
     @property
     def nodes(self) -> int:
@@ -88,12 +116,13 @@ class ModelArrays:
     def rate_shapes(self, z: Array, hyper: Mapping[str, Any], labels: int | None = None) -> tuple[Array, Array]:
         """The Beta shapes of M: [label, label] each, or scalars for SparsePrior's one rate."""
         labels = labels or self.nodes
+        ones = jnp.ones(() if self.form == "sparse" else (*self.layers, labels, labels))
+        extra = 0 if self.times is None else EXTRA_SHAPE
         if self.shapes is None:
-            ones = jnp.ones(() if self.form == "sparse" else (labels, labels))
-            return hyper["b1"] * ones, hyper["b2"] * ones
+            return hyper["b1"] * ones, hyper["b2"] * ones + extra
         given = jnp.zeros(labels, int).at[z].set(self.known)
         shapes = jnp.asarray(self.shapes)[given[:, None], given]
-        return shapes[..., 0], shapes[..., 1]
+        return shapes[..., 0] * ones, shapes[..., 1] * ones + extra
 
     def rated(self) -> Array:
         """[label, label] bool: the pairs of labels that M governs. The leak governs the rest."""

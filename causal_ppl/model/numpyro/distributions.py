@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jax import Array
-from jax.scipy.special import gammaln
+from jax.scipy.special import gammaln, xlog1py, xlogy
 from numpyro.distributions import constraints
 
 from causal_ppl.errors import InputError
@@ -120,11 +120,21 @@ class StrictBernoulli(dist.BernoulliProbs):
         return jnp.where((value == 1) & (self.probs == 0), -jnp.inf, super().log_prob(value))
 
 
+class Counts(dist.NegativeBinomialProbs):
+    """A negative binomial that allows a rate of 0, for which NumPyro's own gives NaN."""
+
+    def log_prob(self, value: Any) -> Array:
+        size, rate = self.total_count, self.probs
+        impossible = (rate == 0) & (value > 0)
+        powers = xlogy(value, jnp.where(rate == 0, 1, rate)) + xlog1py(size, -rate)
+        return jnp.where(impossible, -jnp.inf, gammaln(value + size) - gammaln(size) - gammaln(value + 1.0) + powers)
+
+
 class Edges(dist.Independent):
     """A whole graph, whose entries DiscreteHMCGibbs may change one at a time."""
 
     def __init__(self, rates: Array) -> None:
-        super().__init__(StrictBernoulli(rates), 2)
+        super().__init__(StrictBernoulli(rates), rates.ndim)
 
     def enumerate_support(self, expand: bool = True) -> Any:
         return jnp.arange(2)

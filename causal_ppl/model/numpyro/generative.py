@@ -19,12 +19,13 @@ from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, one_of, whole, within_limit
+from causal_ppl.model.counts import EXTRA_SHAPE
 from causal_ppl.model.numpyro import wide_labels
 from causal_ppl.model.numpyro.arrays import ModelArrays
 from causal_ppl.model.numpyro.block_rates import BlockRates
-from causal_ppl.model.numpyro.distributions import Edges, StrictBernoulli
+from causal_ppl.model.numpyro.distributions import Counts, Edges, StrictBernoulli
 from causal_ppl.model.numpyro.tabulated import MOST_COLUMNS
-from causal_ppl.model.priors import B2_MEDIAN, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
+from causal_ppl.model.priors import B2_MEDIAN, DISPERSION_BOUNDS, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.score import SCALE_BOUNDS
 from causal_ppl.model.scores.interface import Score
@@ -32,19 +33,23 @@ from causal_ppl.model.scores.interface import Score
 MOST_NODES = 2000  # M and G are dense.
 
 
-def hyperpriors() -> dict[str, dist.Distribution]:
+def hyperpriors(layers: tuple[int, ...] = ()) -> dict[str, dist.Distribution]:
+    """Each of several relations has its own leak."""
     log_logistic = dist.TransformedDistribution(dist.Logistic(np.log(B2_MEDIAN), 1.0), dist.transforms.ExpTransform())
     return {
         "alpha": dist.Exponential(1.0),
         "b1": dist.Exponential(1.0),
         "b2": log_logistic,
-        "leak": dist.Beta(*LEAK_SHAPE),
+        "leak": dist.Beta(*LEAK_SHAPE).expand(layers).to_event() if layers else dist.Beta(*LEAK_SHAPE),
         "scale": dist.LogUniform(*SCALE_BOUNDS),
+        "dispersion": dist.LogUniform(*DISPERSION_BOUNDS),
     }
 
 
 def _block_rates(site: str, arrays: ModelArrays, z: Array, hyper: Mapping[str, Any], labels: int) -> Any:
     typical = (hyper["b1"], hyper["b2"]) if arrays.shapes is None else tuple(np.min(arrays.shapes, axis=(0, 1)))
+    if arrays.times is not None:
+        typical = typical[0], typical[1] + EXTRA_SHAPE
     return numpyro.sample(site, BlockRates(*arrays.rate_shapes(z, hyper, labels), typical).to_event())
 
 
@@ -64,23 +69,26 @@ def _labels_and_rates(arrays: ModelArrays, hyper: Mapping[str, Any], *, wide: bo
     of_nodes = drawn[prior.unit]
     rates = _block_rates("wide_M", arrays, of_nodes, hyper, wider * arrays.nodes)
     source = jnp.zeros(arrays.nodes, int).at[z].set(of_nodes)  # A label that no node has takes any rates.
-    return z, numpyro.deterministic("M", rates[source[:, None], source] if rates.ndim else rates)
+    return z, numpyro.deterministic("M", rates[..., source[:, None], source] if rates.ndim else rates)
 
 
-def _observe(arrays: ModelArrays, rates: Array) -> None:
+def _observe(arrays: ModelArrays, rates: Array, dispersion: Any) -> None:
     """A relation's unknown pairs are summed out of the density. Where there is a random key, they are also drawn."""
-    edges = StrictBernoulli(rates)
+    edges: dist.Distribution = StrictBernoulli(rates)
+    seen = arrays.present
+    if arrays.times is not None:
+        edges, seen = Counts(dispersion * arrays.activity, rates), arrays.times
     known = arrays.present | arrays.absent
     key = numpyro.prng_key()
-    graph = jnp.where(known, arrays.present, 0 if key is None else edges.sample(key)).astype(int)
-    numpyro.sample("G", edges.mask(known).to_event(2), obs=graph)
+    graph = jnp.where(known, seen, 0 if key is None else edges.sample(key)).astype(int)
+    numpyro.sample("G", edges.mask(known).to_event(), obs=graph)
 
 
 def generate(arrays: ModelArrays, returns: str = "rates") -> Array:
     """The model itself. Returns each pair's edge rate, or the "graph"."""
     hyper = {
         name: arrays.given[name] if name in arrays.given else numpyro.sample(name, hyperprior)
-        for name, hyperprior in hyperpriors().items()
+        for name, hyperprior in hyperpriors(arrays.layers).items()
     }
     fixed = arrays.present | arrays.absent
     observed = arrays.table is None and np.any(fixed) and returns == "rates"
@@ -88,13 +96,13 @@ def generate(arrays: ModelArrays, returns: str = "rates") -> Array:
     wide = not (observed and np.max(arrays.known) < 0 and arrays.form != "sparse") and wide_labels.are_wanted()
     z, block_rates = _labels_and_rates(arrays, hyper, wide=wide)
     numpyro.deterministic("classes", jnp.cumsum(jnp.bincount(z, length=arrays.nodes) > 0)[z] - 1)
-    rates = arrays.by_pair(jnp.where(arrays.rated(), block_rates, hyper["leak"]))[z[:, None], z]
+    rates = arrays.by_pair(jnp.where(arrays.rated(), block_rates, arrays.leaks(hyper)))[..., z[:, None], z]
     rates = jnp.asarray(numpyro.deterministic("rates", jnp.where(arrays.possible(), rates, 0.0)))
 
     once = rates if arrays.directed else jnp.triu(rates)
     conditions = arrays.log_knowledge(z)
-    if observed:
-        _observe(arrays, once)
+    if observed or arrays.times is not None:
+        _observe(arrays, once, hyper["dispersion"])
     elif wide and arrays.table is not None and returns == "rates" and not wide_labels.is_given("G"):
         wide_labels.summed_graph(arrays, rates, hyper["scale"])
     else:
@@ -106,7 +114,7 @@ def generate(arrays: ModelArrays, returns: str = "rates") -> Array:
         numpyro.factor("knowledge", conditions)
     if returns == "rates":
         return rates
-    return graph if arrays.directed else graph + graph.T
+    return graph if arrays.directed else graph + graph.mT
 
 
 def numpyro_model(
@@ -128,6 +136,9 @@ def numpyro_model(
     and `rates` (each pair's edge probability, which is also returned) are deterministic. An undirected relation uses
     `M` and `G` on and above the diagonal. A bipartite one's row nodes come first, and take the low labels.
 
+    Several relations add a first axis to `leak`, `M`, `G` and `rates`. With counts `G` holds them, there is the site
+    `dispersion`, and a rate is the p of a negative binomial.
+
     With returns="graph" it returns the graph instead, for a likelihood of your own, and a relation's `G` is sampled.
 
     Pass it to NumPyro as any model, or call it inside your own. Called outside any NumPyro handler, where nothing
@@ -144,6 +155,10 @@ def numpyro_model(
         limit = MOST_COLUMNS if isinstance(evidence, Table) else MOST_NODES
         within_limit("numpyro_model", len(evidence.names), limit, "its arrays would be too large. Use fit")
         arrays = ModelArrays.of(Problem.pose(evidence, search=False, prior=prior, score=score, **knowledge))
+        if arrays.times is not None and returns == "graph":
+            raise InputError(
+                'returns="graph" gives 0s and 1s, and this relation has counts. Read it with counts=False.'
+            )
     return generate(arrays, returns) if _PYRO_STACK else partial(generate, arrays, returns)
 
 

@@ -34,8 +34,8 @@ _FADED_EDGE, _FADED_NODE = "#DCDCDC", "#A0A0A0"
 
 
 def suits(result: Result) -> bool:
-    small = len(result.names) <= USUAL_NODES and len(tables.summary_edges(result)) <= USUAL_EDGES
-    return result.relation is None and result.unrolled is None and small
+    is_table = result.relation is None and result.unrolled is None
+    return is_table and len(result.names) <= USUAL_NODES and len(tables.summary_edges(result)) <= USUAL_EDGES
 
 
 class Drawing(NamedTuple):

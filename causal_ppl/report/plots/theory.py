@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from causal_ppl.report import words
-from causal_ppl.report.plots import canvas
+from causal_ppl.report.plots import canvas, relations
 from causal_ppl.results.result import Result
 
 MOST_BOXES = 6
@@ -15,11 +15,18 @@ _MOST_MEMBERS, _MOST_NUMBERED = 6, 20
 
 
 def size(result: Result) -> tuple[float, float]:
+    if result.layers:
+        return relations.panels_size(result)
     return (9.0, 4.6) if result.classes.nunique() <= MOST_BOXES else (9.0, 7.0)
 
 
 def theory(result: Result, *, ax: Axes | None = None) -> Axes:
-    """Classes as boxes and laws as arrows; with more than six classes, or two sides, a grid of the laws' rates."""
+    """Classes as boxes and laws as arrows; with more than six classes, or two sides, a grid of the laws' rates.
+
+    Several relations have a grid each.
+    """
+    if result.layers:
+        return relations.panels(result, canvas.axes(ax, size(result)))
     draw = _diagram if result.classes.nunique() <= MOST_BOXES and not result.sides else _grid
     return draw(result, canvas.axes(ax, size(result)))
 
@@ -42,7 +49,7 @@ def _diagram(result: Result, ax: Axes) -> Axes:
     notes = ["A dotted law is very uncertain."] * bool(laws["vague"].any())
     notes += [f"Not drawn: {words.counted(left_out, 'weak law')}."] * bool(left_out)
     note = " ".join(notes)
-    return canvas.titled(ax, f"Classes, and the chance of an edge {_between(result, 'one')}", note)
+    return canvas.titled(ax, f"Classes, and the {words.rate_name(result)} {_between(result, 'one')}", note)
 
 
 def _arrow(ax: Axes, law: Any, strongest: float, *, head: bool) -> float:
@@ -83,7 +90,8 @@ def _grid(result: Result, ax: Axes) -> Axes:
     rates = np.fmax(rates, rates.T) if result.undirected else rates
     first = int(laws["target_class"].min()) if sides else 0  # of the classes along the foot
     rates = rates[: first or None, first:]
-    ax.figure.colorbar(ax.imshow(rates, cmap=canvas.SHADES, vmin=0, vmax=top), ax=ax, shrink=0.6, label="edge rate")
+    label = "mean count" if words.has_counts(result) else "edge rate"
+    ax.figure.colorbar(ax.imshow(rates, cmap=canvas.SHADES, vmin=0, vmax=top), ax=ax, shrink=0.6, label=label)
 
     labels = canvas.labels(result.names)
     named = [f"{labels[own[0]]}{f' +{len(own) - 1:,}' * (len(own) > 1)}:  {at}" for at, own in members.items()]
@@ -101,4 +109,4 @@ def _grid(result: Result, ax: Axes) -> Axes:
         text = words.number(law.rate).removeprefix("0")
         ink = "white" if law.rate > 0.55 * top else canvas.INK
         ax.text(law.target_class - first, law.source_class, text, ha="center", va="center", fontsize=7, color=ink)
-    return canvas.titled(ax, f"The chance of an edge {_between(result, 'one class')}")
+    return canvas.titled(ax, f"The {words.rate_name(result)} {_between(result, 'one class')}")

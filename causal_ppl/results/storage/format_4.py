@@ -1,6 +1,6 @@
 """Reading format 4, which has all that formats 2 and 3 have, a table's `outline`, and the `effects` and `probes` that
 were asked for. Unless it has `rows`, a label may be {"withheld": its stand-in, "number": whether it is one}.
-A series is stored unrolled, with its `window`.
+A series is stored unrolled, with its `window`. A relation may have `counts` and `layers`.
 
 Every such file must open whole, so edit this only to follow a change of names in memory.
 """
@@ -15,6 +15,7 @@ from causal_ppl.causal.partial_regression import PartialRegression
 from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.data.dependence.clock import Clock
 from causal_ppl.data.dependence.window import Window
+from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.observations import Column, Label, Observations, Withheld, WithheldNumber
 from causal_ppl.data.table.outline import Outline
 from causal_ppl.results.draws import Draws
@@ -29,17 +30,29 @@ def read(header: dict[str, Any], stored: xr.Dataset) -> Result:
     return replace(
         result,
         table=result.table and _table(result.table, header, stored),
-        draws=result.draws and _with_hidden(result.draws, header["draws"], stored),
+        relation=result.relation and _relation(result.relation, header["relation"], stored),
+        draws=result.draws and _draws(result.draws, header["draws"], stored),
         arrays={name: referred(reference, stored) for name, reference in header["arrays"].items()},
         outcome_means={_estimand(part): referred(part["means"], stored) for part in header["effects"]},
         regressions={tuple(part["nodes"]): _regression(part) for part in header["probes"]},
     )
 
 
-def _with_hidden(draws: Draws, part: dict[str, Any], stored: xr.Dataset) -> Draws:
-    if not part.get("children"):
-        return draws
-    return draws.with_hidden(referred(part["children"], stored), referred(part["covariances"], stored))
+def _optional(part: dict[str, Any], stored: xr.Dataset, *names: str) -> dict[str, Any]:
+    return {name: referred(part[name], stored) if part.get(name) else None for name in names}
+
+
+def _relation(relation: Relation, part: dict[str, Any], stored: xr.Dataset) -> Relation:
+    def listed(own: dict[str, Any]) -> dict[str, Any]:
+        return _optional(own, stored, "pairs", "values", "counts") | {"unlisted": own["unlisted"]}
+
+    layers = {own["name"]: replace(relation, notices=(), traits={}, **listed(own)) for own in part.get("layers", ())}
+    return replace(relation, layers=layers, **listed(part))
+
+
+def _draws(draws: Draws, part: dict[str, Any], stored: xr.Dataset) -> Draws:
+    hidden = _optional(part, stored, "children", "covariances")
+    return replace(draws, **_optional(part, stored, "activity")).with_hidden(**hidden)
 
 
 def _table(table: TrainingData, header: dict[str, Any], stored: xr.Dataset) -> TrainingData:
@@ -63,9 +76,7 @@ def _window(part: dict[str, Any]) -> Window:
 
 
 def _rows(rows: Observations, part: dict[str, Any], stored: xr.Dataset) -> Observations:
-    further = ("unit_level", "weights", "steps", "lag")
-    unit_level, weights, steps, lag = (referred(part[name], stored) if part.get(name) else None for name in further)
-    return replace(rows, unit_level=unit_level, weights=weights, steps=steps, lag=lag)
+    return replace(rows, **_optional(part, stored, "unit_level", "weights", "steps", "lag"))
 
 
 def _column(column: Column) -> Column:

@@ -32,7 +32,8 @@ FORMAT_VERSION = 4
 _OWN_GROUPS = ("causal_ppl", "posterior")
 _ATTRIBUTES = ("names", "kind", "method", "settings", "seconds", "notices", "complete", "details")
 _DIRECTIONS = ("settled", "known", "tested", "formed")
-_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "bent", "errors")
+_OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "bent")
+_STACKED = ("errors", "counts")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
 
 
@@ -154,17 +155,21 @@ def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:
 
 def _outright(arrays: dict[str, np.ndarray], variables: _Variables) -> dict[str, Any]:
     for name in arrays:
-        if name not in _OUTRIGHT:
+        if name not in (*_OUTRIGHT, *_STACKED):
             raise ValueError(f"The format has no place for an array {name!r}. That takes a new format.")
     return {name: variables.add(f"arrays.{name}", array) for name, array in arrays.items()}
 
 
+def _listed(relation: Relation, variables: _Variables, title: str) -> dict[str, Any]:
+    arrays = {name: variables.add(f"{title}.{name}", getattr(relation, name)) for name in ("pairs", "values", "counts")}
+    return arrays | {"unlisted": relation.unlisted}
+
+
 def _relation(relation: Relation, variables: _Variables) -> dict[str, Any]:
-    return {
+    layers = enumerate(relation.layers.items())
+    return _listed(relation, variables, "relation") | {
         "names": relation.names,
-        "pairs": variables.add("relation.pairs", relation.pairs),
-        "values": variables.add("relation.values", relation.values),
-        "unlisted": relation.unlisted,
+        "layers": [{"name": name} | _listed(own, variables, f"layers.{at}") for at, (name, own) in layers],
         "notices": relation.notices,
         "directed": relation.directed,
         "sides": relation.sides and {name: getattr(relation.sides, name) for name in ("rows", "columns", "titles")},
@@ -216,6 +221,7 @@ def _draws(draws: Draws, variables: _Variables) -> dict[str, Any]:
         "ordered": draws.ordered,
         "known": variables.add("draws.known", draws.known),
         "shapes": variables.add("draws.shapes", draws.shapes),
+        "activity": variables.add("draws.activity", draws.activity),
         "children": variables.add("draws.children", draws.children),
         "covariances": variables.add("draws.covariances", draws.covariances),
     }

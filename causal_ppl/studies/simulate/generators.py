@@ -188,6 +188,8 @@ def _files(rng: np.random.Generator, options: dict[str, Any]) -> Simulated:
     own = (source, "truth", "classes", "rows" if source == "table" else "hidden", *reading)
     _refuse_others(f"files with {source}", options, own)
     evidence = READERS[source](options[source], **{name: options[name] for name in reading if name in options})
+    if isinstance(evidence, Relation):
+        evidence.refuse_layers("The generator files")
     graph = _true_graph(evidence, options.get("truth"))
     if "classes" in options:
         labels, _ = read_labels(options["classes"], "class")
@@ -243,4 +245,4 @@ def _shuffled(rng: np.random.Generator, relation: Relation) -> Relation:
         sides = replace(sides, rows=tuple(labels[:rows]), columns=tuple(labels[rows:]))
     traits = {name: tuple(values[i] for i in order) for name, values in relation.traits.items()}
     renamed = replace(relation, names=tuple(relation.names[i] for i in order), sides=sides, traits=traits)
-    return renamed.with_pairs(np.argsort(order)[relation.pairs], relation.values, relation.unlisted)
+    return renamed.with_pairs(np.argsort(order)[relation.pairs], relation.numbers, relation.unlisted)

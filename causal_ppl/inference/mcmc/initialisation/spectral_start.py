@@ -12,6 +12,7 @@ from scipy.special import betaln, gammaln, softmax
 
 from causal_ppl.data.relation.pair_codes import PRESENT
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.graphs.dags import flow_order
 
 _DIMENSIONS, _CLUSTERS, _STEPS = 10, 24, 3
 _MOST_FINE = 60
@@ -35,19 +36,19 @@ def _spread_centres(rng: np.random.Generator, points: np.ndarray, most: int) -> 
     return np.array(centres)
 
 
+def _matrix(relation: Relation, chosen: np.ndarray) -> sparse.csr_array:
+    """With a 1 at the chosen ones of the listed pairs."""
+    shape = (len(relation.names),) * 2
+    once = sparse.csr_array((np.ones(chosen.sum(), np.float32), tuple(relation.pairs[chosen].T)), shape)
+    return once if relation.directed else once + once.T
+
+
 class SpectralStart:
     def __init__(self, relation: Relation) -> None:
         self._relation = relation
-        size = len(relation.names)
-
-        def matrix(chosen: np.ndarray) -> sparse.csr_array:
-            once = sparse.csr_array((np.ones(chosen.sum(), np.float32), tuple(relation.pairs[chosen].T)), (size, size))
-            return once if relation.directed else once + once.T
-
-        self._present = matrix(relation.values == PRESENT)
-        self._listed = matrix(
-            (relation.values != relation.default) & ((relation.values != PRESENT) | (relation.unlisted == "unknown"))
-        )
+        self._present = _matrix(relation, relation.values == PRESENT)
+        is_listed = (relation.values != PRESENT) | (relation.unlisted == "unknown")
+        self._listed = _matrix(relation, is_listed & (relation.values != relation.default))
         self._share = 1 if relation.directed else 0.5  # An undirected pair is met in both directions.
         # Edge rates are taken as Beta(1, b2), with the mean of the whole relation.
         self._b2 = (relation.count(0) + 1) / (relation.count(PRESENT) + 1)
@@ -73,9 +74,10 @@ class SpectralStart:
 
         A short chain merges classes far sooner than it finds small ones, such as a hub and the nodes that it serves.
         """
-        neighbours = sparse.hstack([self._present, self._present.T], format="csr", dtype=float)
+        edges = [_matrix(part, part.values == PRESENT) for part in self._relation.parts]
+        neighbours = sparse.hstack([*edges, *(own.T for own in edges)], format="csr", dtype=float)
         size = neighbours.shape[0]
-        count = min(round(2 * size**0.5), size, _MOST_FINE)
+        count = min(round(2 * (size * min(len(edges), 4)) ** 0.5), size, _MOST_FINE)
         basis = rng.normal(size=(size, count))
         for _ in range(8):
             basis = np.linalg.qr(neighbours @ (neighbours.T @ basis))[0]
@@ -133,12 +135,4 @@ class SpectralStart:
         return self._score(pour @ sizes, pour @ present @ pour.T, pour @ absent @ pour.T)
 
     def _ordered(self, labels: np.ndarray) -> np.ndarray:
-        """Take next the class that receives least, for what it sends, from those that remain."""
-        present = self._relation.block_counts(labels)[0]
-        np.fill_diagonal(present, 0)
-        rest = list(range(len(present)))
-        order = []
-        while rest:
-            among = present[np.ix_(rest, rest)]
-            order.append(rest.pop(int(((among.sum(axis=0) + 1) / (among.sum(axis=1) + 1)).argmin())))
-        return np.argsort(order)[labels]
+        return np.argsort(flow_order(self._relation.block_counts(labels)[0]))[labels]

@@ -21,12 +21,13 @@ _KICKS = 2  # rounds of the search over orders that cost about as much as a swee
 
 
 def _first_hyper(problem: Problem) -> np.ndarray:
-    first = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.0}
+    first = {"alpha": 1.0, "b1": 1.0, "b2": B2_MEDIAN, "leak": 0.0, "dispersion": 1.0}
     if problem.score is None:  # A tenth of the density, so that it explains few of the edges.
-        present, absent = (problem.relation.count(value) for value in (PRESENT, ABSENT))
+        present, absent = (problem.relation.total(value) for value in (PRESENT, ABSENT))
         first["leak"] = (present + 1) / (present + absent + 2) / 10
     given = {name: value for name, value in problem.hyperparameters.items() if value is not None}
-    return np.array([(first | given)[name] for name in HYPERPARAMETERS])
+    further = ["leak"] * (problem.layer_count - 1) + ["dispersion"] * (problem.activity is not None)
+    return np.array([(first | given)[name] for name in (*HYPERPARAMETERS, *further)])
 
 
 def _is_strict(problem: Problem) -> bool:
@@ -104,6 +105,8 @@ def _relation_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
     down: a mode of little mass that no move of one node or one class leads out of.
     """
     problem, prior = sweeper.problem, sweeper.prior
+    if problem.layer_count > 1 and not (problem.knowledge.labels or _is_strict(problem)):  # Splits are then too rare.
+        return (yield from fine_warm_up(sweeper, chain, 0, sweeps))
     if len(prior.known) <= SPECTRAL_FROM or problem.knowledge.labels or _is_strict(problem):
         held = prior._replace(inferred=prior.inferred & (np.arange(len(HYPERPARAMETERS)) != LEAK))
         return (yield from sweeper.sweeps(chain, sweeps // 10, prior=held))

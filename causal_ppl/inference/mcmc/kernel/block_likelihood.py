@@ -1,7 +1,8 @@
-"""A block's sufficient statistics, and their Beta-Bernoulli likelihood.
+"""A block's sufficient statistics, and their likelihood with the block's rate integrated out.
 
-A block is all the pairs from one class to another. The moves on classes only add and subtract its statistics, so
-another kind of evidence needs other functions here, and another `state.STATISTICS`.
+A block is all the pairs from one class to another in one layer, which is one of the relations that share the classes.
+The moves on classes only add and subtract its statistics. For 0s and 1s those are numbers of pairs. For counts (see
+`model.counts`), PRESENT is their sum, and ABSENT sums the known pairs' products of activities.
 """
 
 import math
@@ -9,16 +10,48 @@ import math
 import numpy as np
 
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.inference.mcmc.kernel.state import DISPERSION, LEAK, STATISTICS, Blocks
 from causal_ppl.jit.kernels import inlined, log_gamma
+from causal_ppl.model.counts import ACTIVITY_STEPS, EXTRA_SHAPE
 
-Pairs = tuple[int, int, int]  # how many are ABSENT, PRESENT and UNKNOWN, indexed by those codes
+Pairs = tuple[int, int, int]  # the statistics, indexed by ABSENT, PRESENT and UNKNOWN
 NO_PAIRS = (0, 0, 0)
 
 
 @inlined
-def pairs_at(counts: np.ndarray, i: int, j: int) -> Pairs:
+def _or(value: int | None, default: int) -> int:
+    """Numba leaves out the branch on an argument that is None, so the default is then a constant."""
+    if value is None:
+        return default
+    return value
+
+
+@inlined
+def layer_count(blocks: Blocks) -> int:
+    return _or(blocks.layers, 1)
+
+
+@inlined
+def statistic_count(blocks: Blocks) -> int:
+    return STATISTICS * layer_count(blocks)
+
+
+@inlined
+def has_counts(blocks: Blocks) -> bool:
+    return _or(blocks.layers, 0) > 0 and len(blocks.activity) > 0
+
+
+@inlined
+def absence(blocks: Blocks) -> float:
+    """What one unit of the statistic ABSENT adds to a Beta's second shape."""
+    return blocks.hyper[DISPERSION] / ACTIVITY_STEPS**2 if has_counts(blocks) else 1.0
+
+
+@inlined
+def pairs_at(counts: np.ndarray, i: int, j: int, layer: int) -> Pairs:
     cell = counts[np.uintp(i), np.uintp(j)]  # Unsigned, so that Numba does not test for an index from the end.
-    return cell[0], cell[1], cell[2]
+    first = STATISTICS * layer
+    return cell[np.uintp(first)], cell[np.uintp(first + 1)], cell[np.uintp(first + 2)]
 
 
 @inlined
@@ -27,20 +60,24 @@ def plus(first: Pairs, second: Pairs) -> Pairs:
 
 
 @inlined
-def undirected_pairs(counts: np.ndarray, a: int, b: int) -> Pairs:
+def undirected_pairs(counts: np.ndarray, a: int, b: int, layer: int) -> Pairs:
     """Inside a class, the two directions of a pair fall in the same block."""
-    pairs = pairs_at(counts, a, b)
+    pairs = pairs_at(counts, a, b, layer)
     shift = int(a == b)
     return pairs[0] >> shift, pairs[1] >> shift, pairs[2] >> shift
 
 
 @inlined
-def log_marginal(memo: np.ndarray, b1: float, b2: float, pairs: Pairs, maximise: bool) -> float:
+def log_marginal(blocks: Blocks, b1: float, b2: float, pairs: Pairs, maximise: bool) -> float:
     """log B(b1 + present, b2 + absent): the rate is integrated out, up to the Beta prior's own constant.
 
     It is convex in the number of edges, so a search does best by giving all unknown entries the commoner value.
     """
     absent, present, unknown = pairs
+    memo = blocks.memo
+    if has_counts(blocks):
+        second = b2 + EXTRA_SHAPE + absence(blocks) * absent
+        return log_gamma(memo, 0, b1, present) + math.lgamma(second) - math.lgamma(b1 + present + second)
     if maximise:
         if b1 + present > b2 + absent:
             present += unknown
@@ -51,10 +88,11 @@ def log_marginal(memo: np.ndarray, b1: float, b2: float, pairs: Pairs, maximise:
 
 
 @inlined
-def logs_at_rate(rate: float, maximise: bool) -> tuple[float, float, float]:
-    """The log probability of one pair of each kind, for `log_likelihood`."""
+def leak_logs(blocks: Blocks, layer: int, maximise: bool) -> tuple[float, float, float]:
+    """The log probability of a unit of each statistic inside a class or against the order, for `log_likelihood`."""
+    rate = blocks.hyper[LEAK + layer]
     present = math.log(rate) if rate > 0 else -math.inf
-    absent = math.log1p(-rate)
+    absent = absence(blocks) * math.log1p(-rate)
     return absent, present, max(present, absent) if maximise else 0.0
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
+from causal_ppl.inference.mcmc.kernel.block_likelihood import has_counts, layer_count, statistic_count
 from causal_ppl.inference.mcmc.kernel.state import (
     CLASSES,
     EDGES,
@@ -28,16 +29,17 @@ class OutOfRoom(Exception):
 
 
 @inlined
-def _as_unlisted(blocks: Blocks, links: np.ndarray, unlisted: int) -> None:
-    for c in range(blocks.totals[CLASSES]):
-        for value in range(STATISTICS):
-            links[c, OUT, value] = links[c, IN, value] = blocks.sizes[c] * (value == unlisted)
+def _as_unlisted(links: np.ndarray, c: int, layer: int, unlisted: int, outward: int, inward: int) -> None:
+    for value in range(STATISTICS * layer, STATISTICS * (layer + 1)):
+        links[c, OUT, value] = outward * (value == unlisted)
+        links[c, IN, value] = inward * (value == unlisted)
 
 
 @compiled
 def count_edges(blocks: Blocks, parents: np.ndarray, children: np.ndarray, links: np.ndarray) -> None:
     """Fill in `links` for a node that is in no class, from the masks of its edges."""
-    _as_unlisted(blocks, links, ABSENT)
+    for c in range(blocks.totals[CLASSES]):
+        _as_unlisted(links, c, 0, ABSENT, blocks.sizes[c], blocks.sizes[c])
     for other, c in enumerate(blocks.classes):
         if (parents[other] | children[other]) and c != NO_CLASS:
             way = IN if parents[other] else OUT
@@ -53,15 +55,31 @@ def count_links(evidence: Any, parents: np.ndarray, blocks: Blocks, node: int, l
 
 @count_links.register
 def _in_relation(evidence: ListedPairs, parents: np.ndarray, blocks: Blocks, node: int, links: np.ndarray) -> None:
-    _as_unlisted(blocks, links, evidence.unlisted)
-    for c in range(blocks.totals[CLASSES] if evidence.rows < len(blocks.classes) else 0):
-        if blocks.sides[c] == (node >= evidence.rows):
-            links[c, OUT, evidence.unlisted] = links[c, IN, evidence.unlisted] = 0
+    for c in range(blocks.totals[CLASSES]):
+        outward = inward = blocks.sizes[c]
+        if has_counts(blocks):
+            outward = blocks.activity[node, OUT] * blocks.class_activity[IN, c]
+            inward = blocks.activity[node, IN] * blocks.class_activity[OUT, c]
+        if evidence.rows < len(blocks.classes) and blocks.sides[c] == (node >= evidence.rows):
+            outward = inward = 0
+        for layer in range(layer_count(blocks)):
+            _as_unlisted(links, c, layer, evidence.unlisted[layer], outward, inward)
+    unlisted = evidence.unlisted[0]
     for entry in range(evidence.start[node], evidence.start[node + 1]):
-        c = blocks.classes[evidence.other[entry]]
-        if c != NO_CLASS:
-            links[c, evidence.way[entry], evidence.value[entry]] += 1
-            links[c, evidence.way[entry], evidence.unlisted] -= 1
+        other = evidence.other[entry]
+        c = blocks.classes[other]
+        if c == NO_CLASS:
+            continue
+        way = evidence.way[entry]
+        value = evidence.value[entry]
+        weight = 1
+        if layer_count(blocks) > 1:
+            unlisted = evidence.unlisted[value // STATISTICS]
+        if has_counts(blocks):
+            weight = blocks.activity[node, way] * blocks.activity[other, 1 - way]
+            links[c, way, value // STATISTICS * STATISTICS + PRESENT] += evidence.times[entry]
+        links[c, way, value] += weight
+        links[c, way, unlisted] -= weight
 
 
 @count_links.register
@@ -77,7 +95,7 @@ def add_links(prior: ClassPrior, blocks: Blocks, own: int, links: np.ndarray, si
     for c in range(blocks.totals[CLASSES]):
         edges += links[c, OUT, PRESENT] + links[c, IN, PRESENT]
         if not prior.sparse:
-            for value in range(STATISTICS):
+            for value in range(statistic_count(blocks)):
                 counts[own, c, value] += sign * links[c, OUT, value]
                 counts[c, own, value] += sign * links[c, IN, value]
     blocks.totals[EDGES] += sign * edges
@@ -107,15 +125,18 @@ def move_class(prior: ClassPrior, blocks: Blocks, source: int, target: int) -> N
     _rotate(blocks.sizes, source, target, step)
     _rotate(blocks.labels, source, target, step)
     _rotate(blocks.sides, source, target, step)
+    for way in range(2 * has_counts(blocks)):
+        _rotate(blocks.class_activity[way], source, target, step)
     if not prior.sparse:
-        rows = blocks.counts.reshape(len(blocks.counts), STATISTICS * len(blocks.counts))
+        width = statistic_count(blocks)
+        rows = blocks.counts.reshape(len(blocks.counts), width * len(blocks.counts))
         for a in range(count):
-            for value in range(STATISTICS):
-                _rotate(rows[a], STATISTICS * source + value, STATISTICS * target + value, STATISTICS * step)
+            for value in range(width):
+                _rotate(rows[a], width * source + value, width * target + value, width * step)
         for a in range(source, target, step):
             this = rows[a]
             following = rows[a + step]
-            for i in range(STATISTICS * count):
+            for i in range(width * count):
                 this[i], following[i] = following[i], this[i]
 
 
@@ -141,11 +162,19 @@ def close_class(prior: ClassPrior, blocks: Blocks, position: int) -> None:
 
 
 @inlined
+def seat(blocks: Blocks, node: int, own: int, sign: int) -> None:
+    """Count a node into a class, or with the sign -1 out of it."""
+    blocks.classes[node] = own if sign > 0 else NO_CLASS
+    blocks.sizes[own] += sign
+    for way in range(2 * has_counts(blocks)):
+        blocks.class_activity[way, own] += sign * blocks.activity[node, way]
+
+
+@inlined
 def lift(blocks: Blocks, node: int) -> int:
     """Take a node out of its class, which is returned. Its links are still counted there."""
     own = blocks.classes[node]
-    blocks.classes[node] = NO_CLASS
-    blocks.sizes[own] -= 1
+    seat(blocks, node, own, -1)
     return own
 
 
@@ -157,7 +186,7 @@ def leave(prior: ClassPrior, blocks: Blocks, own: int, links: np.ndarray) -> int
         return 2 * own + 1
     close_class(prior, blocks, own)
     for c in range(own, blocks.totals[CLASSES]):
-        for value in range(STATISTICS):
+        for value in range(statistic_count(blocks)):
             links[c, OUT, value], links[c, IN, value] = links[c + 1, OUT, value], links[c + 1, IN, value]
     return 2 * own
 
@@ -168,15 +197,14 @@ def join(prior: ClassPrior, blocks: Blocks, node: int, place: int, links: np.nda
     own = place // 2
     if place % 2 == 0:
         for c in range(blocks.totals[CLASSES], own, -1):
-            for value in range(STATISTICS):
+            for value in range(statistic_count(blocks)):
                 links[c, OUT, value], links[c, IN, value] = links[c - 1, OUT, value], links[c - 1, IN, value]
-        for value in range(STATISTICS):
+        for value in range(statistic_count(blocks)):
             links[own, OUT, value] = links[own, IN, value] = 0
         open_class(prior, blocks, own)
     add_links(prior, blocks, own, links, 1)
-    blocks.classes[node] = own
+    seat(blocks, node, own, 1)
     blocks.sides[own] = node >= prior.rows
-    blocks.sizes[own] += 1
 
 
 @compiled
@@ -189,6 +217,8 @@ def copy_blocks(prior: ClassPrior, source: Blocks, target: Blocks) -> None:
         target.hyper[i] = source.hyper[i]
     for a in range(count):
         target.sizes[a], target.labels[a], target.sides[a] = source.sizes[a], source.labels[a], source.sides[a]
+        for way in range(2 * has_counts(source)):
+            target.class_activity[way, a] = source.class_activity[way, a]
         for b in range(0 if prior.sparse else count):
-            for value in range(STATISTICS):
+            for value in range(statistic_count(source)):
                 target.counts[a, b, value] = source.counts[a, b, value]

@@ -1,6 +1,7 @@
 """log P(z) and log P(G | z), with every edge rate integrated out; and how they change when a node takes a place."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +9,12 @@ from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.inference.mcmc.kernel.block_likelihood import (
     NO_PAIRS,
     Pairs,
+    absence,
+    has_counts,
+    layer_count,
+    leak_logs,
     log_likelihood,
     log_marginal,
-    logs_at_rate,
     pairs_at,
     plus,
     undirected_pairs,
@@ -22,13 +26,14 @@ from causal_ppl.inference.mcmc.kernel.state import (
     CLASSES,
     EDGES,
     IN,
-    LEAK,
     OUT,
     Blocks,
     ClassPrior,
+    ListedPairs,
+    ScoredTable,
     Temperature,
 )
-from causal_ppl.jit.kernels import compiled, inlined, log_gamma
+from causal_ppl.jit.kernels import by_type, compiled, inlined, log_gamma
 
 
 @inlined
@@ -44,8 +49,8 @@ def shape(prior: ClassPrior, blocks: Blocks, a: int, b: int) -> tuple[float, flo
 def block_change(prior: ClassPrior, blocks: Blocks, a: int, b: int, before: Pairs, extra: Pairs) -> float:
     """The log probability of `extra` pairs from class a to class b, given the pairs `before`."""
     b1, b2 = shape(prior, blocks, a, b)
-    after = log_marginal(blocks.memo, b1, b2, plus(before, extra), prior.maximise)
-    return after - log_marginal(blocks.memo, b1, b2, before, prior.maximise)
+    after = log_marginal(blocks, b1, b2, plus(before, extra), prior.maximise)
+    return after - log_marginal(blocks, b1, b2, before, prior.maximise)
 
 
 @compiled
@@ -53,18 +58,13 @@ def block_score(prior: ClassPrior, blocks: Blocks, a: int, b: int, pairs: Pairs)
     return block_change(prior, blocks, a, b, NO_PAIRS, pairs)
 
 
-@inlined
-def leak_logs(prior: ClassPrior, blocks: Blocks) -> tuple[float, float, float]:
-    """For the pairs that lie inside a class or against the order."""
-    return logs_at_rate(blocks.hyper[LEAK], prior.maximise)
-
-
 @compiled
-def leaked_pairs(prior: ClassPrior, blocks: Blocks) -> Pairs:
+def leaked_pairs(prior: ClassPrior, blocks: Blocks, layer: int) -> Pairs:
+    """Those that lie inside a class or against the order."""
     total = NO_PAIRS
     for a in range(blocks.totals[CLASSES] if prior.ordered and not prior.sparse else 0):
         for b in range(a + 1):
-            total = plus(total, pairs_at(blocks.counts, a, b))
+            total = plus(total, pairs_at(blocks.counts, a, b, layer))
     return total
 
 
@@ -75,17 +75,48 @@ def sparse_pairs(blocks: Blocks, edges: int) -> Pairs:
     return size * (size - 1) // 2 - edges, edges, 0
 
 
+@inlined
+def _block_pairs(prior: ClassPrior, blocks: Blocks, a: int, b: int, layer: int) -> Pairs:
+    return undirected_pairs(blocks.counts, a, b, layer) if prior.undirected else pairs_at(blocks.counts, a, b, layer)
+
+
 @compiled
 def log_edges(prior: ClassPrior, blocks: Blocks) -> float:
-    """log P(G | z), for the entries that are observed or drawn."""
+    """log P(G | z), for the entries that are observed or drawn, without `log_coefficients`."""
     if prior.sparse:
         return block_score(prior, blocks, 0, 0, sparse_pairs(blocks, blocks.totals[EDGES]))
-    total = log_likelihood(leak_logs(prior, blocks), leaked_pairs(prior, blocks))
+    total = 0.0
+    for layer in range(layer_count(blocks)):
+        total += log_likelihood(leak_logs(blocks, layer, prior.maximise), leaked_pairs(prior, blocks, layer))
     for a in range(blocks.totals[CLASSES]):
         for b in range(a + 1 if prior.ordered else a if prior.undirected else 0, blocks.totals[CLASSES]):
-            pairs = undirected_pairs(blocks.counts, a, b) if prior.undirected else pairs_at(blocks.counts, a, b)
-            total += block_change(prior, blocks, a, b, NO_PAIRS, pairs)
+            for layer in range(layer_count(blocks)):
+                total += block_change(prior, blocks, a, b, NO_PAIRS, _block_pairs(prior, blocks, a, b, layer))
     return total
+
+
+@by_type
+def log_coefficients(evidence: Any, prior: ClassPrior, blocks: Blocks) -> float:
+    """The factor of the counts' likelihood that depends on the dispersion, and not on the classes."""
+    raise NotImplementedError
+
+
+@log_coefficients.register
+def _of_relation(evidence: ListedPairs, prior: ClassPrior, blocks: Blocks) -> float:
+    total = 0.0
+    for node in range(len(blocks.classes) * has_counts(blocks)):
+        for entry in range(evidence.start[node], evidence.start[node + 1]):
+            other = evidence.other[entry]
+            times = evidence.times[entry]
+            if times and evidence.way[entry] == OUT and (node < other or not prior.undirected):
+                size = absence(blocks) * blocks.activity[node, OUT] * blocks.activity[other, IN]
+                total += math.lgamma(size + times) - math.lgamma(size) - math.lgamma(1.0 + times)
+    return total
+
+
+@log_coefficients.register
+def _of_table(evidence: ScoredTable, prior: ClassPrior, blocks: Blocks) -> float:
+    return 0.0
 
 
 @compiled
@@ -121,51 +152,64 @@ def seating_gain(prior: ClassPrior, blocks: Blocks, place: int) -> float:
     return 2 * math.log(others + 1) if prior.paper else math.log(others)
 
 
+@inlined
+def _class_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, own: int, c: int, way: int, turn: int) -> float:
+    """The log probability of a node's links with class c, one way, if it joins class `own`.
+
+    Of several layers, turn 0 takes those in which it has an edge there, and turn 1 the others.
+    """
+    a, b = (own, c) if way == OUT else (c, own)
+    total = 0.0
+    for layer in range(layer_count(blocks)):
+        extra = pairs_at(links, c, way, layer)
+        if layer_count(blocks) > 1 and (extra[PRESENT] == 0) != turn:
+            continue
+        before = _block_pairs(prior, blocks, a, b, layer)
+        if way == OUT and c == own and not prior.undirected:  # The outward pairs come on top of the inward ones.
+            before = plus(before, pairs_at(links, c, IN, layer))
+        total += block_change(prior, blocks, a, b, before, extra)
+    return total
+
+
 @compiled
 def block_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int, floor: float) -> float:
     """The log probability of a node's links at a place, without those that leak; or some number below `floor`.
 
-    Each block adds a log probability, so the sum only falls and can be given up early.
+    Each block adds a log probability, so the sum only falls and can be given up early. Edges make it fall fastest.
     """
     count = blocks.totals[CLASSES]
-    counts = blocks.counts
     total = 0.0
     own = place // 2 if place % 2 else count
-    if prior.undirected:
-        for c in range(count):
-            total += block_change(prior, blocks, own, c, undirected_pairs(counts, own, c), pairs_at(links, c, OUT))
+    for turn in range(min(layer_count(blocks), 2)):
+        for c in range(0 if prior.undirected else place // 2 if prior.ordered else count):
+            total += _class_gain(prior, blocks, links, own, c, IN, turn)
             if total < floor:
-                break
-        return total
-    for c in range(place // 2 if prior.ordered else count):
-        total += block_change(prior, blocks, c, own, pairs_at(counts, c, own), pairs_at(links, c, IN))
-        if total < floor:
-            return total
-    for c in range((place + 1) // 2 if prior.ordered else 0, count):
-        before = pairs_at(counts, own, c)
-        if c == own:  # Inside an unordered class, the outward pairs come on top of the inward ones.
-            before = plus(before, pairs_at(links, c, IN))
-        total += block_change(prior, blocks, own, c, before, pairs_at(links, c, OUT))
-        if total < floor:
-            return total
+                return total
+        for c in range((place + 1) // 2 if prior.ordered else 0, count):
+            total += _class_gain(prior, blocks, links, own, c, OUT, turn)
+            if total < floor:
+                return total
     return total
 
 
 @compiled
 def leak_gain(prior: ClassPrior, blocks: Blocks, links: np.ndarray, place: int) -> float:
     """The log probability of a node's links that, at this place, lie inside its class or run against the order."""
-    total = NO_PAIRS
-    for c in range(blocks.totals[CLASSES] if prior.ordered else 0):
-        if 2 * c + 1 <= place:
-            total = plus(total, pairs_at(links, c, OUT))
-        if 2 * c + 1 >= place:
-            total = plus(total, pairs_at(links, c, IN))
-    return log_likelihood(leak_logs(prior, blocks), total)
+    total = 0.0
+    for layer in range(layer_count(blocks) * prior.ordered):
+        leaked = NO_PAIRS
+        for c in range(blocks.totals[CLASSES]):
+            if 2 * c + 1 <= place:
+                leaked = plus(leaked, pairs_at(links, c, OUT, layer))
+            if 2 * c + 1 >= place:
+                leaked = plus(leaked, pairs_at(links, c, IN, layer))
+        total += log_likelihood(leak_logs(blocks, layer, prior.maximise), leaked)
+    return total
 
 
 @inlined
 def edge_odds(prior: ClassPrior, blocks: Blocks, a: int, b: int, present: int, absent: int) -> float:
     """The odds of one more edge from class a to class b, once these numbers of its pairs are left out."""
     b1, b2 = shape(prior, blocks, a, b)
-    pairs = sparse_pairs(blocks, blocks.totals[EDGES]) if prior.sparse else pairs_at(blocks.counts, a, b)
+    pairs = sparse_pairs(blocks, blocks.totals[EDGES]) if prior.sparse else pairs_at(blocks.counts, a, b, 0)
     return (b1 + (pairs[PRESENT] - present)) / (b2 + (pairs[ABSENT] - absent))

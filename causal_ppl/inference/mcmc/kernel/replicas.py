@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causal_ppl.inference.mcmc.kernel.blocks import add_links, check_room, count_links
+from causal_ppl.inference.mcmc.kernel.block_likelihood import has_counts, statistic_count
+from causal_ppl.inference.mcmc.kernel.blocks import add_links, check_room, count_links, seat
 from causal_ppl.inference.mcmc.kernel.graph import rescore
 from causal_ppl.inference.mcmc.kernel.state import (
     CLASSES,
@@ -22,6 +23,8 @@ from causal_ppl.inference.mcmc.kernel.state import (
 )
 from causal_ppl.jit.kernels import by_type, compiled, log_gamma_memo
 
+NO_ACTIVITY = np.zeros((0, 2), np.int64)
+
 
 class Replicas(NamedTuple):
     """Each array of `blocks` and `graph` has one more axis in front. Its last two entries are scratch space."""
@@ -37,11 +40,19 @@ class Replicas(NamedTuple):
 
     @classmethod
     def of(
-        cls, classes: np.ndarray, hyper: np.ndarray, parents: np.ndarray, unknowns: np.ndarray, room: int
+        cls,
+        classes: np.ndarray,
+        hyper: np.ndarray,
+        parents: np.ndarray,
+        unknowns: np.ndarray,
+        room: int,
+        layers: int | None,
+        activity: np.ndarray,
     ) -> "Replicas":
         """From [replica, ...] arrays, with `room` - 1 classes at most. A kernel works out the rest by `recount`."""
         count, size = classes.shape
         columns = parents.shape[1]
+        statistics = STATISTICS * (layers or 1)
 
         def padded(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array, array[:1], array[:1]])
@@ -57,8 +68,11 @@ class Replicas(NamedTuple):
             zeros(size + 2),
             zeros(size + 2) + NO_CLASS,
             zeros(size + 2, dtype=bool),
-            zeros(room, room, STATISTICS),
+            zeros(room, room, statistics),
+            zeros(2, size + 2 if len(activity) else 0),
             memo,
+            layers,
+            activity,
         )
         graph = Graph(
             padded(parents), padded(unknowns), zeros(columns, dtype=float), zeros(columns, columns, dtype=float)
@@ -66,7 +80,7 @@ class Replicas(NamedTuple):
         return cls(
             blocks,
             graph,
-            np.zeros((size + 2, 2, STATISTICS), np.int64),
+            np.zeros((size + 2, 2, statistics), np.int64),
             np.zeros((2, 2 * size + 3)),
             np.zeros((3, size), np.int64),
             np.zeros((4, columns + 1)),
@@ -78,7 +92,8 @@ class Replicas(NamedTuple):
 @compiled
 def _blocks_at(stack: Blocks, i: int, memo: np.ndarray) -> Blocks:
     classes, sizes, labels, sides = stack.classes[i], stack.sizes[i], stack.labels[i], stack.sides[i]
-    return Blocks(classes, stack.hyper[i], stack.totals[i], sizes, labels, sides, stack.counts[i], memo)
+    hyper, totals, counts, summed = stack.hyper[i], stack.totals[i], stack.counts[i], stack.class_activity[i]
+    return Blocks(classes, hyper, totals, sizes, labels, sides, counts, summed, memo, stack.layers, stack.activity)
 
 
 @compiled
@@ -124,8 +139,10 @@ def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scra
     wanted = scratch.nodes[0]
     for c in range(blocks.totals[CLASSES]):
         blocks.sizes[c], blocks.labels[c] = 0, NO_CLASS
+        for way in range(2 * has_counts(blocks)):
+            blocks.class_activity[way, c] = 0
         for other in range(0 if prior.sparse else blocks.totals[CLASSES]):
-            for value in range(STATISTICS):
+            for value in range(statistic_count(blocks)):
                 blocks.counts[c, other, value] = 0
     blocks.totals[CLASSES] = blocks.totals[EDGES] = 0
     for node, own in enumerate(blocks.classes):
@@ -138,6 +155,5 @@ def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scra
     for node, own in enumerate(wanted):
         count_links(evidence, graph.parents, blocks, node, scratch.links)
         add_links(prior, blocks, own, scratch.links, 1)
-        blocks.classes[node] = own
-        blocks.sizes[own] += 1
+        seat(blocks, node, own, 1)
     _score_graph(evidence, graph)

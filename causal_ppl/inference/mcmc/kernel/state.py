@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 HYPERPARAMETERS = ("alpha", "b1", "b2", "leak")
-ALPHA, B1, B2, LEAK = range(4)
-STATISTICS = 3  # the last axis of counts, which `block_likelihood` reads
+ALPHA, B1, B2, LEAK = range(4)  # The leaks of any further layers follow.
+DISPERSION = -1  # of counts
+STATISTICS = 3  # of each layer, along the last axis of counts; `block_likelihood` reads them
 OUT, IN = range(2)
 CLASSES, EDGES = range(2)
 FORBIDDEN, FREE, REQUIRED = range(3)
@@ -55,7 +56,8 @@ class ListedPairs(NamedTuple):
     other: np.ndarray  # [entry] the node at the other end
     way: np.ndarray  # [entry] OUT or IN
     value: np.ndarray  # [entry] the statistic that the pair counts towards
-    unlisted: int  # the same for every other possible pair
+    times: np.ndarray  # [entry] its count; empty without counts
+    unlisted: np.ndarray  # [layer] the statistic of every other possible pair
     rows: int  # as in ClassPrior
 
 
@@ -99,7 +101,11 @@ class Blocks(NamedTuple):
     labels: np.ndarray  # [class] as in `ClassPrior.known`
     sides: np.ndarray  # [class] bool: its nodes are on a bipartite relation's second side
     counts: np.ndarray  # [class, class, value]; unused under a sparse prior
+    class_activity: np.ndarray  # [way, class] summed over its nodes
+    # The rest is not part of the state.
     memo: np.ndarray  # for `log_gamma`
+    layers: Any  # how many relations share the classes. None compiles a kernel for one relation of 0s and 1s alone.
+    activity: np.ndarray  # [node, way] in ACTIVITY_STEPS; empty without counts
 
 
 class Graph(NamedTuple):

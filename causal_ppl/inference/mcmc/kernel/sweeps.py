@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from causal_ppl.inference.mcmc.kernel import state as names
-from causal_ppl.inference.mcmc.kernel.density import log_classes, log_edges
+from causal_ppl.inference.mcmc.kernel.density import log_classes, log_coefficients, log_edges
 from causal_ppl.inference.mcmc.kernel.moves import hidden_causes
 from causal_ppl.inference.mcmc.kernel.moves.class_order import redraw_order
 from causal_ppl.inference.mcmc.kernel.moves.hyperparameters import update_hyperparameters
@@ -59,8 +59,9 @@ class Recording(NamedTuple):
 
 
 @compiled
-def _measure(prior: ClassPrior, state: State, terms: np.ndarray) -> None:
-    terms[0], terms[1] = log_classes(prior, state.blocks), log_edges(prior, state.blocks)
+def _measure(prior: ClassPrior, evidence: Any, state: State, terms: np.ndarray) -> None:
+    terms[0] = log_classes(prior, state.blocks)
+    terms[1] = log_edges(prior, state.blocks) + log_coefficients(evidence, prior, state.blocks)
     terms[2], terms[3] = 0.0, -state.blocks.totals[EDGES]
     for score in state.graph.scores:
         terms[2] += score
@@ -192,7 +193,7 @@ def _run_sweeps(
             for _ in range(schedule[names.CLASS_ORDER]):
                 redraw_order(rng, target, state)
             if rungs > 1 or wanted:
-                _measure(work.prior, state, ladder.terms[index])
+                _measure(work.prior, work.evidence, state, ladder.terms[index])
             if causes is not None and rung == 0 and present:
                 ladder.terms[index, 2] += hidden.log_ratio[0]
                 ladder.terms[index, 2] += hidden_causes.log_prior(work.evidence.scorer, hidden)

@@ -38,7 +38,7 @@ def _table_seconds(problem: Problem) -> float:
 
 def warm_up_length(problem: Problem) -> int:
     if problem.score is None:
-        return int(np.clip(100_000 // len(problem.start), 20, 1000))
+        return int(np.clip(100_000 // (len(problem.start) * problem.layer_count), 20, 1000))
     return int(np.clip(_table_seconds(problem) / _table_sweep_seconds(problem) / 8, 120, 1200))
 
 
@@ -72,5 +72,7 @@ def orders(sweeps: int, *, stopped: bool) -> int:
 def relation_sweep_seconds(problem: Problem, classes: int) -> float:
     assert isinstance(problem.prior, BlockPrior)
     both_ways = problem.relation.kind == "directed" and not problem.prior.ordered
-    blocks = (classes + 1) ** 2 * (1 + both_ways)
-    return len(problem.start) * (2e-6 + 1.2e-8 * blocks) + 1e-8 * len(problem.relation.pairs)
+    blocks = (classes + 1) ** 2 * (1 + both_ways) * problem.layer_count
+    listed = sum(len(part.pairs) for part in problem.relation.parts)
+    block_seconds, pair_seconds = (8e-8, 4e-7) if problem.relation.has_counts else (1.2e-8, 1e-8)
+    return len(problem.start) * (2e-6 + block_seconds * blocks) + pair_seconds * listed

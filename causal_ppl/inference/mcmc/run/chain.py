@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from causal_ppl.inference.mcmc.kernel.replicas import Replicas
+from causal_ppl.inference.mcmc.kernel.replicas import NO_ACTIVITY, Replicas
 from causal_ppl.inference.mcmc.kernel.state import MOVES
 from causal_ppl.model.scores.interface import NO_EQUATIONS
 
@@ -52,8 +52,8 @@ class Chain:
         states = self.classes[rung], self.hyper[rung], self.parents[rung], self.unknowns[rung], self.latent[rung]
         return Chain(self.sweeps, self.stream, *states, *_no_counts(count), self.records, self.equations)
 
-    def replicas(self, room: int) -> Replicas:
-        return Replicas.of(self.classes, self.hyper, self.parents, self.unknowns, room)
+    def replicas(self, room: int, layers: int | None = None, activity: np.ndarray = NO_ACTIVITY) -> Replicas:
+        return Replicas.of(self.classes, self.hyper, self.parents, self.unknowns, room, layers, activity)
 
     @cached_property
     def draws(self) -> Samples:

@@ -76,6 +76,13 @@ def _read(path: Path) -> tuple[xr.Dataset, dict[str, Any]]:
     return stored, json.loads(stored["header"].to_numpy().tobytes())
 
 
+def saved_method(path: Any) -> str | None:
+    try:
+        return _read(Path(path).expanduser())[1]["call"]["method"]
+    except (TypeError, *_UNREADABLE):
+        return None
+
+
 def ran_without_hidden_causes(path: Any) -> bool:
     """Whether the run began in format 1, whose default allowed none. The same call then goes on without."""
     try:

@@ -97,6 +97,8 @@ class Sampling(Plan):
         limit = self._iterations or budget.step_limit(self.problem, classes, confounded=confounded)
         size = len(self.problem.start)
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
+        if self.setup.layers:  # Each draw then takes long to read.
+            usual = int(np.clip(4e6 // (size**2 * self.setup.layers), min(usual, 200), min(usual, 1000)))
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
         run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
         inverse_temperatures = tempering.first_ladder(self.problem, self._temperatures or 1)

@@ -4,8 +4,10 @@ import copy
 
 import numpy as np
 
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.inference.mcmc.kernel.moves import whole_graph
+from causal_ppl.inference.mcmc.kernel.replicas import NO_ACTIVITY
 from causal_ppl.inference.mcmc.kernel.state import (
     HYPERPARAMETERS,
     IN,
@@ -16,6 +18,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
     ListedPairs,
     ScoredTable,
 )
+from causal_ppl.model.counts import ACTIVITY_STEPS
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.hidden import HiddenCauses
@@ -40,20 +43,27 @@ def _class_prior(problem: Problem, maximise: bool) -> ClassPrior:
     )
 
 
+def _entries(part: Relation, layer: int) -> np.ndarray:
+    """[4, pair] the source, the target, the statistic and the count of the pairs that are unlike the unlisted ones."""
+    values = np.where(part.values == PRESENT, ABSENT, part.values) if part.has_counts else part.values
+    statistics = STATISTICS * layer + values.astype(int) % STATISTICS
+    return np.vstack([part.pairs.T, statistics, part.numbers.clip(0)])[:, part.values != part.default]
+
+
 def _listed_pairs(relation: Relation) -> ListedPairs:
-    listed = relation.values != relation.default
-    source, target = relation.pairs[listed].T
-    value = relation.values[listed] % STATISTICS
+    entries = np.hstack([_entries(part, layer) for layer, part in enumerate(relation.parts)])
     if relation.kind != "directed":
-        source, target, value = np.concatenate([source, target]), np.concatenate([target, source]), np.tile(value, 2)
+        entries = np.hstack([entries, entries[[1, 0, 2, 3]]])
+    source, target, value, times = entries
     owner = np.concatenate([source, target])
     by_owner = np.argsort(owner, kind="stable")
     return ListedPairs(
         start=np.concatenate([[0], np.bincount(owner, minlength=len(relation.names)).cumsum()]).astype(np.int64),
         other=np.concatenate([target, source])[by_owner].astype(np.uint32),
         way=np.repeat([OUT, IN], len(source))[by_owner].astype(np.uint8),
-        value=np.tile(value, 2)[by_owner].astype(np.uint8),
-        unlisted=relation.default % STATISTICS,
+        value=np.tile(value, 2)[by_owner].astype(np.uint16),
+        times=np.tile(times, 2)[by_owner] if relation.has_counts else np.zeros(0, np.int64),
+        unlisted=np.array([STATISTICS * layer + own.default % STATISTICS for layer, own in enumerate(relation.parts)]),
         rows=int((relation.side == 0).sum()),
     )
 
@@ -88,6 +98,9 @@ class Setup:
         self.prior = _class_prior(problem, maximise)
         self.schedule = _schedule(problem)
         self._power = 1.0
+        self.layers = None if problem.score or problem.relation.is_plain else problem.layer_count
+        activity = problem.activity
+        self.activity = NO_ACTIVITY if activity is None else np.rint(ACTIVITY_STEPS * activity).astype(np.int64)
         if problem.score is None:
             self._pairs = _listed_pairs(problem.relation)
         else:

@@ -4,6 +4,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy.special import gammaln
@@ -12,8 +13,10 @@ from causal_ppl.inference.mcmc.initialisation.order_search import search_orders
 from causal_ppl.inference.mcmc.kernel.blocks import OutOfRoom
 from causal_ppl.inference.mcmc.kernel.replicas import Replicas
 from causal_ppl.inference.mcmc.kernel.state import (
+    DISPERSION,
     HIDDEN_PAIR,
     HYPERPARAMETERS,
+    LEAK,
     ClassPrior,
     ListedPairs,
     ScoredTable,
@@ -173,13 +176,13 @@ class Sweeper:
             schedule = schedule * (np.arange(len(schedule)) != HIDDEN_PAIR)
         room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
         rng = generator(chain.stream)
-        replicas = chain.replicas(room)
+        replicas = chain.replicas(room, self.setup.layers, self.setup.activity)
         counts = chain.swap_chance.copy(), chain.was_hottest.copy(), chain.round_trips.copy()
         ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, 4)), *counts)
         recording = Recording(
             np.array(recorded, np.int64),
             np.zeros(draws),
-            np.zeros((draws, len(HYPERPARAMETERS))),
+            np.zeros((draws, chain.hyper.shape[1])),
             np.zeros((draws, chain.unknowns.shape[1])),
             np.zeros((draws, chain.classes.shape[1]), np.int16),
             np.zeros((draws, columns, -(-columns // 8)), np.uint8),
@@ -211,9 +214,13 @@ class Sweeper:
 
     def _named(self, recording: Recording) -> Samples:
         score = self.problem.score
-        values = dict(zip(HYPERPARAMETERS, recording.hyper.T, strict=True))
-        inferred = {name: values[name] for name, asked in zip(values, self.prior.inferred, strict=True) if asked}
-        log_joint = recording.log_density + sum(log_hyperprior(*item) for item in inferred.items())
+        hyper = recording.hyper.T
+        values = [*hyper[:LEAK, None], hyper[LEAK : LEAK + self.problem.layer_count]]  # each as [layer, draw]
+        drawn = dict(compress(zip(HYPERPARAMETERS, values, strict=True), self.prior.inferred))
+        if self.problem.activity is not None:
+            drawn["dispersion"] = hyper[[DISPERSION]]
+        log_joint = recording.log_density + sum(log_hyperprior(*item).sum(axis=0) for item in drawn.items())
+        inferred = {name: own.mean(axis=0) for name, own in drawn.items()}
         record = {"log_joint": log_joint}
         if score is not None:
             log_joint += score.log_prior(recording.unknowns)

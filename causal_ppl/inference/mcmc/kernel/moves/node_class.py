@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from causal_ppl.inference.mcmc.kernel.block_likelihood import NO_PAIRS, log_likelihood, pairs_at
+from causal_ppl.inference.mcmc.kernel.block_likelihood import NO_PAIRS, layer_count, leak_logs, log_likelihood, pairs_at
 from causal_ppl.inference.mcmc.kernel.blocks import count_links, join, leave, lift
-from causal_ppl.inference.mcmc.kernel.density import block_change, block_gain, leak_logs, seating_gain
+from causal_ppl.inference.mcmc.kernel.density import block_change, block_gain, seating_gain
 from causal_ppl.inference.mcmc.kernel.random_draws import NEGLIGIBLE, choose, normalise, tally
 from causal_ppl.inference.mcmc.kernel.state import (
     CLASSES,
@@ -30,19 +30,21 @@ def _weigh_order(prior: ClassPrior, blocks: Blocks, links: np.ndarray, gaps: np.
     A place differs from the next by the links with one class, so these are running sums from either end.
     """
     count = blocks.totals[CLASSES]
-    logs = leak_logs(prior, blocks)
-    gaps[0] = leaked = opened = 0.0
-    for c in range(count):
-        leaked += log_likelihood(logs, pairs_at(links, c, OUT))
-        opened += block_change(prior, blocks, c, count, NO_PAIRS, pairs_at(links, c, IN))
-        leaks[c] = leaked
-        gaps[c + 1] = leaked + opened
-    leaked = opened = 0.0
-    for c in range(count - 1, -1, -1):
-        leaked += log_likelihood(logs, pairs_at(links, c, IN))
-        opened += block_change(prior, blocks, count, c, NO_PAIRS, pairs_at(links, c, OUT))
-        leaks[c] += leaked
-        gaps[c] += leaked + opened
+    gaps[:] = 0.0
+    for layer in range(layer_count(blocks)):
+        logs = leak_logs(blocks, layer, prior.maximise)
+        leaked = opened = 0.0
+        for c in range(count):
+            leaked += log_likelihood(logs, pairs_at(links, c, OUT, layer))
+            opened += block_change(prior, blocks, c, count, NO_PAIRS, pairs_at(links, c, IN, layer))
+            leaks[c] += leaked
+            gaps[c + 1] += leaked + opened
+        leaked = opened = 0.0
+        for c in range(count - 1, -1, -1):
+            leaked += log_likelihood(logs, pairs_at(links, c, IN, layer))
+            opened += block_change(prior, blocks, count, c, NO_PAIRS, pairs_at(links, c, OUT, layer))
+            leaks[c] += leaked
+            gaps[c] += leaked + opened
 
 
 @compiled
@@ -63,11 +65,11 @@ def _draw_place(
     count = blocks.totals[CLASSES]
     gaps = weights[0, : count + 1]
     leaks = weights[1, :count]
+    leaks[:] = 0.0
     if prior.ordered:
         _weigh_order(prior, blocks, links, gaps, leaks)
     else:
         gaps[:] = block_gain(prior, blocks, links, 0, -math.inf)
-        leaks[:] = 0.0
     for gap in range(count + 1):
         gaps[gap] *= temperature.edges
     best = normalise(gaps) + temperature.classes * seating_gain(prior, blocks, 0) + _gumbel(rng)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from causal_ppl.inference.mcmc.kernel.blocks import close_class, copy_blocks, count_links, join, open_class
+from causal_ppl.inference.mcmc.kernel.block_likelihood import statistic_count
+from causal_ppl.inference.mcmc.kernel.blocks import close_class, copy_blocks, count_links, join, lift, open_class, seat
 from causal_ppl.inference.mcmc.kernel.density import block_gain, leak_gain, log_density, seating_gain
 from causal_ppl.inference.mcmc.kernel.random_draws import below, tally, threshold
 from causal_ppl.inference.mcmc.kernel.state import (
@@ -13,7 +14,6 @@ from causal_ppl.inference.mcmc.kernel.state import (
     EDGES,
     NO_CLASS,
     SPLIT_MERGE,
-    STATISTICS,
     Blocks,
     ClassPrior,
     State,
@@ -29,10 +29,9 @@ def _merge(prior: ClassPrior, blocks: Blocks, kept: int, dropped: int) -> None:
     counts = blocks.counts
     for node in range(len(blocks.classes)):
         if blocks.classes[node] == dropped:
-            blocks.classes[node] = kept
-    blocks.sizes[kept] = blocks.sizes[kept] + blocks.sizes[dropped]
-    blocks.sizes[dropped] = 0
-    for value in range(STATISTICS):
+            lift(blocks, node)
+            seat(blocks, node, kept, 1)
+    for value in range(statistic_count(blocks)):
         for c in range(blocks.totals[CLASSES]):
             counts[kept, c, value] = counts[kept, c, value] + counts[dropped, c, value]
             counts[dropped, c, value] = 0
@@ -50,15 +49,14 @@ def _empty_class(rng: Generator, blocks: Blocks, first: int, second: int, member
     members[0], members[1] = first, second
     for node in range(len(blocks.classes)):
         if blocks.classes[node] == own:
-            blocks.classes[node] = NO_CLASS
+            lift(blocks, node)
             if node != first and node != second:
                 spot = 2 + below(rng, count - 1)
                 members[count] = members[spot]
                 members[spot] = node
                 count += 1
-    blocks.sizes[own] = 0
     for c in range(blocks.totals[CLASSES]):
-        for value in range(STATISTICS):
+        for value in range(statistic_count(blocks)):
             blocks.counts[own, c, value] = blocks.counts[c, own, value] = 0
     return count
 
