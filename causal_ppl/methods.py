@@ -21,7 +21,7 @@ from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.screening.non_measurements import refuse_moments
 from causal_ppl.data.table.table import TABLE_OPTIONS, Table
 from causal_ppl.errors import InputError, whole
-from causal_ppl.inference.mcmc.run.checkpoint import saved_method
+from causal_ppl.inference.mcmc.run.checkpoint import saved_call
 from causal_ppl.inference.robust.robust import can_stack
 from causal_ppl.inference.series import lags
 from causal_ppl.results.build import checked, onto
@@ -108,7 +108,7 @@ def default_method(evidence: Any, options: dict[str, Any]) -> str:
     if not isinstance(evidence, Relation) or not can_stack(evidence) or options.get("prior") is not None:
         return "mcmc"
     is_able = all(_takes(find("robust"), option) for option in options.keys() - _FIT_OPTIONS)
-    return "robust" if is_able and saved_method(options.get("checkpoint")) != "mcmc" else "mcmc"
+    return "robust" if is_able and saved_call(options.get("checkpoint")).get("method") != "mcmc" else "mcmc"
 
 
 def _refuse_relation(frame: pd.DataFrame) -> None:

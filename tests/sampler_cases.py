@@ -40,6 +40,21 @@ def bipartite(seed, rows, columns, hidden=0.3):
     return cp.Relation.from_matrix(planted(seed, [[0.9, 0.1], [0.2, 0.7]], *sizes, hidden)[0], bipartite=True)
 
 
+def layered(seed, shape, layers=1, counts=False, **kind):
+    """Several relations, or counts, or both. Their unlisted pairs are absent in the first and unknown in the others."""
+    rng = np.random.default_rng(seed)
+    means = rng.gamma(0.6, 3 if counts else 1.2, (layers, 2, 2))[:, np.arange(shape[0]) % 2][
+        ..., np.arange(shape[1]) % 2
+    ]
+    cube = rng.poisson(means * rng.gamma(2, 0.5, means.shape)).clip(max=None if counts else 1).astype(float)
+    cube[rng.random(cube.shape) < np.where(np.arange(layers), 0.6, 0.15)[:, None, None]] = np.nan
+    if kind.get("directed") is False:
+        cube = np.triu(cube, 1) + np.triu(cube, 1).mT
+    return cp.Relation.from_matrix(
+        dict(zip("abcd", cube, strict=False)) if layers > 1 else cube[0], counts=counts, **kind
+    )
+
+
 def random_table(seed, size, kind, intervene=False, rows=25):
     rng = np.random.default_rng(seed)
     targets = (rng.random((rows, size)) < 0.25) & (np.arange(size) % 2 == 1) & intervene
@@ -102,6 +117,14 @@ RELATIONS = {
     "bipartite": (bipartite(0, 3, 5), {"prior": block()}),
     "bipartite, mostly unknown": (bipartite(1, 5, 2, 0.7), {"prior": block(), "classes": {3: "a", 4: "b"}}),
     "one row": (bipartite(2, 1, 5), {"prior": block()}),
+}
+GENERAL = {
+    "layers": (layered(0, (5, 5), 3), {"prior": block(leak=0.2)}),
+    "unordered layers": (layered(1, (6, 6), 2), {"prior": block(ordered=False), "classes": {0: "x", 1: "y"}}),
+    "counts": (layered(2, (5, 5), counts=True), {"prior": block(leak=0.4)}),
+    "unordered counts": (layered(3, (5, 5), 2, True), {"prior": block(ordered=False)}),
+    "undirected counts": (layered(4, (6, 6), 2, True, directed=False), {"prior": block()}),
+    "bipartite counts": (layered(5, (3, 4), counts=True, bipartite=True), {"prior": block()}),
 }
 KNOWLEDGE = {"required": [(2, 0)], "forbidden": [(0, 1)], "tiers": [[3], [1]]}
 BGE = {"score": cp.BGe(scale=0.5)}

@@ -24,7 +24,7 @@ RANK = 16
 DENSITY_SD, OWN_SD = 5.0, 3.0
 # W's entries for sending, receiving and suiting each have a variance, which is InverseGamma(1, these scales).
 VARIANCE_SCALES = np.array([0.1, 0.1, 0.01])
-_MOST_THETA = 30.0  # Beyond this, a product of odds would overflow float32.
+_MOST_THETA = np.float32(30)  # Beyond this, a product of odds would overflow float32.
 
 
 class LatentFactors:

@@ -19,7 +19,7 @@ ALL_PAIRS_UP_TO = 1000  # nodes
 
 def is_large(result: Result) -> bool:
     """Whether there are too many pairs, over all its relations, to list them."""
-    return len(result.parts) * len(result.names) ** 2 > ALL_PAIRS_UP_TO**2
+    return max(len(result.layers), 1) * len(result.names) ** 2 > ALL_PAIRS_UP_TO**2
 
 
 @once
@@ -53,7 +53,7 @@ def _of_table(result: Result, large: bool) -> pd.DataFrame:
 
 
 def _of_relation(result: Result, large: bool) -> pd.DataFrame:
-    relation = result.one_relation
+    relation = result.one_relation()
     pairs = relation.pairs if large else np.argwhere(relation.counted())
     seen = relation.lookup(pairs)
     expected = result.rates(pairs)

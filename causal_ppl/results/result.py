@@ -152,7 +152,7 @@ class Result:
         if self.stacked:
             lower, upper = counts.stacked_quantiles(self.rates(found), expected, self.details[counts.SIZE], shares)
         else:
-            lower, upper = counts.drawn_quantiles(self.classed_draws, self.one_relation, found, shares)
+            lower, upper = counts.drawn_quantiles(self.classed_draws, self.one_relation(), found, shares)
         return self._series(found, expected, "expected").to_frame().assign(lower=lower, upper=upper)
 
     @property
@@ -163,7 +163,7 @@ class Result:
     def layer(self, name: Name) -> "Result":
         """The result for one of several relations, with the classes that they share."""
         self.need(self.relation, "layers, which are for several relations").layer(name)
-        return self.parts[self.layers.index(name)]
+        return self.parts()[self.layers.index(name)]
 
     def missing_links(self, count: int = 20, *, among: str | None = None) -> pd.DataFrame:
         """A relation's likeliest edges that were not observed, best first: source, target and probability.
@@ -737,7 +737,7 @@ class Result:
         """Entries of `edge_matrix`, without the matrix where a relation's can be worked out alone."""
         if self.relation is None or not self._summed_out:
             return self.edge_matrix[tuple(pairs.T)]
-        values = self.one_relation.lookup(pairs).astype(float)
+        values = self.one_relation().lookup(pairs).astype(float)
         if (unknown := values == UNKNOWN).any():
             values[unknown] = self.rates(pairs[unknown])
         return values
@@ -778,12 +778,10 @@ class Result:
 
     # For the library: a relation
 
-    @property
     def one_relation(self) -> Relation:
         self.refuse_layers()
         return self.need(self.relation, "relation")
 
-    @property
     def parts(self) -> "list[Result]":
         """The result of each of several relations, and of any other evidence this one."""
         return self._of_layers if self.layers else [self]
@@ -802,7 +800,7 @@ class Result:
 
     def rates(self, pairs: np.ndarray) -> np.ndarray:
         """The expected rates, whether or not the pairs were observed."""
-        relation = self.one_relation
+        relation = self.one_relation()
         if self._summarised is None or "edges" in self.arrays:
             return relation.where_possible(self.arrays["edges"][tuple(pairs.T)], pairs)
         if len(pairs) > len(self.names) ** 2 / 8:
@@ -812,7 +810,7 @@ class Result:
     def mean_counts(self, pairs: np.ndarray | None = None) -> np.ndarray:
         """Of these pairs, or as a d x d matrix."""
         has_counts = self.relation is not None and self.relation.has_counts
-        relation = self.need(self.one_relation if has_counts else None, "counts, which need a relation that has them")
+        relation = self.need(self.one_relation() if has_counts else None, "counts, which need a relation that has them")
         if "counts" not in self.arrays:
             return summaries.expected_counts(self.classed_draws, relation, pairs)
         return self.arrays["counts"] if pairs is None else self.arrays["counts"][tuple(pairs.T)]

@@ -39,7 +39,8 @@ def test_a_look_s_gain_is_the_expected_fall_in_squared_error_under_enumeration(k
 def test_a_batch_equals_plain_conditioning_on_the_whole_covariance():
     relation, prior = RELATIONS["undirected"]
     result, unknown = cp.fit(relation, "exact", prior=prior), relation.having(-1)
-    shared = active_learning._deviations(result.draws.drawn_rates(relation, unknown, 1000)).astype(float)
+    drawn = result.draws.drawn_rates(relation, unknown, 1000, np.random.default_rng(0))
+    shared = active_learning._deviations(drawn).astype(float)
     chances = result.rates(unknown)
     covariance = shared.T @ shared
     np.fill_diagonal(covariance, chances * (1 - chances))
@@ -58,7 +59,7 @@ def test_a_batch_does_not_repeat_itself():
     web[:6, 12:20], web[20:, 12:20] = 1, np.nan
     web[:6, 6:12] = 0
     classes = {node: "prey" for node in range(12, 20)}
-    result = cp.fit(cp.Relation.from_matrix(web), classes=classes, iterations=500)
+    result = cp.fit(cp.Relation.from_matrix(web), "mcmc", classes=classes, iterations=500)
     batch = result.suggest(3)
     assert sorted(batch["source"]) == [20, 21, 22] and list(batch) == ["source", "target", "gain"]
 
@@ -71,12 +72,12 @@ def test_suggested_looks_leave_less_error_than_random_ones():
         true = nx.to_numpy_array(truth, relation.names)
         ours, random = (np.where(relation.dense() < 0, np.nan, true) for _ in range(2))
         for _ in range(6):
-            result = cp.fit(cp.Relation.from_matrix(ours), chains=2, iterations=300)
+            result = cp.fit(cp.Relation.from_matrix(ours), "mcmc", chains=2, iterations=300)
             pairs = tuple(result.suggest(10)[["source", "target"]].to_numpy().T)
             ours[pairs] = true[pairs]
         pairs = tuple(np.random.default_rng(seed).permutation(relation.having(-1))[:60].T)
         random[pairs] = true[pairs]
-        fits = (cp.fit(cp.Relation.from_matrix(seen), chains=2, iterations=300) for seen in (ours, random))
+        fits = (cp.fit(cp.Relation.from_matrix(seen), "mcmc", chains=2, iterations=300) for seen in (ours, random))
         errors.append([((fit.edges.to_numpy() - true) ** 2).sum() for fit in fits])
     assert np.divide(*np.sum(errors, axis=0)) < 0.7
 

@@ -191,7 +191,7 @@ def test_one_chain_on_constant_edges_gives_a_notice_and_no_warning():
     relation = cp.Relation.from_edges([("a", "b"), ("a", "c")])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        result = cp.fit(relation, chains=1)
+        result = cp.fit(relation, "mcmc", chains=1)
     assert result.converged and any("one chain" in notice for notice in result.notices)
 
 
@@ -203,7 +203,7 @@ def test_a_call_changes_nothing_and_repeats_with_its_seed(tmp_path):
         return frame.to_csv(), table.to_csv(), dict(jax.config.values), repr(sorted(dict.items(matplotlib.rcParams)))
 
     before = state()
-    first, second = (cp.fit(cp.Relation.from_matrix(frame), seed=3) for _ in range(2))
+    first, second = (cp.fit(cp.Relation.from_matrix(frame), "mcmc", seed=3) for _ in range(2))
     first.report(tmp_path / "report.html")
     cp.fit(table, "fges", missing="drop")
     assert state() == before and first.edges.equals(second.edges)

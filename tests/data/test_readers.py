@@ -207,9 +207,9 @@ PERCENTS = "a,b\n" + "".join(f"{i}.5%,{i % 13}%\n" for i in range(20))
         (cp.read_edges, 'source,target\na,"b\nc,d\n', "line 2 .* never closed"),
         (cp.read_edges, 'source,target\na,"b\nc,d"\n', "line 2 .* quotation mark"),
         (cp.read_edges, "Title\nsource,target,value\na,b,1\n\nb,c,1\na,b,0\n", "both 1 and 0 at line 3 .* line 6"),
-        (cp.read_edges, "source,target,value\na,b,1\nb,c,3\n", "line 3 .* '3'.*counts or weights"),
+        (cp.read_edges, "source,target,value\na,b,1\nb,c,3\n", "line 3 .* '3'.*counts=True"),
         (cp.read_edges, "source,target,value\na,b,#REF!\n", "line 2 .* '#REF!'"),
-        (cp.read_edges, "source,target,count\na,b,1\nb,c,0\n", "'count' holds '0' on line 3"),
+        (cp.read_edges, "source,target,weight\na,b,1\nb,c,0\n", "'weight' holds '0' on line 3"),
         (cp.read_matrix, text_of(EDGES), "--edges"),
         (cp.read_matrix, text_of(TABLE), "without a flag"),
         (cp.read_matrix, ",a,b\na,0,2\nb,0,0\n", "line 2 .* '2'"),
@@ -237,7 +237,11 @@ def test_other_headers_and_extra_columns_are_read_and_reported(file):
     assert listed(turned) == {("a", "b"): 1} and "from 'From' to 'To'" in turned.notices[0]
     web = cp.read_edges(file("prey,predator,count\nalga,krill,12\nkrill,cod,1\nKrill,seal,2\n"))
     assert listed(web) == {("alga", "krill"): 1, ("krill", "cod"): 1, ("Krill", "seal"): 1} and web.unlisted == "absent"
-    for said in ("from 'prey' to 'predator'", "'count'; every row counts as one edge", "'krill', 'Krill' differ"):
+    for said in (
+        "from 'prey' to 'predator'",
+        "'count' of the list of edges was read as how",
+        "'krill', 'Krill' differ",
+    ):
         assert said in " ".join(web.notices)
 
 

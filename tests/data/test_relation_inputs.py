@@ -60,14 +60,16 @@ def test_a_rectangle_without_the_option_names_it(write, text):
             read()
 
 
-def test_counts_of_visits_are_edges_with_a_notice(write):
+def test_visits_are_counts_and_weights_are_edges_with_a_notice(write):
     for relation in (
         cp.read_matrix(write('"","bee","fly","moth"\n"rose",965,0,NA\n"iris",0,1,2\n'), bipartite=True),
         cp.read_matrix(write("bee;fly;moth;plant\n965;0;;rose\n0;0,5;2;iris\n"), bipartite=True),
         cp.Relation.from_matrix(pd.DataFrame([[965, 0, None], [0, 1, 2]], dtype="Int64"), bipartite=True),
         cp.Relation.from_matrix([[965, 0, None], [0, 0.5, 2]], bipartite=True),
     ):
-        assert relation.dense()[:2, 2:].tolist() == WEB and said(relation, "holds counts or weights")
+        assert relation.dense()[:2, 2:].tolist() == WEB
+        assert relation.has_counts != bool(said(relation, "holds counts or weights"))
+        assert not relation.has_counts or relation.dense(counts=True)[:2, 2:].tolist() == [[965, 0, -1], [0, 1, 2]]
     assert said(cp.read_matrix(write("id,bee\n7,3\n9,0\n"), bipartite=True), "taken as the labels")
     for text, message in [
         (",bee,fly\nrose,3,-1\niris,0,1\n", "this holds .*-1"),

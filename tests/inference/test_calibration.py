@@ -42,7 +42,7 @@ def test_hyperparameters_and_leak_of_a_relation():
     for seed in range(300):
         graph, _, truth = from_prior(rng, 14, leaky=True)
         relation = cp.Relation.from_matrix(np.where(rng.random(graph.shape) < 0.2, np.nan, graph))
-        draws = cp.fit(relation, seed=seed, chains=1, draws=DRAWS, iterations=10 * DRAWS).to_arviz().posterior
+        draws = cp.fit(relation, "mcmc", seed=seed, chains=1, draws=DRAWS, iterations=10 * DRAWS).to_arviz().posterior
         ranks.append({name: rank(rng, value, draws[name].values) for name, value in truth.items()})
     assert_uniform(ranks)
 

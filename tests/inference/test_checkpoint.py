@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sampler_cases import mixed_frame, parity_table, random_relation, random_table
+from sampler_cases import layered, mixed_frame, parity_table, random_relation, random_table
 
 import causal_ppl as cp
 from causal_ppl import cli
@@ -43,8 +43,9 @@ def assert_identical(found, expected):
         (TABLE, "robust", {"resamples": 3, "draws": 30, "iterations": 160}),
         (cp.Table(mixed_frame(0).mask(np.eye(60, 5, dtype=bool))), "mcmc", {"draws": 30, "iterations": 160}),
         (RELATION, "robust", {"draws": 10, "iterations": 160}),
+        (layered(0, (6, 6), 2, counts=True), "robust", {"draws": 10, "iterations": 160}),
     ],
-    ids=["thinned", "tempered", "default", "map", "robust", "blanks", "stacked"],
+    ids=["thinned", "tempered", "default", "map", "robust", "blanks", "stacked", "layers"],
 )
 @pytest.mark.slow
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):
@@ -146,7 +147,7 @@ def test_other_types_are_refused_by_their_column(first, second, tmp_path):
 def test_a_checkpoint_is_private_even_if_it_was_not(tmp_path):
     path = tmp_path / "run.nc"
     for _ in range(2):
-        cp.fit(RELATION, iterations=40, checkpoint=path)
+        cp.fit(RELATION, "mcmc", iterations=40, checkpoint=path)
         assert path.stat().st_mode & 0o777 == 0o600
         path.chmod(0o644)
 
@@ -155,22 +156,22 @@ def test_a_second_run_on_a_checkpoint_is_refused(tmp_path, monkeypatch):
     def with_a_second_run(self, *given, save=checkpoint.Checkpoint.save):
         monkeypatch.setattr(checkpoint.Checkpoint, "save", save)
         with pytest.raises(cp.InputError, match="Another run is writing to the checkpoint"):
-            cp.fit(RELATION, seed=1, iterations=40, checkpoint=tmp_path / "run.nc")
+            cp.fit(RELATION, "mcmc", seed=1, iterations=40, checkpoint=tmp_path / "run.nc")
         save(self, *given)
 
     monkeypatch.setattr(checkpoint.Checkpoint, "save", with_a_second_run)
-    cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "run.nc")
+    cp.fit(RELATION, "mcmc", iterations=40, checkpoint=tmp_path / "run.nc")
     assert cp.load(tmp_path / "run.nc").settings["seed"] == 0
 
 
 def test_a_file_that_is_no_checkpoint_is_refused_and_kept(tmp_path):
-    cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "whole.nc").save(tmp_path / "result.nc")
+    cp.fit(RELATION, "mcmc", iterations=40, checkpoint=tmp_path / "whole.nc").save(tmp_path / "result.nc")
     (tmp_path / "cut.nc").write_bytes((tmp_path / "whole.nc").read_bytes()[:5000])
     (tmp_path / "notes.txt").write_text("mine")
     for name in ("result.nc", "cut.nc", "notes.txt"):
         before = (tmp_path / name).read_bytes()
         with pytest.raises(cp.InputError, match="damaged or not a checkpoint"):
-            cp.fit(RELATION, iterations=40, checkpoint=tmp_path / name)
+            cp.fit(RELATION, "mcmc", iterations=40, checkpoint=tmp_path / name)
         assert (tmp_path / name).read_bytes() == before
     for path, message in (
         (tmp_path, "is a folder"),
@@ -178,7 +179,7 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_kept(tmp_path):
         (True, "path"),
     ):
         with pytest.raises(cp.InputError, match=message):
-            cp.fit(RELATION, checkpoint=path)
+            cp.fit(RELATION, "mcmc", checkpoint=path)
 
 
 def test_the_command_does_not_write_its_result_over_the_checkpoint(tmp_path, capsys):
@@ -192,7 +193,7 @@ def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_run(tmp_path, mon
 
     monkeypatch.setattr(Path, "write_bytes", full_disk)
     with pytest.warns(RuntimeWarning, match="No space left"):
-        assert cp.fit(RELATION, iterations=40, checkpoint=tmp_path / "run.nc").complete
+        assert cp.fit(RELATION, "mcmc", iterations=40, checkpoint=tmp_path / "run.nc").complete
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 

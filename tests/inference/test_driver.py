@@ -20,7 +20,7 @@ RELATION = activators.task(2).relation
 @pytest.mark.parametrize("evidence", [RELATION, cp.simulate("layered", nodes=6, rows=40)[0]], ids=["relation", "table"])
 def test_a_seed_gives_one_result_however_the_run_is_sliced(evidence, monkeypatch):
     def draws(seed):
-        return cp.fit(evidence, seed=seed, draws=300, iterations=1000).to_arviz().posterior
+        return cp.fit(evidence, "mcmc", seed=seed, draws=300, iterations=1000).to_arviz().posterior
 
     first = draws(5)
     monkeypatch.setattr(sweeper, "_MOST_SLICE", 13)
@@ -45,7 +45,7 @@ def interrupt_after(sweeps, monkeypatch):
 def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
     interrupt_after(14_000, monkeypatch)
     with pytest.warns(cp.ConvergenceWarning, match="incomplete: it was interrupted"):
-        result = cp.fit(RELATION, chains=2, draws=10**6)
+        result = cp.fit(RELATION, "mcmc", chains=2, draws=10**6)
     assert (result.complete, result.converged) == (False, False)
     assert 1000 < result.settings["draws"] < 10**6
 
@@ -53,7 +53,7 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
 def test_a_very_long_run_has_draws_soon_after_it_starts(monkeypatch):
     interrupt_after(3000, monkeypatch)
     with pytest.warns(cp.ConvergenceWarning, match="incomplete: it was interrupted"):
-        result = cp.fit(RELATION, chains=2, draws=50, iterations=10**9)
+        result = cp.fit(RELATION, "mcmc", chains=2, draws=50, iterations=10**9)
     assert result.settings["draws"] == 50
 
 
@@ -62,7 +62,7 @@ def test_a_very_long_run_has_draws_soon_after_it_starts(monkeypatch):
 def test_draws_are_spread_evenly_over_the_iterations(draws, iterations, monkeypatch):
     named = sweeper.Sweeper._named
     monkeypatch.setattr(sweeper.Sweeper, "_named", lambda self, found: named(self, found) | {"sweep": found.sweeps})
-    result = cp.fit(RELATION, chains=1, draws=draws, iterations=iterations)
+    result = cp.fit(RELATION, "mcmc", chains=1, draws=draws, iterations=iterations)
     sweeps = result.draws.scalars["sweep"][0] - result.settings["warm_up"]
     assert sweeps[-1] == result.settings["iterations"] == iterations
     np.testing.assert_allclose(sweeps, np.arange(1, draws + 1) * iterations / draws, atol=iterations / draws + draws)
@@ -107,7 +107,7 @@ def test_a_large_relation_starts_near_its_classes(hidden):
     assert (SpectralStart(relation).classes(np.random.default_rng(0)) == true).mean() > 0.99
     if not hidden:
         with pytest.warns(cp.ConvergenceWarning):
-            assert (cp.fit(relation, chains=1, iterations=10).classes == true).mean() > 0.99
+            assert (cp.fit(relation, "mcmc", chains=1, iterations=10).classes == true).mean() > 0.99
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -121,7 +121,7 @@ def test_many_rows_of_strong_effects_do_not_trap_the_warm_up(seed):
 def test_mutual_edges_suggest_the_unordered_model():
     group = np.arange(16) % 2
     mutual = cp.Relation.from_matrix((group[:, None] == group) & ~np.eye(16, dtype=bool))
-    assert any("ordered=False" in notice for notice in cp.fit(mutual, iterations=200).notices)
+    assert any("ordered=False" in notice for notice in cp.fit(mutual, "mcmc", iterations=200).notices)
     assert adjusted_rand_score(group, cp.fit(mutual, prior=cp.BlockPrior(ordered=False), iterations=200).classes) == 1
 
 

@@ -144,7 +144,7 @@ def test_planted_classes_are_recovered(method, columns):
 @pytest.mark.parametrize("columns", [[500, 400, 300], None], ids=["bipartite", "undirected"])
 def test_planted_classes_of_a_large_sparse_relation_are_recovered(columns):
     matrix, classes = planted(1, 0.002 + 0.04 * np.eye(3), [400, 500, 300], columns)
-    result = cp.fit(cp.Relation.from_matrix(matrix, bipartite=bool(columns), directed=False), iterations=100)
+    result = cp.fit(cp.Relation.from_matrix(matrix, bipartite=bool(columns), directed=False), "mcmc", iterations=100)
     assert adjusted_rand_score(classes, result.classes) > 0.97
 
 

@@ -18,8 +18,8 @@ from causal_ppl.inference.robust import components, hamiltonian, stacking
 from causal_ppl.model import latent_factors
 from causal_ppl.model.latent_factors import LatentFactors
 from causal_ppl.model.problem import Problem
-from causal_ppl.results import stack
 from causal_ppl.results.diagnostics import arviz, diagnose_stack
+from causal_ppl.results.relations import stack
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 SMALL = {
@@ -54,10 +54,10 @@ def test_the_kernel_and_its_gradient_equal_the_plain_model(seed, kind, rank):
     position = np.random.default_rng(seed).normal(0, 0.8, len(model.prior_variances(np.ones(3))))
     shifted = position + np.vstack([np.zeros(len(position)), 1e-6 * np.eye(len(position))])
     hidden, w, rho = (np.array(part) for part in zip(*map(model.parts, shifted), strict=True))
-    likelihood, rates = plain(model.relation, hidden, w, rho[:, 0])
+    likelihood, rates = plain(model.relation, hidden, w[:, 0], rho[:, 0])
     np.testing.assert_allclose(model.move_to(position), np.log(likelihood[1:] / likelihood[0]) / 1e-6, atol=2e-3)
     assert model.log_likelihood() == pytest.approx(np.log(likelihood[0]), abs=1e-4)
-    np.testing.assert_allclose(model.rates(), rates[0], atol=1e-5)
+    np.testing.assert_allclose(model.means()[0, 0], rates[0], atol=1e-5)
 
 
 @pytest.mark.slow
@@ -71,7 +71,7 @@ def test_the_sampler_matches_weighted_draws_from_the_prior(kind):
     w[:, 1:, 0] *= np.sqrt(variances[:, :1])
     w[:, 0, 1:] *= np.sqrt(variances[:, 1:2])
     w[:, 1:, 1:] *= np.sqrt(variances[:, 2:, None])
-    rho = rng.normal(0, latent_factors.RECIPROCITY_SD, count)
+    rho = rng.normal(0, latent_factors.OWN_SD, count)
     weights, rates = plain(relation, rng.normal(size=(count, len(relation.names), rank)), w, rho)
     values, weights = np.column_stack([rates[:, relation.counted()], rho, np.log(variances)]), weights / weights.sum()
     expected = weights @ values
@@ -80,7 +80,7 @@ def test_the_sampler_matches_weighted_draws_from_the_prior(kind):
     state = hamiltonian.first_state(rng, model)
     for step in range(6300):
         state = hamiltonian.transition(rng, model, state, 0.1 * (step < 300))
-        drawn.append([*model.rates()[relation.counted()], state.position[-1], *np.log(state.variances)])
+        drawn.append([*model.means()[0, 0][relation.counted()], state.position[-1], *np.log(state.variances)])
     drawn = np.array(drawn[300:])
     errors = np.hypot(
         np.ravel([arviz().mcse(own[None]) for own in drawn.T]), np.sqrt(weights**2 @ (values - expected) ** 2)
@@ -103,19 +103,19 @@ def test_the_folds_hide_every_known_pair_once(kind):
     folds = stacking._folds(relation, np.random.default_rng(0))
     hidden = sum(((fold.rest.dense() == -1) & (relation.dense() != -1)).astype(int) for fold in folds)
     np.testing.assert_array_equal(hidden, relation.where_possible(relation.dense() != -1))
-    assert all((fold.rest.lookup(fold.pairs) == -1).all() for fold in folds)
+    assert all((fold.rest.lookup(fold.cells[1:].T) == -1).all() for fold in folds)
 
 
 @pytest.mark.parametrize("prior", [block(leak=0.1), block(ordered=False)], ids=["ordered", "unordered"])
 def test_a_block_chain_predicts_its_fold_and_then_all_pairs_as_enumeration_does(prior):
     relation = random_relation(3, 6, cyclic=True, hidden=0.2)
     pairs = relation.present[:3]
-    fold = components.Fold(pairs, relation.hiding(pairs))
+    fold = components.Fold(np.vstack([[0] * 3, pairs.T]), relation.hiding(pairs))
     part = components.BlockComponent(
         Problem.pose(relation, search=False, prior=prior), components.Stages.of(24_000, 6000)
     )
     *_, chain = part.advance(fold, part.new_chain(fold, np.random.SeedSequence(0)))
-    held_out, rates = part.predictions(fold, chain)
+    (held_out,), rates = part.predictions(fold, chain)
     np.testing.assert_allclose(held_out, cp.fit(fold.rest, "exact", prior=prior).predict(pairs), atol=0.02)
     every = np.argwhere(np.ones((6, 6)))
     np.testing.assert_allclose(rates.ravel(), cp.fit(relation, "exact", prior=prior).expected(every), atol=0.02)
@@ -137,7 +137,7 @@ def test_the_weights_follow_the_model_that_suits():
     true, hidden = smooth_web(0)
     result, blocks = (
         cp.fit(hiding(true, hidden), "robust", chains=8, iterations=60),
-        cp.fit(hiding(true, hidden), iterations=200),
+        cp.fit(hiding(true, hidden), "mcmc", iterations=200),
     )
     weights = result.details["weights"]
     assert list(weights) == ["ordered classes", "unordered classes", "latent factors"]
@@ -209,7 +209,7 @@ def test_missing_links_are_the_unknown_pairs_or_else_the_absent_ones():
     assert sorted(zip(absent["source"], absent["target"], strict=True)) == [("b", "a"), ("c", "b")]
     web = np.kron(np.eye(2, k=1), np.ones((5, 5)))
     web[3, 7] = 0
-    assert cp.fit(cp.Relation.from_matrix(web), iterations=50).missing_links(1).iloc[0, :2].tolist() == [3, 7]
+    assert cp.fit(cp.Relation.from_matrix(web), "mcmc", iterations=50).missing_links(1).iloc[0, :2].tolist() == [3, 7]
     with pytest.raises(cp.UnavailableError, match="for relations"):
         cp.Result.from_graph(np.eye(3, k=1)).missing_links()
 
@@ -257,8 +257,8 @@ def test_numbered_rows_of_edges_are_never_taken_for_a_matrix():
 
 def test_steady_known_pairs_do_not_hide_unsteady_unknown_ones():
     relation = cp.Relation.from_matrix(np.where(np.eye(30, k=7), np.nan, 0))
-    draws = cp.fit(relation, chains=8, iterations=8).draws
-    found = stack.Stack(np.ones(1), np.full((30, 30), 0.5), 0.1 * np.eye(30, k=7), np.zeros(1))
+    draws = cp.fit(relation, "mcmc", chains=8, iterations=8).draws
+    found = stack.Stack(np.ones(1), np.full((1, 30, 30), 0.5), 0.1 * np.eye(30, k=7)[None], np.zeros(0), np.zeros(1))
     diagnosis, unsteady = diagnose_stack(found, 0.0, draws, relation)
     assert unsteady == pytest.approx(2 * stats.norm.sf(0.2, scale=0.1 * math.sqrt(2)))
     assert "of the unknown pairs" in diagnosis.problems[0]

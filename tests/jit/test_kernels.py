@@ -161,7 +161,7 @@ import causal_ppl as cp
 for data in ("linear", "mixed", "categorical", "curved", "relation"):
     score = {"score": cp.Flexible()} if data == "curved" else {}
     evidence = cp.simulate("layered", nodes=4, data=data, **({} if data == "relation" else {"rows": 40}))[0]
-    print(cp.fit(evidence, iterations=4, chains=1, temperatures=2, **score).edges.to_numpy().round(6).tolist())
+    print(cp.fit(evidence, "mcmc", iterations=4, chains=1, temperatures=2, **score).edges.to_numpy().round(6).tolist())
 """
     plain, jitted = (
         subprocess.run(

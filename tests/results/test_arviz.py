@@ -22,7 +22,7 @@ def judged(scalars, graphs=None, classes=None):
 
 
 def test_arviz_reads_the_draws_with_their_axes_and_agrees_with_our_table():
-    result = cp.fit(RELATION, chains=3, draws=400)
+    result = cp.fit(RELATION, "mcmc", chains=3, draws=400)
     data = result.to_arviz(pairs=[("d", "c")])
     assert data.posterior["log_joint"].shape == (3, 400)
     assert float(data.posterior["edge"].mean()) == pytest.approx(result.edges.loc["d", "c"])

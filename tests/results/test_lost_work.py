@@ -53,7 +53,7 @@ def test_the_next_write_clears_a_killed_ones_scratch_file_and_not_a_living_ones(
 def test_a_fit_needs_no_cache_folder(tmp_path):
     (tmp_path / "file").touch()
     done = python(
-        "import os, causal_ppl as cp\nresult = cp.fit(cp.Relation.from_edges([(0, 1), (0, 2)]))\n"
+        "import os, causal_ppl as cp\nresult = cp.fit(cp.Relation.from_edges([(0, 1), (0, 2)]), 'mcmc')\n"
         "print(result.converged, os.path.basename(os.environ['XDG_CACHE_HOME']))",
         tmp_path,
         XDG_CACHE_HOME=str(tmp_path / "file"),

@@ -83,7 +83,7 @@ def test_an_effect_follows_paths_in_the_data_s_units():
 
 def test_the_activator_theory_is_read_back():
     task = activators.task(4)
-    result = cp.fit(task.relation)
+    result = cp.fit(task.relation, "mcmc")
     assert result.converged
     assert result.classes.iloc[:13].tolist() == task.classes[:13].tolist()
     assert result.confidence.iloc[:12].min() > 0.9 > result.confidence.iloc[-1]

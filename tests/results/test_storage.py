@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from sampler_cases import mixed_frame
+from sampler_cases import block, layered, mixed_frame
 from small_cases import EIGHT_ROWS
 
 import causal_ppl as cp
@@ -37,11 +37,15 @@ MIXED = cp.Table(
 )
 GIVEN = cp.BlockPrior(alpha=1, beta=(1, 1), leak=0)
 RESULTS = {
-    "sampled relation": lambda: cp.fit(RELATION, draws=500, classes={7: "x"}),
+    "sampled relation": lambda: cp.fit(RELATION, "mcmc", draws=500, classes={7: "x"}),
     "exact table": lambda: cp.fit(TABLE, "exact", prior=GIVEN, score=cp.BGe(scale=0.5), draws=50, tiers=[["NA"], [7]]),
     "mixed table": lambda: cp.fit(MIXED, chains=1, draws=20, iterations=20),
-    "bipartite": lambda: cp.fit(cp.Relation.from_matrix([[1, 0, None], [0, 1, 1]], bipartite=True), iterations=50),
+    "bipartite": lambda: cp.fit(
+        cp.Relation.from_matrix([[1, 0, None], [0, 1, 1]], bipartite=True), "mcmc", iterations=50
+    ),
     "stacked": lambda: cp.fit(cp.Relation.from_networkx(nx.karate_club_graph()), "robust", chains=2, iterations=6),
+    "counts": lambda: cp.fit(layered(0, (4, 4), counts=True), "exact", prior=block(leak=0.2), draws=50),
+    "layers": lambda: cp.fit(layered(0, (5, 5), 2, counts=True), chains=2, iterations=6),
     "search": lambda: cp.fit(RELATION, "map", iterations=32),
     "cpdag": lambda: cp.fit(TABLE, "fges"),
     "no listed pair": lambda: cp.fit(cp.Relation.from_edges([], nodes="ab", unlisted="unknown"), "exact", prior=GIVEN),
@@ -58,6 +62,8 @@ QUESTIONS = [
     lambda r: [list(graph.edges) for graph in r.graphs(3)],
     lambda r: r.cpdag(),
     lambda r: r.missing_links(5),
+    lambda r: r.predict_counts([r.names[:2]]),
+    lambda r: r.rules(),
     lambda r: r.effect(*r.names[:2]),
 ]
 
@@ -179,6 +185,13 @@ def test_format_4_gives_the_answers_that_it_was_written_with(name):
     assert result.sensitivity("dose", "score").robustness_value == pytest.approx(said["robustness_value"])
     reunited = cp.load(STORED / name, data=pd.DataFrame(said["table"]))
     assert np.isfinite(reunited.effect("ward", "score", change=("east", "isolation"))).all()
+
+
+def test_several_relations_of_counts_give_the_answers_that_they_were_written_with():
+    result = cp.load(STORED / "layers_format_4.nc")
+    assert result.layers == ("a", "b") and result.relation.layer("b").counts.sum() == 22
+    assert result.layer("b").expected_counts.loc[0, 1] == pytest.approx(2.9298107)
+    assert result.chain(0).layer("a").expected_counts.loc[0, 1] == pytest.approx(2.7683491)
 
 
 def test_an_array_outside_the_schema_is_refused_and_not_dropped(tmp_path):

@@ -58,10 +58,10 @@ def test_a_default_run_turns_to_tempering_when_its_chains_disagree(monkeypatch):
 
 def test_a_default_run_goes_on_for_precision_or_says_that_it_could_not(monkeypatch):
     relation = RELATIONS["leak"][0]
-    result = cp.fit(relation, draws=400, chains=2)
+    result = cp.fit(relation, "mcmc", draws=400, chains=2)
     assert result.diagnostics["r_hat"].max() <= 1.01 and result.diagnostics["ess"].min() >= 400
     monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 4000)
-    short = cp.fit(relation, draws=60)
+    short = cp.fit(relation, "mcmc", draws=60)
     assert short.converged and short.settings["iterations"] > 400
     assert any("step limit came before R-hat 1.01 and ESS 400" in notice for notice in short.notices)
 
@@ -69,7 +69,7 @@ def test_a_default_run_goes_on_for_precision_or_says_that_it_could_not(monkeypat
 def test_a_dense_hierarchy_does_not_settle_upside_down():
     seen = np.triu(np.random.default_rng(0).random((40, 40)) < 0.45, 1)
     with warnings.catch_warnings(action="ignore", category=cp.ConvergenceWarning):
-        result = cp.fit(cp.Relation.from_matrix(seen), chains=8, iterations=300)
+        result = cp.fit(cp.Relation.from_matrix(seen), "mcmc", chains=8, iterations=300)
     assert result.to_arviz().posterior["leak"].max() < 0.2
 
 
@@ -78,7 +78,7 @@ def test_each_move_has_its_acceptance_rate():
     for_tables = {"parents", "parent_swap", "reinsertion", "jump", "reversal", "whole_graph", "unknowns"}
     for_tables |= {"hidden_pair", "hidden_children"}
     for evidence, moves in ((RELATIONS["leak"][0], {"node_class"}), (TABLES["continuous"][0], for_tables)):
-        rates = cp.fit(evidence).details["acceptance"]
+        rates = cp.fit(evidence, "mcmc").details["acceptance"]
         assert set(rates) == common | moves
         assert all(0 < rate < 1 for rate in rates.values())
 
@@ -87,7 +87,7 @@ def test_each_move_has_its_acceptance_rate():
 @pytest.mark.parametrize("evidence, options", [RELATIONS["leak"], TABLES["continuous"]], ids=["relation", "table"])
 def test_errors_are_the_size_of_the_distance_from_enumeration(evidence, options):
     exact = cp.fit(evidence, "exact", draws=1, **options)
-    runs = [cp.fit(evidence, seed=seed, draws=400, iterations=400, **options) for seed in range(12)]
+    runs = [cp.fit(evidence, "mcmc", seed=seed, draws=400, iterations=400, **options) for seed in range(12)]
     actual = np.sqrt(np.mean([(run.edges - exact.edges) ** 2 for run in runs], axis=0))
     stated = np.sqrt(np.mean([run.errors**2 for run in runs], axis=0))
     assert 0.7 < actual.sum() / stated.sum() < 1.1  # The larger of two estimates is a tenth or so too large.

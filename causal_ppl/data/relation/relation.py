@@ -150,6 +150,11 @@ class Relation(Observed):
         """Whether it is one relation of 0s and 1s."""
         return not (self.layers or self.has_counts)
 
+    @property
+    def cells(self) -> int:
+        """The size of `cube`."""
+        return len(self.parts) * len(self.names) ** 2
+
     def total(self, value: int) -> int:
         """`count`, summed over the parts."""
         return sum(part.count(value) for part in self.parts)

@@ -3,8 +3,10 @@
 A chain first sees the relation without one fold of its pairs, and predicts those. It then goes on with all the pairs.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -28,6 +30,9 @@ from causal_ppl.results.relations.stack import Prediction
 
 _MOST_STRIDE = 4  # sweeps that one trajectory stands for
 _TRAJECTORIES = 50  # with all the pairs, as far as the stride allows
+# A small relation needs fewer. Its time goes to Python, which two threads at once would only slow down.
+_SMALL, _SMALL_TRAJECTORIES = 1600, 20  # cells
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Stages(NamedTuple):
@@ -126,7 +131,11 @@ class FactorComponent(Component):
     def __init__(self, relation: Relation, rank: int, stages: Stages) -> None:
         super().__init__("latent factors", relation, stages)
         self._rank = rank
-        self._stride = int(np.clip(round((stages.end - stages.settled) / _TRAJECTORIES), 1, _MOST_STRIDE))
+        sweeps = stages.end - stages.settled
+        is_small = relation.cells <= _SMALL
+        stride = sweeps // _SMALL_TRAJECTORIES if is_small else min(round(sweeps / _TRAJECTORIES), _MOST_STRIDE)
+        self._stride = int(np.clip(stride, 1, 4 * _MOST_STRIDE))
+        self._turn = _ONE_AT_A_TIME if relation.cells <= 4 * _SMALL else nullcontext()
 
     def new_chain(self, fold: Fold, seed: np.random.SeedSequence) -> Chain:
         rng = np.random.Generator(np.random.SFC64(seed))
@@ -151,7 +160,9 @@ class FactorComponent(Component):
             sums = dict(chain.draws)
             position, mass = np.split(chain.unknowns[0], 2)
             adaptation = 0 if summed else 0.5 / (1 + chain.sweeps / self._stride / 20) ** 0.5
-            state = hamiltonian.transition(rng, model, FactorState(position, mass, hyper[:-1], hyper[-1]), adaptation)
+            state = FactorState(position, mass, hyper[:-1], hyper[-1])
+            with self._turn:
+                state = hamiltonian.transition(rng, model, state, adaptation)
             sweeps = min(self._stride, end - chain.sweeps)
             if summed:
                 sums[summed] = sums.get(summed, 0) + sweeps * model.means()[:, *cells]

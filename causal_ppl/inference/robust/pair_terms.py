@@ -24,7 +24,8 @@ from causal_ppl.results.relations.stack import Stack
 _INTERCEPT, _SAME_PAIR, _REVERSE, _OWN_REVERSE = range(4)
 _UNUSED = -1
 _RELATIVE_SCALES = np.array([0.3, 1.0, 1.0, 4.0, 0.0])  # by kind
-_SCALES, _FREEDOM, _COMMON_SD = (0.03, 0.15, 0.6), 3, 2.0
+_SCALES, _FREEDOM = (0.03, 0.15, 0.4), 3
+_COMMON_SDS = np.array([0.2, 0.5, 1.0, 1.0, 2.0])  # of the share by which the log odds grow, and then by kind
 _CHOOSING = 4  # One pair in so many is left out to choose the scale.
 _LEAST_CHANCE = 1e-6
 
@@ -48,13 +49,12 @@ class _Regression(NamedTuple):
         by_term = (self.terms**2).T @ information
         common = np.append((information * self.log_odds**2).sum(), (of_kind * by_term).sum(axis=(1, 2)))
         # The search runs over numbers of much the same curvature. Times these, they are in units of their prior.
-        units = (1 + np.append(common * _COMMON_SD**2, by_term * scales**2)) ** -0.5
+        units = (1 + np.append(common * _COMMON_SDS**2, by_term * scales**2)) ** -0.5
 
         def unpacked(numbers: np.ndarray) -> tuple[float, np.ndarray]:
-            (stretch, *shared), own = np.split(numbers * units, [len(common)])
-            return _COMMON_SD * stretch, _COMMON_SD * np.tensordot(shared, of_kind, 1) + scales * own.reshape(
-                scales.shape
-            )
+            shared, own = np.split(numbers * units, [len(common)])
+            stretch, *by_kind = _COMMON_SDS * shared
+            return stretch, np.tensordot(by_kind, of_kind, 1) + scales * own.reshape(scales.shape)
 
         def loss(numbers: np.ndarray) -> tuple[float, np.ndarray]:
             shared, own = np.split(numbers * units, [len(common)])
@@ -64,14 +64,15 @@ class _Regression(NamedTuple):
             by_kind = np.append((slopes * self.log_odds).sum(dtype=float), (of_kind * by_term).sum(axis=(1, 2)))
             prior = shared @ shared / 2 + (_FREEDOM + 1) / 2 * np.log1p(own**2 / _FREEDOM).sum()
             of_own = (scales * by_term).ravel() + (_FREEDOM + 1) * own / (_FREEDOM + own**2)
-            return (used * losses).sum(dtype=float) + prior, units * np.append(_COMMON_SD * by_kind + shared, of_own)
+            return (used * losses).sum(dtype=float) + prior, units * np.append(_COMMON_SDS * by_kind + shared, of_own)
 
         return unpacked(minimize(loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x)
 
     def chosen(self, used: np.ndarray, left_out: np.ndarray) -> tuple[float, np.ndarray]:
-        """`fitted`, at the scale that best predicts the pairs that are `left_out`."""
-        scale = min(_SCALES, key=lambda own: self.losses(*self.fitted(used & ~left_out, own))[0][used & left_out].sum())
-        return self.fitted(used, scale)
+        """`fitted`, at the least scale that predicts the pairs `left_out` within a standard error of the best."""
+        losses = np.array([self.losses(*self.fitted(used & ~left_out, scale))[0][used & left_out] for scale in _SCALES])
+        lags = losses - losses[losses.sum(axis=1).argmin()]
+        return self.fitted(used, _SCALES[np.argmax(lags.sum(axis=1) <= np.linalg.norm(lags, axis=1))])
 
 
 def _log_odds(rates: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from causal_ppl.data.names import listing
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.table.table import Table
 from causal_ppl.errors import InputError, whole, within_limit
+from causal_ppl.inference.mcmc.run.checkpoint import saved_call
 from causal_ppl.inference.mcmc.run.execution import execute
 from causal_ppl.inference.mcmc.sampling import check_size
 from causal_ppl.inference.robust.bagging import Bagging, usual_rows
@@ -22,11 +23,11 @@ from causal_ppl.results.result import Result
 
 MOST_NODES = 2000
 MOST_CELLS = 10**7  # of several relations
+_LARGE = 300_000  # cells, above which there are half as many chains
 
 
 def can_stack(relation: Relation) -> bool:
-    size = len(relation.names)
-    return size <= MOST_NODES and len(relation.parts) * size**2 <= MOST_CELLS
+    return len(relation.names) <= MOST_NODES and relation.cells <= MOST_CELLS
 
 
 def robust(
@@ -58,9 +59,9 @@ def robust(
     On a relation of up to 2,000 nodes, a weighted mean of ordered classes, unordered classes and latent factors of
     the given `rank` (16). `details["weights"]` has the weights, which are learned on held-out pairs.
 
-    chains, draws, iterations: for each of those models. By default 16 chains keep up to 50 draws, from 40 to 300
-        sweeps with all the pairs. The result's classes, laws and draws are those of the model that `prior` names.
-        Without one, the classes are ordered if the data bear that out.
+    chains, draws, iterations: for each of those models. By default 16 chains, or 8 above 300,000 pairs, keep up to 50
+        draws, from 40 to 300 sweeps with all the pairs. The result's classes, laws and draws are those of the model
+        that `prior` names. Without one, the classes are ordered if the data bear that out.
     """
     draws = None if draws is None else whole("draws", draws)
     iterations = None if iterations is None else whole("iterations", iterations, draws or 1)
@@ -71,6 +72,8 @@ def robust(
         plan = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
         return execute(plan, checkpoint, max_seconds, progress)
     _refuse("a relation, which has no rows", resamples=resamples, rows=rows)
+    if chains is None and evidence.cells > _LARGE:
+        chains = CHAINS if saved_call(checkpoint).get("chains") == CHAINS else CHAINS // 2
     with threadpool_limits(1, "blas"):  # The chains already take every core.
         return execute(
             _stacking(evidence, seed, model, rank, chains, draws, iterations), checkpoint, max_seconds, progress

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import entropy
 
 from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
@@ -31,7 +32,7 @@ from causal_ppl.results.storage.plain import plain
 FOLDS, CHAINS = 8, 16  # Each such set of chains splits the pairs into folds anew, so more of them steady the weights.
 _CHAIN_SECONDS, _USUAL_CLASSES = 1.1, 30
 # The data bear an order out if it predicts held-out pairs nearly as well as none, and most edges follow it.
-_MOST_LAG = 2.0  # standard errors
+_MOST_LAG, _NEGLIGIBLE_LAG = 2.0, 0.02  # standard errors; a share of what unordered classes gain over one rate for all
 _MOST_BACKWARD, _MOST_INSIDE = 0.1, 0.5  # shares of the edges
 
 
@@ -147,7 +148,8 @@ class Stacking(Plan):
             return 0
         ordered, unordered = (np.log(own.chances(present)) for own in candidates[:2])
         lags = unordered - ordered
-        is_worse = len(lags) > 1 and lags.sum() > _MOST_LAG * np.sqrt(len(lags) * lags.var())
+        gain = unordered.sum() + len(present) * entropy([present.sum() + 0.5, (~present).sum() + 0.5])
+        is_worse = len(lags) > 1 and lags.sum() > max(_MOST_LAG * len(lags) ** 0.5 * lags.std(), _NEGLIGIBLE_LAG * gain)
         backward, inside = leaked_shares(self.problem.relation, self._blocks[0].draws(chains))
         return int(is_worse or backward > _MOST_BACKWARD * (1 - inside) or inside > _MOST_INSIDE)
 

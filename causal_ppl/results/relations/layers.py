@@ -55,7 +55,7 @@ def suggested(result: Any, count: int, among: np.ndarray | None) -> tuple[np.nda
     parts = np.repeat(np.arange(len(cells)), [len(own) for own, _ in cells])
     if not len(pairs):
         return parts, pairs, np.zeros(0)
-    asked = [(part, own) for part, (own, _) in zip(result.parts, cells, strict=True) if len(own)]
+    asked = [(part, own) for part, (own, _) in zip(result.parts(), cells, strict=True) if len(own)]
 
     def drawn_rates(draws: int) -> np.ndarray:
         streams = [np.random.default_rng(seed) for seed in range(len(asked))]
@@ -70,7 +70,7 @@ def suggested(result: Any, count: int, among: np.ndarray | None) -> tuple[np.nda
 def log_predictive(result: Any, new: Any) -> float:
     """The mean over the cells that are known in `new`, and were unknown to the fit."""
     chances = []
-    for part, (pairs, values) in zip(result.parts, alignment.held_out_cells(result.relation, new), strict=True):
+    for part, (pairs, values) in zip(result.parts(), alignment.held_out_cells(result.relation, new), strict=True):
         rates = part.rates(pairs)
         chances.append(np.where(values == PRESENT, rates, 1 - rates))
     with np.errstate(divide="ignore"):  # What the method ruled out has happened.

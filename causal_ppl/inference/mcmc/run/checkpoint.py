@@ -76,11 +76,12 @@ def _read(path: Path) -> tuple[xr.Dataset, dict[str, Any]]:
     return stored, json.loads(stored["header"].to_numpy().tobytes())
 
 
-def saved_method(path: Any) -> str | None:
+def saved_call(path: Any) -> dict[str, Any]:
+    """Empty without a checkpoint there. The same call goes on with the defaults that it had then."""
     try:
-        return _read(Path(path).expanduser())[1]["call"]["method"]
+        return _read(Path(path).expanduser())[1]["call"]
     except (TypeError, *_UNREADABLE):
-        return None
+        return {}
 
 
 def ran_without_hidden_causes(path: Any) -> bool:
