@@ -34,7 +34,7 @@ def after_looks(seed, looks, batch, **options):
     true = nx.to_numpy_array(truth, relation.names)
 
     def fitted(seen):
-        return cp.fit(cp.Relation.from_matrix(seen), chains=2, iterations=500, seed=seed)
+        return cp.fit(cp.Relation.from_matrix(seen), "mcmc", chains=2, iterations=500, seed=seed)
 
     start = np.where(relation.dense() < 0, np.nan, true)
     ours, random = start.copy(), start.copy()

@@ -1,4 +1,4 @@
-"""Link prediction on real relations: robust beside mcmc, low_rank and graph-tool.
+"""Link prediction on real relations: the default, robust, beside mcmc, low_rank and graph-tool.
 
     python benchmarks/links.py [SHARED] [PART ...] [--keep FOLDER]
 

@@ -117,8 +117,8 @@ def mixing(args):
     """Bulk ESS of the worst label-free quantity for each second of a warm call that keeps every sweep."""
 
     def rate(evidence, sweeps):
-        cp.fit(evidence, draws=8, iterations=8)
-        result = cp.fit(evidence, draws=sweeps, iterations=sweeps)
+        cp.fit(evidence, "mcmc", draws=8, iterations=8)
+        result = cp.fit(evidence, "mcmc", draws=sweeps, iterations=sweeps)
         return result.diagnostics["ess"].min() / result.seconds
 
     header("Evidence", "ESS a second")
@@ -247,13 +247,13 @@ def rows(args):
 
 def _steps_and_interrupt():
     relation = cp.simulate("layered", data="relation", nodes=30, seed=1)[0]
-    cp.fit(relation, iterations=2000)
+    cp.fit(relation, "mcmc", iterations=2000)
     found = {"Peak GB after 2,000 sweeps": gigabytes()}
-    cp.fit(relation, iterations=100_000)
+    cp.fit(relation, "mcmc", iterations=100_000)
     found["Peak GB after 100,000 sweeps"] = gigabytes()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(10, os.kill, (os.getpid(), signal.SIGINT)).start()
-    result = cp.fit(relation, iterations=10**7)
+    result = cp.fit(relation, "mcmc", iterations=10**7)
     assert not result.complete
     found["Seconds from Ctrl-C to the incomplete result"] = f"{result.seconds - 10:.1f}"
     return found | {"Draws a chain that it kept": result.settings["draws"]}
@@ -286,7 +286,10 @@ def real_relations(args):
     for name in (name for name in names if re.search(args.match, name)):
         files = [f"--{part}={args.shared / 'data' / name / part}.csv" for part in ("edges", "nodes")]
         with tempfile.TemporaryDirectory() as out:
-            seconds, result = command("-m", "causal_ppl", "fit", *files, "--out", out), cp.load(f"{out}/result.nc")
+            seconds, result = (
+                command("-m", "causal_ppl", "fit", *files, "--method=mcmc", "--out", out),
+                cp.load(f"{out}/result.nc"),
+            )
             gap = json.loads(Path(out, "summary.json").read_text())["diagnostics"]["edge_gap"]
         size = (len(result.names), result.graph().number_of_edges())
         verdict = (result.converged, f"{gap:.2f}", result.settings["iterations"])

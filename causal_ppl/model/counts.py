@@ -8,35 +8,69 @@ pairs, and the sum of their sizes for the absent ones.
 """
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln
 
-from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
+from causal_ppl.data.once import once
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 
 EXTRA_SHAPE = 2  # It keeps the mean and the variance of a count finite.
 ACTIVITY_STEPS = 64  # An activity is a whole number of these parts, so that the sampler's sums never drift.
+_FACTORS, _SHAPE, _STEPS = 8, 0.2, 60  # of the factorisation: its rank, its Gamma prior's shape, and rounds of EM
 
 
+def _completed_totals(part: Relation) -> np.ndarray:
+    """[2, node] its counts outward and inward, with the unknown ones filled in by a Poisson matrix factorisation.
+
+    A node's mean over its known pairs would depend on which classes those happen to lie in.
+    """
+    size = len(part.names)
+
+    def matrix(weights: np.ndarray) -> sparse.csr_array:
+        once = sparse.csr_array((weights[weights > 0].astype(float), tuple(part.pairs[weights > 0].T)), (size, size))
+        return once if part.directed else once + once.T
+
+    times = matrix(part.numbers)
+    listed = matrix(
+        (part.values == UNKNOWN) != (part.unlisted == "unknown")
+    )  # known among unknown pairs, or the reverse
+    totals = np.array([times.sum(axis=1), times.sum(axis=0)])
+    if not part.count(UNKNOWN) or not times.nnz:
+        return totals
+    ends = [1 - part.side, part.side] if part.sides else np.ones((2, size))
+
+    def summed(way: int) -> tuple[np.ndarray, np.ndarray]:
+        """[node, factor] the other ends' factors, over its known pairs and over its unknown ones."""
+        others = factors[1 - way] * ends[1 - way][:, None]
+        of_listed = (listed.T if way else listed) @ others
+        rest = (ends[way][:, None] * (others.sum(axis=0) - others) - of_listed).clip(0)
+        return (of_listed, rest) if part.unlisted == "unknown" else (rest, of_listed)
+
+    typical = np.sqrt(times.sum() / (part.count(PRESENT) + part.count(ABSENT)) / _FACTORS)
+    factors = typical * np.random.default_rng(0).uniform(0.5, 1.5, (2, size, _FACTORS))
+    edges = times.tocoo()
+    for way in (0, 1) * _STEPS:
+        means = np.einsum("ek,ek->e", factors[0, edges.row], factors[1, edges.col])
+        ratios = sparse.coo_array((edges.data / means, (edges.row, edges.col)), (size, size))
+        explained = factors[way] * ((ratios.T if way else ratios) @ factors[1 - way])
+        factors[way] = (_SHAPE + explained) / (_SHAPE / typical + summed(way)[0])
+    return totals + [(factors[way] * summed(way)[1]).sum(axis=1) for way in (0, 1)]
+
+
+@once
 def activity(relation: Relation) -> np.ndarray:
-    """[node, 2] s and t: a node's mean count, outward and inward, over that of all pairs.
+    """[node, 2] s and t: a node's total count, outward and inward, over the mean of those.
 
     They are taken from the data, as in the degree-corrected block model (Karrer and Newman 2011), and are drawn towards
     1 by as much as one typical edge.
     """
-    size = len(relation.names)
-    sent, known = np.zeros((2, 2, size))
-    for part in relation.parts:
-        for way, nodes in enumerate(part.pairs.T):
-            sent[way] += np.bincount(nodes, part.numbers.clip(0), size)
-            listed = part.values != UNKNOWN if part.unlisted == "unknown" else -1.0 * (part.values == UNKNOWN)
-            known[way] += np.bincount(nodes, listed, size)
+    totals = np.sum([_completed_totals(part) for part in relation.parts], axis=0)
     if relation.kind != "directed":
-        sent[:], known[:] = sent.sum(axis=0), known.sum(axis=0)
-    partners = np.bincount(relation.side)[1 - relation.side] if relation.sides else size - 1
-    known += partners * sum(part.unlisted == "absent" for part in relation.parts)
-    total = sum(part.numbers.clip(0).sum() for part in relation.parts)
-    typical = (total + 1) / (relation.total(PRESENT) + 1)
-    found = (sent + typical) / (known * sent.sum() / max(known.sum(), 1) + typical)
+        totals[:] = totals.mean(axis=0) * (2 if relation.sides else 1)
+    means = np.array([np.bincount(relation.side, own) / np.bincount(relation.side) for own in totals])
+    typical = (sum(part.numbers.clip(0).sum() for part in relation.parts) + 1) / (relation.total(PRESENT) + 1)
+    found = (totals + typical) / (means[:, relation.side] + typical)
     return np.ascontiguousarray(np.maximum(np.rint(ACTIVITY_STEPS * found.T), 1) / ACTIVITY_STEPS)
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from causal_ppl import __version__
 from causal_ppl.causal.directions import PRIOR
+from causal_ppl.data.once import once
 from causal_ppl.data.relation.observed import UNKNOWN
-from causal_ppl.results.once import once
 from causal_ppl.results.relations import layers
 from causal_ppl.results.result import Result
 

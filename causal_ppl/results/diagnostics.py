@@ -23,6 +23,7 @@ PRECISE_R_HAT = 1.01  # with the next, what a sampler aims for (Vehtari et al. 2
 PRECISE_ESS = 400
 MOST_EDGE_GAP = 0.2
 MOST_CLASS_GAP = 0.3
+MOST_COUNT_RATIO = 1.5
 LIKELY, MOST_UNSTEADY = 0.1, 0.01  # as in `diagnose_stack`
 _LEAST_STACKED = 8  # chains; the spread of fewer says too little of their mean
 _ALL_PAIRS_UP_TO = 1000  # nodes; beyond that, chains are compared on a fixed sample of pairs
@@ -166,11 +167,13 @@ def diagnose_resamples(resamples: list[Draws]) -> Diagnosis:
     return _with_gaps({}, [], pairs[0], np.mean(edge_gaps, axis=0), of_classes)
 
 
-def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relation) -> tuple[Diagnosis, float]:
+def diagnose_stack(
+    stack: Stack, edge_gap: float, draws: Draws, relation: Relation, count_errors: np.ndarray | None = None
+) -> tuple[Diagnosis, float]:
     """A stack's chains may differ, so long as their mean repeats. `edge_gap` and `draws` are its block model's.
 
     Also returns the share of the likely pairs that another seed would move by more than MOST_EDGE_GAP: among them
-    all, or among the unknown ones if it is higher there.
+    all, or among the unknown ones if it is higher there. As few may move by MOST_COUNT_RATIO in their expected count.
     """
     if draws.shape[0] < _LEAST_STACKED:
         fault = f"fewer than {_LEAST_STACKED} chains are too few to tell"
@@ -181,9 +184,14 @@ def diagnose_stack(stack: Stack, edge_gap: float, draws: Draws, relation: Relati
     shares = {"pairs": moves, "unknown pairs": moves[unknown[likely]]}
     unsteady, among = max((float(own.sum() / max(len(own), 1)), name) for name, own in shares.items())
     fault = f"another seed would move {unsteady:.1%} of the {among} above {LIKELY} by more than {MOST_EDGE_GAP}"
+    problems = [fault] * (unsteady > MOST_UNSTEADY)
+    if count_errors is not None and likely.any():
+        moved = erfc(np.log(MOST_COUNT_RATIO) / 2 / np.maximum(count_errors[likely], 1e-12)).mean()
+        fault = f"another seed would move {moved:.1%} of the expected counts by a factor of over {MOST_COUNT_RATIO}"
+        problems += [fault] * bool(moved > MOST_UNSTEADY)
     first, second = (summaries.same_class(draws.select(slice(half, None, 2))) for half in (0, 1))
     class_gap = float(np.abs(first - second).max())
-    return Diagnosis(_quantities(draws), edge_gap, class_gap, [fault] * (unsteady > MOST_UNSTEADY)), unsteady
+    return Diagnosis(_quantities(draws), edge_gap, class_gap, problems), unsteady
 
 
 def _gaps(draws: Draws, relation: Relation | None) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

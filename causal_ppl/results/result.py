@@ -387,6 +387,8 @@ class Result:
             return pd.DataFrame({"target": self.labels[nodes], "gain": np.array(gains, float)}).infer_objects()
         if effect is not None:
             raise InputError("A relation has no effects to settle. Leave effect out.")
+        if self.layers and layers.named_in(among) is not None:
+            raise InputError("among lists pairs, in any relation. To keep to one relation, ask result.layer(name).")
         parts, pairs, gained = layers.suggested(self, count, None if among is None else self._locate(among))
         found = self._pair_list(pairs, gain=gained)
         if self.layers:
@@ -794,6 +796,7 @@ class Result:
                 self,
                 relation=self.relation.layer(name),
                 arrays={key: own[at] if own.ndim == 3 else own for key, own in self.arrays.items()},
+                details={key: own[at] if key == counts.SIZE else own for key, own in self.details.items()},
             )
             for at, name in enumerate(self.layers)
         ]

@@ -7,10 +7,10 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.once import once
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.graphs.dags import closure, covering, summary_dag
 from causal_ppl.results.draws import Draws, Spot, Stretch
-from causal_ppl.results.once import once
 
 _BATCHES = 8  # of each chain, for a standard error
 BlockValues = Callable[[Stretch], np.ndarray]  # [draw, K, K] a value for each pair of classes

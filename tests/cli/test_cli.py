@@ -196,7 +196,7 @@ def test_ctrl_c_during_a_fit_writes_what_was_found(home, monkeypatch, capsys):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(rounds.Sampling, "_exactly", interrupted)
-    assert run("fit --edges web.csv --out out --iterations 20") == 0
+    assert run("fit --edges web.csv --out out --method mcmc --iterations 20") == 0
     summary = json.loads((home / "out" / "summary.json").read_text())
     assert summary["complete"] is False and summary["converged"] is False and "Incomplete" in capsys.readouterr().out
 

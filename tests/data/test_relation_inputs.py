@@ -209,7 +209,7 @@ def test_a_list_whose_ends_never_meet_suggests_two_sides():
     "flag, text", [("--edges", "source,target,value\na,b,1\nb,c,1\n"), ("--matrix", ",a,b,c\na,,1,\nb,,,1\nc,,,\n")]
 )
 def test_sightings_alone_cannot_teach_a_rate_and_that_comes_first(write, tmp_path, capsys, flag, text):
-    command = ["fit", flag, str(write(text)), "--out", str(tmp_path / "out"), "--iterations", "200"]
+    command = ["fit", flag, str(write(text)), "--out", str(tmp_path / "out"), "--method", "mcmc", "--iterations", "200"]
     assert cli.main(command) == 0
     assert capsys.readouterr().out.startswith("No pair is known to be absent")
     result = cp.load(tmp_path / "out" / "result.nc")

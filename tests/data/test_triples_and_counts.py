@@ -33,6 +33,9 @@ def lines(header, order, separator=","):
         lines("", (0, 2, 1)),
         lines("subject,predicate,object\n", (0, 1, 2)),
         lines("head;relation;tail\n", (0, 1, 2), ";"),
+        lines("tail,relation,head\n", (2, 1, 0)),
+        lines("node1,label,node2\n", (0, 1, 2)),
+        lines(",head,relation,tail\n", (0, 0, 1, 2)),
         lines("Relation,To,From\n", (1, 2, 0)),
         lines("source,target,relation\n", (0, 2, 1)),
     ],
@@ -69,6 +72,7 @@ def test_a_list_whose_values_are_only_1_and_blank_leaves_the_absent_pairs_out(re
         ("source,target\na,b\na,b\nb,a\n", {"counts": True}, [[0, 2], [1, 0]]),
         ("source,target,count\na,b,3\nb,a,3\n", {"directed": False}, [[0, 3], [3, 0]]),
         ("source,target,count\na,b,3\nb,a,1\n", {"directed": False}, [[0, 4], [4, 0]]),
+        ("source,target\na,b\nb,a\n", {"counts": True, "directed": False}, [[0, 2], [2, 0]]),
         (",a,b\na,0,300\nb,,0\n", {"reader": cp.read_matrix, "counts": True}, [[0, 300], [-1, 0]]),
     ],
 )
@@ -78,7 +82,7 @@ def test_counts_are_kept(read, text, options, expected):
 
 
 @pytest.mark.parametrize(
-    "column, cell, options", [("weight", "0.5", {}), ("weight", "-2", {}), ("count", "3", {"counts": False})]
+    "column, cell, options", [("weight", "0.5", {}), ("weight", "-2", {}), ("weight", "3", {"counts": False})]
 )
 def test_numbers_that_are_not_read_as_counts_get_a_notice(read, column, cell, options):
     relation = read(f"source,target,{column}\na,b,{cell}\n", **options)
@@ -94,6 +98,8 @@ def test_numbers_that_are_not_read_as_counts_get_a_notice(read, column, cell, op
         ("source,target,visits\na,b,2\n", {"counts": True}, "Name it count"),
         ("source,target,relation\na,b,x\nb,a,\n", {}, "no name under 'relation' on line 3"),
         ("source,target,relation,value\na,b,x,1\na,b,y,0\na,b,y,1\n", {}, "both 1 and 0 at line 4 .* and line 3"),
+        ("id,one,relation,other\n1,a,x,b\n2,b,y,a\n", {}, "unclear which .* are an edge's ends"),
+        (",a,b,Total\na,0,3,3\nb,1,0,1\nTotal,1,3,4\n", {"reader": cp.read_matrix, "counts": True}, "summary"),
         ("a,b,yes\nb,c,no\nc,a,yes\n", {}, "has no header"),
         (",a,b\na,0,3\nb,1,0\n", {"reader": cp.read_matrix}, "counts=True"),
         (",a,b\na,0,3\nb,1,0\n", {"reader": cp.read_matrix, "counts": True, "directed": False}, "3 from 'a' .* but 1"),
@@ -115,6 +121,11 @@ def test_a_faulty_file_is_refused_with_its_cause(read, text, options, message):
 def test_a_fault_in_one_matrix_names_its_relation(matrices, message):
     with pytest.raises(cp.InputError, match=message):
         cp.Relation.from_matrix(matrices)
+
+
+def test_without_its_counts_a_list_keeps_its_absent_and_unknown_pairs(read):
+    relation = read("source,target,count\na,b,3\nb,c,\nc,a,0\n", counts=False)
+    assert not relation.has_counts and relation.dense().tolist() == [[0, 1, 0], [0, 0, -1], [0, 0, 0]]
 
 
 def test_a_graph_s_weights_are_counts_on_request():

@@ -51,6 +51,14 @@ def test_the_evidence_for_counts_is_that_of_plain_integration():
     assert found.expected_counts.loc[0, 1] == pytest.approx(mean / total, rel=2e-3)
 
 
+def test_a_node_s_activity_does_not_depend_on_which_of_its_pairs_are_known():
+    classes = np.arange(24) // 12
+    times = np.random.default_rng(0).poisson(np.where(classes[:, None] == classes, 50, 2)).astype(float)
+    whole = counts.activity(cp.Relation.from_matrix(times, counts=True))
+    times[0, 5:12] = times[14:, 13] = np.nan
+    np.testing.assert_allclose(counts.activity(cp.Relation.from_matrix(times, counts=True)), whole, atol=0.2)
+
+
 def test_given_their_classes_several_relations_are_independent():
     relation, known = layered(0, (5, 5), 3), {"prior": block(leak=0.2), "classes": dict(enumerate([0, 1, 0, 2, 1]))}
     together = cp.fit(relation, "exact", draws=1, **known)
@@ -101,6 +109,8 @@ def test_the_numpyro_model_has_the_density_of_negative_binomials():
     with jax.enable_x64(True):
         sites = {"z": z, "M": rates, "dispersion": 0.7, "leak": np.array([0.1, 0.3])}
         trace = log_density(cp.numpyro_model(relation, prior=block(leak=None)), (), {}, sites)[1]
+        model = cp.numpyro_model(relation, prior=block(leak=None))
+        assert np.isfinite(jax.grad(lambda own: log_density(model, (), {}, sites | {"M": own})[0])(rates)).all()
         found = {name: float(trace[name]["fn"].log_prob(trace[name]["value"])) for name in ("G", "M")}
     times, sizes = relation.cube(), 0.7 * np.outer(*counts.activity(relation).T)
     by_pair = np.where(z[:, None] < z, rates[:, z[:, None], z], sites["leak"][:, None, None])

@@ -46,6 +46,18 @@ def test_the_first_suggestion_gains_what_enumeration_says(result):
     assert len(among) == (result.relation.cube()[:, source, target] < 0).sum()
 
 
+def test_triples_are_predicted_in_their_own_relation_and_order(result):
+    asked = pd.DataFrame([(0, "c", 1), (2, "a", 3), (4, "c", 0)], columns=["head", "relation", "tail"])
+    expected = [result.layer(name).expected([(head, tail)]).item() for head, name, tail in asked.to_numpy()]
+    assert result.expected(asked).tolist() == expected and len(result.expected([(0, 1)])) == 3
+
+
+def test_held_out_counts_say_nothing_of_other_pairs():
+    relation = cp.Relation.from_matrix([[0, None, 4], [None, 0, 1], [0, 2, 0]], counts=True)
+    fitted = cp.fit(relation, "exact", prior=block(leak=0.3), draws=1)
+    assert fitted.log_predictive([(0, 1, 3)]) == pytest.approx(np.log(fitted.edges.loc[0, 1]))
+
+
 def test_held_out_cells_are_scored_by_relation(result):
     truth = dict(zip("abc", result.relation.cube().clip(0), strict=True))
     chances = 1 - result.edges.to_numpy()[np.vstack(result.relation.cube()) < 0]
@@ -81,6 +93,12 @@ def test_the_tree_is_ward_s_over_the_nodes(seed, count):
     assert hierarchy.is_valid_linkage(found)
     np.testing.assert_allclose(found[:, 2], expected[-len(found) :, 2])
     assert adjusted_rand_score(tree.cut(found, 2)[classes], hierarchy.fcluster(expected, 2, "maxclust")) == 1
+
+
+def test_the_tree_of_counts_reads_how_often():
+    classes = np.arange(8) % 4
+    times = np.where((classes[:, None] - classes) % 2, 20, 200) + classes
+    assert tree.cut(tree.linkage(cp.Relation.from_matrix(times, counts=True), classes), 2).tolist() == [0, 1, 0, 1]
 
 
 def test_the_sides_of_a_bipartite_relation_are_joined_last():

@@ -127,8 +127,8 @@ def read_edges(
     if nodes is None and not len(edges.ends):
         raise InputError(f"{found.origin} has a header and no edges.")
     relation = from_edge_list(edges.noting(*notices), listed, unlisted, bipartite, directed)
-    close = alike(relation.names)
-    said = f"The names {listing(close)} differ only in case, spacing or form, and are separate nodes."
+    close = alike(relation.names) + alike(relation.layers)
+    said = f"The names {listing(close)} differ only in case, spacing or form, and were kept apart."
     return relation.noting([said] if close else [])
 
 

@@ -1,6 +1,6 @@
 """Other observations of a relation's nodes, such as held-out pairs or a truth, by that relation's positions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from causal_ppl.data.frames import as_frame
 from causal_ppl.data.names import listing, locate
 from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.data.relation.triples import relation_column
 from causal_ppl.errors import InputError
 
 _HELD_OUT = "The held-out relation"
@@ -35,12 +36,24 @@ def read_like(relation: Relation, given: Any, where: str) -> Relation:
     shape = (len(sources), len(targets))
     if frame is None or list(frame.columns) in ([0, 1], [0, 1, 2]):
         if not _is_matrix(given, shape, where):
-            return Relation.from_edges(given, **kind)
+            return _of_edges(given, kind)
         if frame is None:
             return replace(Relation.from_matrix(given, **kind), names=relation.names, sides=relation.sides)
     if set(frame.columns) <= set(targets) and set(frame.index) <= set(sources):
         return Relation.from_matrix(frame, **kind)
-    return Relation.from_edges(given, **kind)
+    return _of_edges(given, kind)
+
+
+def _of_edges(given: Any, kind: dict[str, Any]) -> Relation:
+    """Rows with counts, like those with values, say nothing of other pairs."""
+    if "counts" not in kind:
+        return Relation.from_edges(given, **kind)
+    if (frame := as_frame(given)) is None:
+        given = list(given) if isinstance(given, Iterator) else given
+        has_values = isinstance(given, Iterable) and any(isinstance(row, Sized) and len(row) > 2 for row in given)
+    else:
+        has_values = frame.shape[1] > 2 + (relation_column(list(map(str, frame.columns))) is not None)
+    return Relation.from_edges(given, unlisted="unknown" if has_values else "absent", **kind)
 
 
 def _is_matrix(given: Any, shape: tuple[int, int], where: str) -> bool:
@@ -79,7 +92,7 @@ def positions(relation: Relation, other: Relation, where: str) -> np.ndarray:
 
 def whole(relation: Relation, given: Any, where: str) -> Relation:
     """A graph that settles every pair, over this relation's nodes. A node that it does not mention has no edges."""
-    other = read_like(relation, given, where)
+    other = read_like(relation.presence(), given, where)
     other.refuse_layers(where)
     if other.count(UNKNOWN):
         raise InputError(f"{where} must settle every pair, and this one leaves some unknown.")

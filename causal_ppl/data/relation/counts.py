@@ -1,10 +1,10 @@
-"""A bipartite matrix of counts or weights, and the numbers in it that are no counts of a pair."""
+"""A matrix of counts or weights, and the numbers in it that are no counts of a pair."""
 
 import numpy as np
 import pandas as pd
 
+from causal_ppl.data.relation.adjacency import Grid
 from causal_ppl.data.relation.numbers import are_counts
-from causal_ppl.data.relation.sides import Sides
 from causal_ppl.data.screening.non_measurements import ID_NAME
 from causal_ppl.data.screening.summary_rows import SUMMARY
 from causal_ppl.errors import InputError
@@ -43,15 +43,16 @@ def presences(cells: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
     )
 
 
-def refuse_margins(sides: Sides, cells: np.ndarray) -> None:
+def refuse_margins(grid: Grid) -> None:
     """A row or a column of totals, or a first column of labels."""
-    numbers, weights = _numbers(cells)
+    numbers, weights = _numbers(grid.cells)
     if not len(weights):
         return
-    _refuse_totals("column", sides.columns, numbers)
-    _refuse_totals("row", sides.rows, numbers.T)
-    if list(map(str, sides.rows)) == list(map(str, range(len(numbers)))):
-        _refuse_labels(str(sides.columns[0]), numbers)
+    rows, columns = grid.labels
+    _refuse_totals("column", columns, numbers)
+    _refuse_totals("row", rows, numbers.T)
+    if grid.sides and list(map(str, rows)) == list(map(str, range(len(numbers)))):
+        _refuse_labels(str(columns[0]), numbers)
 
 
 def are_labels(name: str, numbers: np.ndarray) -> bool:

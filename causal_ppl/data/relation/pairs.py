@@ -33,6 +33,7 @@ class EdgeList(NamedTuple):
     notices: tuple[str, ...] = ()
     layers: np.ndarray | None = None  # [rows] each one's relation, where a column names several
     are_counts: bool = False
+    unlisted: str | None = None  # where the columns settle it
 
     def noting(self, *notices: str) -> "EdgeList":
         return self._replace(notices=(*self.notices, *notices))
@@ -122,7 +123,8 @@ def edge_list(sheet: Sheet, *, bipartite: bool = False, counts: bool | None = No
     times = _count_column(sheet, others, counts)
     if times is not None:
         value = [times]
-        notices.append(f"The column {sheet.header[times]!r} of {sheet.name} was read as how often each edge occurs.")
+        meaning = "whether there is an edge: any above 0 is one" if counts is False else "how often each edge occurs"
+        notices.append(f"The column {sheet.header[times]!r} of {sheet.name} was read as {meaning}.")
     marks = [at for at in others if folded[at] == "type" and _says_directions(sheet, at)]
     if unread := [at for at in others if at not in value + marks]:
         for at in () if value else unread:
@@ -134,12 +136,21 @@ def edge_list(sheet: Sheet, *, bipartite: bool = False, counts: bool | None = No
     undirected = np.array([text.lower() == "undirected" for text in sheet.column(marks[0])], bool) if marks else None
     labels = sheet.cells.iloc[:, [source, target]].to_numpy(object)
     values = cells.answers(sheet, value, weights=times is not None)[:, 0] if value else None
-    layers = None if named is None else cells.names(sheet, named)
-    if layers is not None and len(pd.unique(layers)) < 2:
-        layers = None
+    if counts is False and times is not None and values is not None:
+        values = np.sign(values)
+    layers = None if named is None else _layers(sheet, named)
     titles = sheet.header[source], sheet.header[target]
-    has_counts = bool(counts) or times is not None
-    return EdgeList(labels, values, sheet.place, titles, undirected, (*notices,), layers, has_counts)
+    has_counts = times is not None if counts is None else bool(counts)
+    rest = "absent" if times is not None else None
+    return EdgeList(labels, values, sheet.place, titles, undirected, (*notices,), layers, has_counts, rest)
+
+
+def _layers(sheet: Sheet, at: int) -> np.ndarray | None:
+    """None if every row is of one relation."""
+    column = sheet.cells.iloc[:, at]
+    names = cells.names(sheet, at)
+    names = column.to_numpy(object) if pd.api.types.is_integer_dtype(column) else names
+    return names if len(pd.unique(names)) > 1 else None
 
 
 def _count_column(sheet: Sheet, others: list[int], counts: bool | None) -> int | None:
@@ -150,9 +161,9 @@ def _count_column(sheet: Sheet, others: list[int], counts: bool | None) -> int |
         if at is None and others:
             raise InputError(f"It is unclear which column of {sheet.origin} has the counts. Name it count.")
         return at
-    if counts is False or "value" in titled:
+    if "value" in titled:
         return None
-    if "count" in titled or "weight" not in titled:
+    if counts is False or "count" in titled or "weight" not in titled:
         return titled.get("count")
     weights = pd.to_numeric(pd.unique(sheet.column(titled["weight"])), errors="coerce")
     return titled["weight"] if len(weights) and are_counts(weights - 1).all() and weights.max() > 1 else None
@@ -191,7 +202,9 @@ def in_order(sheet: Sheet) -> list[tuple[Any, Any]]:
     """A DataFrame's rows as (source, target), with their names as they are."""
     if sheet.cells.empty:
         return []
-    if len(sheet.header) > 2 and layouts.named_ends(sheet.header) is None:
+    sheet = triples.arranged(sheet)
+    is_named = layouts.named_ends(sheet.header) is not None or triples.relation_column(sheet.header) is not None
+    if len(sheet.header) > 2 and not is_named:
         layouts.check_first_two_are_pairs(sheet)
     return list(sheet.cells.iloc[:, list(ends(sheet))].itertuples(index=False, name=None))
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from causal_ppl.data.frames import as_frame, unmasked
 from causal_ppl.data.io.sheets import Sheet
-from causal_ppl.data.names import Name, as_names, listing, locate
+from causal_ppl.data.names import Name, as_name, as_names, listing, locate
 from causal_ppl.data.relation import adjacency, networks, numbers, triples
 from causal_ppl.data.relation.counts import holds_counts, presences, refuse_margins
 from causal_ppl.data.relation.node_lists import NodeList
@@ -224,9 +224,8 @@ def _of_grid(grid: adjacency.Grid, directed: bool, unlisted: str, counts: bool |
     if counts is not None and not counts:
         cells, notices = presences(cells)
     values = numbers.coded(cells.ravel(), counts=bool(counts)).reshape(cells.shape)
-    if sides:
-        refuse_margins(sides, grid.cells)
-    elif not directed:
+    refuse_margins(grid)
+    if not (sides or directed):
         values, said = numbers.mirrored(values, names)
         notices += said
     if unlisted == "absent":
@@ -299,7 +298,13 @@ def from_edge_list(
         names, traits = (as_names(linked), {}) if listed is None else (as_names(listed.labels), listed.traits)
         pairs = _positions(names, ends, edges.place)
     values = numbers.coded(np.ones(len(ends)) if edges.values is None else edges.values, counts=edges.are_counts)
-    if unlisted is None:
+    codes, labels = pd.factorize(np.zeros(len(ends)) if edges.layers is None else edges.layers)
+    is_read = np.ones(len(ends), bool)
+    may_be_doubled = edges.are_counts and edges.values is not None and not (directed or bipartite)
+    if may_be_doubled and numbers.is_listed_both_ways(pairs, values * len(labels) + codes):
+        is_read = pairs[:, 0] <= pairs[:, 1]
+        edges = edges.noting("Every pair is listed both ways with the same count, which was taken once.")
+    if (unlisted := edges.unlisted if unlisted is None else unlisted) is None:
         lists_only_unknowns = (values == UNKNOWN).any() and not (values == ABSENT).any()
         unlisted = "absent" if edges.values is None or edges.are_counts or lists_only_unknowns else "unknown"
     rest = one_of("unlisted", unlisted, ("absent", "unknown"))
@@ -309,10 +314,11 @@ def from_edge_list(
         return assemble(names, pairs[rows], values[rows], rest, lambda at: edges.place(rows[at]), **kind)
 
     if edges.layers is None:
-        relation = of_rows(np.arange(len(pairs)))
+        relation = of_rows(np.flatnonzero(is_read))
     else:
-        codes, labels = pd.factorize(edges.layers)
-        relation = joined({label: of_rows(np.flatnonzero(codes == at)) for at, label in enumerate(labels)})
+        relation = joined(
+            {as_name(label): of_rows(np.flatnonzero(is_read & (codes == at))) for at, label in enumerate(labels)}
+        )
     unused = [f"The fit does not use the nodes' traits ({listing(traits)}). The report shows them against the classes."]
     notices = [*edges.notices, f"Unlisted pairs were taken as {unlisted}."]
     hints = unused * bool(traits) + _symmetry_notice(relation) + _sides_notice(relation) * directed
@@ -354,8 +360,6 @@ def assemble(
     """Sort the pairs, drop self-loops and merge repeats, with a notice for each. The values may be `counts`."""
     if len(names) < 2:
         raise InputError(f"A relation needs at least two nodes, and this has {len(names)}.")
-    if counts and not directed and numbers.is_listed_both_ways(pairs, values):
-        values = np.where(pairs[:, 0] > pairs[:, 1], UNKNOWN, values)
     pairs = pairs if directed else np.sort(pairs, axis=1)
     order = np.lexsort((-values, pairs[:, 1], pairs[:, 0]))
     pairs, values = pairs[order], values[order]

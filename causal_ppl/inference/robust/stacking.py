@@ -69,7 +69,7 @@ def _folds(relation: Relation, rng: np.random.Generator) -> list[Fold]:
     seen = relation.cube().clip(max=PRESENT)
     is_known = relation.counted() & (seen != UNKNOWN)
     chosen = is_known.any(axis=0)
-    if together := bool(relation.layers) and relation.kind == "directed":
+    if together := len(relation.parts) > 1 and relation.kind == "directed":
         chosen = np.triu(chosen | chosen.T)
     known = rng.permutation(np.argwhere(chosen))
     known = known[np.argsort(seen.max(axis=0)[tuple(known.T)], kind="stable")]
@@ -168,16 +168,19 @@ class Stacking(Plan):
         shown = self._shown(candidates, ended[0], times > 0)
         block = self._blocks[shown]
         draws = block.draws(ended[shown])
-        diagnosis, unsteady = diagnostics.diagnose_stack(stack, candidates[shown].gap, draws, relation)
+        of_counts = [own for own, part in zip(candidates, self._parts, strict=True) if part.relation.has_counts]
+        counted = counts.stacked(of_counts, cells[0], times, stack.rates) if of_counts else None
+        count_errors = counted.errors if counted else None
+        diagnosis, unsteady = diagnostics.diagnose_stack(stack, candidates[shown].gap, draws, relation, count_errors)
 
         names = [part.name for part in self._parts]
         weights = dict(zip(names, stack.weights.tolist(), strict=True))
         held_out = dict(zip(names, stack.log_predictive.tolist(), strict=True))
         details: dict[str, Any] = {"weights": weights, "held_out": held_out, "unsteady": unsteady}
         arrays = {"edges": stack.rates, "errors": stack.errors}
-        if relation.has_counts:
-            models = [own.mean for own, part in zip(candidates, self._parts, strict=True) if part.relation.has_counts]
-            arrays["counts"], details[counts.SIZE] = counts.stacked(models, times, stack.rates)
+        if counted:
+            arrays["counts"] = counted.expected
+            details[counts.SIZE] = relation.by_layer(counted.sizes)
         return build.from_draws(
             block.problem,
             draws,

@@ -126,7 +126,7 @@ class Counts(dist.NegativeBinomialProbs):
     def log_prob(self, value: Any) -> Array:
         size, rate = self.total_count, self.probs
         impossible = (rate == 0) & (value > 0)
-        powers = xlogy(value, jnp.where(rate == 0, 1, rate)) + xlog1py(size, -rate)
+        powers = xlogy(1.0 * value, jnp.where(rate == 0, 1, rate)) + xlog1py(size, -rate)
         return jnp.where(impossible, -jnp.inf, gammaln(value + size) - gammaln(size) - gammaln(value + 1.0) + powers)
 
 

@@ -4,13 +4,16 @@ A stack has the chance of an edge. Given one, the count's *excess* over 1 is neg
 a regression on what the models of counts expect, which is fitted to held-out edges together with its size.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 from scipy.stats import nbinom
 
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results.draws import Draws
-from causal_ppl.results.relations.stack import Prediction
+from causal_ppl.results.relations.stack import Candidate
 
 SIZE = "excess_size"  # in a stack's details
 _LEAST = 1e-3  # excess
@@ -23,10 +26,14 @@ def _log_excess(means: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(count / np.maximum(chance, 1e-30) - 1, _LEAST))
 
 
-def stacked(models: list[Prediction], times: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, float]:
-    """The expected counts and the excess's size, from the held-out cells' counts and the stack's `chances`."""
-    said = np.array([_log_excess(model.held_out[:, times > 0]) for model in models])
-    excess = times[times > 0] - 1
+class StackedCounts(NamedTuple):
+    expected: np.ndarray  # [layer, d, d]
+    errors: np.ndarray  # roughly the Monte Carlo errors of their logs, from the spread of the chains
+    sizes: np.ndarray  # [layer] of the excess
+
+
+def _regression(said: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The log size, the intercept and the models' weights at their posterior mode, from their [model, edge] logs."""
 
     def loss(numbers: np.ndarray) -> float:
         log_size, intercept, *weights = numbers
@@ -34,13 +41,24 @@ def stacked(models: list[Prediction], times: np.ndarray, chances: np.ndarray) ->
         fit = nbinom.logpmf(excess, size, size / (size + np.exp(intercept + weights @ said))).sum()
         return ((numbers - centre) ** 2 / spread**2).sum() / 2 - fit
 
-    centre = np.array([0, 0, *[1 / len(models)] * len(models)])
-    spread = np.array([_LOG_SIZE_SD, *[_WEIGHT_SD] * (1 + len(models))])
+    centre = np.array([0, 0, *[1 / len(said)] * len(said)])
+    spread = np.array([_LOG_SIZE_SD, *[_WEIGHT_SD] * (1 + len(said))])
     bounds = np.column_stack([centre - 3 * spread, centre + 3 * spread])
     bounds[2:] = 0, 1
-    log_size, intercept, *weights = minimize(loss, centre, bounds=bounds).x
-    logs = intercept + np.tensordot(weights, [_log_excess(model.whole) for model in models], 1)
-    return chances * (1 + np.exp(logs)), float(np.exp(log_size))
+    return minimize(loss, centre, bounds=bounds).x
+
+
+def stacked(models: list[Candidate], layers: np.ndarray, times: np.ndarray, chances: np.ndarray) -> StackedCounts:
+    """From the held-out cells' layers and counts, and the stack's `chances`. Each layer has its own regression."""
+    held_out = np.array([_log_excess(model.mean.held_out) for model in models])
+    edges = ((layers == layer) & (times > 0) for layer in range(len(chances)))
+    log_sizes, intercepts, *weights = np.transpose([_regression(held_out[:, own], times[own] - 1) for own in edges])
+    logs = intercepts[:, None, None]
+    variance = np.zeros(chances.shape)
+    for weight, model in zip(weights, models, strict=True):
+        logs = logs + weight[:, None, None] * _log_excess(model.mean.whole)
+        variance += weight[:, None, None] ** 2 * model.variance[1] / np.maximum(model.mean.whole[1], _LEAST) ** 2
+    return StackedCounts(chances * (1 + np.exp(logs)), np.sqrt(variance) * expit(logs), np.exp(log_sizes))
 
 
 def stacked_quantiles(chances: np.ndarray, expected: np.ndarray, size: float, shares: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 `Result` calls this module, which therefore cannot import the type of its `result`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -12,24 +12,45 @@ import numpy as np
 import pandas as pd
 
 from causal_ppl.causal import active_learning
+from causal_ppl.data.frames import as_frame
+from causal_ppl.data.io.sheets import Sheet
 from causal_ppl.data.names import Name
-from causal_ppl.data.relation import alignment
+from causal_ppl.data.relation import alignment, triples
 from causal_ppl.data.relation.pair_codes import PRESENT
+from causal_ppl.data.relation.pairs import in_order
 
 Asked = ParamSpec("Asked")
 Answer = TypeVar("Answer")
 
 
+def named_in(pairs: Any) -> np.ndarray | None:
+    """Each row's relation, if the pairs are a DataFrame that has them."""
+    if (frame := as_frame(pairs)) is None:
+        return None
+    sheet = triples.arranged(Sheet.of(frame, "pairs"))
+    at = triples.relation_column(sheet.header)
+    return None if at is None else sheet.cells.iloc[:, at].to_numpy(object)
+
+
 def one_above_another(question: Callable[Asked, Answer]) -> Callable[Asked, Answer]:
-    """For a method of `Result` that gives a pandas object. Its index then gains the first level `relation`."""
+    """For a method of `Result` that gives a pandas object. Its index then gains the first level `relation`.
+
+    Pairs are answered for in every relation, or where a DataFrame names each one's relation, in that alone.
+    """
 
     @wraps(question)
     def ask(result: Any, *args: Any, **options: Any) -> Any:
         if not result.layers:
             return question(result, *args, **options)  # type: ignore[arg-type]
-        args = tuple(list(own) if hasattr(own, "__next__") else own for own in args)
-        answers = {name: ask(result.layer(name), *args, **options) for name in result.layers}
-        return pd.concat(answers, names=["relation"])
+        args = (*args, options.pop("pairs")) if "pairs" in options else args
+        args = tuple(list(own) if isinstance(own, Iterator) else own for own in args)
+        if not args or (named := named_in(args[0])) is None or not len(named):
+            answers = {name: ask(result.layer(name), *args, **options) for name in result.layers}
+            return pd.concat(answers, names=["relation"])
+        pairs = in_order(Sheet.of(as_frame(args[0]), "pairs"))
+        rows = {name: np.flatnonzero(named == name) for name in pd.unique(named)}
+        answers = {name: ask(result.layer(name), [pairs[at] for at in own], **options) for name, own in rows.items()}
+        return pd.concat(answers, names=["relation"]).iloc[np.concatenate(list(rows.values())).argsort()]
 
     return ask  # type: ignore[return-value]
 

@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
     """One model, over its independent chains."""
 
     mean: Prediction  # The held-out cells are those of each fold that has a chain, in turn.
-    variance: np.ndarray  # [layer, d, d] of the mean probability; NaN from a single chain
+    variance: np.ndarray  # of `mean.whole`; NaN from a single chain
     gap: float  # the largest difference between two chains' probabilities
 
     @classmethod
@@ -38,10 +38,10 @@ class Candidate(NamedTuple):
         for fold, (held_out, whole) in zip(folds, chains, strict=True):
             said[fold].append(held_out)
             total = np.add(total, whole, dtype=float)
-            squares = np.add(squares, np.square(whole[0], dtype=float))
+            squares = np.add(squares, np.square(whole, dtype=float))
             least, most = np.minimum(least, whole[0]), np.maximum(most, whole[0])
         mean = np.divide(total, len(folds))
-        variance = np.maximum(np.divide(squares, len(folds)) - mean[0] ** 2, 0) / (len(folds) - 1 or np.nan)
+        variance = np.maximum(np.divide(squares, len(folds)) - mean**2, 0) / (len(folds) - 1 or np.nan)
         held_out = np.hstack([np.mean(own, axis=0, dtype=float) for own in said.values()])
         return cls(Prediction(held_out, mean), variance, float(np.max(most - least)))
 
@@ -79,7 +79,7 @@ class Stack(NamedTuple):
         chances = np.array([model.chances(present) for model in models])
         means = np.array([model.mean.whole[0] for model in models])
         weights = weights_for(chances)
-        variance = sum(weight**2 * model.variance for weight, model in zip(weights, models, strict=True))
+        variance = sum(weight**2 * model.variance[0] for weight, model in zip(weights, models, strict=True))
         if (count := len(np.unique(folds))) > 1:
             others = np.array([weights_for(chances[:, folds != out]) for out in np.unique(folds)])
             for shift in others - others.mean(axis=0):

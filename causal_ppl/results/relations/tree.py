@@ -5,6 +5,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 from causal_ppl.data.relation.relation import Relation
+from causal_ppl.model.counts import block_sums
 
 _MOST_COARSE = 8  # classes in the cut that is chosen for the user
 _LEAST_COMPARED = 4  # coarse classes over which relations are compared
@@ -12,11 +13,11 @@ _LEAST_LIKENESS = 0.6  # the mean correlation between two groups of relations th
 
 
 def _rates(relation: Relation, classes: np.ndarray) -> np.ndarray:
-    """[layer, K, K] each block's share of edges, as if one more pair had the relation's own."""
-    present, absent = np.stack([part.block_counts(classes) for part in relation.parts], axis=1)
-    known = present + absent
+    """[layer, K, K] each block's share of edges, or the root of its mean count. One more pair has the layer's own."""
+    alike = np.ones((len(classes), 2))
+    present, known = np.stack([block_sums(part, alike, classes) for part in relation.parts], axis=1)
     overall = present.sum(axis=(1, 2), keepdims=True) / np.maximum(known.sum(axis=(1, 2), keepdims=True), 1)
-    return (present + overall) / (known + 1)
+    return ((present + overall) / (known + 1)) ** (0.5 if relation.has_counts else 1)
 
 
 def linkage(relation: Relation, classes: np.ndarray) -> np.ndarray:
