@@ -238,6 +238,8 @@ def test_the_default_stacks_unless_the_call_or_its_checkpoint_is_for_the_plain_m
         assert default_method(relation, options) == "robust"
     for options in ({"prior": cp.BlockPrior()}, {"temperatures": 2}, {"checkpoint": tmp_path / "run.nc"}):
         assert default_method(relation, options) == "mcmc"
+    cp.fit(relation, "robust", chains=2, iterations=2, checkpoint=tmp_path / "stack.nc")
+    assert cp.fit(relation, iterations=2, checkpoint=tmp_path / "stack.nc").settings["chains"] == 2
     assert default_method(cp.Relation.from_edges([(0, 1)], nodes=range(2001)), {}) == "mcmc"
 
 

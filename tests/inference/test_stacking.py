@@ -179,6 +179,14 @@ def test_a_stack_that_would_not_repeat_says_so(chains, fault):
         assert not cp.fit(relation, "robust", chains=chains, iterations=2).converged
 
 
+def test_a_default_run_adds_chains_only_while_it_would_not_repeat(monkeypatch):
+    relation = hiding(*smooth_web(0, 12))
+    monkeypatch.setattr("causal_ppl.results.diagnostics.MOST_UNSTEADY", 1)
+    assert cp.fit(relation, iterations=2).settings["chains"] == 8
+    monkeypatch.setattr("causal_ppl.results.diagnostics.MOST_UNSTEADY", -1)
+    assert cp.fit(relation, iterations=2).edges.equals(cp.fit(relation, iterations=2, chains=32).edges)
+
+
 @pytest.mark.slow
 def test_more_chains_bring_new_folds_and_smaller_errors():
     relation = hiding(*smooth_web(0, 20))

@@ -23,7 +23,6 @@ from causal_ppl.results.result import Result
 
 MOST_NODES = 2000
 MOST_CELLS = 10**7  # of several relations
-_LARGE = 300_000  # cells, above which there are half as many chains
 
 
 def can_stack(relation: Relation) -> bool:
@@ -59,9 +58,11 @@ def robust(
     On a relation of up to 2,000 nodes, a weighted mean of ordered classes, unordered classes and latent factors of
     the given `rank` (16). `details["weights"]` has the weights, which are learned on held-out pairs.
 
-    chains, draws, iterations: for each of those models. By default 16 chains, or 8 above 300,000 pairs, keep up to 50
-        draws, from 40 to 300 sweeps with all the pairs. The result's classes, laws and draws are those of the model
-        that `prior` names. Without one, the classes are ordered if the data bear that out.
+    chains, draws, iterations: for each of those models. By default chains are added 8 at a time until their mean
+        repeats, up to 32, or 16 on a large relation. Each keeps up to 50 draws, from 40 to 300 sweeps with all pairs.
+
+    The result's classes, laws and draws are those of the model that `prior` names. Without one, the classes are
+    ordered if the data bear that out.
     """
     draws = None if draws is None else whole("draws", draws)
     iterations = None if iterations is None else whole("iterations", iterations, draws or 1)
@@ -72,8 +73,7 @@ def robust(
         plan = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
         return execute(plan, checkpoint, max_seconds, progress)
     _refuse("a relation, which has no rows", resamples=resamples, rows=rows)
-    if chains is None and evidence.cells > _LARGE:
-        chains = CHAINS if saved_call(checkpoint).get("chains") == CHAINS else CHAINS // 2
+    chains = saved_call(checkpoint).get("chains") if chains is None else chains
     with threadpool_limits(1, "blas"):  # The chains already take every core.
         return execute(
             _stacking(evidence, seed, model, rank, chains, draws, iterations), checkpoint, max_seconds, progress
@@ -126,10 +126,10 @@ def _stacking(
             "Method 'robust' stacks models that allow cycles, so it cannot honour leak=0. Leave it out, or use mcmc."
         )
     problem = Problem.pose(relation, search=False, **model)
-    chains = CHAINS if chains is None else whole("chains", chains)
+    chains = None if chains is None else whole("chains", chains)
     iterations = iterations or max(usual_iterations(problem), draws or 1)
     draws = draws or min(50, -(-iterations // 2))
-    check_size("robust", relation, 4 * chains, draws)
+    check_size("robust", relation, 4 * (chains or CHAINS), draws)
     rank = RANK if rank is None else whole("rank", rank)
     as_posed = prior is not None or (bool(problem.knowledge.labels) and problem.knowledge.order_known)
     return Stacking(problem, seed, chains, draws, iterations, rank, as_posed=as_posed)

@@ -30,6 +30,7 @@ from causal_ppl.results.result import Result
 from causal_ppl.results.storage.plain import plain
 
 FOLDS, CHAINS = 8, 16  # Each such set of chains splits the pairs into folds anew, so more of them steady the weights.
+_LARGE = 100_000  # cells; above that a default run has at most one such set, and otherwise two
 _CHAIN_SECONDS, _USUAL_CLASSES = 1.1, 30
 # The data bear an order out if it predicts held-out pairs nearly as well as none, and most edges follow it.
 _MOST_LAG, _NEGLIGIBLE_LAG = 2.0, 0.02  # standard errors; a share of what unordered classes gain over one rate for all
@@ -87,12 +88,15 @@ def _fold_of(group: int) -> int:
 
 
 class Stacking(Plan):
-    """One round, whose chains come in groups of one for each part. The groups take the folds in turn."""
+    """Chains come in groups of one for each part, and the groups take the folds in turn.
+
+    Unless their number is given, each round adds a group for every fold, until the stack has converged.
+    """
 
     method, one_by_one = "robust", True
 
     def __init__(
-        self, problem: Problem, seed: int, chains: int, draws: int, iterations: int, rank: int, *, as_posed: bool
+        self, problem: Problem, seed: int, chains: int | None, draws: int, iterations: int, rank: int, *, as_posed: bool
     ) -> None:
         """The classes are those of the problem's own prior if it is `as_posed`, and otherwise the data choose."""
         self.problem, self.seed, self.warm_up = problem, seed, iterations
@@ -101,7 +105,10 @@ class Stacking(Plan):
         self._as_posed = as_posed
         relation = problem.relation
         rng = np.random.default_rng(seed)
-        self._folds = [fold for _ in range(0, chains, CHAINS) for fold in _folds(relation, rng)]
+        self._first = chains or FOLDS
+        self._most = chains or CHAINS * (1 if relation.cells > _LARGE else 2)
+        self._last: tuple[int, Result] | None = None  # with its number of chains; the end of the run needs it again
+        self._folds = [fold for _ in range(0, self._most, CHAINS) for fold in _folds(relation, rng)]
         self._blocks = [BlockComponent(own, stages) for own in _block_problems(problem, as_posed=as_posed)]
         self._parts: list[Component] = [*self._blocks, FactorComponent(relation, rank, stages)]
         if relation.has_counts:  # Whether there is an edge need not follow from how often.
@@ -117,17 +124,24 @@ class Stacking(Plan):
         group, part = divmod(index, len(self._parts))
         return self._parts[part], self._folds[_fold_of(group)]
 
+    def _with_groups(self, chains: list[Chain], more: int) -> list[Chain]:
+        seeds = np.random.SeedSequence(self.seed).spawn(len(chains) + more * len(self._parts))
+        tasks = ((*self._task(index), seeds[index]) for index in range(len(chains), len(seeds)))
+        return [*chains, *(part.new_chain(fold, seed) for part, fold, seed in tasks)]
+
     def start(self) -> Run:
-        seeds = np.random.SeedSequence(self.seed).spawn(self._options["chains"] * len(self._parts))
-        tasks = map(self._task, range(len(seeds)))
-        chains = [part.new_chain(fold, seed) for (part, fold), seed in zip(tasks, seeds, strict=True)]
-        return Run(Round(SAMPLING, 0, 0, self._stages.end, self._stages.settled, self._stages.draws), chains)
+        first = Round(SAMPLING, 0, 0, self._stages.end, self._stages.settled, self._stages.draws)
+        return Run(first, self._with_groups([], self._first))
 
     def advance(self, index: int, chain: Chain, current: Round) -> Iterator[Chain]:
         part, fold = self._task(index)
         return part.advance(fold, chain)
 
     def after(self, run: Run) -> Run:
+        if len(run.chains) < self._most * len(self._parts):
+            self._last = len(run.chains), self.result(run, None)
+            if not self._last[1].converged:
+                return Run(run.round._replace(number=run.round.number + 1), self._with_groups(run.chains, FOLDS))
         return Run(run.round._replace(phase=DONE), run.chains)
 
     def _ended(self, run: Run) -> list[list[Chain]]:
@@ -157,6 +171,8 @@ class Stacking(Plan):
         ended = self._ended(run)
         if interim or not ended[0]:
             return self._unstacked(run, ended[0], stopped)
+        if self._last is not None and self._last[0] == len(run.chains) and not stopped:
+            return self._last[1]
         relation = self.problem.relation
         candidates = [self._candidate(part, chains) for part, chains in zip(self._parts, ended, strict=True)]
         folds = [self._folds[fold].cells for fold in dict.fromkeys(map(_fold_of, range(len(ended[0]))))]
