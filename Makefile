@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
+INSTALL ?= $(VENV)/bin/python -m pip install --quiet --no-compile
 
 .PHONY: demo test test-slow lint examples
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(INSTALL) --editable ".[dev]"
 	touch $@
 
 demo: $(VENV)/ready
