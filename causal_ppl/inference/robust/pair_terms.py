@@ -79,15 +79,28 @@ def _log_odds(rates: np.ndarray) -> np.ndarray:
     return logit(rates.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)).astype(np.float32)
 
 
+def _steadied(rates: np.ndarray, present: np.ndarray, held_out: np.ndarray, was_held_out: np.ndarray) -> np.ndarray:
+    """One layer's held-out rates, as least squares gives them from its rates with all the cells, and from each cell.
+
+    The held-out ones themselves come from one or two chains, and large coefficients would magnify their noise.
+    """
+    terms = np.stack([np.ones(rates.shape), _log_odds(rates), present - rates], axis=-1)
+    said = held_out[was_held_out]
+    weights = np.sqrt(said * (1 - said) + (rates * (1 - rates))[was_held_out])
+    fit = np.linalg.lstsq(terms[was_held_out] * weights[:, None], _log_odds(said) * weights)[0]
+    return expit(terms @ fit) if len(said) > terms.shape[-1] else held_out
+
+
 def added(stack: Stack, relation: Relation, cells: tuple[np.ndarray, ...]) -> Stack:
-    """With its rates corrected, and their errors in proportion. `cells` are those that it held out."""
+    """With its rates corrected, and its errors carried through. `cells` are those that it held out."""
     source, target = np.nonzero(relation.counted())
     seen = relation.cube()
     held_out = stack.rates.copy()
     held_out[cells] = stack.held_out
     was_held_out = np.zeros(seen.shape, bool)
     was_held_out[cells] = True
-    surprises = np.where(seen == UNKNOWN, 0, (seen > 0) - held_out).astype(np.float32)
+    steadied = list(map(_steadied, stack.rates, seen > 0, held_out, was_held_out))
+    surprises = np.where(seen == UNKNOWN, 0, (seen > 0) - np.array(steadied)).astype(np.float32)
 
     def by_pair(cube: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(cube[:, source, target].T)
@@ -95,23 +108,25 @@ def added(stack: Stack, relation: Relation, cells: tuple[np.ndarray, ...]) -> St
     known = by_pair(seen != UNKNOWN)
     has_others = known.sum(axis=1, keepdims=True) > known
     has_reverse = by_pair(seen.mT != UNKNOWN).any(axis=1, keepdims=True) & (relation.kind == "directed")
+    noise = np.where(seen == UNKNOWN, 0, stack.errors**2)  # of the surprises
     is_own = np.eye(len(seen), dtype=bool)
-    constant = np.ones((len(source), 1), np.float32), np.full((1, len(seen)), _INTERCEPT)
-    same_pair = by_pair(surprises), np.where(is_own, _UNUSED, _SAME_PAIR)
-    reverse = by_pair(surprises.mT), np.where(is_own, _OWN_REVERSE, _REVERSE)
+    constant = np.ones((len(source), 1), np.float32), np.full((1, len(seen)), _INTERCEPT), np.zeros((len(source), 1))
+    same_pair = by_pair(surprises), np.where(is_own, _UNUSED, _SAME_PAIR), by_pair(noise)
+    reverse = by_pair(surprises.mT), np.where(is_own, _OWN_REVERSE, _REVERSE), by_pair(noise.mT)
     left_out = ((source + target) % _CHOOSING == 0)[:, None]
     before = _log_odds(by_pair(stack.rates))
     rates, errors = np.zeros((2, *before.shape))
     for with_others, with_reverse in product((False, True), repeat=2):
         if not (wanted := (has_others == with_others) & (has_reverse == with_reverse)).any():
             continue
-        terms, kinds = zip(constant, *[same_pair] * with_others, *[reverse] * with_reverse, strict=True)
+        terms, kinds, variances = zip(constant, *[same_pair] * with_others, *[reverse] * with_reverse, strict=True)
         regression = _Regression(np.hstack(terms), np.vstack(kinds), _log_odds(by_pair(held_out)), by_pair(seen > 0))
         stretch, coefficients = regression.chosen(by_pair(was_held_out), left_out)
         after = (1 + stretch) * before + regression.terms @ coefficients
         steepness = abs(1 + stretch) * expit(after) * expit(-after) / (expit(before) * expit(-before))
         rates[wanted] = expit(after)[wanted]
-        errors[wanted] = (steepness * by_pair(stack.errors))[wanted]
+        of_surprises = np.hstack(variances) @ coefficients**2 * (expit(after) * expit(-after)) ** 2
+        errors[wanted] = np.sqrt((steepness * by_pair(stack.errors)) ** 2 + of_surprises)[wanted]
 
     cubes = np.zeros((2, *seen.shape))
     cubes[..., source, target] = rates.T, errors.T.clip(max=0.5)
