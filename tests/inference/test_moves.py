@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sampler_cases import RELATIONS, TABLES, bipartite, block, random_relation, random_table, undirected
+from sampler_cases import GENERAL, RELATIONS, TABLES, bipartite, block, random_relation, random_table, undirected
 from scipy.special import betaln, gammaln, softmax
 
 import causal_ppl as cp
@@ -26,9 +26,18 @@ from causal_ppl.model.scores.enumeration import family_scores
 
 BATCHES, COPIES, REPEATS = 8, 1000, 12
 ALONE = {
-    "node_class": ["strict", "leak", "paper", "unordered", "integer classes", "undirected", "bipartite"],
-    "split_merge": ["strict", "leak", "unordered", "text classes", "undirected", "bipartite", "table: continuous"],
-    "class_order": ["leak", "integer classes", "per-pair beta", "table: knowledge"],
+    "node_class": ["strict", "leak", "paper", "unordered", "integer classes", "undirected", "bipartite", "layers"],
+    "split_merge": [
+        "strict",
+        "leak",
+        "unordered",
+        "text classes",
+        "undirected",
+        "bipartite",
+        "layers",
+        "table: continuous",
+    ],
+    "class_order": ["leak", "layers", "integer classes", "per-pair beta", "table: knowledge"],
     "parents": ["table: continuous", "table: sparse", "table: per-pair beta"],
     "parent_swap": ["table: knowledge", "table: sparse"],
     "reinsertion": ["table: knowledge", "table: sparse", "table: integer classes", "table: interventions"],
@@ -88,7 +97,9 @@ def assert_same_mean(drawn, values, weights):
 )
 @pytest.mark.slow
 def test_a_move_alone_keeps_the_enumerated_posterior(move, case, hot):
-    problem = posed(*(TABLES[case.removeprefix("table: ")] if case.startswith("table") else RELATIONS[case]))
+    problem = posed(
+        *(TABLES[case.removeprefix("table: ")] if case.startswith("table") else (RELATIONS | GENERAL)[case])
+    )
     temperature = Temperature()
     if hot:
         temperature = (
