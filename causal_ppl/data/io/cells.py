@@ -233,8 +233,9 @@ def answers(sheet: Sheet, columns: Iterable[int], *, weights: bool = False) -> n
             remedy = "Correct that cell, or delete its column if that describes the rows."
         if SPREADSHEET_ERROR.fullmatch(distinct[odd]):
             remedy = "That is a spreadsheet's error: correct the cell, or clear it."
+        allowed = "numbers" if weights else "1, 0"
         raise InputError(
-            f"A relation's values are 1, 0, or blank for unknown, and {where} holds {distinct[odd]!r}. {remedy}"
+            f"A relation's values are {allowed}, or blank for unknown, and {where} holds {distinct[odd]!r}. {remedy}"
         )
     thousands = [at for at, text in enumerate(distinct) if re.fullmatch(r"[1-9]\d{0,2}[.,]000", text)]
     if thousands and any(text.isdecimal() and int(text) for text in distinct):
