@@ -46,7 +46,7 @@ def layered(seed, shape, layers=1, counts=False, **kind):
     means = rng.gamma(0.6, 3 if counts else 1.2, (layers, 2, 2))[:, np.arange(shape[0]) % 2][
         ..., np.arange(shape[1]) % 2
     ]
-    cube = rng.poisson(means * rng.gamma(2, 0.5, means.shape)).clip(max=None if counts else 1).astype(float)
+    cube = rng.poisson(means * rng.gamma(2, 0.5, means.shape)).clip(max=np.inf if counts else 1).astype(float)
     cube[rng.random(cube.shape) < np.where(np.arange(layers), 0.6, 0.15)[:, None, None]] = np.nan
     if kind.get("directed") is False:
         cube = np.triu(cube, 1) + np.triu(cube, 1).mT

@@ -23,6 +23,7 @@ from causal_ppl.results.storage.plain import plain
 
 MOST_RANKED, MOST_ROWS, MOST_MEMBERS = 15, 200, 150
 MOST_SUGGESTED = 5
+_FEW_RULES = 5  # of one relation, whose table of rates says much the same
 _LEAST_IN_TREE = 4  # classes
 _MOST_WEIGHED = 50_000  # pairs that suggestions may take to work out
 _TEMPLATES = jinja2.Environment(
@@ -76,7 +77,9 @@ def render(result: Result, asked: Sequence[effects.Effect] = ()) -> str:
         large=tables.is_large(result),
         columns=list(zip(result.names, result.typed_table.shown_columns, strict=True)) if result.typed_table else [],
         classes=_classes(result),
-        rules=result.rules(MOST_RANKED) if result.relation and hasattr(result, "classes") else [],
+        rules=result.rules(MOST_RANKED if result.layers else _FEW_RULES)
+        if result.relation and hasattr(result, "classes")
+        else [],
         groups=_groups(result),
         counts=words.has_counts(result),
         traits=traits.against_classes(result),

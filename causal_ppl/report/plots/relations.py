@@ -27,7 +27,7 @@ def _coarse_of(result: Result, count: int | None = None) -> np.ndarray:
 
 
 def tree_size(result: Result) -> tuple[float, float]:
-    return 9.0, 1.4 + 0.16 * min(len(result.tree), 100)
+    return 9.0, 1.6 + 0.16 * min(len(result.tree), 100)
 
 
 def tree(result: Result, count: int | None = None, *, ax: Axes | None = None) -> Axes:
@@ -62,9 +62,8 @@ def tree(result: Result, count: int | None = None, *, ax: Axes | None = None) ->
         )
     ax.set(ylim=(len(leaves) - 0.5, -0.5), xticks=[], xlabel="how unlike their edges are")
     ax.set_xlim(left=0)
-    ax.set_ylabel("class (one member, and how many more)")
     ax.spines[["top", "right", "bottom"]].set_visible(False)
-    return canvas.titled(ax, "A tree over the classes")
+    return canvas.titled(ax, "A tree over the classes", "Each has one member, how many more, and its number.")
 
 
 def _across(result: Result) -> int:
