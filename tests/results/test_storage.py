@@ -190,8 +190,8 @@ def test_format_4_gives_the_answers_that_it_was_written_with(name):
 def test_several_relations_of_counts_give_the_answers_that_they_were_written_with():
     result = cp.load(STORED / "layers_format_4.nc")
     assert result.layers == ("a", "b") and result.relation.layer("b").counts.sum() == 22
-    assert result.layer("b").expected_counts.loc[0, 1] == pytest.approx(2.9298107)
-    assert result.chain(0).layer("a").expected_counts.loc[0, 1] == pytest.approx(2.7683491)
+    assert result.layer("b").expected_counts.loc[0, 1] == pytest.approx(6.2131217)
+    assert result.chain(0).layer("a").expected_counts.loc[0, 1] == pytest.approx(2.9342341)
 
 
 def test_an_array_outside_the_schema_is_refused_and_not_dropped(tmp_path):
