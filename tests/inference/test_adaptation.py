@@ -216,9 +216,9 @@ def test_held_out_rows_are_likelier_than_under_lines():
     assert adapted.log_predictive(frame[700:]) > plain.log_predictive(frame[700:]) + 0.5
 
 
-def test_a_tempered_run_takes_the_cells_as_recorded_and_says_what_that_risks():
-    with pytest.warns(cp.ModelWarning, match="piles of ties"):
-        result = cp.fit(detection_limit(np.random.default_rng(0)).frame, temperatures=2, **SHORT)
+def test_a_tempered_run_takes_a_pile_as_censored_too():
+    result = cp.fit(detection_limit(np.random.default_rng(0)).frame, temperatures=2, **SHORT)
+    assert len(result.score.piles) == 1
     assert "ac" not in links(result, 0.7)
 
 

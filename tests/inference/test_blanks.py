@@ -17,8 +17,7 @@ from scipy import stats
 from scipy.special import betaln, gammaln, multigammaln, softmax
 
 import causal_ppl as cp
-from causal_ppl.inference.mcmc.kernel.moves import whole_graph
-from causal_ppl.inference.mcmc.run import budget
+from causal_ppl.inference.mcmc.run import budget, surrogate
 
 PRIOR = block()
 POINTS = 2**14
@@ -246,9 +245,10 @@ def test_bge_integrates_the_blanks_out(case, scale, iterations, tolerance):
     np.testing.assert_allclose(found, Gaussian(**case()).edges(scale), atol=tolerance)
 
 
-def test_the_moves_of_a_large_table_follow_the_blanks(monkeypatch):
-    monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
-    found = sampled(**intervened(), score=cp.BGe(scale=0.1), iterations=40_000)
+@pytest.mark.parametrize("temperatures", [1, 3])
+def test_the_moves_of_a_large_table_follow_the_blanks(temperatures, monkeypatch):
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
+    found = sampled(**intervened(), score=cp.BGe(scale=0.1), iterations=40_000, temperatures=temperatures)
     np.testing.assert_allclose(found, Gaussian(**intervened()).edges(0.1), atol=0.06)
 
 

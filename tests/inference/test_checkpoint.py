@@ -15,8 +15,7 @@ from sampler_cases import layered, mixed_frame, parity_table, random_relation, r
 
 import causal_ppl as cp
 from causal_ppl import cli
-from causal_ppl.inference.mcmc.kernel.moves import whole_graph
-from causal_ppl.inference.mcmc.run import budget, checkpoint, sweeper
+from causal_ppl.inference.mcmc.run import budget, checkpoint, surrogate, sweeper
 
 pytestmark = pytest.mark.filterwarnings("ignore::causal_ppl.errors.ConvergenceWarning")
 RELATION, TABLE = random_relation(0, 12, cyclic=True), random_table(0, 6, "continuous")
@@ -49,7 +48,7 @@ def assert_identical(found, expected):
 )
 @pytest.mark.slow
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):
-    monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
     monkeypatch.setattr(budget, "warm_up_length", lambda problem: 80)
     monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 600)
     path, options = tmp_path / "run.nc", options | {"chains": 2}

@@ -11,7 +11,7 @@ import pytest
 from sampler_cases import RELATIONS, TABLES, block, random_relation
 
 import causal_ppl as cp
-from causal_ppl.inference.mcmc.kernel.moves import whole_graph
+from causal_ppl.inference.mcmc.run import surrogate
 from causal_ppl.model import joint
 
 TOLERANCE = 0.02
@@ -43,7 +43,7 @@ def test_a_table_matches_enumeration(case):
 )
 def test_the_moves_of_a_large_table_match_enumeration(case, monkeypatch):
     """Whole graphs are proposed for small tables only, and mix so well that they would hide the other moves' faults."""
-    monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
     assert_close(TABLES[case][0], **TABLES[case][1])
 
 

@@ -10,21 +10,25 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sampler_cases import GENERAL, RELATIONS, TABLES, bipartite, block, random_relation, random_table, undirected
+from sampler_cases import BGE, GENERAL, RELATIONS, TABLES, bipartite, block, random_relation, random_table, undirected
 from scipy.special import betaln, gammaln, softmax
 
 import causal_ppl as cp
 from causal_ppl.inference.mcmc.initialisation.warm_up import new_chain, under_own_prior
 from causal_ppl.inference.mcmc.kernel.state import MOVES, Temperature
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.surrogate import first_guide
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.reference.exact import enumerate_states
 from causal_ppl.model import joint, priors
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.score import SCALE_BOUNDS, bge
 from causal_ppl.model.scores.enumeration import family_scores
+from causal_ppl.results.draws import Draws
 
 BATCHES, COPIES, REPEATS = 8, 1000, 12
+# No edge is sure, so whole graphs reach all the likely ones even where few parents are candidates.
+WEAK = cp.Table(np.random.default_rng(0).normal(size=(8, 4)))
 ALONE = {
     "node_class": ["strict", "leak", "paper", "unordered", "integer classes", "undirected", "bipartite", "layers"],
     "split_merge": [
@@ -43,7 +47,6 @@ ALONE = {
     "reinsertion": ["table: knowledge", "table: sparse", "table: integer classes", "table: interventions"],
     "jump": ["table: continuous", "table: knowledge", "table: sparse", "table: integer classes", "table: categorical"],
     "reversal": ["table: knowledge", "table: sparse", "table: integer classes", "table: per-pair beta"],
-    "whole_graph": ["table: knowledge", "table: sparse", "table: categorical interventions"],
 }
 
 
@@ -121,6 +124,37 @@ def test_a_move_alone_keeps_the_enumerated_posterior(move, case, hot):
     assert_same_mean(np.concatenate(after), features(problem, states.classes, states.graphs), weights)
 
 
+@pytest.mark.parametrize(
+    "case, candidates, temperature",
+    [
+        (TABLES["continuous"], 4, Temperature(edges=1.2, table=1.3, edge_penalty=0.3)),
+        (TABLES["knowledge"], 4, Temperature()),
+        (TABLES["sparse"], 4, Temperature()),
+        (TABLES["categorical interventions"], 1, Temperature()),
+        ((WEAK, {"prior": block(), **BGE}), 1, Temperature(edges=1.2, table=0.8, edge_penalty=0.3)),
+        ((WEAK, {"prior": block(), **BGE, "required": [(2, 0)], "forbidden": [(1, 0)]}), 2, Temperature()),
+    ],
+)
+def test_whole_graphs_alone_give_the_enumerated_posterior(case, candidates, temperature):
+    """They reach every state, so this is one long chain. Its errors are from the means of 40 stretches."""
+    problem = posed(*case)
+    guide = first_guide(problem)
+    guide = guide._replace(candidates=[listed[:candidates] for listed in guide.candidates])
+    sweeper = Sweeper(Setup(problem, maximise=False).guided(guide, np.zeros(0), 1))
+    schedule = np.isin(MOVES, ("whole_graph", "partitions")).astype(np.int64)
+    chain = sweeper.sweep(first_chain(problem), 81_000, [temperature], range(1001, 81_001), sweeper.prior, schedule)[0]
+    states = enumerate_states(problem)
+    classes = chain.draws.get("classes", np.zeros((80_000, len(problem.start)), int))
+    drawn = features(problem, classes, Draws.unpacked(chain.draws["graphs"]))
+    exact = tempered_weights(problem, states, temperature) @ features(
+        problem, states.classes * ("classes" in chain.draws), states.graphs
+    )
+    means = drawn.reshape(40, -1, drawn.shape[1]).mean(axis=1)
+    errors = means.std(axis=0, ddof=1) / np.sqrt(40)
+    assert errors.max() < 0.05
+    np.testing.assert_array_less(np.abs(means.mean(axis=0) - exact), 5 * errors + 1e-3)
+
+
 @pytest.mark.parametrize("inverse_temperature", [1, 0.5])
 def test_the_hyperparameters_alone_match_quadrature(inverse_temperature):
     problem, classes = posed(random_relation(3, 9, cyclic=True, hidden=0.2), {}), np.arange(9) % 4
@@ -164,7 +198,15 @@ def test_the_scale_alone_matches_quadrature(inverse_temperature):
 
 def test_every_move_has_a_test_of_its_own():
     """Those of hidden causes are in test_hidden_sampler.py."""
-    assert {*ALONE, "hyperparameters", "unknowns", "hidden_pair", "hidden_children"} == set(MOVES)
+    assert {
+        *ALONE,
+        "whole_graph",
+        "partitions",
+        "hyperparameters",
+        "unknowns",
+        "hidden_pair",
+        "hidden_children",
+    } == set(MOVES)
 
 
 def assert_recount(problem, sweeps, seed):

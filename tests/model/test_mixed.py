@@ -99,6 +99,6 @@ def test_a_baseline_refuses_labels_beside_measurements(method):
         cp.fit(mixed_frame(0), method)
 
 
-def test_blanks_are_not_tempered():
-    with pytest.raises(cp.InputError, match="cannot be tempered"):
-        cp.fit(mixed_frame(0).mask(np.eye(60, 5, dtype=bool)), temperatures=2)
+def test_a_tempered_run_with_blanks_swaps_with_its_coldest_copy():
+    result = cp.fit(mixed_frame(0).mask(np.eye(60, 5, dtype=bool)), temperatures=2, iterations=1000)
+    assert result.details["tempering"]["swap_rates"][0] > 0.05

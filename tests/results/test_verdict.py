@@ -7,8 +7,7 @@ import pytest
 from sampler_cases import RELATIONS, TABLES, block, parity_table
 
 import causal_ppl as cp
-from causal_ppl.inference.mcmc.kernel.moves import whole_graph
-from causal_ppl.inference.mcmc.run import budget
+from causal_ppl.inference.mcmc.run import budget, surrogate
 from causal_ppl.results.draws import Draws
 from causal_ppl.results.summaries import standard_errors
 
@@ -27,6 +26,7 @@ def test_far_apart_modes_get_their_enumerated_weights(seed):
 
 
 def test_chains_that_disagree_say_at_which_nodes(monkeypatch):
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
     monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 3000)
     with pytest.warns(cp.ConvergenceWarning, match="unsettled at 2 of 10 nodes.*among the other nodes agree"):
         result = cp.fit(parity_table(300, free=7), chains=6, draws=500, prior=block())
@@ -35,8 +35,15 @@ def test_chains_that_disagree_say_at_which_nodes(monkeypatch):
     assert result.errors.loc[:2, :2].max(axis=None) > 3 * result.errors.loc[3:, 3:].max(axis=None)
 
 
+def test_whole_graphs_weigh_the_modes_of_a_table_too_wide_to_enumerate():
+    """Each of three columns is as likely to be the effect of the other two. No other move leads between those."""
+    found = cp.fit(parity_table(300, free=17), score=cp.BDeu(), iterations=2000)
+    assert found.converged and found.settings["temperatures"] == 1
+    np.testing.assert_allclose(found.edge_matrix[:3, :3].sum(axis=0), 2 / 3, atol=0.15)
+
+
 def test_tempering_weighs_modes_that_plain_chains_do_not_leave(monkeypatch):
-    monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
     table, run = parity_table(30, free=0), {"prior": block(), "draws": 1000, "iterations": 8000}
     found, exact = cp.fit(table, temperatures=8, **run), cp.fit(table, "exact", draws=1, prior=block())
     assert found.converged and min(found.details["tempering"]["round_trips"]) > 20
@@ -45,7 +52,7 @@ def test_tempering_weighs_modes_that_plain_chains_do_not_leave(monkeypatch):
 
 
 def test_a_default_run_turns_to_tempering_when_its_chains_disagree(monkeypatch):
-    monkeypatch.setattr(whole_graph, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
     monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 8000)
     with warnings.catch_warnings(action="ignore", category=cp.ConvergenceWarning):
         free, plain = (
@@ -75,7 +82,7 @@ def test_a_dense_hierarchy_does_not_settle_upside_down():
 
 def test_each_move_has_its_acceptance_rate():
     common = {"hyperparameters", "split_merge", "class_order"}
-    for_tables = {"parents", "parent_swap", "reinsertion", "jump", "reversal", "whole_graph", "unknowns"}
+    for_tables = {"parents", "parent_swap", "reinsertion", "jump", "reversal", "whole_graph", "partitions", "unknowns"}
     for_tables |= {"hidden_pair", "hidden_children"}
     for evidence, moves in ((RELATIONS["leak"][0], {"node_class"}), (TABLES["continuous"][0], for_tables)):
         rates = cp.fit(evidence, "mcmc").details["acceptance"]

@@ -6,10 +6,10 @@ from causal_ppl.data.table.resampling import thinned
 from causal_ppl.data.table.table import Table
 from causal_ppl.graphs import dags
 from causal_ppl.inference.mcmc.initialisation.order_search import search_orders
-from causal_ppl.inference.mcmc.kernel.moves.whole_graph import NO_SUMS
 from causal_ppl.inference.mcmc.kernel.state import HYPERPARAMETERS, ScoredTable
 from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.setup import edge_status
+from causal_ppl.inference.mcmc.run.surrogate import NO_SURROGATE
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.rows import AdaptedRows
 from causal_ppl.model.scores.bge.kernel import USUAL_SCALE
@@ -36,7 +36,7 @@ def best_graph(problem: Problem, score: BoundScore, cost: float) -> np.ndarray:
     required = np.ascontiguousarray(knowledge.needed().T)
     chain = Chain.at(np.zeros(0), order, np.ones(len(HYPERPARAMETERS)), required, np.array([USUAL_SCALE]))
     replicas = chain.replicas(1)
-    scored = ScoredTable(score.scorer(), edge_status(problem, knowledge.possible()), NO_SUMS, np.zeros((0, 0)))
+    scored = ScoredTable(score.scorer(), edge_status(problem, knowledge.possible()), NO_SURROGATE, np.zeros((0, 0)))
     rounds = size + min(_KICKS * size, int(_KICK_SECONDS / (size**2 * cost)))
     for done in range(0, rounds, 8):  # Ctrl-C is heard between the calls.
         search_orders(rng, scored, replicas, done, min(done + 8, rounds), rounds)

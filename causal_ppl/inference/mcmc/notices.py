@@ -5,25 +5,27 @@ from typing import Any
 import numpy as np
 
 from causal_ppl.data.relation.relation import Relation
-from causal_ppl.inference.mcmc.kernel.state import WHOLE_GRAPH
+from causal_ppl.inference.mcmc.kernel.state import PARTITIONS
 from causal_ppl.inference.mcmc.run.chain import Chain
+from causal_ppl.inference.mcmc.run.surrogate import COMPLETE_UP_TO
 from causal_ppl.inference.mcmc.run.tempering import can_be_tempered
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build, diagnostics
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws
 
-LEAST_CROSSINGS = 20  # of each chain: whole graphs accepted, or round trips from the coldest rung to the hottest
+LEAST_CROSSINGS = 20  # of each chain: partitions taken, or round trips, that have come down from the hottest rung
 
 
 def modes_notice(problem: Problem, chains: list[Chain], tempering: dict[str, Any] | None) -> list[str]:
     """How far separate modes were weighed. Nothing needs saying where they all were."""
-    # A whole graph is accepted given the imputed cells and the hidden causes, which can hold a chain in its mode.
-    if (free := can_be_tempered(problem, chains)) and min(
-        chain.acceptance[WHOLE_GRAPH, 1] for chain in chains
-    ) >= LEAST_CROSSINGS:
-        return []
+    free = can_be_tempered(chains)
     unseen = "a mode that no chain found would go unseen"
+    # A whole graph is accepted given the imputed cells and the hidden causes, which can hold a chain in its mode.
+    if free and not problem.has_blanks and min(chain.acceptance[PARTITIONS, 1] for chain in chains) >= LEAST_CROSSINGS:
+        if len(problem.start) <= COMPLETE_UP_TO:
+            return []
+        return [f"The chains took whole graphs in new orders, which weighs the likely modes; further off, {unseen}."]
     if tempering is None:
         remedy = "temperatures=8 (--temperatures 8)" if free else "chains=16 (--chains 16)"
         return [

@@ -69,8 +69,7 @@ def mcmc(
     iterations: sweeps for each chain after its warm-up. By default rounds double in length until R-hat is 1.01 and
         ESS 400, or up to a step limit that depends only on the problem's size, and the last two rounds are kept.
     temperatures: how many copies of each chain run, all but one hotter, to cross between modes; 1 for none. By default
-        a run without `iterations` takes 4 once its chains prove slow to agree, and any other run 1. A table with
-        blank cells is not tempered.
+        a run without `iterations` takes 4 once its chains prove slow to agree, and any other run 1.
     checkpoint: a file to which the run is saved as it goes, and from which the same call goes on.
     """
     chains = whole("chains", chains)
@@ -89,13 +88,7 @@ def mcmc(
     known = {"forbidden": forbidden, "required": required, "tiers": tiers, "classes": classes, "beliefs": beliefs}
     problem = Problem.pose(evidence, search=False, prior=prior, score=score, imputes=True, **known)
     calibration = LEARNED if problem.score is not None and score is None and prior is None else None
-    tempered = (temperatures or 1) > 1
-    adaptation = Adaptation.of(weighted(problem), imputes=not tempered, wanted=score is None)
-    if tempered and adaptation.sampled.has_blanks:
-        raise InputError(
-            "A table with blank cells cannot be tempered, since each copy would need imputations of its own. Leave"
-            ' temperatures out, or drop the rows with missing="drop" (--missing drop).'
-        )
+    adaptation = Adaptation.of(weighted(problem), imputes=True, wanted=score is None)
     if hidden or (hidden is None and calibration is not None and not ran_without_hidden_causes(checkpoint)):
         adaptation = allowing(adaptation, hidden)
     plan = Sampling(adaptation, seed, chains, draws, iterations, temperatures, calibration)

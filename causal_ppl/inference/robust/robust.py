@@ -3,8 +3,6 @@
 from os import PathLike
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import listing
 from causal_ppl.data.relation.relation import Relation
@@ -70,14 +68,12 @@ def robust(
     model |= {"tiers": tiers, "classes": classes}
     if isinstance(evidence, Table):
         _refuse("a table", rank=rank)
-        plan = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
-        return execute(plan, checkpoint, max_seconds, progress)
+        bagging = _bagging(evidence, seed, model, resamples, rows, chains, draws, iterations)
+        return execute(bagging, checkpoint, max_seconds, progress)
     _refuse("a relation, which has no rows", resamples=resamples, rows=rows)
     chains = saved_call(checkpoint).get("chains") if chains is None else chains
-    with threadpool_limits(1, "blas"):  # The chains already take every core.
-        return execute(
-            _stacking(evidence, seed, model, rank, chains, draws, iterations), checkpoint, max_seconds, progress
-        )
+    plan = _stacking(evidence, seed, model, rank, chains, draws, iterations)
+    return execute(plan, checkpoint, max_seconds, progress)
 
 
 def _refuse(evidence: str, **options: int | None) -> None:

@@ -125,6 +125,7 @@ class Score(ABC):
     adapted: ClassVar[bool] = False  # whether the default made it for one table
     takes_blanks: ClassVar[bool] = True
     takes_hidden: ClassVar[bool] = False  # whether a node may have hidden causes
+    reads_rows: ClassVar[bool] = True  # whether a family that is new to it costs a pass over the rows
     numeric: ClassVar[bool] = True  # whether it reads cells as numbers, and not as labels
 
     @property

@@ -27,6 +27,14 @@ def rescore(table: ScoredTable, graph: Graph, node: int) -> None:
 
 
 @compiled
+def total_score(graph: Graph) -> float:
+    total = 0.0
+    for score in graph.scores:
+        total += score
+    return total
+
+
+@compiled
 def copy_family(source: Graph, target: Graph, node: int) -> None:
     target.scores[node] = source.scores[node]
     for other in range(len(source.scores)):

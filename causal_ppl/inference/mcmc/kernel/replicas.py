@@ -118,16 +118,16 @@ def replica(replicas: Replicas, index: int, rung: int) -> State:
 
 
 @by_type
-def _score_graph(evidence: Any, graph: Graph) -> None:
+def score_graph(evidence: Any, graph: Graph) -> None:
     raise NotImplementedError
 
 
-@_score_graph.register
+@score_graph.register
 def _no_graph(evidence: ListedPairs, graph: Graph) -> None:
     pass
 
 
-@_score_graph.register
+@score_graph.register
 def _every_family(evidence: ScoredTable, graph: Graph) -> None:
     for node in range(len(graph.scores)):
         rescore(evidence, graph, node)
@@ -135,7 +135,7 @@ def _every_family(evidence: ScoredTable, graph: Graph) -> None:
 
 @compiled
 def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scratch: Scratch) -> None:
-    """Work out the counts and scores from the classes and the graph alone, adding one node at a time."""
+    """Work out the counts from the classes and the graph alone, adding one node at a time."""
     wanted = scratch.nodes[0]
     for c in range(blocks.totals[CLASSES]):
         blocks.sizes[c], blocks.labels[c] = 0, NO_CLASS
@@ -156,4 +156,3 @@ def recount(prior: ClassPrior, evidence: Any, blocks: Blocks, graph: Graph, scra
         count_links(evidence, graph.parents, blocks, node, scratch.links)
         add_links(prior, blocks, own, scratch.links, 1)
         seat(blocks, node, own, 1)
-    _score_graph(evidence, graph)

@@ -27,11 +27,13 @@ MOVES = (
     "unknowns",
     "hidden_pair",
     "hidden_children",
+    "partitions",
 )
 HYPER, SPLIT_MERGE, CLASS_ORDER = range(3)  # for any evidence
 NODE_CLASS = 3  # for a relation
 PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, WHOLE_GRAPH, UNKNOWNS = range(4, 11)  # for a table
-HIDDEN_PAIR, HIDDEN_CHILDREN = range(11, len(MOVES))  # for a table with hidden causes
+HIDDEN_PAIR, HIDDEN_CHILDREN = range(11, 13)  # for a table with hidden causes
+PARTITIONS = 13  # beside WHOLE_GRAPH
 
 
 class ClassPrior(NamedTuple):
@@ -61,18 +63,21 @@ class ListedPairs(NamedTuple):
     rows: int  # as in ClassPrior
 
 
-class SubsetSums(NamedTuple):
-    """Log weights of a small table's graphs, by subsets of its nodes. The first axis is for the score's unknowns."""
+class Surrogate(NamedTuple):
+    """A simpler model of a table, for proposals. A subset of a node's candidate parents is an integer of their bits."""
 
-    families: np.ndarray  # [table, node, subset] with these parents
-    within: np.ndarray  # [table, node, subset] summed over all parent sets in the subset
-    orders: np.ndarray  # [table, subset] summed over the subset's orders and their graphs
+    candidates: np.ndarray  # [node, bit]
+    bits: np.ndarray  # [child, parent] the subset of that candidate alone; 0 for any other node, or a known edge
+    families: np.ndarray  # [node, subset] the log weight of having these parents, beside the required ones
+    within: np.ndarray  # [node, subset] summed over all parent sets in the subset
+    alpha: float
+    odds: float  # of an edge
 
 
 class ScoredTable(NamedTuple):
     scorer: Any  # see `model.scores.interface`
     status: np.ndarray  # [child, parent] FORBIDDEN, FREE or REQUIRED
-    sums: SubsetSums
+    surrogate: Surrogate
     edge_weights: np.ndarray  # [child, parent] as in Problem; empty without beliefs
 
 

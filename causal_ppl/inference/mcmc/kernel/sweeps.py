@@ -8,18 +8,20 @@ from numpy.random import Generator
 
 from causal_ppl.inference.mcmc.kernel import state as names
 from causal_ppl.inference.mcmc.kernel.density import log_classes, log_coefficients, log_edges
+from causal_ppl.inference.mcmc.kernel.graph import total_score
 from causal_ppl.inference.mcmc.kernel.moves import hidden_causes
 from causal_ppl.inference.mcmc.kernel.moves.class_order import redraw_order
 from causal_ppl.inference.mcmc.kernel.moves.hyperparameters import update_hyperparameters
 from causal_ppl.inference.mcmc.kernel.moves.jump import jump_nodes
 from causal_ppl.inference.mcmc.kernel.moves.node_class import redraw_classes
 from causal_ppl.inference.mcmc.kernel.moves.parents import redraw_parents, swap_parents
+from causal_ppl.inference.mcmc.kernel.moves.partitions import Partitions, sweep_partitions
 from causal_ppl.inference.mcmc.kernel.moves.reinsertion import reinsert_nodes
 from causal_ppl.inference.mcmc.kernel.moves.reversal import reverse_edges
 from causal_ppl.inference.mcmc.kernel.moves.split_merge import split_or_merge
 from causal_ppl.inference.mcmc.kernel.moves.unknowns import update_score
 from causal_ppl.inference.mcmc.kernel.moves.whole_graph import redraw_graph
-from causal_ppl.inference.mcmc.kernel.replicas import Replicas, recount, replica
+from causal_ppl.inference.mcmc.kernel.replicas import Replicas, recount, replica, score_graph
 from causal_ppl.inference.mcmc.kernel.state import (
     EDGES,
     ClassPrior,
@@ -33,13 +35,18 @@ from causal_ppl.jit.kernels import Kernel, compiled
 from causal_ppl.jit.references import by_reference
 from causal_ppl.model.scores.bge.hidden import HiddenCauses, first_cause
 
+EXCESS, TERMS = 4, 5  # the term of a log density that only rung 0 has; how many terms there are
+
 
 class Ladder(NamedTuple):
-    """Rung 0 is the density that is wanted, and each later one is hotter."""
+    """Rung 0 is the density that is wanted, and each later one is hotter.
+
+    Only rung 0 redraws a table's blank cells. The others keep one imputation, and a swap makes up for the difference.
+    """
 
     temperatures: np.ndarray  # [rung, 4] the fields of Temperature
     replica: np.ndarray  # [rung] which replica is there
-    terms: np.ndarray  # [replica, 4] what those fields multiply in its log density
+    terms: np.ndarray  # [replica, TERMS] what those fields multiply in its log density, and then EXCESS
     swap_chance: np.ndarray  # [rung] the summed probabilities of accepting a swap with the next
     was_hottest: np.ndarray  # [replica] bool: it has been on the last rung since it was last on the first
     round_trips: np.ndarray  # [1] how often such a replica has come down to the first
@@ -62,9 +69,8 @@ class Recording(NamedTuple):
 def _measure(prior: ClassPrior, evidence: Any, state: State, terms: np.ndarray) -> None:
     terms[0] = log_classes(prior, state.blocks)
     terms[1] = log_edges(prior, state.blocks) + log_coefficients(evidence, prior, state.blocks)
-    terms[2], terms[3] = 0.0, -state.blocks.totals[EDGES]
-    for score in state.graph.scores:
-        terms[2] += score
+    terms[2] = total_score(state.graph)
+    terms[3] = -state.blocks.totals[EDGES]
 
 
 @compiled
@@ -75,11 +81,10 @@ def _swap_rungs(rng: Generator, ladder: Ladder, sweep: int, first: int) -> None:
     """
     temperatures, at = ladder.temperatures, ladder.replica
     for rung in range(first, len(at) - 1):
-        log_ratio = 0.0
+        colder, hotter = ladder.terms[at[rung]], ladder.terms[at[rung + 1]]
+        log_ratio = 0.0 if rung else hotter[EXCESS] - colder[EXCESS]
         for i in range(4):
-            log_ratio += (temperatures[rung, i] - temperatures[rung + 1, i]) * (
-                ladder.terms[at[rung + 1], i] - ladder.terms[at[rung], i]
-            )
+            log_ratio += (temperatures[rung, i] - temperatures[rung + 1, i]) * (hotter[i] - colder[i])
         if rung % 2 == sweep % 2:
             chance = math.exp(min(log_ratio, 0.0))
             ladder.swap_chance[rung] += chance
@@ -91,7 +96,7 @@ def _swap_rungs(rng: Generator, ladder: Ladder, sweep: int, first: int) -> None:
 
 @compiled
 def _record(state: State, terms: np.ndarray, recording: Recording, draw: int) -> None:
-    recording.log_density[draw] = terms[0] + terms[1] + terms[2]
+    recording.log_density[draw] = terms[0] + terms[1] + terms[2] + terms[EXCESS]
     for i, value in enumerate(state.blocks.hyper):
         recording.hyper[draw, i] = value
     for i, value in enumerate(state.graph.unknowns):
@@ -123,9 +128,12 @@ class SweepArguments(NamedTuple):
 
     prior: ClassPrior
     evidence: Any
+    hot_evidence: Any  # on the rungs after the first
+    has_two_tables: bool  # whether those two differ
     schedule: np.ndarray  # [move] how often it is made in a sweep
     replicas: Replicas
     ladder: Ladder
+    partitions: Partitions
     recording: Recording
     done: int  # The kernel makes the sweeps after this one,
     end: int  # up to and with this one.
@@ -152,13 +160,17 @@ def _run_sweeps(
     for index in range(rungs):
         state = by_reference(replica(work.replicas, index, 0))
         recount(work.prior, work.evidence, state.blocks, state.graph, state.scratch)
+        score_graph(work.hot_evidence, state.graph)
 
     for sweep in range(work.done + 1, work.end + 1):
         wanted = draw < len(recording.sweeps) and recording.sweeps[draw] == sweep
         for rung, index in enumerate(ladder.replica):
             state = by_reference(replica(work.replicas, index, rung))
             row = ladder.temperatures[rung]
-            target = by_reference(Target(work.prior, work.evidence, Temperature(row[0], row[1], row[2], row[3])))
+            evidence = work.hot_evidence if rung else work.evidence
+            target = by_reference(Target(work.prior, evidence, Temperature(row[0], row[1], row[2], row[3])))
+            if work.has_two_tables and rung == 0:
+                score_graph(work.evidence, state.graph)
             if causes is not None and rung == 0 and len(hidden.counts):
                 hidden_causes.take_up_causes(work.evidence.scorer, hidden)
                 for _ in range(schedule[names.HIDDEN_PAIR]):
@@ -184,8 +196,11 @@ def _run_sweeps(
                     jump_nodes(rng, target, state)
                 for _ in range(schedule[names.REVERSAL]):
                     reverse_edges(rng, target, state)
-                for _ in range(schedule[names.WHOLE_GRAPH]):
-                    redraw_graph(rng, target, state)
+                for turn in range(schedule[names.PARTITIONS] * (rung == 0)):
+                    turns = sweep * schedule[names.PARTITIONS] + turn
+                    sweep_partitions(rng, target, work.partitions, state.scratch, turns)
+                    for _ in range(schedule[names.WHOLE_GRAPH]):
+                        redraw_graph(rng, target, state, work.partitions)
                 for _ in range(schedule[names.UNKNOWNS]):
                     update_score(rng, target, state)
             for _ in range(schedule[names.SPLIT_MERGE]):
@@ -193,10 +208,16 @@ def _run_sweeps(
             for _ in range(schedule[names.CLASS_ORDER]):
                 redraw_order(rng, target, state)
             if rungs > 1 or wanted:
+                if work.has_two_tables and rung == 1:
+                    score_graph(work.evidence, state.graph)
+                coldest_score = total_score(state.graph)
+                if work.has_two_tables and rung <= 1:
+                    score_graph(work.hot_evidence, state.graph)
                 _measure(work.prior, work.evidence, state, ladder.terms[index])
+                ladder.terms[index, EXCESS] = coldest_score - ladder.terms[index, 2]
             if causes is not None and rung == 0 and present:
-                ladder.terms[index, 2] += hidden.log_ratio[0]
-                ladder.terms[index, 2] += hidden_causes.log_prior(work.evidence.scorer, hidden)
+                ladder.terms[index, EXCESS] += hidden.log_ratio[0]
+                ladder.terms[index, EXCESS] += hidden_causes.log_prior(work.evidence.scorer, hidden)
                 hidden_causes.put_down_causes(rng, target, state, hidden)
         if rungs > 1:
             _swap_rungs(rng, ladder, sweep, min(present, 1))

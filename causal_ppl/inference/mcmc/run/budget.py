@@ -5,6 +5,7 @@ The seconds here are a fit to measurements on one core of 2 GHz.
 
 import numpy as np
 
+from causal_ppl.inference.mcmc.run import surrogate
 from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 
@@ -51,6 +52,20 @@ def hidden_trials(problem: Problem) -> int:
     return int(np.clip(0.035 / _moves_seconds(problem), 18, 150)) if problem.hidden.most else 0
 
 
+def candidate_count(problem: Problem) -> int:
+    """For each node of a surrogate, so that scoring all their subsets takes about a second.
+
+    It is 0 where even the fewest that are of use would take several.
+    """
+    size = len(problem.start)
+    score = problem.bound_score
+    seconds = score.toggles_seconds + score.settings.reads_rows * 2.5e-9 * len(problem.table.cells) * size
+    affordable = -np.log2(size * seconds)
+    if affordable < 5 and size > surrogate.COMPLETE_UP_TO:
+        return 0
+    return min(size - 1, int(np.clip(affordable, surrogate.COMPLETE_UP_TO - 1, 14)))
+
+
 def step_limit(problem: Problem, classes: int, *, confounded: bool) -> int:
     """The most sweeps that a chain of a default run makes, over all its rungs.
 
@@ -58,7 +73,7 @@ def step_limit(problem: Problem, classes: int, *, confounded: bool) -> int:
     """
     if problem.score is not None:
         seconds = _table_seconds(problem)
-        if problem.has_blanks or confounded:  # Most of a small table's time is for tempering, which these rule out.
+        if problem.has_blanks or confounded:  # Their sweeps take longer than they are reckoned to.
             seconds = min(seconds, max(12, len(problem.start) ** 2 / 33))
         return int(np.clip(seconds / _table_sweep_seconds(problem), 300, 400_000))
     return int(np.clip(45 / relation_sweep_seconds(problem, classes), 100, 400_000))

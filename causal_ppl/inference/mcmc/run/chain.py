@@ -32,6 +32,10 @@ class Chain:
     acceptance: np.ndarray  # [move, 2] on rung 0
     records: tuple[Samples, ...] = ()
     equations: np.ndarray = field(default_factory=NO_EQUATIONS.copy)  # as in HiddenCauses; empty while there are none
+    # An imputation that stays as it is, for the hotter rungs and the surrogate.
+    frozen: np.ndarray = field(default_factory=_NOTHING.copy)
+    # As in Partitions, with `is_fresh` as a last column. It is empty until they are first swept.
+    partitions: np.ndarray = field(default_factory=lambda: np.zeros((0, 1), np.int64))
 
     @classmethod
     def at(
@@ -50,7 +54,8 @@ class Chain:
         """With nothing counted yet. New rungs start as copies of the hottest."""
         rung = np.minimum(np.arange(count), len(self.classes) - 1)
         states = self.classes[rung], self.hyper[rung], self.parents[rung], self.unknowns[rung], self.latent[rung]
-        return Chain(self.sweeps, self.stream, *states, *_no_counts(count), self.records, self.equations)
+        kept = self.records, self.equations, self.frozen, self.partitions
+        return Chain(self.sweeps, self.stream, *states, *_no_counts(count), *kept)
 
     def replicas(self, room: int, layers: int | None = None, activity: np.ndarray = NO_ACTIVITY) -> Replicas:
         return Replicas.of(self.classes, self.hyper, self.parents, self.unknowns, room, layers, activity)

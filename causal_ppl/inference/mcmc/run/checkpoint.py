@@ -25,6 +25,7 @@ from causal_ppl.errors import InputError
 from causal_ppl.inference.mcmc.kernel.state import MOVES
 from causal_ppl.inference.mcmc.run.chain import Chain
 from causal_ppl.inference.mcmc.run.plan import DONE, Plan, Round, Run
+from causal_ppl.inference.mcmc.run.surrogate import Guide
 from causal_ppl.results.result import Result
 from causal_ppl.results.storage import writer
 from causal_ppl.results.storage.atomic import atomic
@@ -32,7 +33,7 @@ from causal_ppl.results.storage.lock import locked
 from causal_ppl.results.storage.plain import plain
 from causal_ppl.results.storage.reader import load
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 INTERVAL_SECONDS = 15.0
 _GROUP = "checkpoint"
 _UNREADABLE = (OSError, KeyError, ValueError, RuntimeError)
@@ -47,7 +48,8 @@ _FIELDS = (
     "round_trips",
     "acceptance",
 )
-_ROUND = ("phase", "number", "start", "end", "warm_up", "recorded", "heats", "draws", "limit")  # Round's fields
+_OPTIONAL = ("equations", "frozen", "partitions")  # left out while they are empty
+_ROUND = tuple("heats" if name == "inverse_temperatures" else name for name in Round._fields)
 
 
 def _digest(*parts: Any) -> str:
@@ -136,7 +138,8 @@ class Checkpoint:
                 " run's call to go on with it, or name another file."
             )
         self._first_version = header.get("first_version", 1)
-        current = Round._make(header["round"][name] for name in _ROUND)
+        current = Round(*(header["round"][name] for name in _ROUND if name in header["round"]))  # Old ones end early.
+        current = current._replace(guide=current.guide and Guide(*current.guide))
         current = current._replace(inverse_temperatures=tuple(current.inverse_temperatures))
         state = "has ended" if current.phase == DONE else f"goes on from sweep {min(header['sweeps']):,}"
         print(f"The run in {self._path} {state}.", file=sys.stderr, flush=True)
@@ -187,7 +190,7 @@ class Checkpoint:
         for index, chain in enumerate(run.chains):
             arrays |= {f"{index}.{name}": getattr(chain, name) for name in _FIELDS}
             arrays |= {f"{index}.blanks": chain.latent[0]} if chain.latent.size else {}
-            arrays |= {f"{index}.equations": chain.equations} if chain.equations.size else {}
+            arrays |= {f"{index}.{name}": getattr(chain, name) for name in _OPTIONAL if getattr(chain, name).size}
             arrays |= {f"{index}.draws.{name}": values for name, values in chain.draws.items()}
         # netCDF has no Booleans.
         arrays = {name: array.view(np.uint8) if array.dtype == bool else array for name, array in arrays.items()}
@@ -199,8 +202,8 @@ def _chain(stored: xr.Dataset, header: dict[str, Any], index: int) -> Chain:
     fields |= {name: fields[name].astype(bool) for name in ("parents", "was_hottest")}
     blanks = stored[f"{index}.blanks"].to_numpy() if f"{index}.blanks" in stored else np.zeros(0)
     fields["latent"] = np.tile(blanks, (len(fields["classes"]), 1))
-    if f"{index}.equations" in stored:
-        fields["equations"] = stored[f"{index}.equations"].to_numpy()
+    fields["frozen"] = blanks  # before format 3
+    fields |= {name: stored[f"{index}.{name}"].to_numpy() for name in _OPTIONAL if f"{index}.{name}" in stored}
     fields["acceptance"] = np.pad(fields["acceptance"], [(0, len(MOVES) - len(fields["acceptance"])), (0, 0)])
     draws = {name: stored[f"{index}.draws.{name}"].to_numpy() for name in header["draws"][index]}
     if "children" in draws:

@@ -2,6 +2,8 @@
 
 from os import PathLike
 
+from threadpoolctl import threadpool_limits
+
 from causal_ppl.inference.driver import Driver, Job, as_ctrl_c
 from causal_ppl.inference.mcmc.run.checkpoint import Checkpoint
 from causal_ppl.inference.mcmc.run.plan import DONE, Plan, Run
@@ -20,6 +22,7 @@ def _round(plan: Plan, run: Run, driver: Driver, checkpoint: Checkpoint | None) 
         if checkpoint:
             checkpoint.save_if_due(run)
 
+    plan.prepare(run)
     jobs = [_job(plan, run, index) for index, chain in enumerate(run.chains) if chain.sweeps < run.round.end]
     driver.run(jobs, sum(run.round.end - chain.sweeps for chain in run.chains), save_if_due, plan.one_by_one)
     save_if_due()
@@ -39,7 +42,8 @@ def execute(plan: Plan, path: str | PathLike[str] | None, max_seconds: float | N
 def _execute(
     plan: Plan, run: Run, checkpoint: Checkpoint | None, max_seconds: float | None, progress: bool | None
 ) -> Result:
-    with Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver:
+    # The chains already take every core.
+    with threadpool_limits(1, "blas"), Driver(plan.method, max_seconds=max_seconds, progress=progress) as driver:
         try:
             while run.round.phase != DONE and not driver.stopped:
                 _round(plan, run, driver, checkpoint)

@@ -10,11 +10,13 @@ from causal_ppl.inference.mcmc.initialisation.warm_up import new_chain, under_ow
 from causal_ppl.inference.mcmc.kernel.state import MOVES
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples
 from causal_ppl.inference.mcmc.run.setup import Setup
+from causal_ppl.inference.mcmc.run.surrogate import Guide
 from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.model.problem import Problem
 from causal_ppl.results.result import Result
 
-WARM_UP, TUNING, SAMPLING, COOLING, DONE = "warm-up", "tuning", "sampling", "cooling", "done"
+WARM_UP, SETTLING, TUNING = "warm-up", "settling", "tuning"
+SAMPLING, COOLING, DONE = "sampling", "cooling", "done"
 
 
 class Round(NamedTuple):
@@ -29,6 +31,8 @@ class Round(NamedTuple):
     inverse_temperatures: tuple[float, ...] = (1.0,)
     draws: int = 0  # how many draws of each chain the result will hold; settled after the warm-up, as is the next
     limit: int = 0  # the most sweeps of a chain, counting every rung's
+    guide: Guide | None = None  # of the table's surrogate, once the chains have chosen one
+    partition_sweeps: int = 0  # under that surrogate, in each sweep
 
     @property
     def recorded_sweeps(self) -> range:
@@ -46,6 +50,7 @@ class Plan(ABC):
 
     method: str
     one_by_one = False  # whether a chain ends its round before another starts
+    _guided_by: tuple[Guide | None, int] | None = None
 
     def __init__(self, problem: Problem, seed: int, chains: int, warm_up: int, *, maximise: bool) -> None:
         self.problem, self.seed, self.warm_up = problem, seed, warm_up
@@ -78,6 +83,15 @@ class Plan(ABC):
     def start(self) -> Run:
         seeds = np.random.SeedSequence(self.seed).spawn(len(self.sweepers))
         return Run(Round(WARM_UP, 0, 0, self.warm_up, self.warm_up), [new_chain(self.problem, seed) for seed in seeds])
+
+    def prepare(self, run: Run) -> None:
+        """Before a round's chains advance, give them the surrogate that it names."""
+        wanted = run.round.guide, run.round.partition_sweeps
+        if run.round.guide is not None and wanted != self._guided_by:
+            self._guided_by = wanted
+            setup = self.setup.guided(run.round.guide, run.chains[0].frozen, run.round.partition_sweeps)
+            for sweeper in self.sweepers:
+                sweeper.keep_to(setup)
 
     def snapshot(self, chain: Chain) -> Samples:
         """A chain's present state as one draw, even in the middle of its warm-up."""

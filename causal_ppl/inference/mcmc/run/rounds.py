@@ -5,6 +5,7 @@ not be the heaviest.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,21 @@ from causal_ppl.inference.adaptation.adaptation import Adaptation
 from causal_ppl.inference.experience.calibration import Calibration
 from causal_ppl.inference.experience.mixture import mixed
 from causal_ppl.inference.mcmc.initialisation.warm_up import warm_up
+from causal_ppl.inference.mcmc.kernel.state import WHOLE_GRAPH
 from causal_ppl.inference.mcmc.notices import hidden_notice, leak_notice, modes_notice, precision_notice
-from causal_ppl.inference.mcmc.run import budget, tempering
+from causal_ppl.inference.mcmc.run import budget, guidance, surrogate, tempering
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples
-from causal_ppl.inference.mcmc.run.plan import DONE, SAMPLING, TUNING, WARM_UP, Plan, Round, Run, acceptance_rates
+from causal_ppl.inference.mcmc.run.plan import (
+    DONE,
+    SAMPLING,
+    SETTLING,
+    TUNING,
+    WARM_UP,
+    Plan,
+    Round,
+    Run,
+    acceptance_rates,
+)
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
 from causal_ppl.results.diagnostics import PRECISE_ESS, UNCOMPARED, Diagnosis
@@ -27,6 +39,10 @@ from causal_ppl.results.result import Result
 RUNGS = 4  # of a default run that turns to tempering
 PLAIN_SHARE = 0.25  # of the step limit: for agreeing without tempering, and for more precision once the chains agree
 _TUNING_ROUNDS = 4
+_GUIDED_FROM = 200  # sweeps; a shorter run is over before a surrogate would pay
+_PILOT_SWEEPS = 25  # of each chain, from which the surrogate is chosen
+_MORE_PARTITION_SWEEPS = 3  # in each sweep, while they settle and once the chains prove slow to agree
+_LEAST_ACCEPTANCE = 0.005  # of whole graphs, below which the partitions are not worth their time
 
 
 def as_draws(records: list[Samples], most: int) -> Draws:
@@ -87,6 +103,8 @@ class Sampling(Plan):
     def after(self, run: Run) -> Run:
         if run.round.phase == WARM_UP:
             return self._after_warm_up(run)
+        if run.round.phase == SETTLING:
+            return self._after_settling(run)
         if run.round.phase == TUNING:
             return self._after_tuning(run)
         return self._until_agreed(run) if self._iterations is None else self._exactly(run)
@@ -100,7 +118,33 @@ class Sampling(Plan):
         if self.setup.layers:  # Each draw then takes long to read.
             usual = int(np.clip(4e6 // (size**2 * self.setup.layers), min(usual, 200), min(usual, 1000)))
         draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
-        run = Run(run.round._replace(limit=limit, draws=draws), run.chains)
+        frozen = run.chains[0].latent[0]
+        run = Run(run.round._replace(limit=limit, draws=draws), [replace(chain, frozen=frozen) for chain in run.chains])
+        can_be_guided = surrogate.applies(self.problem) and budget.candidate_count(self.problem) > 0
+        return self._settling(run) if can_be_guided and limit >= _GUIDED_FROM and not confounded else self._ladder(run)
+
+    def _settling(self, run: Run) -> Run:
+        """A round in which the surrogate's partitions leave their start, and may lead the chains to better modes."""
+        sweeper = self.sweepers[0]
+        pilots = [sweeper.aside(chain, _PILOT_SWEEPS, sweeper.prior).draws for chain in run.chains]
+        start = run.round.end
+        end = start + self.warm_up // 8
+        settling = run.round._replace(
+            phase=SETTLING,
+            start=start,
+            end=end,
+            warm_up=end,
+            guide=guidance.guide_from(sweeper, run.chains, as_draws(pilots, _PILOT_SWEEPS)),
+            partition_sweeps=_MORE_PARTITION_SWEEPS,
+        )
+        return Run(settling, [chain.with_rungs(1) for chain in run.chains])
+
+    def _after_settling(self, run: Run) -> Run:
+        tried, taken = np.sum([chain.acceptance[WHOLE_GRAPH] for chain in run.chains], axis=0)
+        is_used = taken >= _LEAST_ACCEPTANCE * tried or len(self.problem.start) <= surrogate.COMPLETE_UP_TO
+        return self._ladder(Run(run.round._replace(partition_sweeps=int(is_used)), run.chains))
+
+    def _ladder(self, run: Run) -> Run:
         inverse_temperatures = tempering.first_ladder(self.problem, self._temperatures or 1)
         return (
             self._tuning(run, 0, inverse_temperatures)
@@ -177,13 +221,15 @@ class Sampling(Plan):
             run = Run(current, [chain.keeping(slice(-draws, None)) for chain in run.chains])
         diagnosis = self._diagnosis(run)
         tempered = len(current.inverse_temperatures) > 1
+        if current.partition_sweeps and not diagnosis.converged:
+            current = current._replace(partition_sweeps=1 if tempered else _MORE_PARTITION_SWEEPS)
         # A second round adds to the first, while each later one takes the place of the last but one.
         nearly = current.number == 0 and diagnosis.converged and diagnosis.worst[1] > 0.7 * PRECISE_ESS
         wanted = previous if nearly else 2 * previous
         in_all, in_plain_share = self._sweeps_left(current, 1), self._sweeps_left(current, PLAIN_SHARE)
 
         may_temper = not tempered and self._temperatures is None and in_all >= 3 * RUNGS * draws
-        may_temper &= tempering.can_be_tempered(self.problem, run.chains)
+        may_temper &= tempering.can_be_tempered(run.chains)
         if may_temper and not diagnosis.converged and wanted > in_plain_share:
             return self._tuning(run, 0, tempering.first_ladder(self.problem, RUNGS))
         length = min(wanted, in_plain_share if diagnosis.converged and not tempered else in_all) // draws * draws

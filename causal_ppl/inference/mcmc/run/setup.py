@@ -6,7 +6,6 @@ import numpy as np
 
 from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT
 from causal_ppl.data.relation.relation import Relation
-from causal_ppl.inference.mcmc.kernel.moves import whole_graph
 from causal_ppl.inference.mcmc.kernel.replicas import NO_ACTIVITY
 from causal_ppl.inference.mcmc.kernel.state import (
     HYPERPARAMETERS,
@@ -18,6 +17,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
     ListedPairs,
     ScoredTable,
 )
+from causal_ppl.inference.mcmc.run.surrogate import NO_SURROGATE, Guide, first_guide, surrogate_of
 from causal_ppl.model.counts import ACTIVITY_STEPS
 from causal_ppl.model.priors import BlockPrior, SparsePrior
 from causal_ppl.model.problem import Problem
@@ -80,7 +80,7 @@ def _schedule(problem: Problem) -> np.ndarray:
             ("class_order", "parents", "parent_swap", "reinsertion", "jump", "reversal", "unknowns"), 1
         )
         times |= {"hyperparameters": min(1 + size // 8, 3), "split_merge": min(size // 2, 16)}
-        times |= {"whole_graph": int(whole_graph.applies(problem))}
+        times |= {"whole_graph": 1}  # after each sweep of the partitions, of which there are none without a surrogate
         if problem.hidden.most:
             times |= {"hidden_pair": 1 + size // 4, "hidden_children": 2}
     return np.array([times.get(move, 0) for move in MOVES], np.int64)
@@ -105,8 +105,23 @@ class Setup:
             self._pairs = _listed_pairs(problem.relation)
         else:
             self._status = edge_status(problem, problem.knowledge.allowed())
-            self._sums = whole_graph.subset_sums(problem)
+            self._surrogate = NO_SURROGATE
             self._weights = np.zeros((0, 0)) if problem.edge_weights is None else problem.edge_weights.T.copy()
+            if guide := first_guide(problem):
+                self._take_up(guide, problem.bound_score, 1)
+
+    def _take_up(self, guide: Guide, score: BoundScore, sweeps: int) -> None:
+        table = self.evidence(score)[0]
+        assert isinstance(table, ScoredTable)
+        self._surrogate = surrogate_of(guide, table)
+        self.schedule = np.where(np.array(MOVES) == "partitions", sweeps, self.schedule)
+
+    def guided(self, guide: Guide, latent: np.ndarray, sweeps: int) -> "Setup":
+        """With this surrogate of the table as `latent` completes it, and so many `sweeps` of its partitions in each."""
+        setup = copy.copy(self)
+        score = self.problem.bound_score
+        setup._take_up(guide, score.given(latent) if latent.size else score, sweeps)
+        return setup
 
     def weighing(self, edge_weights: np.ndarray) -> "Setup":
         """For a table, with other weights. They only make the proposals of whole graphs less apt."""
@@ -137,4 +152,4 @@ class Setup:
         scorer, causes = self.problem.score.with_hidden(
             score or self.problem.bound_score, self.problem.hidden, self._power
         )
-        return ScoredTable(scorer, self._status, self._sums, self._weights), causes
+        return ScoredTable(scorer, self._status, self._surrogate, self._weights), causes

@@ -11,19 +11,21 @@ from scipy.special import gammaln
 
 from causal_ppl.inference.mcmc.initialisation.order_search import search_orders
 from causal_ppl.inference.mcmc.kernel.blocks import OutOfRoom
+from causal_ppl.inference.mcmc.kernel.moves.partitions import Partitions
 from causal_ppl.inference.mcmc.kernel.replicas import Replicas
 from causal_ppl.inference.mcmc.kernel.state import (
     DISPERSION,
-    HIDDEN_PAIR,
     HYPERPARAMETERS,
     LEAK,
+    MOVES,
+    PARTITIONS,
     ClassPrior,
     ListedPairs,
     ScoredTable,
     Temperature,
 )
-from causal_ppl.inference.mcmc.kernel.sweeps import Ladder, Recording, SweepArguments, run_sweeps
-from causal_ppl.inference.mcmc.run import budget
+from causal_ppl.inference.mcmc.kernel.sweeps import TERMS, Ladder, Recording, SweepArguments, run_sweeps
+from causal_ppl.inference.mcmc.run import budget, surrogate
 from causal_ppl.inference.mcmc.run.chain import Chain, Samples, Slices, generator, joined, stream_of
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.model.priors import log_hyperprior
@@ -33,6 +35,8 @@ SLICE_SECONDS = 0.25
 SPARE_CLASSES = 8  # A slice that needs more room than this is repeated with twice as much.
 _MOST_SLICE = 2**16  # sweeps
 _ALL_REORDERED = 25  # columns; of more, only the children of hidden causes are
+# New causes of pairs would patch up a wrong order, and hold it. The surrogate is of the problem's own prior.
+_IN_WARM_UP = ~np.isin(MOVES, ("hidden_pair", "partitions"))
 
 
 class Sweeper:
@@ -46,10 +50,12 @@ class Sweeper:
         self.setup = setup
         self.period = budget.redraw_period(setup.problem)
         self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores
+        self._hot: tuple[np.ndarray, ListedPairs | ScoredTable] | None = None  # the same for the hotter rungs
 
     def keep_to(self, setup: Setup) -> None:
         """From now on, sweep under another setup of the same problem."""
         self.setup, self.schedule = setup, setup.schedule
+        self._hot = None
         self._evidence, self._causes = setup.evidence(self._given[1] if self._given else None)
 
     def sweeps(
@@ -127,11 +133,11 @@ class Sweeper:
     def _redraw_latent(self, chain: Chain) -> Chain:
         rng = generator(chain.stream)
         latent = self.score(chain).redraw_latent(rng, chain.parents[0], chain.unknowns[0], chain.equations)
-        return replace(chain, stream=stream_of(rng), latent=latent[None])
+        return replace(chain, stream=stream_of(rng), latent=np.vstack([latent, chain.latent[1:]]))
 
     def score(self, chain: Chain) -> BoundScore:
-        """Given the chain's latent state. A call of the kernel has one scorer, so there can be only one such state."""
-        (latent,) = chain.latent
+        """Given the latent state of the chain's first rung."""
+        latent = chain.latent[0]
         if self._given is None or not np.array_equal(self._given[0], latent):
             self._given = latent, self.problem.bound_score.given(latent)
             self._evidence, self._causes = self.setup.evidence(self._given[1])
@@ -141,6 +147,11 @@ class Sweeper:
         if chain.latent.size:
             self.score(chain)
         return self._evidence
+
+    def _hot_evidence_for(self, chain: Chain) -> ListedPairs | ScoredTable:
+        if self._hot is None or not np.array_equal(self._hot[0], chain.frozen):
+            self._hot = chain.frozen, self.setup.evidence(self.problem.bound_score.given(chain.frozen))[0]
+        return self._hot[1]
 
     def snapshot(self, chain: Chain) -> Samples:
         """The present state as one draw."""
@@ -170,15 +181,21 @@ class Sweeper:
         columns = chain.parents.shape[1]
         draws = len(recorded)
         evidence = self._evidence_for(chain)
+        has_two_tables = rungs > 1 and chain.frozen.size > 0
+        hot_evidence = self._hot_evidence_for(chain) if has_two_tables else evidence
         causes = self._causes and self._causes.at(chain.equations)
         most = self.problem.hidden.most
-        if prior is not self.prior:  # In a warm-up, new causes of pairs would patch up a wrong order, and hold it.
-            schedule = schedule * (np.arange(len(schedule)) != HIDDEN_PAIR)
+        if prior is not self.prior:
+            schedule = schedule * _IN_WARM_UP
+        held = chain.partitions
+        if schedule[PARTITIONS] and not held.size:
+            held = np.tile(np.append(chain.classes[0], 0), (surrogate.RUNGS, 1))
+        partitions = Partitions(held[:, :-1].copy(), held[:, -1].astype(bool), surrogate.powers(columns))
         room = 1 if prior.sparse else int(chain.classes.max()) + 2 + self._spare
         rng = generator(chain.stream)
         replicas = chain.replicas(room, self.setup.layers, self.setup.activity)
         counts = chain.swap_chance.copy(), chain.was_hottest.copy(), chain.round_trips.copy()
-        ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, 4)), *counts)
+        ladder = Ladder(np.array(temperatures, float), np.arange(rungs), np.zeros((rungs, TERMS)), *counts)
         recording = Recording(
             np.array(recorded, np.int64),
             np.zeros(draws),
@@ -189,7 +206,19 @@ class Sweeper:
             np.zeros((draws, most, columns), np.uint8),
             np.zeros((draws, most, len(causes.equations) if causes else 0), np.float32),
         )
-        work = SweepArguments(prior, evidence, schedule, replicas, ladder, recording, chain.sweeps, end)
+        work = SweepArguments(
+            prior,
+            evidence,
+            hot_evidence,
+            has_two_tables,
+            schedule,
+            replicas,
+            ladder,
+            partitions,
+            recording,
+            chain.sweeps,
+            end,
+        )
         try:
             run_sweeps(rng, work, None if columns else evidence, evidence if columns else None, causes)
         except OutOfRoom:
@@ -202,13 +231,15 @@ class Sweeper:
             hyper=replicas.blocks.hyper[ladder.replica],
             parents=replicas.graph.parents[ladder.replica],
             unknowns=replicas.graph.unknowns[ladder.replica],
-            latent=chain.latent[ladder.replica],
+            latent=chain.latent,
             was_hottest=ladder.was_hottest[ladder.replica],
             swap_chance=ladder.swap_chance,
             round_trips=ladder.round_trips,
             acceptance=chain.acceptance + replicas.acceptance[0],
             records=(*chain.records, self._named(recording)) if draws else chain.records,
             equations=causes.equations if causes and causes.present[0] else NO_EQUATIONS,
+            frozen=chain.frozen,
+            partitions=np.column_stack([partitions.classes, partitions.is_fresh]),
         )
         return after, replicas
 

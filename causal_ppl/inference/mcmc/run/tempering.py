@@ -17,10 +17,10 @@ InverseTemperatures = tuple[float, ...]
 _SWAP_RATE = 0.35  # the least that neighbouring rungs are spaced for
 
 
-def can_be_tempered(problem: Problem, chains: list[Chain]) -> bool:
-    """Only the coldest rung has imputed cells or hidden causes, and it cannot swap while it has any."""
+def can_be_tempered(chains: list[Chain]) -> bool:
+    """Only the coldest rung has hidden causes, and it cannot swap while it has any."""
     shares = [np.mean(chain.draws.get("n_hidden", np.zeros(1)) > 0) for chain in chains]
-    return not problem.has_blanks and bool(np.mean(shares) < 0.5)
+    return bool(np.mean(shares) < 0.5)
 
 
 def temperatures(problem: Problem, inverse_temperatures: Sequence[float]) -> list[Temperature]:

@@ -83,6 +83,7 @@ class BGe(ScaledScore):
     """
 
     takes_hidden = True
+    reads_rows = False
 
     @property
     def linear(self) -> bool:
