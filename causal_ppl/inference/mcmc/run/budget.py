@@ -74,7 +74,7 @@ def step_limit(problem: Problem, classes: int, *, confounded: bool) -> int:
     if problem.score is not None:
         seconds = _table_seconds(problem)
         if problem.has_blanks or confounded:  # Their sweeps take longer than they are reckoned to.
-            seconds = min(seconds, max(12, len(problem.start) ** 2 / 33))
+            seconds = min(seconds, max(12 if confounded else 20, len(problem.start) ** 2 / 33))
         return int(np.clip(seconds / _table_sweep_seconds(problem), 300, 400_000))
     return int(np.clip(45 / relation_sweep_seconds(problem, classes), 100, 400_000))
 

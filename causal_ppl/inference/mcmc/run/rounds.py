@@ -42,7 +42,7 @@ _TUNING_ROUNDS = 4
 _GUIDED_FROM = 200  # sweeps; a shorter run is over before a surrogate would pay
 _PILOT_SWEEPS = 25  # of each chain, from which the surrogate is chosen
 _MORE_PARTITION_SWEEPS = 3  # in each sweep, while they settle and once the chains prove slow to agree
-_LEAST_ACCEPTANCE = 0.005  # of whole graphs, below which the partitions are not worth their time
+_LEAST_ACCEPTANCE = 0.03  # of whole graphs, below which the partitions are not worth their time
 
 
 def as_draws(records: list[Samples], most: int) -> Draws:
