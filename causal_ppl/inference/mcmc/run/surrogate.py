@@ -13,7 +13,7 @@ from causal_ppl.inference.mcmc.kernel.subsets import score_subsets
 from causal_ppl.model.problem import Problem
 
 COMPLETE_UP_TO = 8  # columns: every node is then a candidate, and a surrogate is made before any chain has run
-MOST_COLUMNS = 50  # With more, no whole graph suits the block prior well enough to be accepted.
+MOST_COLUMNS = 50  # The more there are, the fewer whole graphs suit the block prior.
 RUNGS = 12
 _SPACING = 1.8  # of the rungs' log powers, times the root of the number of columns
 _NO_NUMBERS = np.zeros((0, 0), np.int64)
