@@ -17,7 +17,6 @@ from causal_ppl.model.problem import Problem
 
 SPECTRAL_FROM = 500  # nodes; smaller relations start from random classes
 _ANNEALING_STAGES, _HYPER_STEPS = 10, 50
-_KICKS = 2  # rounds of the search over orders that cost about as much as a sweep
 
 
 def _first_hyper(problem: Problem) -> np.ndarray:
@@ -93,7 +92,7 @@ def _table_warm_up(sweeper: Sweeper, chain: Chain, sweeps: int) -> Slices:
         chain = yield from sweeper.sweeps(chain, sweeps // 40 * stage, [temperature], prior=held)
     first = sweeps // 40 * _ANNEALING_STAGES
     end = _trials_from(problem, sweeps)
-    chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + _KICKS * (end - first))
+    chain = yield from sweeper.order_search(chain, first, end, len(prior.known) + budget.kicks(problem, end - first))
     chain = yield from hidden_search.search(sweeper, chain, held, end, _classes_from(problem, sweeps))
     return under_own_prior(problem, chain, sweeps)
 

@@ -47,6 +47,15 @@ def warm_up_for(iterations: int, usual: int) -> int:
     return int(np.clip(iterations // 2, 40, 8 * usual))
 
 
+def kicks(problem: Problem, sweeps: int) -> int:
+    """In a search over orders that stands for this many sweeps of a warm-up.
+
+    A kick mends only the nodes around it, so each node needs some of its own, as far as the warm-up has room for them.
+    """
+    size = len(problem.start)
+    return max(2 * sweeps, min(8 * size, sweeps * size // 10))
+
+
 def hidden_trials(problem: Problem) -> int:
     """In a warm-up's search for hidden causes."""
     return int(np.clip(0.035 / _moves_seconds(problem), 18, 150)) if problem.hidden.most else 0
