@@ -39,6 +39,7 @@ def assert_identical(found, expected):
         (RELATION, "mcmc", {"draws": 20, "iterations": 400}),
         (TABLE, "mcmc", {"draws": 30, "iterations": 160, "temperatures": 3}),
         (parity_table(300, free=0), "mcmc", {"draws": 20, "seed": 1}),
+        (parity_table(300, free=1), "mcmc", {"draws": 20, "wide": 0}),
         (TABLE, "map", {"iterations": 80}),
         (TABLE, "robust", {"resamples": 3, "draws": 30, "iterations": 160}),
         (BLANKS, "mcmc", {"draws": 30, "iterations": 160}),
@@ -46,13 +47,25 @@ def assert_identical(found, expected):
         (RELATION, "robust", {"draws": 10, "iterations": 160}),
         (layered(0, (6, 6), 2, counts=True), "robust", {"draws": 10, "iterations": 160}),
     ],
-    ids=["thinned", "tempered", "default", "map", "robust", "blanks", "guided and tempered", "stacked", "layers"],
+    ids=[
+        "thinned",
+        "tempered",
+        "default",
+        "wide",
+        "map",
+        "robust",
+        "blanks",
+        "guided and tempered",
+        "stacked",
+        "layers",
+    ],
 )
 @pytest.mark.slow
 def test_a_run_stopped_in_every_phase_ends_as_an_unbroken_one(evidence, method, options, tmp_path, monkeypatch):
     path, options = tmp_path / "run.nc", options | {"chains": 2}
     is_guided = options.pop("guided", False)
     monkeypatch.setattr(*((rounds, "_GUIDED_FROM") if is_guided else (surrogate, "MOST_COLUMNS")), 0)
+    monkeypatch.setattr(budget, "WIDE", options.pop("wide", budget.WIDE))
     monkeypatch.setattr(budget, "warm_up_length", lambda problem: 80)
     monkeypatch.setattr(budget, "step_limit", lambda *_, confounded: 600)
     expected = cp.fit(evidence, method, **options)

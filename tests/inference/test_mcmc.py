@@ -11,8 +11,9 @@ import pytest
 from sampler_cases import RELATIONS, TABLES, block, random_relation
 
 import causal_ppl as cp
-from causal_ppl.inference.mcmc.run import surrogate
+from causal_ppl.inference.mcmc.run import budget, revisits, surrogate
 from causal_ppl.model import joint
+from causal_ppl.results.draws import Draws, pack
 
 TOLERANCE = 0.02
 LONG = {"draws": 4000, "iterations": 12_000}
@@ -45,6 +46,23 @@ def test_the_moves_of_a_large_table_match_enumeration(case, monkeypatch):
     """Whole graphs are proposed for small tables only, and mix so well that they would hide the other moves' faults."""
     monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
     assert_close(TABLES[case][0], **TABLES[case][1])
+
+
+@pytest.mark.parametrize("case", ["many rows", "knowledge"])
+def test_the_moves_of_a_wide_table_match_enumeration(case, monkeypatch):
+    monkeypatch.setattr(surrogate, "MOST_COLUMNS", 0)
+    monkeypatch.setattr(budget, "WIDE", 0)
+    assert_close(TABLES[case][0], **TABLES[case][1])
+
+
+def test_turns_go_to_the_nodes_whose_edges_mix_slowly():
+    graphs = np.zeros((4, 90, 40, 40), bool)
+    graphs[:, ::2, 0, 1] = graphs[:, 1::2, 1, 0] = True
+    graphs[:2, :, 5, 9] = graphs[:, :, 20, 21] = True
+    draws = Draws({"n_edges": graphs.sum(axis=(2, 3))}, None, pack(graphs))
+    assert revisits.revisits(draws, ()) == [5, 9] * 4
+    assert sorted(revisits.revisits(draws, [9, 9, 20])) == [5] * 2 + [9] * 6
+    assert revisits.revisits(draws.select(slice(0, 2)), [9]) == []
 
 
 @pytest.mark.parametrize("evidence, options", [RELATIONS["leak"], RELATIONS["unordered"], TABLES["integer classes"]])

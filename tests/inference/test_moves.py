@@ -46,6 +46,7 @@ ALONE = {
     "parent_swap": ["table: knowledge", "table: sparse"],
     "reinsertion": ["table: knowledge", "table: sparse", "table: integer classes", "table: interventions"],
     "jump": ["table: continuous", "table: knowledge", "table: sparse", "table: integer classes", "table: categorical"],
+    "triangles": ["table: continuous", "table: sparse", "table: knowledge", "table: categorical"],
     "reversal": ["table: knowledge", "table: sparse", "table: integer classes", "table: per-pair beta"],
 }
 
@@ -216,7 +217,8 @@ def test_every_move_has_a_test_of_its_own():
 def assert_recount(problem, sweeps, seed):
     sweeper, chain = Sweeper(Setup(problem, maximise=False)), first_chain(problem, seed).with_rungs(2)
     ladder = [Temperature(), Temperature(edges=0.5) if problem.score is None else Temperature(table=0.5)]
-    chain, kept = sweeper.sweep(chain, sweeps, ladder, range(sweeps, sweeps + 1), sweeper.prior, sweeper.schedule)
+    schedule, sweeper.revisits = sweeper.schedule + (np.array(MOVES) == "triangles"), [1, 0] * (seed % 2)
+    chain, kept = sweeper.sweep(chain, sweeps, ladder, range(sweeps, sweeps + 1), sweeper.prior, schedule)
     for index in range(2):
         classes, sizes, labels, totals, counts = (
             getattr(kept.blocks, name)[index] for name in ("classes", "sizes", "labels", "totals", "counts")

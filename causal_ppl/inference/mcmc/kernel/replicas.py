@@ -81,9 +81,9 @@ class Replicas(NamedTuple):
             blocks,
             graph,
             np.zeros((size + 2, 2, statistics), np.int64),
-            np.zeros((2, 2 * size + 3)),
-            np.zeros((3, size), np.int64),
-            np.zeros((4, columns + 1)),
+            np.zeros((2, 2 * size + 24)),
+            np.zeros((4, size), np.int64),
+            np.zeros((4, columns + 16)),
             np.zeros((4, columns), bool),
             np.zeros((count, len(MOVES), 2), np.int64),
         )

@@ -28,12 +28,14 @@ MOVES = (
     "hidden_pair",
     "hidden_children",
     "partitions",
+    "triangles",
 )
 HYPER, SPLIT_MERGE, CLASS_ORDER = range(3)  # for any evidence
 NODE_CLASS = 3  # for a relation
 PARENTS, PARENT_SWAP, REINSERTION, JUMP, REVERSAL, WHOLE_GRAPH, UNKNOWNS = range(4, 11)  # for a table
 HIDDEN_PAIR, HIDDEN_CHILDREN = range(11, 13)  # for a table with hidden causes
 PARTITIONS = 13  # beside WHOLE_GRAPH
+TRIANGLES = 14  # for a wide table
 
 
 class ClassPrior(NamedTuple):
@@ -128,8 +130,8 @@ class Scratch(NamedTuple):
     blocks: Blocks
     graph: Graph
     links: np.ndarray  # [class, way, value] one node's pairs with each class
-    weights: np.ndarray  # [2, place]
-    nodes: np.ndarray  # [3, node] integers
+    weights: np.ndarray  # [2, place]; this and `numbers` have columns to spare
+    nodes: np.ndarray  # [4, node] integers
     numbers: np.ndarray  # [4, node + 1]
     masks: np.ndarray  # [4, node] bool
 

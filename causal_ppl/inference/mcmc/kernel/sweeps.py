@@ -19,6 +19,7 @@ from causal_ppl.inference.mcmc.kernel.moves.partitions import Partitions, sweep_
 from causal_ppl.inference.mcmc.kernel.moves.reinsertion import reinsert_nodes
 from causal_ppl.inference.mcmc.kernel.moves.reversal import reverse_edges
 from causal_ppl.inference.mcmc.kernel.moves.split_merge import split_or_merge
+from causal_ppl.inference.mcmc.kernel.moves.triangles import redraw_triangles
 from causal_ppl.inference.mcmc.kernel.moves.unknowns import update_score
 from causal_ppl.inference.mcmc.kernel.moves.whole_graph import redraw_graph
 from causal_ppl.inference.mcmc.kernel.replicas import Replicas, recount, replica, score_graph
@@ -36,6 +37,7 @@ from causal_ppl.jit.references import by_reference
 from causal_ppl.model.scores.bge.hidden import HiddenCauses, first_cause
 
 EXCESS, TERMS = 4, 5  # the term of a log density that only rung 0 has; how many terms there are
+_FULL_PERIOD = 3  # To pay for any revisits, the moves that reverse edges go over all nodes once in this many sweeps.
 
 
 class Ladder(NamedTuple):
@@ -131,6 +133,7 @@ class SweepArguments(NamedTuple):
     hot_evidence: Any  # on the rungs after the first
     has_two_tables: bool  # whether those two differ
     schedule: np.ndarray  # [move] how often it is made in a sweep
+    revisits: np.ndarray  # nodes that get one more turn at the moves of single nodes, each as often as it is listed
     replicas: Replicas
     ladder: Ladder
     partitions: Partitions
@@ -151,7 +154,7 @@ def _run_sweeps(
     The moves are called from here directly, since it compiles them anew for every level of calls above them.
     """
     work = by_reference(given)
-    schedule, ladder, recording = work.schedule, work.ladder, work.recording
+    schedule, revisits, ladder, recording = work.schedule, work.revisits, work.ladder, work.recording
     rungs = len(ladder.replica)
     draw = 0
     present = 0  # hidden causes
@@ -190,10 +193,16 @@ def _run_sweeps(
                     redraw_parents(rng, target, state)
                 for _ in range(schedule[names.PARENT_SWAP]):
                     swap_parents(rng, target, state)
-                for _ in range(schedule[names.REINSERTION]):
-                    reinsert_nodes(rng, target, state)
-                for _ in range(schedule[names.JUMP]):
-                    jump_nodes(rng, target, state)
+                for visit in range(-1, len(revisits)):
+                    nodes = range(len(table.status)) if visit < 0 else range(revisits[visit], revisits[visit] + 1)
+                    for _ in range(schedule[names.REINSERTION]):
+                        reinsert_nodes(rng, target, state, nodes)
+                    if visit < 0 and len(revisits) and sweep % _FULL_PERIOD:
+                        continue
+                    for _ in range(schedule[names.JUMP]):
+                        jump_nodes(rng, target, state, nodes)
+                    for _ in range(schedule[names.TRIANGLES]):
+                        redraw_triangles(rng, target, state, nodes)
                 for _ in range(schedule[names.REVERSAL]):
                     reverse_edges(rng, target, state)
                 for turn in range(schedule[names.PARTITIONS] * (rung == 0)):

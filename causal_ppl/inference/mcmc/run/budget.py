@@ -10,7 +10,13 @@ from causal_ppl.model.priors import BlockPrior
 from causal_ppl.model.problem import Problem
 
 MOST_PERIOD = 20
+WIDE = 80  # columns
 _HEAVY = 0.1  # Imputations that weigh less than this may be redrawn less often, in proportion.
+
+
+def is_wide(problem: Problem) -> bool:
+    """A sweep of such a table goes mostly to nodes whose edges are settled, and whole graphs are seldom accepted."""
+    return problem.score is not None and len(problem.start) >= WIDE
 
 
 def _moves_seconds(problem: Problem) -> float:
@@ -34,7 +40,7 @@ def _table_sweep_seconds(problem: Problem) -> float:
 
 
 def _table_seconds(problem: Problem) -> float:
-    return max(40, 0.6 * len(problem.start))
+    return max(40, 0.45 * len(problem.start))
 
 
 def warm_up_length(problem: Problem) -> int:

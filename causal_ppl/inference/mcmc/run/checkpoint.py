@@ -52,7 +52,7 @@ _OPTIONAL = ("equations", "frozen", "partitions")  # left out while they are emp
 # The stored name of each field of a `Round`.
 _ROUND = (
     *("phase", "number", "start", "end", "warm_up", "recorded", "heats", "draws", "limit"),
-    *("guide", "partition_sweeps"),
+    *("guide", "partition_sweeps", "revisits"),
 )
 
 

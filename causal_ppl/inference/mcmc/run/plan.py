@@ -1,7 +1,7 @@
 """A run: every chain's state and the round that they are in. A plan says what the rounds are."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Round(NamedTuple):
     limit: int = 0  # the most sweeps of a chain, counting every rung's
     guide: Guide | None = None  # of the table's surrogate, once the chains have chosen one
     partition_sweeps: int = 0  # under that surrogate, in each sweep
+    revisits: Sequence[int] = ()  # as in SweepArguments
 
     @property
     def recorded_sweeps(self) -> range:

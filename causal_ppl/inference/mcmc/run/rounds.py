@@ -30,6 +30,7 @@ from causal_ppl.inference.mcmc.run.plan import (
     Run,
     acceptance_rates,
 )
+from causal_ppl.inference.mcmc.run.revisits import revisits
 from causal_ppl.inference.mcmc.run.setup import Setup
 from causal_ppl.model.problem import Problem
 from causal_ppl.results import build
@@ -96,6 +97,8 @@ class Sampling(Plan):
         }
 
     def prepare(self, run: Run) -> None:
+        for sweeper in self.sweepers:
+            sweeper.revisits = run.round.revisits
         if run.round.guide is not None:
             self._guided = self._guided or self.setup.guided(run.round.guide, run.chains[0].frozen)
             for sweeper in self.sweepers:
@@ -109,6 +112,9 @@ class Sampling(Plan):
         return sweeper.sweeps(chain, current.end, temperatures, current.recorded_sweeps)
 
     def after(self, run: Run) -> Run:
+        if budget.is_wide(self.problem) and run.round.phase in (WARM_UP, SAMPLING):
+            found = as_draws([chain.draws or self.snapshot(chain) for chain in run.chains], max(run.round.draws, 1))
+            run = Run(run.round._replace(revisits=revisits(found, run.round.revisits)), run.chains)
         if run.round.phase == WARM_UP:
             return self._after_warm_up(run)
         if run.round.phase == SETTLING:
@@ -125,7 +131,8 @@ class Sampling(Plan):
         usual = 4000 if size <= 12 else 1000 if size <= 2000 else 100
         if self.setup.layers:  # Each draw then takes long to read.
             usual = int(np.clip(4e6 // (size**2 * self.setup.layers), min(usual, 200), min(usual, 1000)))
-        draws = self._draws or min(usual, self._iterations or max(100, limit // 3))
+        first_round = limit // (7 if budget.is_wide(self.problem) else 3)  # A first of three shows what to revisit.
+        draws = self._draws or min(usual, self._iterations or max(100, first_round))
         frozen = run.chains[0].latent
         run = Run(run.round._replace(limit=limit, draws=draws), [replace(chain, frozen=frozen) for chain in run.chains])
         can_be_guided = surrogate.applies(self.problem) and budget.candidate_count(self.problem) > 0

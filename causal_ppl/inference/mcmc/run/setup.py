@@ -18,6 +18,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
     ListedPairs,
     ScoredTable,
 )
+from causal_ppl.inference.mcmc.run.budget import is_wide
 from causal_ppl.inference.mcmc.run.surrogate import NO_SURROGATE, Guide, first_guide, surrogate_of
 from causal_ppl.model.counts import ACTIVITY_STEPS
 from causal_ppl.model.priors import BlockPrior, SparsePrior
@@ -82,6 +83,7 @@ def _schedule(problem: Problem) -> np.ndarray:
         )
         times |= {"hyperparameters": min(1 + size // 8, 3), "split_merge": min(size // 2, 16)}
         times |= {"whole_graph": 1}  # after each sweep of the partitions, of which there are none without a surrogate
+        times |= {"triangles": 2 * is_wide(problem)}
         if problem.hidden.most:
             times |= {"hidden_pair": 1 + size // 4, "hidden_children": 2}
     return np.array([times.get(move, 0) for move in MOVES], np.int64)

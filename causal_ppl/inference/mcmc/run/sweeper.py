@@ -48,6 +48,7 @@ class Sweeper:
         self._spare = SPARE_CLASSES
         self._pace = pace  # the sweeps of the next slice
         self.setup = setup
+        self.revisits: Sequence[int] = ()  # as in SweepArguments
         self.period = budget.redraw_period(setup.problem)
         self._given: tuple[np.ndarray, BoundScore] | None = None  # the latent state that `_evidence` scores
         self._hot: tuple[np.ndarray, ListedPairs | ScoredTable] | None = None  # the same for the hotter rungs
@@ -212,6 +213,7 @@ class Sweeper:
             hot_evidence,
             has_two_tables,
             schedule,
+            np.array(self.revisits, np.int64),
             replicas,
             ladder,
             partitions,

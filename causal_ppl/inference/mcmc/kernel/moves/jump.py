@@ -83,13 +83,13 @@ def _scan_parents(
 
 
 @compiled
-def jump_nodes(rng: Generator, target: Target, state: State) -> None:
+def jump_nodes(rng: Generator, target: Target, state: State, nodes: range) -> None:
     prior = target.prior
     blocks = state.blocks
     scratch = state.scratch
     size = len(state.blocks.classes)
     factors = scratch.numbers[1]
-    for node in range(size):
+    for node in nodes:
         if prior.known[node] != NO_CLASS:
             continue
         old = take_out(target, state, node, factors)

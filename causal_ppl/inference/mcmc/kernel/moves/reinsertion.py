@@ -63,10 +63,10 @@ def _weigh_places(
 
 
 @compiled
-def reinsert_nodes(rng: Generator, target: Target, state: State) -> None:
+def reinsert_nodes(rng: Generator, target: Target, state: State, nodes: range) -> None:
     blocks, scratch = state.blocks, state.scratch
     factors, children = scratch.numbers[1], scratch.masks[1]
-    for node in range(len(blocks.classes)):
+    for node in nodes:
         old = take_out(target, state, node, factors)
         place = old.place
         log_ratio = 0.0
