@@ -40,7 +40,7 @@ def _table_sweep_seconds(problem: Problem) -> float:
 
 
 def _table_seconds(problem: Problem) -> float:
-    return max(40, 0.45 * len(problem.start))
+    return max(40, 20 + 0.4 * len(problem.start))
 
 
 def warm_up_length(problem: Problem) -> int:
