@@ -25,7 +25,7 @@ from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.bge.moments import Embedding, Moments
 from causal_ppl.model.scores.interface import BoundScore
 from causal_ppl.model.scores.registry import score_for
-from causal_ppl.results import diagnostics, verdict
+from causal_ppl.results import colliders, diagnostics, verdict
 from causal_ppl.results.diagnostics import Diagnosis
 from causal_ppl.results.draws import Draws, pack
 from causal_ppl.results.estimates import as_edges, without_directions
@@ -261,6 +261,9 @@ def from_draws(
     )
     if isinstance(evidence, Relation):
         return result
+    if diagnosis is not None and not result.experience:  # Orders from experience keep no colliders.
+        arrays = arrays | {"turned": colliders.turned(draws, result.edge_matrix)}
+        result = replace(result, arrays=arrays)
     arrays = arrays | {"associations": _associations(problem, result, blanks)}
     arrays |= directions.supported(problem, result.summary_dag, arrays, doubted=result.experience > 0)
     if problem.bound_score.settings.adapted:

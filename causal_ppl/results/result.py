@@ -819,7 +819,7 @@ class Result:
         if self.is_cpdag:
             return np.argwhere((edges + edges.T > threshold) & (directions.LEAST_ODDS * edges > edges.T))
         if self.relation is None:
-            return np.argwhere(dags.summary_dag(edges, threshold))
+            return np.argwhere(self._summary_dag(threshold))
         return np.argwhere(dags.greedy_dag(edges + (self.relation.dense() == PRESENT), edges > threshold))
 
     def _drawn_pairs(self, count: int, seed: int) -> list[np.ndarray]:
@@ -907,7 +907,13 @@ class Result:
         if self.unrolled is not None:  # within one step
             return self.unrolled.summary_dag[: len(self.names), : len(self.names)]
         member = dags.member(self._cpdag(0.5)) if self.is_cpdag else None
-        return dags.summary_dag(self.edge_matrix, 0.5) if member is None else member
+        return self._summary_dag(0.5) if member is None else member
+
+    def _summary_dag(self, threshold: float) -> np.ndarray:
+        edges = self.edge_matrix
+        if (turned := self.arrays.get("turned")) is not None:
+            edges = np.where(turned | turned.T, edges.T, edges)
+        return dags.summary_dag(edges, threshold)
 
     @cached_property
     def confounded_matrix(self) -> np.ndarray | None:

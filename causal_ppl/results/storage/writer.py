@@ -31,7 +31,7 @@ from causal_ppl.results.storage.plain import plain
 FORMAT_VERSION = 4
 _OWN_GROUPS = ("causal_ppl", "posterior")
 _ATTRIBUTES = ("names", "kind", "method", "settings", "seconds", "notices", "complete", "details", "provenance")
-_DIRECTIONS = ("settled", "known", "tested", "formed")
+_DIRECTIONS = ("settled", "known", "tested", "formed", "turned")
 _OUTRIGHT = ("edges", "same_class", "ancestors", "weights", "trace", *_DIRECTIONS, "associations", "bent")
 _STACKED = ("errors", "counts")
 _PACKED_ABOVE = 256  # entries; a smaller array would grow
