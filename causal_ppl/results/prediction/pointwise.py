@@ -29,7 +29,7 @@ class Pointwise(NamedTuple):
                 f"The two fits cannot be compared, since only one scores {listing(differing)}, or only one as"
                 " continuous. Fit both to the same columns, with the same types."
             )
-        both = self._frame().join(other._frame(), how="inner", rsuffix="_other")
+        both = self._frame().join(other._frame().add_suffix("_other"), how="inner")
         if both.empty:
             raise InputError("The two fits have no held-out row or pair in common.")
         weights = both["weight"].fillna(both["weight_other"]).fillna(1).to_numpy()
