@@ -7,7 +7,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import psutil
 from tqdm import tqdm
@@ -24,17 +25,23 @@ def cores() -> int:
 
 
 @contextmanager
-def as_ctrl_c(*names: str) -> Iterator[None]:
-    """These signals then stop a run in good order. A program's own handler, or nohup's, is left in place."""
+def _replacing(old: Any, new: Any, signals: Iterable[signal.Signals]) -> Iterator[None]:
+    """For those of the signals whose handler is `old`. A program's own handler, or nohup's, is left in place."""
     in_main = threading.current_thread() is threading.main_thread()
-    ours = [s for s in signal.Signals if in_main and s.name in names and signal.getsignal(s) is signal.SIG_DFL]
+    ours = [number for number in signals if in_main and signal.getsignal(number) is old]
     for number in ours:
-        signal.signal(number, signal.default_int_handler)
+        signal.signal(number, new)
     try:
         yield
     finally:
         for number in ours:
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, old)
+
+
+def as_ctrl_c(*names: str) -> AbstractContextManager[None]:
+    """These signals then stop a run in good order."""
+    named = (number for number in signal.Signals if number.name in names)
+    return _replacing(signal.SIG_DFL, signal.default_int_handler, named)
 
 
 class Driver:
@@ -49,13 +56,21 @@ class Driver:
             progress = sys.stderr.isatty() or "ipykernel" in sys.modules
         self._bar = tqdm(desc=label, total=0, unit="step", unit_scale=True, leave=False, disable=not progress)
         self._lock = threading.Lock()
+        self._listening = _replacing(signal.default_int_handler, self._interrupt, signal.Signals)
+
+    def _interrupt(self, *_: object) -> None:
+        """Python drops an exception that is raised during a finaliser, so the stop is noted first."""
+        self.stopped = self.INTERRUPTED
+        raise KeyboardInterrupt
 
     def __enter__(self) -> "Driver":
+        self._listening.__enter__()
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
         if failure:  # No thread may go on working for a caller that has left.
             self.stopped = self.stopped or "it failed"
+        self._listening.__exit__(None, None, None)
         self._bar.close()
 
     def run(

@@ -1,8 +1,10 @@
 """How a run is sliced, stopped, limited and started."""
 
 import _thread
+import signal
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -48,6 +50,15 @@ def test_ctrl_c_keeps_the_draws_so_far(monkeypatch):
         result = cp.fit(RELATION, "mcmc", chains=2, draws=10**6)
     assert (result.complete, result.converged) == (False, False)
     assert 1000 < result.settings["draws"] < 10**6
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_during_a_finaliser_still_stops_the_run():
+    """Python drops an exception that is raised there, and h5py runs many finalisers while a checkpoint is saved."""
+    with Driver("test", max_seconds=5) as driver:
+        driver.run([iter(lambda: 1, 0)], 1, lambda: weakref.finalize(set(), signal.raise_signal, signal.SIGINT))
+    assert driver.stopped == Driver.INTERRUPTED
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_a_very_long_run_has_draws_soon_after_it_starts(monkeypatch):

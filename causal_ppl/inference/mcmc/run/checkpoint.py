@@ -82,20 +82,23 @@ def _read(path: Path) -> tuple[xr.Dataset, dict[str, Any]]:
     return stored, json.loads(stored["header"].to_numpy().tobytes())
 
 
-def saved_call(path: Any) -> dict[str, Any]:
-    """Empty without a checkpoint there. The same call goes on with the defaults that it had then."""
+def _header(path: Any) -> dict[str, Any]:
+    """Empty without a checkpoint there."""
     try:
-        return _read(Path(path).expanduser())[1]["call"]
+        return _read(Path(path).expanduser())[1]
     except (TypeError, *_UNREADABLE):
         return {}
 
 
+def saved_call(path: Any) -> dict[str, Any]:
+    """The same call goes on with the defaults that it had then."""
+    return _header(path).get("call", {})
+
+
 def ran_without_hidden_causes(path: Any) -> bool:
     """Whether the run began in format 1, whose default allowed none. The same call then goes on without."""
-    try:
-        return _read(Path(path).expanduser())[1].get("first_version", 1) == 1
-    except (TypeError, *_UNREADABLE):
-        return False
+    header = _header(path)
+    return bool(header) and header.get("first_version", 1) == 1
 
 
 class Checkpoint:
