@@ -213,6 +213,18 @@ def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_run(tmp_path, mon
     assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
 
 
+def test_a_checkpoint_of_format_3_opens_and_goes_on(tmp_path):
+    """It is of a tempered run with blank cells and a surrogate."""
+    path = shutil.copy(Path(__file__).parents[1] / "stored" / "checkpoints" / "format_3.nc", tmp_path)
+    assert not cp.load(path).complete
+    table = cp.Table(
+        np.array([[0.5, 1.2, 2.1], [1.5, np.nan, 0.4], [2.5, 3.1, 1.7], [3.5, 3.9, np.nan], [4.5, 5.3, 0.2]])
+    )
+    resumed = cp.fit(table, score=cp.BGe(), chains=2, draws=20, iterations=400, temperatures=2, checkpoint=path)
+    assert resumed.complete and resumed.settings["iterations"] == 400
+    assert resumed.details["acceptance"]["whole_graph"] > 0
+
+
 def test_a_checkpoint_of_format_1_opens_and_goes_on(tmp_path):
     path = shutil.copy(Path(__file__).parents[1] / "stored" / "checkpoints" / "format_1.nc", tmp_path)
     assert not cp.load(path).complete

@@ -29,6 +29,8 @@ from causal_ppl.results.draws import Draws
 BATCHES, COPIES, REPEATS = 8, 1000, 12
 # No edge is sure, so whole graphs reach all the likely ones even where few parents are candidates.
 WEAK = cp.Table(np.random.default_rng(0).normal(size=(8, 4)))
+# Its blocks are nearly full or nearly empty, so an edge's odds are far from those of one common rate.
+FULL_BLOCKS = random_table(0, 5, "continuous", rows=4), {"prior": block(alpha=2, beta=(0.1, 0.02)), **BGE}
 ALONE = {
     "node_class": ["strict", "leak", "paper", "unordered", "integer classes", "undirected", "bipartite", "layers"],
     "split_merge": [
@@ -46,7 +48,7 @@ ALONE = {
     "parent_swap": ["table: knowledge", "table: sparse"],
     "reinsertion": ["table: knowledge", "table: sparse", "table: integer classes", "table: interventions"],
     "jump": ["table: continuous", "table: knowledge", "table: sparse", "table: integer classes", "table: categorical"],
-    "triangles": ["table: continuous", "table: sparse", "table: knowledge", "table: categorical"],
+    "triangles": ["table: continuous", "table: sparse", "table: knowledge", "table: categorical", "table: full blocks"],
     "reversal": ["table: knowledge", "table: sparse", "table: integer classes", "table: per-pair beta"],
 }
 
@@ -81,11 +83,17 @@ def tempered_weights(problem, states, temperature):
     return softmax(seating + temperature.edges * rest + temperature.table * table - temperature.edge_penalty * edges)
 
 
+def unevenness(classes, graphs):
+    """Edges times gaps, summed over the blocks. A move that ignored the blocks' own rates would raise it."""
+    members = np.eye(classes.shape[1], dtype=np.float32)[classes]
+    return ((members.mT @ graphs @ members) * (members.mT @ ~graphs @ members)).sum(axis=(1, 2))
+
+
 def features(problem, classes, graphs):
     ordered = getattr(problem.prior, "ordered", True)
     pairs = classes[:, :, None] < classes[:, None] if ordered else classes[:, :, None] == classes[:, None]
     parts = [pairs, classes.max(axis=1)[:, None] == np.arange(classes.shape[1]), classes.max(axis=1)]
-    parts += [] if graphs is None else [graphs, graphs.sum(axis=(1, 2))]
+    parts += [] if graphs is None else [graphs, graphs.sum(axis=(1, 2)), unevenness(classes, graphs)]
     return np.hstack([part.reshape(len(classes), -1) for part in parts]).astype(np.float32)
 
 
@@ -101,9 +109,8 @@ def assert_same_mean(drawn, values, weights):
 )
 @pytest.mark.slow
 def test_a_move_alone_keeps_the_enumerated_posterior(move, case, hot):
-    problem = posed(
-        *(TABLES[case.removeprefix("table: ")] if case.startswith("table") else (RELATIONS | GENERAL)[case])
-    )
+    tables = {f"table: {name}": own for name, own in (TABLES | {"full blocks": FULL_BLOCKS}).items()}
+    problem = posed(*(RELATIONS | GENERAL | tables)[case])
     temperature = Temperature()
     if hot:
         temperature = (

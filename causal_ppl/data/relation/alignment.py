@@ -111,8 +111,8 @@ def held_out_cells(fitted: Relation, given: Any) -> list[tuple[np.ndarray, np.nd
             new.refuse_layers("A prediction of one relation")
         elif not new.layers:
             raise InputError(f"{_HELD_OUT} does not say which of {listing(fitted.layers)} it is. Give a dict by name.")
-        given = new.layers or {"": new}
-    parts = fitted.layers or {"": fitted}
+        given = new.named_parts
+    parts = fitted.named_parts
     if strangers := [name for name in given if name not in parts]:
         raise InputError(f"The fit has no relation {listing(strangers)}. Its relations are {listing(parts)}.")
     nothing = np.zeros((0, 2), int), np.zeros(0, int)

@@ -142,6 +142,11 @@ class Relation(Observed):
         return tuple(self.layers.values()) or (self,)
 
     @property
+    def named_parts(self) -> "dict[Name, Relation]":
+        """A single relation's name is empty."""
+        return self.layers or {"": self}
+
+    @property
     def has_counts(self) -> bool:
         return self.parts[0].counts is not None
 

@@ -13,6 +13,7 @@ from causal_ppl.data.knowledge import Knowledge
 from causal_ppl.data.table.censoring import ABOVE, BELOW
 from causal_ppl.graphs import dags
 from causal_ppl.inference.adaptation import account, bundles, choice
+from causal_ppl.inference.adaptation.arrangement import arranged
 from causal_ppl.inference.experience import series
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import Pile
@@ -55,11 +56,7 @@ class Adaptation:
         formulas: list[collinearity.Formula] = []
         graph = None
         if len(table.names) <= MOST_SEARCHED:
-            graph = choice.first_graph(sampled, score)
-            sample = Sample.of(score.cleaned(table), graph, score, "mcmc").thinned()
-            sampled, formulas = _with_formulas(sampled, collinearity.find(sample))
-            graph = choice.first_graph(sampled, score) if formulas else graph
-            score = choice.with_terms(sampled, score, graph)
+            sampled, score, formulas, graph = _searched(sampled, score)
         elif len(table.cells) > choice.MOST_ROWS:
             score = replace(score, rows=choice.MOST_ROWS)
         chosen = problem.score if score.linear else score
@@ -127,6 +124,19 @@ class Adaptation:
 def _standardised(problem: Problem) -> np.ndarray:
     assert problem.score is not None
     return Embedding(problem.score.modelled(problem.table)).values
+
+
+def _searched(problem: Problem, score: Adapted) -> tuple[Problem, Adapted, list[collinearity.Formula], np.ndarray]:
+    """The problem with its formulas known, the score with its terms, those formulas, and the graph that led to them."""
+    searched, order = arranged(problem)
+    as_given = np.ix_(np.argsort(order), np.argsort(order))
+    graph = choice.first_graph(searched, score)
+    sample = Sample.of(score.cleaned(problem.table), graph[as_given], score, "mcmc").thinned()
+    problem, formulas = _with_formulas(problem, collinearity.find(sample))
+    if formulas:
+        searched = replace(searched, knowledge=problem.knowledge.of_nodes(order), start=problem.start[order])
+        graph = choice.first_graph(searched, score)
+    return problem, choice.with_terms(searched, score, graph), formulas, graph[as_given]
 
 
 def _with_formulas(

@@ -14,7 +14,6 @@ from causal_ppl.data.screening import wild_cells
 from causal_ppl.data.table.resampling import thinned
 from causal_ppl.data.table.table import Table
 from causal_ppl.inference.adaptation import pilot
-from causal_ppl.inference.adaptation.arrangement import arranged
 from causal_ppl.inference.experience.calibration import LEARNED
 from causal_ppl.model.problem import Problem
 from causal_ppl.model.scores.adapted.readings import Pile, Reading
@@ -73,15 +72,11 @@ def _at_limit(table: Table, name: Name, limit: float, side: str) -> Pile:
 
 def first_graph(problem: Problem, score: Adapted) -> np.ndarray:
     """Unknown cells are at their first guesses. That gives too many edges, which does no harm."""
-    problem, order = arranged(problem)
-    graph = pilot.first_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table))
-    return graph[np.ix_(np.argsort(order), np.argsort(order))]
+    return pilot.first_graph(problem, replace(score, rows=MOST_ROWS).bind(problem.table))
 
 
 def with_terms(problem: Problem, score: Adapted, graph: np.ndarray) -> Adapted:
     """The score of the columns, with the terms that the table asks for and the rows that it counts as."""
-    problem, order = arranged(problem)
-    graph = graph[np.ix_(order, order)]
     table = thinned(problem.table, MOST_ROWS)
     whole = pilot.filled(table, score.row_model(table), graph)
     by_lines = _selected(problem, whole, graph)

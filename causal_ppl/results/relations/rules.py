@@ -88,7 +88,7 @@ def _hierarchies(name: Name, part: Relation, classes: np.ndarray, noun: str) -> 
 
 def strongest(relation: Relation, classes: np.ndarray, coarse: np.ndarray, count: int) -> list[str]:
     """The kinds of rule take turns. `classes` and `coarse` are each node's."""
-    parts = relation.layers or {"": relation}
+    parts = relation.named_parts
     levels = {"class": classes} | ({"coarse class": coarse} if coarse.max() < classes.max() else {})
     between = list(_between_relations(parts))
     ordered = (classes, "class") if classes.max() < _MOST_IN_ORDER else (coarse, "coarse class")

@@ -24,6 +24,7 @@ from causal_ppl.inference.mcmc.kernel.state import (
 from causal_ppl.jit.kernels import by_type, compiled, log_gamma_memo
 
 NO_ACTIVITY = np.zeros((0, 2), np.int64)
+_SPARE = 24  # Even in a tiny table, `triangles` weighs every order of four nodes.
 
 
 class Replicas(NamedTuple):
@@ -81,9 +82,9 @@ class Replicas(NamedTuple):
             blocks,
             graph,
             np.zeros((size + 2, 2, statistics), np.int64),
-            np.zeros((2, 2 * size + 24)),
+            np.zeros((2, 2 * size + _SPARE)),
             np.zeros((4, size), np.int64),
-            np.zeros((4, columns + 16)),
+            np.zeros((4, columns + _SPARE)),
             np.zeros((4, columns), bool),
             np.zeros((count, len(MOVES), 2), np.int64),
         )

@@ -132,7 +132,7 @@ class Scratch(NamedTuple):
     links: np.ndarray  # [class, way, value] one node's pairs with each class
     weights: np.ndarray  # [2, place]; this and `numbers` have columns to spare
     nodes: np.ndarray  # [4, node] integers
-    numbers: np.ndarray  # [4, node + 1]
+    numbers: np.ndarray  # [4, node]
     masks: np.ndarray  # [4, node] bool
 
 
