@@ -84,9 +84,9 @@ def tempered_weights(problem, states, temperature):
 
 
 def unevenness(classes, graphs):
-    """Edges times gaps, summed over the blocks. A move that ignored the blocks' own rates would raise it."""
+    """Edges times gaps, averaged over the blocks. A move that ignored the blocks' own rates would raise it."""
     members = np.eye(classes.shape[1], dtype=np.float32)[classes]
-    return ((members.mT @ graphs @ members) * (members.mT @ ~graphs @ members)).sum(axis=(1, 2))
+    return ((members.mT @ graphs @ members) * (members.mT @ ~graphs @ members)).mean(axis=(1, 2))
 
 
 def features(problem, classes, graphs):
