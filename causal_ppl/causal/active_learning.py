@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from causal_ppl.data.relation.observed import UNKNOWN
+from causal_ppl.data.relation.pair_codes import UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError, UnavailableError
 

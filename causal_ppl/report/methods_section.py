@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.table.observations import CONTINUOUS
 from causal_ppl.data.table.table import TABLE_OPTIONS
 from causal_ppl.report.references import REFERENCES

@@ -15,7 +15,7 @@ import pandas as pd
 
 from causal_ppl import __version__
 from causal_ppl.data.names import Name
-from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.report import effects, exports, methods_section, tables, traits, words
 from causal_ppl.results import diagnostics
 from causal_ppl.results.result import Result

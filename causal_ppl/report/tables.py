@@ -6,7 +6,7 @@ import pandas as pd
 
 from causal_ppl.causal.directions import PRIOR
 from causal_ppl.data.once import once
-from causal_ppl.data.relation.observed import UNKNOWN
+from causal_ppl.data.relation.pair_codes import UNKNOWN
 from causal_ppl.results.relations import layers
 from causal_ppl.results.result import Result
 

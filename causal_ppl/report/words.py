@@ -8,7 +8,7 @@ import pandas as pd
 
 from causal_ppl.causal import directions
 from causal_ppl.data.names import Name, listing
-from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.table.column_types import compared_levels
 from causal_ppl.data.table.observations import TYPES
 from causal_ppl.report import tables

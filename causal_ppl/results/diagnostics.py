@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import erfc
 
 from causal_ppl.causal.hidden_values import LEAST_CHANCE
-from causal_ppl.data.relation.observed import UNKNOWN
+from causal_ppl.data.relation.pair_codes import UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results import summaries
 from causal_ppl.results.draws import Draws

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from causal_ppl.data.names import Name
-from causal_ppl.data.relation.observed import UNKNOWN
+from causal_ppl.data.relation.pair_codes import UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results.draws import Draws, Spot
 

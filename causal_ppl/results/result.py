@@ -23,7 +23,7 @@ from causal_ppl.causal.training_data import TrainingData
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.data.dependence.window import Window
 from causal_ppl.data.names import Name, locate
-from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_pairs
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.data.relation.sides import Sides

@@ -5,7 +5,7 @@ from typing import Any
 from causal_ppl.checks.reporting.finding import Finding
 from causal_ppl.data.knowledge import Evidence
 from causal_ppl.data.names import listing
-from causal_ppl.data.relation.observed import ABSENT, PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import ABSENT, PRESENT, UNKNOWN
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.results.diagnostics import MOST_CLASS_GAP, MOST_EDGE_GAP, Diagnosis, compared_pairs
 

@@ -22,7 +22,8 @@ from causal_ppl.inference.mcmc.run.sweeper import Sweeper
 from causal_ppl.inference.reference.exact import enumerate_states
 from causal_ppl.model import joint, priors
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores.bge.score import SCALE_BOUNDS, bge
+from causal_ppl.model.scores.bge.kernel import SCALE_BOUNDS
+from causal_ppl.model.scores.bge.score import bge
 from causal_ppl.model.scores.enumeration import family_scores
 from causal_ppl.results.draws import Draws
 

@@ -27,7 +27,7 @@ from causal_ppl.model.numpyro.distributions import Counts, Edges, StrictBernoull
 from causal_ppl.model.numpyro.tabulated import MOST_COLUMNS
 from causal_ppl.model.priors import B2_MEDIAN, DISPERSION_BOUNDS, LEAK_SHAPE, BlockPrior, Prior, SparsePrior
 from causal_ppl.model.problem import Problem
-from causal_ppl.model.scores.bge.score import SCALE_BOUNDS
+from causal_ppl.model.scores.bge.kernel import SCALE_BOUNDS
 from causal_ppl.model.scores.interface import Score
 
 MOST_NODES = 2000  # M and G are dense.

@@ -13,6 +13,7 @@ from matplotlib.patches import FancyBboxPatch, Patch, Polygon
 
 from causal_ppl.causal.effects.estimand import ends
 from causal_ppl.data.names import Name
+from causal_ppl.data.once import once
 from causal_ppl.errors import InputError
 from causal_ppl.graphs import dags
 from causal_ppl.report import effects, tables
@@ -45,7 +46,7 @@ class Drawing(NamedTuple):
     layout: dot_layout.DotLayout  # with the hidden causes, and their edges, after the others
 
 
-@tables.once
+@once
 def _drawing(result: Result) -> Drawing:
     edges = tables.summary_edges(result)
     if max(len(edges), len(result.names)) > MOST_EDGES:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from causal_ppl.data.names import locate
 from causal_ppl.data.relation import alignment
-from causal_ppl.data.relation.observed import PRESENT, UNKNOWN
+from causal_ppl.data.relation.pair_codes import PRESENT, UNKNOWN
 from causal_ppl.data.relation.pairs import locate_pairs
 from causal_ppl.data.relation.relation import Relation
 from causal_ppl.errors import InputError
