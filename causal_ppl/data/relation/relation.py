@@ -139,7 +139,7 @@ class Relation(Observed):
     @property
     def parts(self) -> "tuple[Relation, ...]":
         """Its layers, or without any itself."""
-        return tuple(self.layers.values()) or (self,)
+        return tuple(self.named_parts.values())
 
     @property
     def named_parts(self) -> "dict[Name, Relation]":
